@@ -1,0 +1,1 @@
+"""Data types, redaction and errors. Nothing here does I/O."""

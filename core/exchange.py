@@ -1,0 +1,65 @@
+"""One request as it travels, and what came back."""
+
+import contextlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from .case import ABSENT
+from .operation import Json
+
+MAX_BODY_BYTES = 10 * 1024 * 1024
+MAX_HEADER_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Holds no credentials, Host or Content-Length: the sender adds those."""
+
+    method: str
+    target: str  # the raw path and query, already percent-encoded
+    headers: tuple[tuple[str, str], ...] = ()  # values travel as Latin-1
+    body: bytes | None = None
+
+
+class Failure(StrEnum):
+    TIMEOUT = "timeout"
+    DROPPED = "dropped"  # closed or reset before a whole answer
+    GARBLED = "garbled"  # not HTTP, or past a limit
+    REFUSED = "refused"  # no connection could be made
+
+
+@dataclass(slots=True)
+class Exchange:
+    """Times are seconds on one monotonic clock."""
+
+    request: Request
+    status: int = 0  # 0 with a failure
+    headers: Mapping[str, str] = field(default_factory=dict)  # lower-case names, repeats joined
+    body: bytes = b""  # decompressed
+    cut: bool = False  # `body` is only the start of what was sent
+    failure: Failure | None = None
+    detail: str = ""  # the failure in words
+    due: float = 0.0
+    sent: float = 0.0
+    first_byte: float = 0.0
+    done: float = 0.0
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 400
+
+    @property
+    def latency_ms(self) -> float:
+        return (self.done - self.due) * 1000
+
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
+
+    def json(self) -> Json:
+        """The parsed body, or ABSENT when it is not JSON."""
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(self.body)
+        return ABSENT

@@ -1,0 +1,106 @@
+"""An API in the one form that every OpenAPI dialect is turned into.
+
+Invariants:
+- Every schema is JSON Schema 2020-12, and its only references are `#/$defs/NAME` into `Api.defs`.
+- A parameter's or body's schema is what a request may hold (no `readOnly` properties), and a
+  response's schema is what a response may hold (`writeOnly` properties are not required).
+- Every `{name}` in a path has a path parameter.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+Json: TypeAlias = Any
+Schema: TypeAlias = dict[str, Any] | bool
+Location: TypeAlias = Literal["path", "query", "header", "cookie"]
+Bucket: TypeAlias = Literal["A", "B", "C"]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    location: Location
+    schema: Schema
+    required: bool = False
+    style: str = "form"  # an OpenAPI 3 style, or `tabDelimited` for Swagger's `tsv`
+    explode: bool = True
+    allow_reserved: bool = False
+    media_type: str | None = None  # set when the parameter is described by `content`
+    examples: tuple[Json, ...] = ()
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How one property of a form or multipart body travels."""
+
+    content_type: str | None = None
+    style: str | None = None
+    explode: bool | None = None
+    allow_reserved: bool = False
+
+
+@dataclass(frozen=True)
+class Body:
+    media_type: str
+    schema: Schema
+    required: bool = False
+    encoding: Mapping[str, Encoding] = field(default_factory=dict)
+    examples: tuple[Json, ...] = ()
+
+
+@dataclass(frozen=True)
+class Link:
+    endpoint: str  # of the operation that the link leads to
+    parameters: Mapping[str, Json]  # name -> constant or runtime expression
+
+
+@dataclass(frozen=True)
+class Response:
+    content: Mapping[str, Schema] = field(default_factory=dict)  # by media type or range
+    headers: tuple[str, ...] = ()  # lower case
+    links: tuple[Link, ...] = ()
+
+
+@dataclass(frozen=True)
+class SecurityScheme:
+    kind: Literal["bearer", "basic", "api_key", "oauth2", "other"]
+    location: Location = "header"
+    name: str = "Authorization"
+    token_urls: Mapping[str, str] = field(default_factory=dict)  # by OAuth2 flow
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: str
+    path: str  # the document's key
+    base_path: str = ""  # goes before `path` on the wire; never ends in a slash
+    operation_id: str = ""
+    summary: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    parameters: tuple[Parameter, ...] = ()
+    bodies: tuple[Body, ...] = ()  # one for each media type, the preferred one first
+    responses: Mapping[str, Response] = field(default_factory=dict)  # "200", "4XX", "default"
+    security: tuple[tuple[str, ...], ...] = ()  # alternatives; an empty one allows anonymous use
+    deprecated: bool = False
+    unusable: str = ""  # why no request can be made for it, if none can
+
+    @property
+    def endpoint(self) -> str:
+        return f"{self.method} {self.path}"
+
+    @property
+    def needs_login(self) -> bool:
+        return bool(self.security) and all(self.security)
+
+
+@dataclass(frozen=True)
+class Api:
+    title: str
+    dialect: str  # the document's `openapi` or `swagger` value
+    operations: tuple[Operation, ...]
+    defs: Mapping[str, Schema] = field(default_factory=dict)
+    security_schemes: Mapping[str, SecurityScheme] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()  # each starts with its location in the document

@@ -1,0 +1,83 @@
+"""All that the engine needs for a timed phase, as plain data. One process is just one shard.
+
+IDs that stay valid for the whole phase are already encoded into the templates. Only what the phase
+itself creates goes through a pool: a create adds a row of keys, a delete takes one, and the shard
+deletes the rows that are left when it ends.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from .capture import Capture
+from .case import Tier
+from .contract import Contract
+from .operation import Json
+from .target import Target
+from .template import Template
+from .unique import Unique
+
+
+@dataclass(frozen=True)
+class Step:
+    template: Template
+    tier: Tier = Tier.HAPPY
+    uniques: Mapping[str, Unique] = field(default_factory=dict)  # by slot name
+    capture: Capture | None = None  # adds a row to `capture.pool`
+    consumes: str | None = None  # a pool: one row is taken from it, and fills the other slots
+    params: Mapping[str, Json] = field(default_factory=dict)  # `request.params` in rules
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Rows that a consuming step failed to delete go back to the pool."""
+
+    supply: Step | None = None  # sent, as set-up, when a row is needed and there is none
+    delete: Template | None = None  # sent, as clean-up, for each row that is left
+    missing: Mapping[str, Json] = field(default_factory=dict)  # a row to use when supply fails
+
+
+@dataclass(frozen=True)
+class EndpointPlan:
+    """Requests are spread over endpoints by weight, then evenly over tiers, then over steps."""
+
+    endpoint: str
+    steps: tuple[Step, ...]
+    contract: Contract = field(default_factory=Contract)
+    weight: float = 1.0
+    p95_ms: float = 200.0
+    error_rate: float = 0.01
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Moves in a straight line from the level before it (0 at first) to `level`."""
+
+    seconds: float  # 0 jumps at once
+    level: float
+
+
+@dataclass(frozen=True)
+class Load:
+    requests: int | None = 100  # measured requests in all; None runs for the duration or stages
+    duration: float | None = None
+    concurrency: int = 20
+    rate: float | None = None  # requests a second; None is a closed loop
+    arrival: Literal["constant", "poisson"] = "constant"
+    stages: tuple[Stage, ...] = ()
+    staged: Literal["rate", "concurrency"] = "rate"  # what a stage's level means
+    warmup: float = 0.0  # seconds before measuring; its requests count as set-up
+    stop_on_breach: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: Target
+    endpoints: tuple[EndpointPlan, ...]
+    load: Load = Load()
+    pools: Mapping[str, Pool] = field(default_factory=dict)
+    rules: tuple[Mapping[str, Any], ...] = ()  # rubrics, as `rules.responses` reads them
+    seed: int = 0
+    first_serial: int = 0  # for unique values; shards take turns counting up from it
+    shard: int = 0
+    shards: int = 1

@@ -1,0 +1,225 @@
+"""The versioned, redacted record of a run. Its JSON form is the report.
+
+A released field keeps its name and meaning. A new one needs a default, so that old reports open.
+"""
+
+from typing import Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+from .operation import Bucket
+from .recipe import Recipe
+
+FORMAT_VERSION = 1
+
+Status: TypeAlias = Literal["SKIPPED", "FAILED", "UNREACHED", "DEGRADED", "PASSED"]
+Severity: TypeAlias = Literal["error", "warning", "note"]
+
+SEVERITIES: dict[str, Severity] = {
+    "server_error": "error",
+    "connection_drop": "error",
+    "timeout": "error",
+    "rule": "error",
+    "race": "error",
+    "auth_ignored": "error",
+    "use_after_delete": "error",
+    "response_schema": "warning",
+    "accepted_invalid": "warning",
+    "leak": "warning",
+    "slow_input": "warning",
+    "undocumented_status": "note",
+    "rejected_valid": "note",
+    "not_implemented": "note",
+}
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Thresholds(Record):
+    p95_ms: float
+    error_rate_pct: float
+
+
+class Summary(Record):
+    total_requests: int = 0
+    setup_requests: int = 0
+    cleanup_requests: int = 0
+    duration_seconds: float = 0.0
+    overall_rps: float = 0.0
+    connection_drops: int = 0
+    timeouts: int = 0
+    unsent_requests: int = 0  # due under a rate, but never sent
+    passed: int = 0
+    degraded: int = 0
+    failed: int = 0
+    unreached: int = 0
+    skipped: int = 0
+
+
+class StatusCounts(Record):
+    status_2xx: int = 0
+    status_3xx: int = 0
+    status_4xx: int = 0
+    status_5xx: int = 0
+    timeouts: int = 0
+    connection_drops: int = 0
+
+
+class EndpointResult(StatusCounts):
+    endpoint: str
+    bucket: Bucket
+    status: Status
+    reason: str = ""  # why it is not PASSED, and what to set
+    requests: int = 0
+    rps: float = 0.0
+    p50_ms: float | None = None
+    p95_ms: float | None = None
+    p99_ms: float | None = None
+    max_ms: float | None = None
+    error_rate_pct: float = 0.0
+    histogram: str = ""  # HdrHistogram base64, in microseconds: the one behind the percentiles
+    sample_size: int = 0  # values in that histogram
+    low_sample: bool = False  # too few of them to trust the p95
+    service_p95_ms: float | None = None  # from sending, not from the due time; with a rate only
+    first_byte_p95_ms: float | None = None
+    checked_pct: float | None = None  # share of responses checked against their schema
+    thresholds: Thresholds | None = None  # where they differ from the suite's
+    tiers: dict[str, StatusCounts] = {}
+    origins: dict[str, int] = {}  # cases, by where they came from
+
+
+class SentRequest(Record):
+    method: str
+    target: str
+    headers: dict[str, str] = {}
+    body: str | None = None
+
+
+class SeenResponse(Record):
+    status: int  # 0 when none came
+    headers: dict[str, str] = {}
+    body: str = ""  # its start, or the transport failure in words
+
+
+class Finding(Record):
+    id: str
+    kind: str
+    severity: Severity
+    endpoint: str
+    count: int
+    curl: str
+    title: str = ""  # what went wrong: "500 Internal Server Error"
+    cause: str = ""  # when it does: "fails when role is empty"
+    tier: str = ""
+    origin: str = ""
+    accepted: bool = False  # listed in the baseline file, so it does not fail the gate
+    request: SentRequest | None = None
+    response: SeenResponse | None = None
+    replay: Recipe | None = None
+
+
+class Diagnostic(Record):
+    endpoint: str
+    payload: Any
+    cause: str
+    fix: str
+    finding: str = ""  # its id
+    source: Literal["local", "llm"] = "local"
+
+
+class Second(Record):
+    second: int
+    requests: int
+    errors: int
+    p50_ms: float | None = None
+    p95_ms: float | None = None
+    p99_ms: float | None = None
+
+
+class ClientHealth(Record):
+    """What Rubric measured of itself. `bottleneck` is empty unless it limited the result."""
+
+    workers: int = 1
+    lost_workers: int = 0
+    cpu_pct: float = 0.0  # of one core, in the busiest worker
+    loop_lag_p99_ms: float = 0.0
+    lateness_p99_ms: float | None = None
+    bottleneck: str = ""
+
+
+class CapacityPoint(Record):
+    rate: float
+    achieved_rps: float
+    p95_ms: float | None
+    error_rate_pct: float
+    passed: bool
+
+
+class Capacity(Record):
+    max_rate: float | None  # None when even the lowest rate missed the thresholds
+    limiting_endpoint: str | None
+    reason: str
+    curve: list[CapacityPoint]
+
+
+class RuleResult(Record):
+    rubric: str
+    id: str
+    checked: int
+    passed: int
+    pass_rate_pct: float | None
+    failing_example: dict[str, Any] | None = None  # endpoint, evidence, request, response
+
+
+class LlmUsage(Record):
+    provider: str
+    model: str
+    calls: int = 0
+    cached_calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    proposed: int = 0
+    accepted: int = 0
+
+
+class Run(Record):
+    """The result of `run`, `fuzz` or `capacity`."""
+
+    format_version: int = FORMAT_VERSION
+    suite_result: Literal["SUITE PASSED", "SUITE FAILED"]
+    seed: int
+    thresholds: Thresholds
+    summary: Summary
+    endpoints: list[EndpointResult]
+    findings: list[Finding] = []
+    failure_diagnostics: list[Diagnostic] = []
+    command: Literal["run", "fuzz", "capacity"] = "run"
+    url: str = ""
+    title: str = ""
+    started_at: str = ""  # ISO 8601, UTC
+    rubric_version: str = ""
+    transport: str = ""
+    interrupted: bool = False
+    reasons: list[str] = []  # why the suite failed
+    settings: dict[str, Any] = {}  # those that shape the load, for comparing runs
+    series: list[Second] = []
+    client: ClientHealth | None = None
+    capacity: Capacity | None = None
+    rules: list[RuleResult] = []
+    llm: LlmUsage | None = None
+    warnings: list[str] = []
+    leftovers: list[str] = []  # what the run created and could not delete
+
+    @property
+    def passed(self) -> bool:
+        return self.suite_result == "SUITE PASSED"
+
+    @property
+    def exit_code(self) -> int:
+        return 130 if self.interrupted else int(not self.passed)
+
+    def endpoint(self, name: str) -> EndpointResult:
+        """The result for `METHOD /path`. Raises KeyError when there is none."""
+        return {result.endpoint: result for result in self.endpoints}[name]

@@ -1,0 +1,59 @@
+"""An encoded request with slots for the values that are known only at send time."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import Literal, TypeAlias
+from urllib.parse import quote
+
+from .exchange import Request
+from .operation import Json
+
+Escape: TypeAlias = Literal["url", "json", "json_url", "xml", "raw"]
+
+
+def as_text(value: Json) -> str:
+    """A scalar as it is spelled outside JSON: `true`, `5`, `name`."""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+ESCAPES: Mapping[Escape, Callable[[Json], bytes]] = {
+    "url": lambda value: quote(_utf8(as_text(value)), safe="").encode(),
+    "json": lambda value: json.dumps(value).encode(),  # a whole value, quotes included
+    "json_url": lambda value: quote(json.dumps(value), safe="").encode(),
+    "xml": lambda value: _utf8(escape(as_text(value))),
+    "raw": lambda value: _utf8(as_text(value)),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    name: str
+    escape: Escape
+
+
+Pieces: TypeAlias = tuple[bytes | Slot, ...]
+
+
+@dataclass(frozen=True)
+class Template:
+    method: str
+    target: Pieces
+    headers: tuple[tuple[str, Pieces], ...] = ()
+    body: Pieces | None = None
+
+    def fill(self, values: Mapping[str, Json]) -> Request:
+        def join(pieces: Pieces) -> bytes:
+            return b"".join(
+                ESCAPES[piece.escape](values[piece.name]) if isinstance(piece, Slot) else piece
+                for piece in pieces
+            )
+
+        headers = tuple((name, join(value).decode("latin-1")) for name, value in self.headers)
+        body = None if self.body is None else join(self.body)
+        return Request(self.method, join(self.target).decode("latin-1"), headers, body)

@@ -1,0 +1,1 @@
+"""Sends requests and counts answers. Knows nothing of OpenAPI or of LLMs."""

@@ -1,0 +1,1 @@
+"""Reads OpenAPI documents and makes cases from them. Sends nothing."""

@@ -1,0 +1,1 @@
+"""Turns every OpenAPI dialect into one form, once."""

@@ -1,0 +1,1 @@
+"""LLM providers, behind one exit that redacts."""

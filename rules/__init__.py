@@ -1,0 +1,1 @@
+"""One rule engine and one scorer, for responses and for model output."""

@@ -1,0 +1,1 @@
+"""Workflows that join the parts: reach, load, fuzz, replay, diagnose."""

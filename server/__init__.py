@@ -1,0 +1,1 @@
+"""The dashboard and `/v1/verify`."""
