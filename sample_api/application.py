@@ -1,0 +1,46 @@
+"""Assembles the shop."""
+
+from fastapi import APIRouter, Depends, FastAPI
+from fastapi.exceptions import RequestValidationError
+
+from . import account, orders, products, users
+from .errors import documented, invalid_request, single_valued_query
+from .store import CurrentShop, Shop
+
+FAULTS = {
+    "POST /users": "crashes when name is empty",
+    "POST /users/{user_id}/orders": "overflows a 32-bit total when quantity is large",
+    "GET /reports/sales": "takes 300 ms",
+    "GET /products/{product_id}": "answers price_cents as a string, against its schema",
+    "POST /products": "checks the SKU, then writes: simultaneous creates all succeed",
+}
+
+_service = APIRouter(tags=["service"])
+
+
+@_service.get("/health")
+async def health() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@_service.post("/reset", status_code=204)
+async def reset(shop: CurrentShop) -> None:
+    """Put the first rows back and drop all others."""
+    shop.reset()
+
+
+def create_app(faults: bool = True) -> FastAPI:
+    """A shop with data of its own. The OpenAPI document is the same with or without `faults`."""
+    app = FastAPI(
+        title="Sample shop",
+        version="1.0.0",
+        redirect_slashes=False,
+        dependencies=[Depends(single_valued_query)],
+        responses=documented(422),
+        exception_handlers={RequestValidationError: invalid_request},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.shop = Shop(faults)
+    for router in (users.router, products.router, orders.router, account.router, _service):
+        app.include_router(router)
+    return app

@@ -1,0 +1,108 @@
+"""The shop's data, in memory. Every handler runs on the event loop, so nothing needs a lock."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterable
+from itertools import count, islice
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Depends, HTTPException, Request
+
+from .models import Order, Product, User
+
+Row = TypeVar("Row", User, Product, Order)
+SHIPPING_CENTS = 500
+
+
+class Table(Generic[Row]):
+    """Rows under sequential IDs, with a count of each value of one field."""
+
+    def __init__(self, noun: str, indexed: str) -> None:
+        self.rows: dict[int, Row] = {}
+        self.index: Counter[object] = Counter()
+        self._noun = noun
+        self._indexed = indexed
+        self._ids = count(1)
+
+    def next_id(self) -> int:
+        return next(self._ids)
+
+    def get(self, row_id: int) -> Row:
+        if row_id not in self.rows:
+            raise HTTPException(404, f"{self._noun} not found")
+        return self.rows[row_id]
+
+    def put(self, row: Row) -> Row:
+        if old := self.rows.get(row.id):
+            self._forget(old)
+        self.rows[row.id] = row
+        self.index[getattr(row, self._indexed)] += 1
+        return row
+
+    def delete(self, row: Row) -> None:
+        self._forget(self.rows.pop(row.id))
+
+    def refuse_taken(self, value: str) -> None:
+        if value in self.index:
+            raise HTTPException(409, f"{self._indexed} already exists")
+
+    def _forget(self, row: Row) -> None:
+        value = getattr(row, self._indexed)
+        self.index[value] -= 1
+        if not self.index[value]:
+            del self.index[value]
+
+
+class Shop:
+    def __init__(self, faults: bool) -> None:
+        self.faults = faults
+        self.token = secrets.token_urlsafe(24)
+        self.reset()
+
+    def reset(self) -> None:
+        self.users: Table[User] = Table("User", "email")
+        self.products: Table[Product] = Table("Product", "sku")
+        self.orders: Table[Order] = Table("Order", "product_id")
+        self.orders_of: dict[int, dict[int, Order]] = {}
+        for name, title, price in (
+            ("Demo", "Hammer", 1250),
+            ("Second", "Saw", 2400),
+            ("Third", "Drill", 8900),
+        ):
+            email = f"{name.lower()}@example.com"
+            user = User(
+                id=self.users.next_id(), name=f"{name} Customer", email=email, initial=name[0]
+            )
+            product = Product(
+                id=self.products.next_id(), sku=f"{title.upper()}-1", title=title, price_cents=price
+            )
+            self.users.put(user)
+            self.products.put(product)
+            self.add_order(
+                Order(
+                    id=self.orders.next_id(),
+                    user_id=user.id,
+                    product_id=product.id,
+                    quantity=1,
+                    total_cents=price + SHIPPING_CENTS,
+                )
+            )
+
+    def add_order(self, order: Order) -> Order:
+        self.orders_of.setdefault(order.user_id, {})[order.id] = order
+        return self.orders.put(order)
+
+    def user_orders(self, user_id: int) -> dict[int, Order]:
+        return self.orders_of.get(self.users.get(user_id).id, {})
+
+
+def page(rows: Iterable[Row], limit: int, offset: int) -> list[Row]:
+    return list(islice(rows, offset, offset + limit))
+
+
+async def _current_shop(request: Request) -> Shop:
+    shop: Shop = request.app.state.shop
+    return shop
+
+
+CurrentShop = Annotated[Shop, Depends(_current_shop)]

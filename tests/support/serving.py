@@ -1,0 +1,29 @@
+"""Run an ASGI application on a free loopback port, in a thread of the test process."""
+
+import threading
+import time
+from contextlib import contextmanager
+
+import uvicorn
+
+
+@contextmanager
+def serve(app, **settings):
+    """Yield the origin, with no trailing slash. `settings` go to uvicorn, e.g. `ssl_certfile`."""
+    defaults = {"log_config": None, "access_log": False, "ws": "none", "log_level": "critical"}
+    config = uvicorn.Config(
+        app, host="127.0.0.1", port=0, timeout_graceful_shutdown=2, **defaults | settings
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, daemon=True)
+    thread.start()
+    try:
+        while not server.started:
+            if not thread.is_alive():
+                raise RuntimeError("the test server did not start")
+            time.sleep(0.005)
+        port = server.servers[0].sockets[0].getsockname()[1]
+        yield f"{'https' if config.is_ssl else 'http'}://127.0.0.1:{port}"
+    finally:
+        server.should_exit = True
+        thread.join(30)
