@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal, Protocol
 
 from .case import Tier
 from .operation import Json
@@ -19,11 +20,37 @@ class EndpointOptions:
     source: str = ""  # file and line, for the message when no such endpoint exists
 
 
+class LoginPrompt(Protocol):
+    """Where a login comes from when the API needs one and none was given."""
+
+    def ask(self, origin: str, fields: tuple[str, ...], refusal: str) -> Mapping[str, str] | None:
+        """Values for these fields of LoginOptions. `refusal` says why the last answer failed."""
+
+    def keep(self, origin: str, answer: Mapping[str, str]) -> None:
+        """Called with the answer that worked."""
+
+
 @dataclass(frozen=True, repr=False)
 class LoginOptions:
     """How to get credentials. `runs.login` is its only reader."""
 
     token: str | None = None
+    token_header: str | None = None  # "Name: prefix {token}"
+    api_key: str | None = None
+    api_key_in: str | None = None  # "header:NAME", "query:NAME" or "cookie:NAME"
+    cookies: tuple[tuple[str, str], ...] = ()
+    username: str | None = None
+    password: str | None = None
+    auth: Literal["auto", "basic", "request", "oauth2"] = "auto"  # how those two are used
+    login_url: str | None = None
+    login_body: Mapping[str, Json] | None = None
+    login_format: Literal["json", "form"] | None = None
+    token_field: str | None = None  # where the answer holds the token: "data.session.id"
+    token_url: str | None = None
+    client_id: str | None = None
+    client_secret: str | None = None
+    scope: str | None = None
+    prompt: LoginPrompt | None = None
 
 
 @dataclass(frozen=True)
