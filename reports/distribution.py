@@ -1,0 +1,48 @@
+"""A report's latency histogram, in a form that is quick to ask for quantiles."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import accumulate, compress
+
+from hdrh.histogram import HdrHistogram
+
+
+class Distribution:
+    """Latencies in milliseconds. Never changed once made."""
+
+    def __init__(self, counts: Mapping[float, int]) -> None:
+        self._counts = counts
+        self._values = sorted(counts)
+        self._ranks = list(accumulate(counts[value] for value in self._values))
+        self.size = self._ranks[-1] if self._ranks else 0
+
+    @staticmethod
+    @lru_cache(maxsize=2048)  # a report is decoded to check it, and again to use it
+    def decode(encoded: str) -> "Distribution":
+        """Raises ValueError for anything but an HdrHistogram of microseconds in base64, or ''."""
+        if not encoded:
+            return Distribution({})
+        try:
+            histogram = HdrHistogram.decode(encoded)
+        except Exception as error:  # hdrh's errors have no common base
+            raise ValueError("not an HdrHistogram") from error
+        # hdrh's own iterator visits every empty bucket in Python: seconds, for 500 endpoints.
+        counts = histogram.counts[:]
+        top, value_at = histogram.get_highest_equivalent_value, histogram.get_value_from_index
+        used = compress(range(len(counts)), counts)
+        return Distribution({max(top(value_at(i)), 1) / 1000: counts[i] for i in used})
+
+    @staticmethod
+    def merge(parts: Iterable["Distribution"]) -> "Distribution":
+        counts: Counter[float] = Counter()
+        for part in parts:
+            counts.update(part._counts)
+        return Distribution(counts)
+
+    def quantile(self, share: float) -> float:
+        """By nearest rank. The distribution must not be empty."""
+        rank = min(max(math.ceil(round(share * self.size, 6)), 1), self.size)
+        return self._values[bisect_left(self._ranks, rank)]

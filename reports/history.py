@@ -1,0 +1,211 @@
+"""Past runs, in SQLite.
+
+- A run is stored in one transaction, so a kill leaves all of it or none, and writers take turns.
+- The file's application id and version are checked before anything is written to it.
+- Reading never creates the file.
+"""
+
+import sqlite3
+import subprocess
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+
+from ..core.errors import StoreError, UsageError
+from ..core.run import Run
+from . import outline
+from .files import state_dir
+from .json_report import parse_report, read_report, render_json
+from .text import plain
+
+SCHEMA_VERSION = 1
+DEFAULT_PATH = Path(".rubric/history.db")
+_APPLICATION_ID = int.from_bytes(b"Rbrc")
+_WAIT_SECONDS = 30
+_RECENT = ("latest", "previous")
+_UNUSABLE = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PERM")
+_TABLES = (
+    """CREATE TABLE runs (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, started_at TEXT NOT NULL, command TEXT NOT NULL,
+        url TEXT NOT NULL, result TEXT NOT NULL, outcome TEXT NOT NULL, requests INTEGER NOT NULL,
+        rps REAL NOT NULL, git_commit TEXT, report BLOB NOT NULL)""",
+    """CREATE TABLE endpoints (
+        run_id INTEGER NOT NULL REFERENCES runs (id), endpoint TEXT NOT NULL, status TEXT NOT NULL,
+        requests INTEGER NOT NULL, p50_ms REAL, p95_ms REAL, p99_ms REAL,
+        error_rate_pct REAL NOT NULL)""",
+    "CREATE INDEX endpoints_by_name ON endpoints (endpoint, run_id)",
+)
+_trend_figures = attrgetter("status", "requests", "p50_ms", "p95_ms", "p99_ms", "error_rate_pct")
+_ENTRY = "id, started_at, command, url, result, outcome, runs.requests, rps, git_commit"
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    started_at: str
+    command: str
+    url: str
+    result: str  # PASSED, FAILED or INTERRUPTED
+    outcome: str
+    requests: int
+    rps: float
+    git_commit: str | None
+
+
+@dataclass(frozen=True)
+class TrendPoint:
+    run: Entry
+    status: str
+    requests: int
+    p50_ms: float | None
+    p95_ms: float | None
+    p99_ms: float | None
+    error_rate_pct: float
+
+
+class History:
+    def __init__(self, path: str | Path = DEFAULT_PATH) -> None:
+        self.path = Path(path)
+
+    def add(self, run: Run) -> int:
+        """Stores the run, with the working folder's git commit, and returns its id."""
+        summary = run.summary
+        result = "INTERRUPTED" if run.interrupted else run.suite_result.removeprefix("SUITE ")
+        row = (run.started_at, run.command, plain(run.url), result, outline.outcome(run))
+        report = zlib.compress(render_json(run).encode())
+        commit = git_commit()
+        with self.transaction(write=True) as db:
+            run_id = db.execute(
+                "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (*row, summary.total_requests, summary.overall_rps, commit, report),
+            ).lastrowid
+            db.executemany(
+                "INSERT INTO endpoints VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                [(run_id, plain(e.endpoint), *_trend_figures(e)) for e in run.endpoints],
+            )
+        assert run_id is not None
+        return run_id
+
+    def get(self, run_id: int) -> Run:
+        with self.transaction() as db:
+            # As text, since an id that a user typed may be too large for SQLite's integers.
+            row = db.execute("SELECT report FROM runs WHERE id = ?", (str(run_id),)).fetchone()
+        if row is None:
+            raise UsageError(
+                f"There is no run {run_id} in {self.path}.", "`rubric history` lists them."
+            )
+        name = f"Run {run_id} in {self.path}"
+        try:
+            return parse_report(zlib.decompress(row[0]), name)
+        except (zlib.error, TypeError) as error:
+            raise StoreError(f"{name} is damaged.", "Use its JSON report instead.") from error
+
+    def entries(self, limit: int, *, before: int | None = None) -> list[Entry]:
+        """The newest first; with `before`, only those with a lower id."""
+        query = f"SELECT {_ENTRY} FROM runs WHERE :id IS NULL OR id < :id ORDER BY id DESC LIMIT :n"
+        with self.transaction() as db:
+            return [Entry(*row) for row in db.execute(query, {"id": before, "n": limit})]
+
+    def trend(self, endpoint: str, limit: int, *, url: str | None = None) -> list[TrendPoint]:
+        """An endpoint in its latest load tests, the oldest first. A fuzz run's latency is noise."""
+        query = f"""
+            SELECT {_ENTRY}, status, endpoints.requests, p50_ms, p95_ms, p99_ms, error_rate_pct
+            FROM endpoints JOIN runs ON id = run_id
+            WHERE endpoint = :endpoint AND command = 'run' AND (:url IS NULL OR url = :url)
+            ORDER BY id DESC LIMIT :n"""
+        with self.transaction() as db:
+            rows = db.execute(
+                query, {"endpoint": plain(endpoint), "url": url, "n": limit}
+            ).fetchall()
+        return [TrendPoint(Entry(*row[:-6]), *row[-6:]) for row in reversed(rows)]
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+        """A checked connection, committed at the end. A missing history reads as an empty one."""
+        try:
+            if write and self.path.parent.name == DEFAULT_PATH.parent.name:
+                state_dir(self.path.parent.parent)
+            if write or self.path.exists():
+                with closing(_connect(self.path)) as db:
+                    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                    new = self._is_new(db)
+                    if write or not new:
+                        yield _with_tables(db) if new else db
+                        db.execute("COMMIT")
+                        return
+            with closing(_connect(":memory:")) as db:
+                yield _with_tables(db)
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+            raise self._explain(error) from error
+
+    def _is_new(self, db: sqlite3.Connection) -> bool:
+        (application,) = db.execute("PRAGMA application_id").fetchone()
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if version > SCHEMA_VERSION and application == _APPLICATION_ID:
+            raise StoreError(
+                f"{self.path} has schema version {version},"
+                f" and this Rubric reads up to {SCHEMA_VERSION}.",
+                "Upgrade Rubric to open it.",
+            )
+        if application == _APPLICATION_ID:
+            return False
+        if version or db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            raise StoreError(f"{self.path} is not a Rubric history.", "Move it out of the way.")
+        return True
+
+    def _explain(self, error: Exception) -> StoreError:
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith("SQLITE_BUSY"):
+            return StoreError(
+                f"{self.path} is locked by another program.", "Close it and try again."
+            )
+        if isinstance(error, OSError) or code.startswith(_UNUSABLE):
+            return StoreError(
+                f"Cannot use {self.path}: {error}.",
+                "Check its permissions and the free disk space.",
+            )
+        return StoreError(
+            f"{self.path} is damaged: {error}.",
+            "Move it out of the way, and Rubric starts a new history. JSON reports still open.",
+        )
+
+
+def load_run(name: str | Path, history: History | None = None) -> Run:
+    """A run by its history id, as `latest` or `previous`, or from a report file."""
+    history = history or History()
+    text = str(name)
+    if text.isascii() and text.isdigit() and len(text) < 20:
+        return history.get(int(text))
+    if text not in _RECENT:
+        return read_report(name)
+    entries = history.entries(len(_RECENT))[_RECENT.index(text) :]
+    if not entries:
+        raise UsageError(
+            f"There is no {text} run in {history.path}.", "`rubric history` lists them."
+        )
+    return history.get(entries[0].id)
+
+
+def git_commit() -> str | None:
+    """The working folder's commit, with `-dirty` when tracked files have changed."""
+    command = ["git", "describe", "--always", "--dirty", "--exclude=*"]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=5, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.strip()
+
+
+def _connect(path: str | Path) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)
+
+
+def _with_tables(db: sqlite3.Connection) -> sqlite3.Connection:
+    for statement in _TABLES:
+        db.execute(statement)
+    db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+    return db

@@ -1,0 +1,97 @@
+"""The JSON report: a Run, written and read back."""
+
+import json
+import math
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from ..core.errors import StoreError
+from ..core.run import FORMAT_VERSION, Run
+from .distribution import Distribution
+from .files import write_atomic
+from .text import cut, plain
+
+_REMEDY = "Give a JSON report written by `rubric run`, `fuzz` or `capacity`."
+
+
+def default_name(run: Run) -> str:
+    """`rubric_report_<url>_<timestamp>.json`, numbered if the working folder has that name."""
+    url = urlsplit(run.url)
+    place = re.sub(r"[^A-Za-z0-9]+", "_", url.netloc.rpartition("@")[2] + url.path).strip("_")
+    began = datetime.fromisoformat(run.started_at) if run.started_at else datetime.now(UTC)
+    stem = f"rubric_report_{place[:80] or 'app'}_{began:%Y%m%d_%H%M%S}"
+    name, copies = f"{stem}.json", 1
+    while Path(name).exists():
+        copies += 1
+        name = f"{stem}_{copies}.json"
+    return name
+
+
+def render_json(run: Run) -> str:
+    # Not pydantic's writer, which refuses the lone surrogates that a fuzzer sends.
+    return json.dumps(_finite(run.model_dump()), indent=2, default=str) + "\n"
+
+
+def write_report(run: Run, path: str | Path) -> None:
+    write_atomic(Path(path), render_json(run))
+
+
+def read_report(path: str | Path) -> Run:
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise StoreError(f"Cannot read {path}: {error.strerror}.", _REMEDY) from error
+    return parse_report(data, str(path))
+
+
+def parse_report(data: bytes, name: str) -> Run:
+    try:
+        fields = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise StoreError(f"{name} is damaged or is not JSON: {error}.", _REMEDY) from error
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if type(version) is not int or version < 1:
+        raise StoreError(f"{name} is not a Rubric report: it has no format_version.", _REMEDY)
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"{name} has format version {version}, and this Rubric reads up to {FORMAT_VERSION}.",
+            "Upgrade Rubric to open it.",
+        )
+    try:
+        run = Run.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = cut(plain(".".join(map(str, first["loc"]))), 120)
+        raise StoreError(f"{name} is damaged at {where}: {first['msg']}.", _REMEDY) from error
+    for result in run.endpoints:
+        try:
+            Distribution.decode(result.histogram)
+        except ValueError as error:
+            where = f"the histogram of {plain(result.endpoint)}"
+            raise StoreError(f"{name} is damaged: {where} cannot be decoded.", _REMEDY) from error
+    return run
+
+
+def report_schema() -> dict[str, Any]:
+    schema = Run.model_json_schema()
+    schema["properties"]["format_version"] = {"const": FORMAT_VERSION}
+    schema["required"].insert(0, "format_version")
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema,
+        "title": "Rubric report",
+    }
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, though a payload that was sent may."""
+    if isinstance(value, dict):
+        return dict(zip(value, map(_finite, value.values()), strict=True))
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

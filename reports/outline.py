@@ -1,0 +1,176 @@
+"""What a report says and in which order, whatever its format."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from ..core.run import Capacity, Diagnostic, EndpointResult, Finding, Run, Status, Thresholds
+from .text import counted, duration, millis, number, percent
+
+WORST_FIRST: tuple[Status, ...] = ("FAILED", "DEGRADED", "UNREACHED", "SKIPPED", "PASSED")
+UNTESTED: tuple[Status, ...] = ("UNREACHED", "SKIPPED")
+GROUPS = ("error", "warning", "note", "accepted")
+LOW_SAMPLE = "too few requests to trust the p95; raise --requests or use --duration"
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Endpoints that did not pass, for one and the same reason."""
+
+    status: Status
+    text: str
+    endpoints: list[str]
+
+
+def worst_first(run: Run) -> list[EndpointResult]:
+    return sorted(
+        run.endpoints,
+        key=lambda e: (WORST_FIRST.index(e.status), -e.error_rate_pct, -(e.p95_ms or 0)),
+    )
+
+
+def status_counts(run: Run) -> dict[Status, int]:
+    counts = Counter(result.status for result in run.endpoints)
+    return {status: counts[status] for status in WORST_FIRST if counts[status]}
+
+
+def reached(result: EndpointResult) -> bool:
+    """Whether it ever gave a 2xx or 3xx. FAILED hides UNREACHED, so its counts must tell."""
+    if result.status == "FAILED":
+        return result.status_2xx + result.status_3xx > 0
+    return result.status not in UNTESTED
+
+
+def reach(run: Run) -> int:
+    return sum(map(reached, run.endpoints))
+
+
+def reasons(run: Run, statuses: tuple[Status, ...]) -> list[Reason]:
+    """By status, and then the commonest first: one setting often cures a whole group."""
+    groups: dict[tuple[Status, str], list[str]] = defaultdict(list)
+    for result in worst_first(run):
+        if result.status in statuses:
+            groups[result.status, result.reason].append(result.endpoint)
+    found = [Reason(status, text, names) for (status, text), names in groups.items()]
+    return sorted(found, key=lambda r: (WORST_FIRST.index(r.status), -len(r.endpoints)))
+
+
+def group_of(finding: Finding) -> str:
+    return "accepted" if finding.accepted else finding.severity
+
+
+def grouped_findings(run: Run) -> dict[str, list[Finding]]:
+    """The groups that have findings, errors first; in each, one kind and endpoint together."""
+    ordered = sorted(run.findings, key=lambda f: (f.kind != "server_error", f.kind, f.endpoint))
+    groups = {group: [f for f in ordered if group_of(f) == group] for group in GROUPS}
+    return {group: findings for group, findings in groups.items() if findings}
+
+
+def group_size(group: str, count: int) -> str:
+    return f"{count:,} accepted" if group == "accepted" else counted(count, group)
+
+
+def findings_in_words(run: Run) -> str:
+    sizes = [group_size(group, len(found)) for group, found in grouped_findings(run).items()]
+    return ", ".join(sizes) or "no findings"
+
+
+def title_of(finding: Finding) -> str:
+    return finding.title or finding.kind.replace("_", " ")
+
+
+def diagnosis_of(run: Run, finding: Finding) -> Diagnostic | None:
+    return next((d for d in run.failure_diagnostics if d.finding == finding.id), None)
+
+
+def loose_diagnoses(run: Run) -> list[Diagnostic]:
+    """Those that belong to no finding."""
+    ids = {finding.id for finding in run.findings}
+    return [d for d in run.failure_diagnostics if d.finding not in ids]
+
+
+def verdict(run: Run) -> str:
+    return f"{run.suite_result} (interrupted)" if run.interrupted else run.suite_result
+
+
+def outcome(run: Run) -> str:
+    """The counts that go beside the verdict."""
+    if run.command == "fuzz":
+        total = counted(len(run.endpoints), "operation")
+        return f"{reach(run):,} of {total} reached; {findings_in_words(run)}"
+    counts = [f"{count:,} {status.lower()}" for status, count in status_counts(run).items()]
+    return ", ".join(counts) or "no endpoints"
+
+
+def traffic(run: Run) -> str:
+    summary = run.summary
+    parts = [
+        f"{counted(summary.total_requests, 'request')} in {duration(summary.duration_seconds)}"
+        f" ({number(summary.overall_rps)}/s)"
+    ]
+    if summary.setup_requests or summary.cleanup_requests:
+        parts.append(
+            f"plus {summary.setup_requests:,} set-up and {summary.cleanup_requests:,} clean-up"
+        )
+    if summary.timeouts:
+        parts.append(counted(summary.timeouts, "timeout"))
+    if summary.connection_drops:
+        parts.append(counted(summary.connection_drops, "dropped connection"))
+    return ", ".join(parts)
+
+
+def limits(thresholds: Thresholds) -> str:
+    return f"p95 up to {thresholds.p95_ms:,g} ms, errors up to {thresholds.error_rate_pct:g}%"
+
+
+def capacity_in_words(capacity: Capacity) -> str:
+    if capacity.max_rate is None:
+        return "No rate that was tried met the thresholds"
+    return f"{number(capacity.max_rate)} requests a second met the thresholds"
+
+
+def capacity_limit(capacity: Capacity) -> str:
+    """What stood in the way of a higher rate."""
+    endpoint = capacity.limiting_endpoint
+    if not endpoint or endpoint in capacity.reason:
+        return capacity.reason
+    return f"Limited by {endpoint}: {capacity.reason}"
+
+
+def cautions(run: Run) -> list[str]:
+    """What a reader must know before believing the figures."""
+    found = []
+    if run.interrupted:
+        found.append("The run was interrupted: these results are partial.")
+    if run.client and run.client.bottleneck:
+        found.append(f"Rubric itself limited this result: {run.client.bottleneck}")
+    if run.client and run.client.lost_workers:
+        lost = f"{run.client.lost_workers} of {counted(run.client.workers, 'worker')}"
+        found.append(f"Lost {lost}: their requests may be missing from these figures.")
+    if unsent := run.summary.unsent_requests:
+        found.append(f"{counted(unsent, 'request')} fell due and could not be sent in time.")
+    return found
+
+
+def llm_in_words(run: Run) -> str:
+    if not (llm := run.llm):
+        return ""
+    tokens = counted(llm.prompt_tokens + llm.completion_tokens, "token")
+    text = f"{llm.provider} {llm.model}: {counted(llm.calls, 'call')}, {tokens}"
+    if llm.cached_calls:
+        text += f", {llm.cached_calls:,} from the cache"
+    if llm.proposed:
+        text += f"; {llm.accepted:,} of {counted(llm.proposed, 'proposed case')} accepted"
+    return text
+
+
+def client_in_words(run: Run) -> str:
+    if not (client := run.client):
+        return ""
+    parts = [
+        counted(client.workers, "worker"),
+        f"{percent(round(client.cpu_pct))} of a core",
+        f"loop lag p99 {millis(client.loop_lag_p99_ms)}",
+    ]
+    if client.lateness_p99_ms is not None:
+        parts.append(f"lateness p99 {millis(client.lateness_p99_ms)}")
+    return ", ".join(parts)

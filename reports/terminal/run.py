@@ -1,0 +1,149 @@
+"""A finished run. The verdict comes last, where the eye is when the command ends."""
+
+import shlex
+
+from rich.console import Console
+from rich.text import Text
+
+from ...core.run import Capacity, Finding, Run
+from .. import outline
+from ..text import counted, number, percent
+from .endpoints import endpoint_table, reason_list
+from .findings import finding_in_full, finding_list
+from .layout import badge, bar, grid, hanging, line, room, show, span, tally
+
+_MOST_LISTED = 3
+_LOG_HEIGHT = 48
+_FEWEST_FINDING_LINES = 16
+
+
+def print_run(run: Run, console: Console, *, source: str = "", everything: bool = False) -> None:
+    """`source` is the run's history id or report file, for the hint on how to see more."""
+    most = None if everything else _MOST_LISTED
+    before = [_heading(run, console)]
+    if run.command == "fuzz":
+        before.append(_reach(run) + reason_list(run, console, outline.UNTESTED, most))
+    if run.command != "fuzz" or everything:
+        before.append(endpoint_table(run, console, everything))
+    if run.command != "fuzz":
+        before.append(reason_list(run, console, outline.WORST_FIRST[:-1], most))
+    before += [_rules(run, console), _loose_diagnoses(run, console, most)]
+    after = [
+        _capacity(run.capacity, console) if run.capacity else [],
+        _notices(run, console, most),
+        _verdict(run, console, most) + ([] if everything else _hints(run, source)),
+    ]
+    # A fuzz result fits a screen as a whole; a load test's table may scroll off above.
+    sharing = after + before if run.command == "fuzz" else after
+    screen = console.height if console.is_terminal else _LOG_HEIGHT
+    height = max(screen - 5 - sum(len(b) + 1 for b in sharing if b), _FEWEST_FINDING_LINES)
+    for block in (*before, finding_list(run, console, None if everything else height), *after):
+        show(console, block)
+
+
+def print_finding(run: Run, finding: Finding, console: Console) -> None:
+    show(console, finding_in_full(run, finding, console))
+
+
+def _heading(run: Run, console: Console) -> list[Text]:
+    name = line(span(run.title, "bold"), "  " * bool(run.title), run.url)
+    facts = span(f"  {run.command}, seed {run.seed}", "dim")
+    return hanging(console, "", line(name, facts)) + hanging(console, "", outline.traffic(run))
+
+
+def _reach(run: Run) -> list[Text]:
+    reached, total = outline.reach(run), len(run.endpoints)
+    share = reached / max(total, 1)
+    words = span(f"Reached {reached:,} of {counted(total, 'operation')}", "bold")
+    return [line(words, "  ", bar(share, "green"), f"  {percent(100 * share)}")]
+
+
+def _rules(run: Run, console: Console) -> list[Text]:
+    if not run.rules:
+        return []
+    rows = [
+        [
+            span(f"{rule.rubric}/{rule.id}"),
+            tally(rule.checked),
+            tally(rule.checked - rule.passed, "red"),
+            span(percent(rule.pass_rate_pct), "red" if rule.passed < rule.checked else "green")
+            if rule.checked
+            else span("never applied", "yellow"),
+        ]
+        for rule in run.rules
+    ]
+    return grid(("Rule", "Checked", "Missed", "Held"), rows, "~>>>", room(console))
+
+
+def _loose_diagnoses(run: Run, console: Console, most: int | None) -> list[Text]:
+    lines = []
+    for diagnosis in outline.loose_diagnoses(run)[:most]:
+        lines += hanging(console, "", line(span(diagnosis.endpoint, "bold"), ": ", diagnosis.cause))
+        lines += hanging(console, span("  Fix: ", "dim"), diagnosis.fix)
+    return lines
+
+
+def _capacity(capacity: Capacity, console: Console) -> list[Text]:
+    rows = [
+        [
+            span("met", "green") if point.passed else span("missed", "red"),
+            span(number(point.rate), "bold" * (point.rate == capacity.max_rate)),
+            span(number(point.achieved_rps)),
+            span(number(point.p95_ms)),
+            span(percent(point.error_rate_pct)),
+        ]
+        for point in sorted(capacity.curve, key=lambda point: point.rate)
+    ]
+    header = ("Thresholds", "Asked/s", "Achieved/s", "p95 ms", "Errors")
+    lines = [*grid(header, rows, "~>>>>", room(console)), Text()] if rows else []
+    lead = span("Capacity   ", "bold")
+    lines += hanging(console, lead, span(outline.capacity_in_words(capacity), "bold"))
+    if limit := outline.capacity_limit(capacity):
+        lines += hanging(console, " " * lead.cell_len, limit)
+    return lines
+
+
+def _notices(run: Run, console: Console, most: int | None) -> list[Text]:
+    lines = []
+    for label, colour, texts, limit in (
+        ("LLM", "dim", [outline.llm_in_words(run)] if run.llm else [], None),
+        ("Client", "dim", [outline.client_in_words(run)] if run.client and not most else [], None),
+        ("Left over", "yellow", run.leftovers, most),
+        ("Warning", "yellow", run.warnings, most and most * 2),
+        ("Caution", "bold yellow", outline.cautions(run), None),
+    ):
+        lead = span(f"{label:<11}", colour)
+        for text in texts[:limit]:
+            lines += hanging(console, lead, text)
+        if limit and len(texts) > limit:
+            lines.append(
+                line(" " * lead.cell_len, span(f"… and {len(texts) - limit:,} more", "dim"))
+            )
+    return lines
+
+
+def _verdict(run: Run, console: Console, most: int | None) -> list[Text]:
+    colour = "yellow" if run.interrupted else "green" if run.passed else "red"
+    lines = hanging(console, line(badge(outline.verdict(run), colour), " "), outline.outcome(run))
+    for reason in run.reasons[:most]:
+        lines += hanging(console, "  - ", reason)
+    if most and len(run.reasons) > most:
+        lines.append(span(f"    … and {len(run.reasons) - most:,} more", "dim"))
+    if run.command != "fuzz":
+        own = sum(result.thresholds is not None for result in run.endpoints)
+        text = outline.limits(run.thresholds) + f"; {own:,} with their own" * bool(own)
+        lines += hanging(console, span("Thresholds per endpoint: ", "dim"), span(text, "dim"))
+    return lines
+
+
+def _hints(run: Run, source: str) -> list[Text]:
+    if not source or not (
+        run.findings or outline.reach(run) < len(run.endpoints) or not run.passed
+    ):
+        return []
+    command = f"rubric report {shlex.quote(source)}"
+    hints = [line(span("Everything: ", "dim"), f"{command} --all")]
+    if groups := outline.grouped_findings(run):
+        first = next(iter(groups.values()))[0]
+        hints.append(line(span("One finding: ", "dim"), f"{command} --finding {first.id}"))
+    return hints
