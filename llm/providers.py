@@ -1,0 +1,151 @@
+"""One question to one provider, through its own SDK, with the SDK's retries off.
+
+Each SDK takes a second or more to import, so it is imported at the first question that the cache
+cannot answer. A client lives for one question: there is nothing to close, on any event loop.
+"""
+
+import importlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio.to_thread
+from pydantic import ValidationError
+
+from ..core.errors import UsageError
+from ..core.options import LlmOptions
+from .errors import BadAnswer, Rejected
+
+
+@dataclass(frozen=True)
+class Question:
+    system: str
+    user: str
+    schema: Mapping[str, Any]
+    max_tokens: int
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    prompt_tokens: int
+    completion_tokens: int
+    fault: str = ""  # why the text is no answer
+
+
+class Provider:
+    """What the providers share: settings, the SDK's errors, and parameters a server may refuse."""
+
+    name: str  # also the SDK's module, and the prefix of its settings
+    client_class: str
+    default_model: str
+    default_url: str
+    appended = ""  # what the SDK adds to the base URL, and users often type too
+
+    def __init__(self, options: LlmOptions) -> None:
+        self.prefix = self.name.upper()
+        self.model = options.model or self.default_model
+        self.url = (options.base_url or self.default_url).rstrip("/").removesuffix(self.appended)
+        self.key = (options.api_key or "").strip()
+        self._refused: set[str] = set()
+        self._check_settings()
+
+    def _check_settings(self) -> None:
+        if not self.key:
+            raise UsageError(
+                f"The LLM provider is {self.name}, but {self.prefix}_API_KEY is not set.",
+                "Set it in the environment or in .env (any value will do for a local server), "
+                "or pass --provider none.",
+            )
+        if not (self.key.isascii() and self.key.isprintable()):
+            raise UsageError(
+                f"{self.prefix}_API_KEY holds a character that no key has.",
+                "Copy the key again, without curly quotes or line breaks.",
+            )
+        try:
+            parts = urlsplit(self.url)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or not self.url.isprintable():
+            raise UsageError(
+                f"{self.prefix}_BASE_URL is not an http:// or https:// URL.",
+                "Write it in full, such as http://localhost:11434/v1.",
+            )
+
+    async def load(self) -> ModuleType:
+        # In a thread, so that requests in flight are not timed as slow meanwhile.
+        return await anyio.to_thread.run_sync(importlib.import_module, self.name)
+
+    async def complete(self, question: Question) -> Reply:
+        """Raises Rejected or BadAnswer. The caller bounds the time."""
+        sdk = await self.load()
+        connect = getattr(sdk, self.client_class)
+        try:
+            async with connect(
+                api_key=self.key, base_url=self.url, max_retries=0, timeout=None
+            ) as client:
+                while True:
+                    parameters = self._parameters(sdk, question)
+                    try:
+                        return self._read(await self._send(client, parameters))
+                    except sdk.APIStatusError as error:
+                        rejected = _rejected(error)
+                        if not self._give_way(rejected, parameters):
+                            raise rejected from None
+        except sdk.APIError as error:
+            raise Rejected(0, str(error.__cause__ or "") or str(error)) from None
+        except ValidationError:
+            raise BadAnswer("its answer is not in the provider's format") from None
+
+    def _give_way(self, rejected: Rejected, parameters: Mapping[str, Any]) -> bool:
+        """Stops using an optional parameter that the server names in a complaint."""
+        if rejected.status not in (400, 422) or rejected.code == "json_validate_failed":
+            return False
+        for parameter, words in _OPTIONAL.items():
+            sent = parameter in parameters and parameter not in self._refused
+            if sent and any(word in rejected.message for word in words):
+                self._refused.add(parameter)
+                return True
+        return False
+
+    def _parameters(self, sdk: ModuleType, question: Question) -> dict[str, Any]:
+        raise NotImplementedError
+
+    async def _send(self, client: Any, parameters: Mapping[str, Any]) -> bytes:
+        """The raw answer: the SDKs do not validate what they parse."""
+        raise NotImplementedError
+
+    def _read(self, body: bytes) -> Reply:
+        raise NotImplementedError
+
+
+_OPTIONAL = {
+    "temperature": ("temperature",),
+    "reasoning_effort": ("reasoning_effort",),
+    "max_tokens": ("max_completion_tokens",),
+    "response_format": ("response_format", "json_schema"),
+    "output_config": ("output_config", "output format"),
+}
+CUT_OFF = "its answer was cut off at the token limit"
+REFUSED = "it refused to answer"
+
+
+def with_schema(question: Question) -> str:
+    """The system prompt for a model that cannot be held to a schema."""
+    schema = json.dumps(question.schema, separators=(",", ":"))
+    return f"{question.system}\n\nAnswer with one JSON object that fits this schema: {schema}"
+
+
+def _rejected(error: Any) -> Rejected:
+    body = error.body.get("error", error.body) if isinstance(error.body, dict) else error.body
+    fields = body if isinstance(body, dict) else {"message": body}
+    return Rejected(
+        error.status_code,
+        str(fields.get("message") or body or ""),
+        str(fields.get("code") or fields.get("type") or ""),
+        error.response.headers.get("retry-after", ""),
+    )
