@@ -2,6 +2,8 @@
 
 Invariants:
 - Every schema is JSON Schema 2020-12, and its only references are `#/$defs/NAME` into `Api.defs`.
+  NAME is the document's own name, with `@` and a suffix where it has several forms.
+- References never loop without going into a property or an item.
 - A parameter's or body's schema is what a request may hold (no `readOnly` properties), and a
   response's schema is what a response may hold (`writeOnly` properties are not required).
 - Every `{name}` in a path has a path parameter.
@@ -16,6 +18,8 @@ Schema: TypeAlias = dict[str, Any] | bool
 Location: TypeAlias = Literal["path", "query", "header", "cookie"]
 Bucket: TypeAlias = Literal["A", "B", "C"]
 
+DEFS = "#/$defs/"
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -23,7 +27,7 @@ class Parameter:
     location: Location
     schema: Schema
     required: bool = False
-    style: str = "form"  # an OpenAPI 3 style, or `tabDelimited` for Swagger's `tsv`
+    style: str = "form"  # an OpenAPI 3 style, `tabDelimited` (Swagger's `tsv`) or `querystring`
     explode: bool = True
     allow_reserved: bool = False
     media_type: str | None = None  # set when the parameter is described by `content`
@@ -74,7 +78,7 @@ class SecurityScheme:
 @dataclass(frozen=True)
 class Operation:
     method: str
-    path: str  # the document's key
+    path: str  # the document's key, which may end in `?query` or in a `#label` that never travels
     base_path: str = ""  # goes before `path` on the wire; never ends in a slash
     operation_id: str = ""
     summary: str = ""
@@ -104,3 +108,8 @@ class Api:
     defs: Mapping[str, Schema] = field(default_factory=dict)
     security_schemes: Mapping[str, SecurityScheme] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()  # each starts with its location in the document
+
+
+def type_name(ref: str) -> str:
+    """The document's own name for a definition: `Pet` for `#/$defs/Pet@request`."""
+    return ref.removeprefix(DEFS).partition("@")[0]
