@@ -1,0 +1,21 @@
+"""What a check is told besides the candidate."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .graders import Autograder
+
+
+@dataclass(slots=True)
+class Context:
+    data: Any  # the caller's; for a response, the same as `names`
+    names: Mapping[str, Any]  # what expressions see
+    endpoint: str | None = None
+    sandbox: Any = None
+    prompt: str | None = None  # what the candidate answers
+    iteration: int = 1
+    judge: "Autograder | None" = None
+    # Redacts a response and cuts it to a length, before a judge sees it.
+    excerpt: Callable[[str, int], str] | None = None

@@ -1,0 +1,101 @@
+"""The rule engine: one candidate against one rubric."""
+
+from typing import TYPE_CHECKING, Any
+
+from .calls import Caller, blocking, call_async
+from .context import Context
+from .model import CheckResult, Outcome, Rubric, Rule
+from .names import OutputNames
+from .scoring import Verdict
+
+if TYPE_CHECKING:
+    from .graders.judging import Judge
+
+SKIPPED = CheckResult(Outcome.SKIPPED)
+PENDING = CheckResult(Outcome.PENDING)
+
+
+def evaluate(
+    rubric: Rubric,
+    output: str,
+    *,
+    context: Any = None,
+    sandbox: Any = None,
+    judge: "Judge | None" = None,
+    prompt: str | None = None,
+) -> Verdict:
+    """Checks one output. `context` is the caller's data, which checks see as `context.data`."""
+    return assess(rubric, output, output_context(output, context, sandbox, judge, prompt))
+
+
+async def aevaluate(
+    rubric: Rubric,
+    output: str,
+    *,
+    context: Any = None,
+    sandbox: Any = None,
+    judge: "Judge | None" = None,
+    prompt: str | None = None,
+) -> Verdict:
+    """The async form of `evaluate`."""
+    return await aassess(rubric, output, output_context(output, context, sandbox, judge, prompt))
+
+
+def output_context(
+    output: str, data: Any, sandbox: Any, judge: "Judge | None", prompt: str | None
+) -> Context:
+    if not isinstance(output, str):
+        raise TypeError(f"An output is a string, not {type(output).__name__}")
+    names = OutputNames(output, data)
+    context = Context({} if data is None else data, names, sandbox=sandbox, prompt=prompt)
+    if judge is not None:
+        from .graders.judging import as_grader
+
+        context.judge = as_grader(judge)
+    return context
+
+
+def assess(rubric: Rubric, candidate: str, context: Context) -> Verdict:
+    return blocking(lambda call: aassess(rubric, candidate, context, call))
+
+
+async def aassess(
+    rubric: Rubric, candidate: str, context: Context, call: Caller = call_async
+) -> Verdict:
+    return Verdict.of(rubric, [await run(rule, candidate, context, call) for rule in rubric.rules])
+
+
+async def run(
+    rule: Rule, candidate: str, context: Context, call: Caller = call_async
+) -> CheckResult:
+    try:
+        if not rule.covers(context.endpoint) or (rule.when and not rule.when(candidate, context)):
+            return SKIPPED
+        return _result(await call(rule.check, candidate, context, slow=rule.slow))
+    except Exception as error:
+        return _raised(error)
+
+
+def run_quickly(rule: Rule, candidate: str, context: Context) -> CheckResult:
+    """`run` for the timed phase, where the endpoint is known to match and nothing may wait."""
+    try:
+        if rule.when is not None and not rule.when(candidate, context):
+            return SKIPPED
+        if rule.slow:
+            return PENDING
+        result = rule.check(candidate, context)
+        return result if type(result) is CheckResult else _result(result)
+    except Exception as error:
+        return _raised(error)
+
+
+def _result(returned: object) -> CheckResult:
+    if isinstance(returned, CheckResult):
+        return returned
+    if isinstance(returned, bool):
+        return CheckResult.passed() if returned else CheckResult.failed("the check returned False")
+    raise TypeError(f"a check returns a CheckResult or a bool, not {type(returned).__name__}")
+
+
+def _raised(error: Exception) -> CheckResult:
+    return CheckResult(Outcome.ERROR, f"{type(error).__name__}: {error}")

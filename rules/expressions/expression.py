@@ -1,0 +1,138 @@
+"""A compiled expression, and the evidence for its result."""
+
+import logging
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import cel
+
+from ...core.case import ABSENT
+from ..evidence import show
+from ..names import REQUEST_FIELDS, RESPONSE_NAMES
+from .functions import follow
+from .rewrite import Path, Rewriter
+from .syntax import parse
+
+MAX_LENGTH = 10_000
+
+# The library logs each error that it also raises, which would be a line for every response.
+logging.getLogger("cel").setLevel(logging.CRITICAL)
+
+_SYNTAX_ERROR = re.compile(r"<input>:(\d+):(\d+): ")
+_FUNCTION_ERROR = re.compile(r"call failed: \w+: (.*)\. Check function", re.DOTALL)
+_SLIPS = {
+    r"\b(and|or|not)\b": "Write &&, || and ! for and, or and not",
+    r"(?<![=!<>])=(?!=)|===|!==": "Compare with == and !=",
+    r"\\[^\\'\"abfnrtvuUx0-7]": "Write a pattern as a raw string: r'\\d+'",
+    r"[‘’“”]": "Use straight quotes",
+}
+
+
+class ExpressionError(Exception):
+    """The expression has no value for these names."""
+
+
+class AbsentError(ExpressionError):
+    """It needs a field that is not there."""
+
+
+class Expression:
+    def __init__(self, source: str, *, responses: bool = False) -> None:
+        """Raises ValueError for a mistake. With `responses`, so is a name that no response has."""
+        self.source = source.strip()
+        if len(source) > MAX_LENGTH:
+            raise ValueError(f"the expression is longer than {MAX_LENGTH} characters")
+        _check_syntax(self.source)
+        rewriter = Rewriter(fold_headers=responses)
+        try:
+            plain = rewriter.emit(parse(self.source))
+        except RecursionError:
+            raise ValueError("the expression is nested too deeply") from None
+        try:
+            self._execute = cel.compile(plain).execute
+        except ValueError:
+            raise ValueError("the expression is nested too deeply") from None
+        self._functions = rewriter.functions
+        self._paths = tuple(rewriter.variables)
+        self._lookups = tuple(
+            (variable, path.root, path.keys, path.default, path.tested)
+            for path, variable in rewriter.variables.items()
+        )
+        if responses:
+            for path in self._paths:
+                _check_response_path(path)
+
+    def value(self, names: Mapping[str, Any]) -> Any:
+        """`names` gives ABSENT for a name that has no value."""
+        bound: dict[str, Any] = self._functions.copy()
+        for variable, root, keys, default, tested in self._lookups:
+            value = follow(names[root], keys) if keys else names[root]
+            if tested:
+                bound[variable] = value is not ABSENT
+            elif value is not ABSENT:
+                bound[variable] = value
+            elif default is not ABSENT:
+                bound[variable] = default
+        # An absent value stays unbound, which is an error only if `&&`, `||` or `?` reaches it.
+        try:
+            return self._execute(bound)
+        except Exception as error:
+            raise _translate(error) from None
+
+    def holds(self, names: Mapping[str, Any]) -> bool:
+        value = self.value(names)
+        if value is True or value is False:
+            return value
+        raise ExpressionError("it is neither true nor false")
+
+    def describe(self, names: Mapping[str, Any]) -> str:
+        """The values that the expression reads."""
+        seen = {}
+        for path in self._paths:
+            value = follow(names[path.root], path.keys)
+            if value is ABSENT:
+                seen[str(Path(path.root, path.keys))] = "is absent"
+            elif not path.tested:
+                seen[str(path)] = f"= {show(value)}"
+        return ", ".join(f"{name} {value}" for name, value in seen.items())
+
+
+def _check_syntax(source: str) -> None:
+    try:
+        cel.compile(source)
+    except ValueError as error:
+        place = _SYNTAX_ERROR.search(str(error))
+        lines = source.splitlines() or [""]
+        rest = lines[min(int(place[1]), len(lines)) - 1][int(place[2]) - 1 :] if place else source
+        reason = f"cannot be read from {rest[:40]!r}" if rest else "stops short"
+        advice = next((f". {text}" for slip, text in _SLIPS.items() if re.search(slip, source)), "")
+        raise ValueError(f"the expression {reason}{advice}") from None
+
+
+def _check_response_path(path: Path) -> None:
+    if path.root not in RESPONSE_NAMES:
+        close = get_close_matches(path.root, RESPONSE_NAMES, n=1, cutoff=0.75)
+        advice = (
+            f"Did you mean {close[0]}?"
+            if close
+            else f"Write body.{path.root} for a field, and headers['content-type'] for a header"
+        )
+        raise ValueError(f"a response has no {path.root!r}. {advice}")
+    if path.root == "request" and path.keys and path.keys[0] not in REQUEST_FIELDS:
+        raise ValueError(f"there is no {path}. A request has {', '.join(REQUEST_FIELDS)}")
+
+
+def _translate(error: Exception) -> ExpressionError:
+    message = str(error)
+    if isinstance(error, KeyError):
+        return AbsentError(f"there is no field {error.args[0]}")
+    if isinstance(error, IndexError):
+        return AbsentError(message)
+    if "Undefined variable or function: '_v" in message:
+        return AbsentError("a value is absent")
+    if isinstance(error, TypeError):
+        return ExpressionError("a value has the wrong type")
+    inner = _FUNCTION_ERROR.search(message)
+    return ExpressionError(inner[1] if inner else message)

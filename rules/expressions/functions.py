@@ -1,0 +1,96 @@
+"""The functions that expressions can call, and those that stand in for operators."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from cel.stdlib import STDLIB_FUNCTIONS
+
+from ...core.case import ABSENT
+from ..patterns import compile_pattern
+
+MACROS = frozenset({"all", "exists", "exists_one", "existsOne", "map", "filter"})
+TYPES = frozenset({"int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type"})
+NATIVE = frozenset(
+    {"has", "dyn", "type", "int", "uint", "double", "string", "bytes", "timestamp", "duration"}
+    | {"startsWith", "endsWith", "getFullYear", "getMonth", "getDate", "getDayOfMonth"}
+    | {"getDayOfWeek", "getDayOfYear", "getHours", "getMinutes", "getSeconds", "getMilliseconds"}
+)
+ARITHMETIC = {"+": "_add", "-": "_subtract", "*": "_multiply", "/": "_divide", "%": "_remainder"}
+SIZE = object()  # a step in a path, like a key, that stands for `size(...)`
+
+
+def follow(value: Any, keys: tuple[Any, ...]) -> Any:
+    """The value under `keys`, or ABSENT. Strings and lists have a `length`."""
+    for key in keys:
+        if type(value) is dict or isinstance(value, Mapping):
+            value = len(value) if key is SIZE else value.get(key, ABSENT)
+        elif not isinstance(value, str | list | tuple | bytes):
+            return ABSENT
+        elif key is SIZE or key == "length":
+            value = len(value)
+        elif type(key) is int and 0 <= key < len(value) and isinstance(value, list | tuple):
+            value = value[key]
+        else:
+            return ABSENT
+    return value
+
+
+def _or_null(value: Any, *keys: Any) -> Any:
+    found = follow(value, keys)
+    return None if found is ABSENT else found
+
+
+def _length(value: Any) -> Any:
+    found = follow(value, ("length",))
+    if found is ABSENT:
+        raise TypeError("only strings and lists have a length")
+    return found
+
+
+def _arithmetic(
+    calculate: Callable[[Any, Any], Any], *others: type | tuple[type, ...]
+) -> Callable[[Any, Any], Any]:
+    """Numbers of either kind mix. Each of `others` also works, with its own kind."""
+
+    def apply(left: Any, right: Any) -> Any:
+        if (type(left) in (int, float) and type(right) in (int, float)) or any(
+            isinstance(left, kind) and isinstance(right, kind) for kind in others
+        ):
+            return calculate(left, right)
+        raise TypeError(f"no arithmetic on {type(left).__name__} and {type(right).__name__}")
+
+    return apply
+
+
+def _divide(left: float, right: float) -> float:
+    # JSON does not tell 10 from 10.0, so dropping the remainder would make the result hang on how
+    # the server spells a number, and `errors / total < 0.1` would hold for 5 errors in 10.
+    return left // right if left % right == 0 else left / right
+
+
+def _remainder(left: float, right: float) -> float:
+    remainder = abs(left) % abs(right)
+    return remainder if math.copysign(1, left) > 0 else -remainder
+
+
+def _matches(text: str, pattern: str) -> bool:
+    return compile_pattern(pattern).search(text) is not None
+
+
+_TIMES = (datetime, timedelta)
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **STDLIB_FUNCTIONS,
+    "_add": _arithmetic(operator.add, str, bytes, list, _TIMES),
+    "_subtract": _arithmetic(operator.sub, _TIMES),
+    "_multiply": _arithmetic(operator.mul),
+    "_divide": _arithmetic(_divide),
+    "_remainder": _arithmetic(_remainder),
+    "_or_null": _or_null,
+    "_length": _length,
+    "_size": len,  # the library counts a string's bytes
+    "_matches": _matches,  # the same dialect as `pattern`, and compiled only once
+}
+REPLACED = {"size": "_size", "matches": "_matches"}

@@ -1,0 +1,167 @@
+"""Turns a user's expression into plain CEL over a few small variables.
+
+Handing the library a whole body costs far more than evaluating anything, so each fixed path, such
+as `body.items[0].sku`, becomes a variable that Python looks up. The same pass gives `.length`,
+comparison of an absent field with null, and mixed arithmetic their meaning.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Any
+
+import cel
+
+from ...core.case import ABSENT
+from ..patterns import compile_pattern
+from .functions import ARITHMETIC, FUNCTIONS, MACROS, NATIVE, REPLACED, SIZE, TYPES
+from .syntax import Node
+
+_CALLABLE = sorted({*NATIVE, *REPLACED, *(name for name in FUNCTIONS if name[0] != "_")})
+_NULL = Node("literal", "null")
+
+
+@dataclass(frozen=True)
+class Path:
+    root: str
+    keys: tuple[Any, ...] = ()
+    default: Any = ABSENT  # its value when absent; ABSENT makes using it an error
+    tested: bool = False  # its value is only whether it is there, for `has(...)`
+
+    def __str__(self) -> str:
+        text = self.root
+        for key in self.keys:
+            if key is SIZE:
+                text = f"size({text})"
+            else:
+                text += f".{key}" if str(key).isidentifier() else f"[{key!r}]"
+        return f"has({text})" if self.tested else text
+
+
+class Rewriter:
+    def __init__(self, fold_headers: bool) -> None:
+        self.fold_headers = fold_headers
+        self.variables: dict[Path, str] = {}
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._bound: list[str] = []  # by the macros that enclose the current node
+
+    def emit(self, node: Node) -> str:
+        path = self._path(node)
+        if path is not None and path.root not in self._bound:
+            return self._variable(path)
+        if node.kind in ("call", "method"):
+            return self._call(node)
+        if node.kind == "binary":
+            return self._binary(node)
+        parts = [self.emit(part) for part in node.parts]
+        if (node.kind, node.text) == ("field", "length"):
+            return self._apply("_length", parts)
+        return _spell(node, parts)
+
+    def _path(self, node: Node) -> Path | None:
+        if node.kind == "name":
+            return Path(node.text)
+        if node.kind == "field":
+            key: Any = node.text
+        elif node.kind == "index" and node.parts[1].kind == "literal":
+            key = cel.evaluate(node.parts[1].text)
+        elif node.kind in ("call", "method") and node.text == "size" and len(node.parts) == 1:
+            key = SIZE
+        else:
+            return None
+        holder = self._path(node.parts[0])
+        if holder is None:
+            return None
+        if self._is_headers(node.parts[0]) and isinstance(key, str):
+            key = key.lower()
+        return Path(holder.root, (*holder.keys, key))
+
+    def _is_headers(self, node: Node) -> bool:
+        return self.fold_headers and node == Node("name", "headers")
+
+    def _variable(self, path: Path) -> str:
+        return self.variables.setdefault(path, f"_v{len(self.variables)}")
+
+    def _apply(self, function: str, arguments: list[str]) -> str:
+        self.functions[function] = FUNCTIONS[function]
+        return f"{function}({', '.join(arguments)})"
+
+    def _binary(self, node: Node) -> str:
+        if node.text in ("==", "!="):
+            left, right = node.parts
+            return f"({self._compared(left, right)} {node.text} {self._compared(right, left)})"
+        parts = [self.emit(part) for part in node.parts]
+        if node.text in ARITHMETIC:
+            return self._apply(ARITHMETIC[node.text], parts)
+        if node.text == "in" and self._is_headers(node.parts[1]):
+            parts[0] = self._apply("lowerAscii", parts[:1])
+        return "(" + f" {node.text} ".join(parts) + ")"
+
+    def _compared(self, node: Node, other: Node) -> str:
+        # `list` and `string` are likely field names, so they are types only beside `type(...)`.
+        if node.kind == "name" and node.text in TYPES and other.text == "type" and other.parts:
+            return node.text
+        if other != _NULL:
+            return self.emit(node)
+        path = self._path(node)
+        if path is not None and path.root not in self._bound:
+            return self._variable(replace(path, default=None))
+        keys: list[str] = []
+        while node.kind in ("field", "index"):
+            keys.insert(0, repr(node.text) if node.kind == "field" else self.emit(node.parts[1]))
+            node = node.parts[0]
+        return self._apply("_or_null", [self.emit(node), *keys]) if keys else self.emit(node)
+
+    def _call(self, node: Node) -> str:
+        name, parts = node.text, node.parts
+        if node.kind == "method" and name in MACROS:
+            return self._macro(node)
+        if node.kind == "method" and f"{parts[0].text}.{name}" in FUNCTIONS:
+            name, parts = f"{parts[0].text}.{name}", parts[1:]
+        if name not in _CALLABLE:
+            close = get_close_matches(name, [*_CALLABLE, *MACROS], n=1)
+            advice = f". Did you mean {close[0]}()?" if close else ""
+            raise ValueError(f"there is no function {name}(){advice}")
+        if name == "has" and node.kind == "call" and len(parts) == 1:
+            return self._has(parts[0])
+        if name == "matches" and parts and parts[-1].kind == "literal":
+            compile_pattern(str(cel.evaluate(parts[-1].text)))
+        arguments = [self.emit(part) for part in parts]
+        if name not in NATIVE:
+            return self._apply(REPLACED.get(name, name), arguments)
+        if node.kind == "method":
+            return f"{arguments[0]}.{name}({', '.join(arguments[1:])})"
+        return f"{name}({', '.join(arguments)})"
+
+    def _has(self, node: Node) -> str:
+        path = self._path(node)
+        if path is not None and path.root not in self._bound:
+            return self._variable(replace(path, tested=True))
+        return f"has({self.emit(node.parts[0])}.{node.text})"
+
+    def _macro(self, node: Node) -> str:
+        if len(node.parts) not in (3, 4) or (len(node.parts) == 4 and node.text != "map"):
+            raise ValueError(f"write {node.text}() as items.{node.text}(item, expression)")
+        receiver, variable, *body = node.parts
+        source = self.emit(receiver)
+        self._bound.append(variable.text)
+        arguments = ", ".join(self.emit(part) for part in body)
+        self._bound.pop()
+        return f"{source}.{node.text}({variable.text}, {arguments})"
+
+
+def _spell(node: Node, parts: list[str]) -> str:
+    match node.kind:
+        case "field":
+            return f"{parts[0]}.{node.text}"
+        case "index":
+            return f"{parts[0]}[{parts[1]}]"
+        case "unary":
+            return f"({node.text}{parts[0]})"
+        case "if":
+            return "({} ? {} : {})".format(*parts)
+        case "list":
+            return f"[{', '.join(parts)}]"
+        case "map":
+            return "{" + ", ".join(map("{}: {}".format, parts[::2], parts[1::2])) + "}"
+    return node.text

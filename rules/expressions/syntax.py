@@ -1,0 +1,120 @@
+"""The tree of a CEL expression, which the library parses but does not hand out.
+
+Only text that the library has accepted comes here, so this reads it without diagnosing it.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+_TOKEN = re.compile(
+    r"""
+      (?P<space> \s+ | //[^\n]* )
+    | (?P<literal>
+          (?i:b?r|rb) (?: '''.*?''' | \"\"\".*?\"\"\" | '[^']*' | "[^"]*" )
+        | (?i:b)? (?: '''(?:\\.|[^\\])*?''' | \"\"\"(?:\\.|[^\\])*?\"\"\"
+                    | '(?:\\.|[^\\'])*' | "(?:\\.|[^\\"])*" )
+        | 0x[0-9a-fA-F]+[uU]? | (?:\d*\.\d+|\d+) (?:[eE][+-]?\d+)? [uU]?
+        | (?:true|false|null)\b )
+    | (?P<symbol> && | \|\| | [<>=!]= | in\b | \W )
+    | (?P<name> \w+ )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+# From the loosest binding to the tightest.
+_LEVELS = (("||",), ("&&",), ("==", "!=", "<", "<=", ">", ">=", "in"), ("+", "-"), ("*", "/", "%"))
+
+Kind: TypeAlias = Literal[
+    "literal", "name", "field", "index", "call", "method", "unary", "binary", "if", "list", "map"
+]
+
+
+@dataclass(frozen=True)
+class Node:
+    kind: Kind
+    text: str = ""  # the literal, name or operator
+    parts: tuple["Node", ...] = ()  # a receiver comes first; a map's keys and values alternate
+
+
+def parse(source: str) -> Node:
+    parser = _Parser(source)
+    node = parser.expression()
+    parser.expect("")
+    return node
+
+
+class _Parser:
+    def __init__(self, source: str) -> None:
+        tokens = [(it.lastgroup, it[0]) for it in _TOKEN.finditer(source)]
+        self.ahead = [("symbol", ""), *(it for it in reversed(tokens) if it[0] != "space")]
+
+    def take(self, *symbols: str) -> str | None:
+        return self.ahead.pop()[1] if self.ahead[-1][1] in symbols else None
+
+    def expect(self, symbol: str) -> None:
+        if self.take(symbol) is None:
+            raise ValueError(f"{self.ahead[-1][1]!r} cannot stand here")
+
+    def expression(self) -> Node:
+        node = self.binary(0)
+        if not self.take("?"):
+            return node
+        then = self.binary(0)
+        self.expect(":")
+        return Node("if", parts=(node, then, self.expression()))
+
+    def binary(self, level: int) -> Node:
+        if level == len(_LEVELS):
+            return self.unary()
+        node = self.binary(level + 1)
+        while operator := self.take(*_LEVELS[level]):
+            chained = operator in ("&&", "||") and (node.kind, node.text) == ("binary", operator)
+            left = node.parts if chained else (node,)
+            node = Node("binary", operator, (*left, self.binary(level + 1)))
+        return node
+
+    def unary(self) -> Node:
+        operator = self.take("!", "-")
+        if operator is None:
+            return self.member()
+        operand = self.unary()
+        if operator == "-" and operand.kind == "literal" and operand.text[0].isdigit():
+            return Node("literal", f"-{operand.text}")  # the lowest integer has no positive twin
+        return Node("unary", operator, (operand,))
+
+    def member(self) -> Node:
+        node = self.primary()
+        while symbol := self.take(".", "["):
+            if symbol == "[":
+                node = Node("index", parts=(node, self.expression()))
+                self.expect("]")
+                continue
+            name = self.ahead.pop()[1]
+            if self.take("("):
+                node = Node("method", name, (node, *self.sequence(")")))
+            else:
+                node = Node("field", name, (node,))
+        return node
+
+    def primary(self) -> Node:
+        kind, text = self.ahead.pop()
+        if kind == "literal":
+            return Node("literal", text)
+        if kind == "name":
+            return Node("call", text, self.sequence(")")) if self.take("(") else Node("name", text)
+        if text == "[":
+            return Node("list", parts=self.sequence("]"))
+        if text == "{":
+            return Node("map", parts=self.sequence("}"))
+        if text != "(":
+            raise ValueError(f"{text!r} cannot stand here")
+        node = self.expression()
+        self.expect(")")
+        return node
+
+    def sequence(self, closing: str) -> tuple[Node, ...]:
+        items = []
+        while not self.take(closing):
+            items.append(self.expression())
+            self.take(",", ":")
+        return tuple(items)

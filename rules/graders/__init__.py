@@ -1,0 +1,27 @@
+"""Graders: a model judges a text against weighted criteria, and the one scorer adds them up."""
+
+from .base import Autograder
+from .graders import PerCriterionGrader, PerCriterionOneShotGrader, RubricAsJudgeGrader
+from .types import (
+    Criterion,
+    CriterionEvaluation,
+    CriterionReport,
+    EvaluationReport,
+    OneShotOutput,
+    PerCriterionOutput,
+    RubricAsJudgeOutput,
+)
+
+__all__ = [
+    "Autograder",
+    "Criterion",
+    "CriterionEvaluation",
+    "CriterionReport",
+    "EvaluationReport",
+    "OneShotOutput",
+    "PerCriterionGrader",
+    "PerCriterionOneShotGrader",
+    "PerCriterionOutput",
+    "RubricAsJudgeGrader",
+    "RubricAsJudgeOutput",
+]

@@ -1,0 +1,122 @@
+"""The names that expressions see. Each value is worked out when it is first asked for.
+
+A name that has no value gives ABSENT.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import parse_qsl
+
+import orjson
+
+from ..core.case import ABSENT
+from ..core.exchange import Exchange, Request
+from ..core.operation import Json
+
+HEADING_NAMES = tuple(f"h{level}_count" for level in range(1, 7))
+TEXT_NAMES = ("text", "words", "chars", *HEADING_NAMES)
+RESPONSE_NAMES = ("status", "headers", "body", "latency_ms", "tier", "request", *TEXT_NAMES)
+REQUEST_FIELDS = ("method", "path", "params", "body")
+
+_FRONT_MATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.DOTALL)
+_HTML_HEADING = re.compile(r"<(h[1-6])[\s>]")
+
+
+def parse_json(text: str | bytes) -> Json:
+    """The value, or ABSENT when the text is not JSON."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return ABSENT
+
+
+class Names(dict[str, Any]):
+    __slots__ = ()
+
+    def get(self, name: str, default: Any = None) -> Any:
+        value = self[name]
+        return default if value is ABSENT else value
+
+    def _measure(self, name: str) -> int:
+        text = self["text"]
+        if name in HEADING_NAMES:
+            counts = _headings(text)
+            self.update({heading: counts[heading[:2]] for heading in HEADING_NAMES})
+            return counts[name[:2]]
+        return len(text.split() if name == "words" else text)
+
+
+class OutputNames(Names):
+    """Measures of the text and the caller's data come first, so that no output can fake them."""
+
+    __slots__ = ("parsed",)
+
+    def __init__(self, text: str, data: Any = None) -> None:
+        self["text"] = text
+        if data is not None:
+            self["context"] = data
+        self.parsed = parse_json(text)
+
+    def __missing__(self, name: str) -> Any:
+        if name in TEXT_NAMES:
+            return self._measure(name)
+        if isinstance(self.parsed, dict) and name in self.parsed:
+            return self.parsed[name]
+        return self.parsed if name == "json" else ABSENT
+
+
+class ResponseNames(Names):
+    __slots__ = ("exchange", "params")
+
+    def __init__(self, exchange: Exchange, tier: str, params: Mapping[str, Json]) -> None:
+        self.exchange = exchange
+        self.params = params
+        self["status"] = exchange.status
+        self["tier"] = str(tier)
+        self["text"] = exchange.text
+
+    def __missing__(self, name: str) -> Any:
+        exchange = self.exchange
+        if name == "body":
+            value = ABSENT if exchange.cut else parse_json(exchange.body)
+        elif name == "request":
+            value = _request(exchange.request, self.params)
+        elif name == "headers":
+            value = dict(exchange.headers)
+        elif name == "latency_ms":
+            value = exchange.latency_ms
+        else:
+            value = self._measure(name) if name in TEXT_NAMES else ABSENT
+        self[name] = value
+        return value
+
+
+def _request(request: Request, params: Mapping[str, Json]) -> dict[str, Json]:
+    seen: dict[str, Json] = {
+        "method": request.method,
+        "path": request.target.partition("?")[0],
+        "params": dict(params),
+    }
+    if request.body is not None:
+        body = parse_json(request.body)
+        if body is ABSENT:
+            body = request.body.decode(errors="replace")
+            if any("x-www-form-urlencoded" in value for _, value in request.headers):
+                body = dict(parse_qsl(body, keep_blank_values=True))
+        seen["body"] = body
+    return seen
+
+
+def _headings(text: str) -> Counter[str]:
+    """Headings as Markdown reads them, so a comment in a code block is not one."""
+    from markdown_it import MarkdownIt
+
+    counts: Counter[str] = Counter()
+    for token in MarkdownIt().disable("inline").parse(_FRONT_MATTER.sub("", text)):
+        if token.type == "heading_open":
+            counts[token.tag] += 1
+        elif token.type == "html_block":
+            counts.update(_HTML_HEADING.findall(token.content.lower()))
+    return counts

@@ -1,0 +1,106 @@
+"""The one scorer, behind rubrics, gates and graders alike."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from .model import CheckResult, Outcome, Rubric, Rule
+
+UNMET = frozenset({Outcome.FAILED, Outcome.ESCALATED, Outcome.ERROR})
+
+
+def weigh(marks: Iterable[tuple[float, float]]) -> tuple[float, float]:
+    """The score, from 0 to 1, and the raw score, of (weight, how far it is met) pairs.
+
+    A negative weight names an error. With only errors to avoid, the score starts at 1.
+    """
+    pairs = list(marks)
+    raw = math.fsum(weight * met for weight, met in pairs)
+    best = math.fsum(weight for weight, _ in pairs if weight > 0)
+    worst = math.fsum(-weight for weight, _ in pairs if weight < 0)
+    score = raw / best if best else 1 + raw / worst if worst else 1.0
+    # Rounded, so that weights of 0.1 and 0.7 do reach a threshold of 0.8.
+    return round(min(1.0, max(0.0, score)), 12), raw
+
+
+def score(
+    rules: Sequence[Rule], outcomes: Sequence[str], granted: Collection[Outcome] = ()
+) -> float:
+    """The weighted share of the rules that apply which passed, or have a `granted` outcome."""
+    return weigh(
+        (rule.weight, outcome == Outcome.PASSED or outcome in granted)
+        for rule, outcome in zip(rules, outcomes, strict=True)
+        if outcome != Outcome.SKIPPED
+    )[0]
+
+
+def holds(rubric: Rubric, outcomes: Sequence[str], granted: Collection[Outcome] = ()) -> bool:
+    """Whether the rubric is met, were the `granted` outcomes to turn out as passes."""
+    for rule, outcome in zip(rubric.rules, outcomes, strict=True):
+        if outcome in granted or outcome in (Outcome.PASSED, Outcome.SKIPPED):
+            continue
+        if rule.required or outcome == Outcome.ESCALATED:
+            return False
+    return score(rubric.rules, outcomes, granted) >= rubric.threshold
+
+
+@dataclass(frozen=True)
+class RuleVerdict:
+    id: str
+    name: str
+    outcome: Outcome
+    evidence: str
+    hint: str
+    weight: float
+    required: bool
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome is Outcome.PASSED
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"outcome": self.outcome.value, "passed": self.passed}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One output against one rubric."""
+
+    rubric: str
+    passed: bool
+    score: float
+    threshold: float
+    decision: Literal["allow", "approval", "deny"]  # approval: only escalations stand in the way
+    results: tuple[RuleVerdict, ...]
+
+    @classmethod
+    def of(cls, rubric: Rubric, results: Sequence[CheckResult]) -> "Verdict":
+        outcomes = [result.outcome for result in results]
+        passed = holds(rubric, outcomes)
+        approvable = holds(rubric, outcomes, {Outcome.ESCALATED})
+        return cls(
+            rubric.name,
+            passed,
+            score(rubric.rules, outcomes),
+            rubric.threshold,
+            "allow" if passed else "approval" if approvable else "deny",
+            tuple(
+                RuleVerdict(
+                    rule.id, rule.name, it.outcome, it.evidence, it.hint, rule.weight, rule.required
+                )
+                for rule, it in zip(rubric.rules, results, strict=True)
+            ),
+        )
+
+    @property
+    def failures(self) -> list[RuleVerdict]:
+        """The rules that failed, raised or were escalated."""
+        return [result for result in self.results if result.outcome in UNMET]
+
+    @property
+    def escalated(self) -> bool:
+        return any(result.outcome is Outcome.ESCALATED for result in self.results)
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"results": [result.to_dict() for result in self.results]}

@@ -1,0 +1,170 @@
+"""A run's rubrics: loaded before any traffic, and turned into results after it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ..core.exchange import Exchange
+from ..core.options import Options
+from ..core.progress import Stop
+from ..core.redaction import Redactor
+from ..core.rule_tally import Example, RubricCount, RuleTally
+from ..core.run import RuleResult, SeenResponse, SentRequest
+from ..reports.text import counted, cut, percent, some
+from ..rules import Rubric
+from ..rules.files import read_rubric
+from ..rules.responses import ResponseRules
+
+if TYPE_CHECKING:
+    from ..llm import Llm
+
+SHOWN_CHARS = 1000
+
+
+@dataclass(frozen=True)
+class RuleFailure:
+    endpoint: str
+    rule_id: str
+    evidence: str  # redacted
+    count: int
+    exchange: Exchange  # not redacted; its body is cut to 4 KB
+    rubric: str = ""
+
+
+@dataclass(frozen=True)
+class RuleOutcome:
+    results: list[RuleResult] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)  # the reason, by endpoint
+    failures: list[RuleFailure] = field(default_factory=list)  # of the failed endpoints only
+    warnings: list[str] = field(default_factory=list)
+
+
+def load_rules(
+    options: Options, endpoints: Iterable[str]
+) -> tuple[tuple[Mapping[str, Any], ...], list[str]]:
+    """The rubrics as plain data for a plan, and warnings. Raises UsageError for a mistake."""
+    data = tuple(rubric for name in dict.fromkeys(options.rules) for rubric in read_rubrics(name))
+    known = list(endpoints)
+    warnings = [
+        f"Rule {rule.id} of {rubric.name} matches no endpoint: its pattern {rule.endpoint} is "
+        "searched in names such as " + known[0] + "."
+        for rubric in ResponseRules(data, allow_code=options.allow_code).rubrics
+        for rule in rubric.rules
+        if known and not any(map(rule.covers, known))
+    ]
+    criteria = [criterion for rubric in data for criterion in rubric.get("criteria", ())]
+    judged = [criterion["id"] for criterion in criteria if criterion["type"] == "llm_judge"]
+    if judged and options.llm.provider == "none":
+        warnings.append(
+            f"No LLM is configured to judge {some(judged, 3)}, and what is not judged does not "
+            "pass. Set LLM_PROVIDER and its key."
+        )
+    return data, warnings
+
+
+def read_rubrics(name: str) -> list[dict[str, Any]]:
+    """What one `--rules` names."""
+    return [read_rubric(name)]
+
+
+async def conclude(
+    data: Sequence[Mapping[str, Any]],
+    rule_tally: RuleTally,
+    llm: "Llm | None",
+    redactor: Redactor,
+    stop: Stop | None = None,
+) -> RuleOutcome:
+    """Runs judges and commands on their sample, and gives the verdict on each endpoint."""
+    if not data:
+        return RuleOutcome()
+    from .rule_samples import settle
+
+    rubrics = ResponseRules(data).rubrics
+    tally = RuleTally()
+    tally.merge(rule_tally)
+    settled = await settle(rubrics, tally, llm, redactor, stop or Stop())
+    outcome = RuleOutcome(warnings=settled.warnings)
+    for index, rubric in enumerate(rubrics):
+        counts = {key[1]: count for key, count in sorted(tally.counts.items()) if key[0] == index}
+        outcome.results.extend(_results(rubric, counts, redactor))
+        outcome.warnings.extend(_unused(rubric, counts))
+        for endpoint, count in counts.items():
+            missed = count.missed + settled.missed[index, endpoint]
+            if missed and missed / count.checked > rubric.max_failure_rate:
+                unchecked = redactor.secrets(settled.unchecked.get((index, endpoint), ""))
+                reason = _reason(rubric, count, missed, unchecked)
+                earlier = outcome.failed.get(endpoint)
+                outcome.failed[endpoint] = f"{earlier}; {reason}" if earlier else reason
+                outcome.failures.extend(_failures(rubric, endpoint, count, redactor))
+    return outcome
+
+
+def _reason(rubric: Rubric, count: RubricCount, missed: int, unchecked: str) -> str:
+    if unchecked and not count.failed:
+        return f"rubric {rubric.name}: {unchecked}"
+    rules = some([rubric.rules[position].id for position, _ in count.blamed.most_common()], 3)
+    share = percent(100 * missed / count.checked)
+    about = "an estimated " if missed > count.missed else ""
+    checked = counted(count.checked, "response")
+    return f"{about}{share} of {checked} missed rubric {rubric.name} ({unchecked or rules})"
+
+
+def _failures(
+    rubric: Rubric, endpoint: str, count: RubricCount, redactor: Redactor
+) -> Iterable[RuleFailure]:
+    for position, times in sorted(count.blamed.items()):
+        example = count.examples[position]
+        evidence = _shown(example.evidence, redactor)
+        rule_id = rubric.rules[position].id
+        yield RuleFailure(endpoint, rule_id, evidence, times, example.exchange, rubric.name)
+
+
+def _results(
+    rubric: Rubric, counts: Mapping[str, RubricCount], redactor: Redactor
+) -> Iterable[RuleResult]:
+    for position, rule in enumerate(rubric.rules):
+        passed = sum(count.passed[position] for count in counts.values())
+        checked = passed + sum(count.failed[position] for count in counts.values())
+        examples = [
+            (endpoint, count.examples[position])
+            for endpoint, count in counts.items()
+            if position in count.examples
+        ]
+        first = max(examples, key=lambda it: it[1].missed, default=None)
+        yield RuleResult(
+            rubric=rubric.name,
+            id=rule.id,
+            checked=checked,
+            passed=passed,
+            # Rounded down, so that one failure in a million is not shown as 100.
+            pass_rate_pct=passed * 10_000 // checked / 100 if checked else None,
+            failing_example=_example(*first, redactor) if first else None,
+        )
+
+
+def _unused(rubric: Rubric, counts: Mapping[str, RubricCount]) -> list[str]:
+    """A mistake in `when` would otherwise look like success."""
+    if not counts or any(count.checked for count in counts.values()):
+        return []
+    return [f"No response met the `when` of any rule of {rubric.name}, so it checked nothing."]
+
+
+def _example(endpoint: str, example: Example, redactor: Redactor) -> dict[str, Any]:
+    exchange, request = example.exchange, example.exchange.request
+    sent = None if request.body is None else request.body.decode(errors="replace")
+    return {
+        "endpoint": endpoint,
+        "evidence": _shown(example.evidence, redactor),
+        "request": SentRequest(
+            method=request.method,
+            target=_shown(request.target, redactor),
+            body=None if sent is None else _shown(sent, redactor),
+        ).model_dump(),
+        "response": SeenResponse(
+            status=exchange.status, body=_shown(exchange.text, redactor)
+        ).model_dump(),
+    }
+
+
+def _shown(text: str, redactor: Redactor) -> str:
+    return cut(redactor.secrets(text.encode(errors="backslashreplace").decode()), SHOWN_CHARS)
