@@ -29,6 +29,7 @@ COMMANDS = {
     "pack": "Build, sign, share and run packs of rubrics.",
     "login": "Keep a pack registry's token in the system keyring.",
     "keys": "Manage the keys of the verify API.",
+    "audit": "Read the verify API's audit log.",
 }
 
 

@@ -59,7 +59,8 @@ class LlmOptions:
     model: str | None = None
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
-    token_budget: int = 20_000
+    token_budget: int | None = None  # None is the command's own default
+    timeout: float = 60.0
     cache_dir: str | None = None
 
 

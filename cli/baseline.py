@@ -1,0 +1,58 @@
+"""The findings that a project has accepted, so that CI fails only on new ones."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import UsageError
+from ..core.run import Run
+from ..reports.files import write_atomic
+from ..reports.history import load_run
+from .settings.layer import check_version, parse_json, read_text
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Baseline:
+    accepted: frozenset[str] = frozenset()
+    run: Run | None = None  # set when the baseline is a whole run, which can be compared
+
+
+def read_baseline(name: str | None) -> Baseline:
+    """A baseline file, a JSON report, or a run in the history."""
+    if name is None:
+        return Baseline()
+    path = Path(name).expanduser()
+    if path.is_file() and "format_version" not in parse_json(read_text(path), path):
+        return Baseline(frozenset(entry["id"] for entry in read_entries(path)))
+    run = load_run(path)
+    return Baseline(frozenset(finding.id for finding in run.findings), run)
+
+
+def read_entries(path: Path) -> list[dict[str, Any]]:
+    """Empty when the file does not exist yet. An entry needs only its id."""
+    data = parse_json(read_text(path), path)
+    check_version(data, path, VERSION)
+    listed = data.get("accepted") if data else []
+    if isinstance(listed, list):
+        entries = [{"id": entry} if isinstance(entry, str) else entry for entry in listed]
+        if all(isinstance(entry, dict) and isinstance(entry.get("id"), str) for entry in entries):
+            return entries
+    raise UsageError(
+        f"{path} is not a baseline file: it needs an `accepted` list of findings with ids.",
+        "Write a new one with --write-baseline.",
+    )
+
+
+def write_baseline(run: Run, path: Path) -> None:
+    """Entries stay once written: a fuzzer does not meet every known fault in every run."""
+    found = {
+        finding.id: finding.model_dump(include={"id", "kind", "endpoint", "title", "cause"})
+        for finding in run.findings
+        if finding.severity != "note"
+    }
+    entries = found | {entry["id"]: entry for entry in read_entries(path)}
+    ordered = sorted(entries.values(), key=lambda entry: (str(entry.get("endpoint")), entry["id"]))
+    write_atomic(path, json.dumps({"version": VERSION, "accepted": ordered}, indent=2) + "\n")

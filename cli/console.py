@@ -1,0 +1,28 @@
+"""The command line's own messages."""
+
+import os
+
+from rich.console import Console
+from rich.text import Text
+
+from ..reports.text import plain
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit here. After `| head`, a run must still clean up and save its report."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+def make_console(*, stderr: bool = False) -> Console:
+    return _Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+
+
+def say(text: str = "", style: str = "") -> None:
+    make_console().print(Text(plain(text, lines=True), style), soft_wrap=True)
+
+
+def warn(text: str) -> None:
+    message = Text.assemble(("Warning: ", "bold yellow"), plain(text, lines=True))
+    make_console(stderr=True).print(message, soft_wrap=True)

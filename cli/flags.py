@@ -1,0 +1,151 @@
+"""The flags that commands share. Each is the setting of its name, which also checks its value."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import typer
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+class Flag(NamedTuple):
+    value: str  # what follows the flag; empty for a switch, and ends in "..." if it repeats
+    help: str
+    default: str = ""  # only shown: a flag that is left out must yield to the other sources
+
+
+# fmt: off
+PANELS = {
+    "What to test": {
+        "spec": Flag("FILE|URL", "The OpenAPI document.", "found from the URL"),
+        "include": Flag("REGEX...", "Only operations whose 'METHOD /path' matches."),
+        "exclude": Flag("REGEX...", "Leave out operations that match."),
+        "tier": Flag("TIER", "happy_path, edge_cases, malformed or all.", "happy_path"),
+        "seed": Flag("N", "The same seed and document give the same cases.", "random"),
+        "allow_ref_origin": Flag("ORIGIN...", "Follow the document's $refs to this origin."),
+        "allow_destructive": Flag("", "Lift the guards on data that this run did not create."),
+        "reset_target": Flag("", "Send POST /reset once before the run."),
+    },
+    "Load": {
+        "requests": Flag("N", "Measured requests in all.", "100"),
+        "duration": Flag("TIME", "Run for a time, such as 30s, instead of a count."),
+        "concurrency": Flag("N", "Most requests in flight.", "20"),
+        "rate": Flag("N", "Send N requests a second, whatever the server does."),
+        "arrival": Flag("KIND", "Spacing at a rate: constant or poisson.", "constant"),
+        "ramp": Flag("TIME", "Rise to the rate or concurrency over this part of --duration."),
+        "stages": Flag("TIME:LEVEL...", "Move to a level over a time, such as 30s:100."),
+        "stage_level": Flag("KIND", "What a stage's level is: rate or concurrency.", "rate"),
+        "warmup": Flag("TIME", "Send for this long before measuring."),
+        "stop_on_breach": Flag("", "End early once a threshold is clearly missed."),
+        "max_rate": Flag("N", "Search no higher than this many requests a second."),
+        "races": Flag("", "Look for races with simultaneous requests.", "races"),
+        "workers": Flag("N", "Sending processes.", "automatic"),
+        "scheduler": Flag("ADDRESS", "Send from a Dask cluster."),
+    },
+    "Gate": {
+        "p95_threshold": Flag("MS", "Highest p95 latency, per endpoint.", "200"),
+        "error_rate": Flag("SHARE", "Highest share of 5xx, timeouts and drops.", "0.01"),
+        "strict": Flag("", "Warnings and UNREACHED endpoints fail the gate too."),
+        "rules": Flag("FILE...", "A rubric or pack to run against responses."),
+        "allow_code": Flag("", "Let rubrics run shell criteria and Python rules."),
+        "baseline": Flag("FILE|ID", "Accept the findings of this baseline file or earlier run."),
+        "tolerance": Flag("SHARE", "Slowdown allowed against a baseline run.", "0.1"),
+        "write_baseline": Flag("FILE", "Add this run's findings to a baseline file."),
+    },
+    "Login": {
+        "headers": Flag("'Name: value'...", "Send this header with every request."),
+        "cookies": Flag("NAME=VALUE...", "Send this cookie with every request."),
+        "token": Flag("TOKEN", "A bearer token. Prefer RUBRIC_AUTH_TOKEN."),
+        "token_header": Flag("FORM", "Send the token as, say, 'Authorization: Token {token}'."),
+        "api_key": Flag("KEY", "An API key. Prefer RUBRIC_AUTH_KEY."),
+        "api_key_in": Flag("PLACE", "header:NAME, query:NAME or cookie:NAME.", "as documented"),
+        "username": Flag("NAME", "Log in as this user, in the way that the document describes."),
+        "password": Flag("TEXT", "Their password. Prefer RUBRIC_PASSWORD."),
+        "auth": Flag("KIND", "How to use them: auto, basic, request or oauth2.", "auto"),
+        "login_url": Flag("PATH|URL", "Where the login request goes."),
+        "login_body": Flag("JSON", "Its body, which may hold {username} and {password}."),
+        "login_format": Flag("KIND", "json or form.", "as documented"),
+        "token_field": Flag("FIELD", "Where its answer holds the token, such as data.jwt."),
+        "client_id": Flag("ID", "An OAuth2 client."),
+        "client_secret": Flag("TEXT", "Its secret. Prefer RUBRIC_CLIENT_SECRET."),
+        "token_url": Flag("PATH|URL", "The OAuth2 token endpoint; may be on another origin."),
+        "scope": Flag("SCOPES", "OAuth2 scopes, with spaces between them."),
+    },
+    "Connection": {
+        "timeout": Flag("SECONDS", "For a whole exchange.", "10"),
+        "allow_self_signed": Flag("", "Skip certificate checks, for the target alone."),
+        "ca_file": Flag("FILE", "Trust the authorities in this PEM file."),
+        "client_cert": Flag("FILE", "Present this PEM certificate."),
+        "client_key": Flag("FILE", "Its private key, if that is in another file."),
+        "http2": Flag("", "Use HTTP/2. Sends far less than the default transport can."),
+        "proxy": Flag("URL", "Go through this proxy. Also sends less."),
+    },
+    "LLM": {
+        "provider": Flag("NAME", "groq, openai, anthropic or none.", "LLM_PROVIDER, or none"),
+        "diagnostics": Flag("", "Let the LLM explain failures.", "diagnostics"),
+    },
+    "Reports": {
+        "save": Flag("", "Write the JSON report and the history entry.", "save"),
+        "output": Flag("FILE", "Where the JSON report goes."),
+        "html": Flag("FILE", "Write an HTML report."),
+        "junit": Flag("FILE", "Write a JUnit XML report."),
+        "markdown": Flag("FILE", "Write a Markdown summary."),
+    },
+}
+# fmt: on
+_SINGULAR = {"headers": "header", "cookies": "cookie", "stages": "stage"}
+
+ALL = tuple(key for panel in PANELS.values() for key in panel)
+CONNECTION = (*PANELS["Login"], *PANELS["Connection"])
+LOAD_SHAPE = ("requests", "rate", "ramp", "stages", "stage_level", "stop_on_breach")
+
+Url = Annotated[
+    str | None,
+    typer.Argument(metavar="URL", help="The API. Left out, it is `url` in rubric.toml."),
+]
+
+
+def flag_name(key: str) -> str:
+    return "URL" if key == "url" else "--" + _SINGULAR.get(key, key).replace("_", "-")
+
+
+def all_but(*keys: str) -> tuple[str, ...]:
+    return tuple(key for key in ALL if key not in keys)
+
+
+def with_flags(keys: tuple[str, ...], **changed: Flag) -> Callable[[Command], Command]:
+    """Give a command these flags, which it takes as `**flags`."""
+
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters.values()
+        parameters = [parameter for parameter in own if parameter.kind != parameter.VAR_KEYWORD]
+        parameters += [
+            _parameter(key, changed.get(key, flag), panel)
+            for panel, flags in PANELS.items()
+            for key, flag in flags.items()
+            if key in keys
+        ]
+        command.__dict__["__signature__"] = inspect.Signature(parameters)
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return decorate
+
+
+def _parameter(key: str, flag: Flag, panel: str) -> inspect.Parameter:
+    name = flag_name(key)
+    kind: Any = list[str] if flag.value.endswith("...") else str if flag.value else bool
+    names = [f"{name}/--no-{name[2:]}" if kind is bool and flag.default else name]
+    shown = f" [dim]Default: {flag.default}.[/]" if flag.default else ""
+    option = typer.Option(
+        None,
+        *names + ["-H"] * (key == "headers"),
+        metavar=flag.value.removesuffix("...") or None,
+        help=flag.help + " Repeatable." * flag.value.endswith("...") + shown,
+        show_default=False,
+        rich_help_panel=panel,
+    )
+    return inspect.Parameter(
+        key, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None
+    )

@@ -1,0 +1,25 @@
+"""`rubric fuzz`"""
+
+from typing import Any
+
+import typer
+
+from .flags import LOAD_SHAPE, Flag, Url, all_but, with_flags
+
+app = typer.Typer()
+
+_TIMED_PHASE = ("tier", "arrival", "warmup", "max_rate", "workers", "scheduler", "tolerance")
+_DURATION = Flag("TIME", "The whole budget, set-up and shrinking included.", "60s")
+
+
+@app.command()
+@with_flags(all_but(*LOAD_SHAPE, *_TIMED_PHASE), duration=_DURATION)
+def fuzz(url: Url = None, **flags: Any) -> None:
+    """Spend a time budget reaching operations and finding faults.
+
+    Exits 1 on any finding of severity `error` that the baseline does not accept.
+    """
+    from ..runs.fuzz import run_fuzz
+    from .workflow import run_and_report
+
+    raise typer.Exit(run_and_report("fuzz", run_fuzz, {"url": url, **flags}))

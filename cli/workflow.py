@@ -1,0 +1,60 @@
+"""What `run`, `fuzz` and `capacity` all do: settings, the run itself, reports, the exit code."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar
+
+from ..core.options import Options
+from ..core.progress import Stop, Watcher
+from ..core.run import Run
+from ..core.settings import Settings
+from ..reports.compare import DEFAULT_TOLERANCE, compare, print_comparison
+from ..reports.live import watch
+from ..reports.terminal import print_run
+from ..runs.configure import Command, build_options
+from ..runs.stopping import run_stoppable
+from .baseline import read_baseline
+from .console import make_console, say
+from .outputs import Outputs
+from .settings import load_settings
+from .settings.merge import ready_for_llm
+from .stored_logins import stored_logins
+
+Result = TypeVar("Result")
+Work: TypeAlias = Callable[[Options, Watcher, Stop], Awaitable[Result]]
+
+
+@contextmanager
+def configured(command: Command, flags: Mapping[str, Any]) -> Iterator[tuple[Settings, Options]]:
+    with stored_logins() as prompt:
+        loaded = load_settings(flags, command)
+        options = build_options(ready_for_llm(loaded.settings), command, loaded.sources)
+        yield loaded.settings, replace(options, login=replace(options.login, prompt=prompt))
+
+
+def watched(work: Work[Result], options: Options) -> Result:
+    with watch(make_console()) as watcher:
+        return run_stoppable(lambda stop: work(options, watcher, stop), watcher)
+
+
+def run_and_report(command: Command, work: Work[Run], flags: Mapping[str, Any]) -> int:
+    """Returns the exit code."""
+    with configured(command, flags) as (settings, options):
+        baseline = read_baseline(settings.baseline)
+        outputs = Outputs(settings)
+        run = watched(work, replace(options, accepted=baseline.accepted))
+        comparison = None
+        if command == "run" and baseline.run and not run.interrupted:
+            tolerance = DEFAULT_TOLERANCE if settings.tolerance is None else settings.tolerance
+            comparison = compare(baseline.run, run, tolerance)
+            if comparison.regressed:
+                reasons = [*run.reasons, f"It is worse than the baseline, {settings.baseline}"]
+                run = run.model_copy(update={"suite_result": "SUITE FAILED", "reasons": reasons})
+        outputs.write(run)  # before anything is printed, so that no display can cost the result
+        if comparison:
+            print_comparison(comparison, make_console())
+            say()
+        print_run(run, make_console())
+        outputs.announce()
+    return run.exit_code

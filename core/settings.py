@@ -1,0 +1,176 @@
+"""Every setting, under the one name that flags, settings files and the Python API share.
+
+A field's description finishes the sentence "Give ...", and is the remedy for a bad value. The
+value of a field with `repr=False` is never shown.
+"""
+
+import difflib
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import to_jsonable_python
+
+from . import typed_values as typed
+from .case import Spot, Tier
+from .errors import UsageError
+
+_COUNT = "a whole number, 1 or more"
+_TIME = "a time, such as 30s, 500ms or 2m"
+_RATE = "a number of requests a second, above 0"
+_P95 = "milliseconds above 0, such as 200"
+_SHARE = "a share from 0 to 1, such as 0.01 or 1%"
+_REGEX = "a regular expression, such as '^GET /users'"
+_SWITCH = "true or false"
+_PATH = "a file's path"
+_URL = "a URL"
+_TEXT = "text in quotes"
+_TABLE = "a table of names and values"
+
+
+def _json_text(value: Any) -> Any:
+    return json.loads(value) if isinstance(value, str) else value
+
+
+# TOML has dates and times, which travel as their ISO text.
+Pinned: TypeAlias = Annotated[Any, BeforeValidator(to_jsonable_python)]
+Provider: TypeAlias = Annotated[Literal["groq", "openai", "anthropic", "none"], typed.Lower]
+
+
+def _give(description: str, default: Any = None) -> Any:
+    return Field(default, description=description)
+
+
+def _secret(description: str, default: Any = None) -> Any:
+    return Field(default, description=description, repr=False)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class EndpointSettings(_Table):
+    p95_threshold: typed.Millis | None = _give(_P95)
+    error_rate: typed.Share | None = _give(_SHARE)
+    weight: typed.Number = _give("a number above 0; `exclude` leaves an endpoint out", 1.0)
+    params: dict[str, Pinned] = _give(_TABLE, {})
+    body: Pinned = _give("a value that JSON can hold")
+
+
+class Settings(_Table):
+    url: typed.Text | None = _secret(_URL)
+    spec: typed.Text | None = _give("a file's path or a URL")
+    allow_ref_origin: typed.Texts = _give("an origin, such as https://example.com", ())
+    include: typed.Patterns = _give(_REGEX, ())
+    exclude: typed.Patterns = _give(_REGEX, ())
+    tier: typed.Tiers = _give("happy_path, edge_cases, malformed or all", (Tier.HAPPY,))
+    seed: Annotated[typed.Whole, Field(ge=0, lt=2**63)] | None = _give("a whole number, 0 or more")
+    values: dict[str, Pinned] = _give(_TABLE, {})
+    endpoints: dict[str, EndpointSettings] = _give('a table such as [endpoints."GET /users"]', {})
+    allow_destructive: bool = _give(_SWITCH, False)
+    reset_target: bool = _give(_SWITCH, False)
+
+    requests: typed.Count | None = _give(_COUNT)
+    duration: typed.Seconds | None = _give(_TIME)
+    concurrency: typed.Count = _give(_COUNT, 20)
+    rate: typed.Number | None = _give(_RATE)
+    arrival: Annotated[Literal["constant", "poisson"], typed.Lower] = _give(
+        "constant or poisson", "constant"
+    )
+    ramp: typed.Delay = _give(_TIME, 0.0)
+    stages: typed.Stages = _give("a time and a level, such as 30s:100", ())
+    stage_level: Literal["rate", "concurrency"] = _give("rate or concurrency", "rate")
+    warmup: typed.Delay = _give(_TIME, 0.0)
+    stop_on_breach: bool = _give(_SWITCH, False)
+    max_rate: typed.Number | None = _give(_RATE)
+    races: bool = _give(_SWITCH, True)
+    workers: Annotated[typed.Count, Field(le=256)] | None = _give("a whole number from 1 to 256")
+    scheduler: typed.Text | None = _give("a Dask scheduler's address")
+
+    p95_threshold: typed.Millis = _give(_P95, 200.0)
+    error_rate: typed.Share = _give(_SHARE, 0.01)
+    strict: bool = _give(_SWITCH, False)
+    rules: typed.Texts = _give("a rubric file or a pack", ())
+    allow_code: bool = _give(_SWITCH, False)
+    baseline: typed.Text | None = _give("a baseline file, a JSON report or a run's id")
+    tolerance: typed.Share | None = _give("a share from 0 to 1, such as 0.1 or 10%")
+
+    timeout: typed.Seconds = _give("seconds above 0, such as 10", 10.0)
+    allow_self_signed: bool = _give(_SWITCH, False)
+    ca_file: typed.Text | None = _give(_PATH)
+    client_cert: typed.Text | None = _give(_PATH)
+    client_key: typed.Text | None = _give(_PATH)
+    http2: bool = _give(_SWITCH, False)
+    proxy: typed.Text | None = _secret(_URL)
+
+    headers: typed.Headers = _secret(
+        "'Name: value' on one line, in Latin-1. Content-Length and Transfer-Encoding are Rubric's",
+        (),
+    )
+    cookies: typed.Cookies = _secret("name=value on one line", ())
+    token: typed.Token | None = _secret("the token on one line, in Latin-1")
+    token_header: typed.TokenHeader | None = _secret("a form like 'Authorization: Token {token}'")
+    api_key: typed.Token | None = _secret("the key on one line, in Latin-1")
+    api_key_in: typed.KeyPlace | None = _give("header:NAME, query:NAME or cookie:NAME")
+    username: typed.Text | None = _secret(_TEXT)
+    password: str | None = _secret(_TEXT)
+    auth: Literal["auto", "basic", "request", "oauth2"] = _give(
+        "auto, basic, request or oauth2", "auto"
+    )
+    login_url: typed.Text | None = _give("a path or a URL")
+    login_body: Annotated[dict[str, Pinned], BeforeValidator(_json_text)] | None = _secret(
+        """a JSON object, such as '{"email": "{username}", "secret": "{password}"}'"""
+    )
+    login_format: Literal["json", "form"] | None = _give("json or form")
+    token_field: typed.Text | None = _give("a field of the answer, such as data.token")
+    token_url: typed.Text | None = _give("a path or a URL")
+    client_id: typed.Text | None = _secret(_TEXT)
+    client_secret: typed.Text | None = _secret(_TEXT)
+    scope: typed.Text | None = _give("scopes, with spaces between them")
+
+    provider: Provider = _give("groq, openai, anthropic or none", "none")
+    diagnostics: bool = _give(_SWITCH, True)
+    llm_token_budget: typed.Count | None = _give("a number of tokens, 1 or more")
+    llm_timeout: typed.Seconds = _give("seconds above 0, such as 60", 60.0)
+    llm_cache_dir: typed.Text | None = _give("a folder, or none")
+    groq_api_key: typed.Token | None = _secret(_TEXT)
+    groq_model: typed.Text | None = _give(_TEXT)
+    groq_base_url: typed.Text | None = _give(_URL)
+    openai_api_key: typed.Token | None = _secret(_TEXT)
+    openai_model: typed.Text | None = _give(_TEXT)
+    openai_base_url: typed.Text | None = _give(_URL)
+    anthropic_api_key: typed.Token | None = _secret(_TEXT)
+    anthropic_model: typed.Text | None = _give(_TEXT)
+    anthropic_base_url: typed.Text | None = _give(_URL)
+
+    save: bool = _give(_SWITCH, True)
+    output: typed.Text | None = _give(_PATH)
+    html: typed.Text | None = _give(_PATH)
+    junit: typed.Text | None = _give(_PATH)
+    markdown: typed.Text | None = _give(_PATH)
+    write_baseline: typed.Text | None = _give(_PATH)
+
+
+def parse_settings(values: Mapping[str, Any], name_of: Callable[[Spot], str]) -> Settings:
+    """`name_of` says a key as the user wrote it: `--rate`, or `rate (rubric.toml, line 3)`."""
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    spot = problem["loc"]
+    nested = spot[0] == "endpoints" and len(spot) > 2
+    fields = (EndpointSettings if nested else Settings).model_fields
+    spot = spot[:3] if nested else spot[:1]
+    if problem["type"] == "extra_forbidden":
+        raise unknown_setting(name_of(spot), str(spot[-1]), fields)
+    field = fields[str(spot[-1])]
+    given = problem["input"] if nested or len(problem["loc"]) > 1 else values[str(spot[0])]
+    shown = f": {given!r}" if field.repr else ""
+    raise UsageError(f"Bad value for {name_of(spot)}{shown}.", f"Give {field.description}.")
+
+
+def unknown_setting(name: str, key: str, known: Iterable[str]) -> UsageError:
+    close = difflib.get_close_matches(key, list(known), n=1, cutoff=0.55)
+    hint = f"Did you mean {close[0]}?" if close else "Settings have the names of the flags."
+    return UsageError(f"Unknown setting {name}.", hint)

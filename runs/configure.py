@@ -1,0 +1,191 @@
+"""Turns checked settings into the Options of one command, and refuses those that contradict."""
+
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from typing import Any, Literal, TypeAlias
+from urllib.parse import unquote
+
+from ..core.errors import UsageError
+from ..core.options import EndpointOptions, LlmOptions, LoginOptions, Options
+from ..core.plan import Load, Stage
+from ..core.settings import Settings
+from ..core.target import Transport
+
+Command: TypeAlias = Literal["run", "fuzz", "capacity", "replay"]
+
+DEFAULT_REQUESTS = 100
+DEFAULT_SECONDS = 60.0  # the budget of `fuzz` and `capacity`
+_USERINFO = re.compile(r"^((?:https?://)?)([^/?#:]*)(?::([^/?#]*))?@", re.IGNORECASE)
+
+
+def build_options(
+    settings: Settings, command: Command, sources: Mapping[str, str] | None = None
+) -> Options:
+    """`sources` says where each of `settings.endpoints` was written."""
+    if settings.url is None:
+        raise UsageError(
+            "No URL was given.", "Name the API, such as http://localhost:8000, or set `url`."
+        )
+    url, login = _USERINFO.sub(r"\1", settings.url.strip()), _login(settings)
+    if in_url := _USERINFO.match(settings.url.strip()):  # never left there: URLs are reported
+        name, password = unquote(in_url[2]), unquote(in_url[3] or "")
+        login = replace(login, username=name, password=password, auth="basic")
+    return Options(
+        url=url,
+        spec=settings.spec and os.path.expanduser(settings.spec),
+        allow_ref_origins=settings.allow_ref_origin,
+        transport=_transport(settings),
+        headers=settings.headers,
+        login=login,
+        include=settings.include,
+        exclude=settings.exclude,
+        tiers=settings.tier,
+        seed=settings.seed,
+        load=_load(settings) if command == "run" else _budget(settings),
+        workers=settings.workers,
+        scheduler=settings.scheduler,
+        max_rate=settings.max_rate,
+        races=settings.races,
+        p95_ms=settings.p95_threshold,
+        error_rate=settings.error_rate,
+        strict=settings.strict,
+        values=settings.values,
+        endpoints=_endpoints(settings, sources or {}),
+        allow_destructive=settings.allow_destructive,
+        reset_target=settings.reset_target,
+        rules=tuple(map(os.path.expanduser, settings.rules)),
+        allow_code=settings.allow_code,
+        llm=build_llm_options(settings),
+        diagnostics=settings.diagnostics,
+    )
+
+
+def build_llm_options(settings: Settings) -> LlmOptions:
+    if settings.provider == "none":
+        return LlmOptions()
+    own: dict[str, Any] = {
+        name: getattr(settings, f"{settings.provider}_{name}")
+        for name in ("model", "base_url", "api_key")
+    }
+    cache = settings.llm_cache_dir
+    return LlmOptions(
+        settings.provider,
+        token_budget=settings.llm_token_budget,
+        timeout=settings.llm_timeout,
+        cache_dir=None if cache in (None, "none") else os.path.expanduser(str(cache)),
+        **own,
+    )
+
+
+def _login(settings: Settings) -> LoginOptions:
+    names = {field.name for field in fields(LoginOptions)} & Settings.model_fields.keys()
+    return LoginOptions(**{name: getattr(settings, name) for name in names})
+
+
+def _endpoints(settings: Settings, sources: Mapping[str, str]) -> dict[str, EndpointOptions]:
+    endpoints = {}
+    for name, own in settings.endpoints.items():
+        method, _, path = name.strip().partition(" ")
+        source = sources.get(name, "the endpoints option")
+        if not path.strip().startswith("/"):
+            raise UsageError(
+                f"{name!r} ({source}) is not an endpoint.",
+                'Give its method and its path, such as "GET /users/{id}".',
+            )
+        endpoints[f"{method.upper()} {path.strip()}"] = EndpointOptions(
+            own.p95_threshold, own.error_rate, own.weight, own.params, own.body, source
+        )
+    return endpoints
+
+
+def _transport(settings: Settings) -> Transport:
+    if settings.client_key and not settings.client_cert:
+        raise UsageError("--client-key has no certificate.", "Add --client-cert FILE.")
+    proxy = settings.proxy
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
+    return Transport(
+        timeout=settings.timeout,
+        allow_self_signed=settings.allow_self_signed,
+        ca_file=_pem_file("--ca-file", settings.ca_file),
+        client_cert=_pem_file("--client-cert", settings.client_cert),
+        client_key=_pem_file("--client-key", settings.client_key),
+        http2=settings.http2,
+        proxy=proxy,
+    )
+
+
+def _pem_file(flag: str, path: str | None) -> str | None:
+    if path is not None and not os.path.isfile(path := os.path.expanduser(path)):
+        raise UsageError(f"{flag}: there is no file {path}.", "Give the path of a PEM file.")
+    return path
+
+
+def _budget(settings: Settings) -> Load:
+    return Load(
+        requests=None,
+        duration=settings.duration or DEFAULT_SECONDS,
+        concurrency=settings.concurrency,
+        arrival=settings.arrival,
+        warmup=settings.warmup,
+    )
+
+
+def _load(settings: Settings) -> Load:
+    ends = {"--requests": settings.requests, "--duration": settings.duration}
+    given = [flag for flag, value in (ends | {"--stage": settings.stages}).items() if value]
+    if len(given) > 1:
+        raise UsageError(
+            f"{given[0]} and {given[1]} both say when the run ends.", "Give only one of them."
+        )
+    load = Load(
+        requests=settings.requests if given else DEFAULT_REQUESTS,
+        duration=settings.duration,
+        concurrency=settings.concurrency,
+        rate=settings.rate,
+        arrival=settings.arrival,
+        warmup=settings.warmup,
+        stop_on_breach=settings.stop_on_breach,
+    )
+    if settings.ramp:
+        load = _ramped(load, settings.ramp)
+    elif settings.stages:
+        load = _staged(load, settings)
+    if load.arrival == "poisson" and not (load.rate or (load.stages and load.staged == "rate")):
+        raise UsageError("--arrival poisson needs a rate.", "Add --rate N.")
+    return load
+
+
+def _ramped(load: Load, ramp: float) -> Load:
+    if load.duration is None or load.duration < ramp:
+        raise UsageError(
+            "--ramp is the first part of --duration.", f"Give a --duration of {ramp:g}s or more."
+        )
+    level = load.rate or load.concurrency
+    return replace(
+        load,
+        duration=None,
+        rate=None,
+        stages=(Stage(ramp, level), Stage(load.duration - ramp, level)),
+        staged="rate" if load.rate else "concurrency",
+    )
+
+
+def _staged(load: Load, settings: Settings) -> Load:
+    if load.rate:
+        raise UsageError("--rate and --stage both set the load.", "Give only one of them.")
+    peak = math.ceil(max(stage.level for stage in settings.stages))
+    if not peak or not sum(stage.seconds for stage in settings.stages):
+        raise UsageError("These stages send nothing.", "Give a time and a level, such as 30s:100.")
+    load = replace(load, stages=settings.stages, staged=settings.stage_level)
+    if load.staged == "rate":
+        return load
+    if "concurrency" in settings.model_fields_set and peak > load.concurrency:
+        raise UsageError(
+            f"A stage asks for {peak} requests in flight, but --concurrency is {load.concurrency}.",
+            "Raise --concurrency, or leave it out.",
+        )
+    return replace(load, concurrency=peak)

@@ -1,0 +1,47 @@
+"""The arguments that let a finding's curl command log in, with no credential in them."""
+
+import re
+import shlex
+
+from ...core.target import Transport
+from .parts import Part
+from .session import Login
+
+
+def curl_arguments(login: Login, transport: Transport) -> list[str]:
+    """Shell-ready words. Each secret is an environment variable, for the shell to expand."""
+    words = _connection(transport)
+    for part in login.parts:
+        if part.location == "header" and login.basic and part.prefix == "Basic ":
+            words += ["-u", '"$RUBRIC_USERNAME:$RUBRIC_PASSWORD"']
+        elif part.location == "header":
+            words += ["-H", f'"{_text(part, ": ")}"']
+        elif part.location == "query":
+            words += ["--url-query", f'"{_text(part, "=")}"']
+    if cookies := [_text(part, "=") for part in login.parts if part.location == "cookie"]:
+        words += ["-b", f'"{"; ".join(cookies)}"']
+    return words
+
+
+def _connection(transport: Transport) -> list[str]:
+    words = ["-k"] * transport.allow_self_signed + ["--http2"] * transport.http2
+    files = {
+        "--cacert": transport.ca_file,
+        "--cert": transport.client_cert,
+        "--key": transport.client_key,
+    }
+    for flag, path in files.items():
+        if path:
+            words += [flag, shlex.quote(path)]
+    if transport.proxy:
+        has_password = "@" in transport.proxy
+        words += ["-x", '"$RUBRIC_PROXY"' if has_password else shlex.quote(transport.proxy)]
+    return words
+
+
+def _text(part: Part, separator: str) -> str:
+    """What goes between double quotes."""
+    public = part.name + separator + part.prefix + ("" if part.variable else part.value)
+    # A backslash does not stop history expansion at `!`, but single quotes do.
+    escaped = re.sub(r'([\\"$`])', r"\\\1", public).replace("!", "\"'!'\"")
+    return escaped + (f"${part.variable}" if part.variable else "")
