@@ -90,6 +90,7 @@ class Operation:
     security: tuple[tuple[str, ...], ...] = ()  # alternatives; an empty one allows anonymous use
     deprecated: bool = False
     unusable: str = ""  # why no request can be made for it, if none can
+    defs: Mapping[str, Schema] = field(default_factory=dict, repr=False, compare=False)  # the Api's
 
     @property
     def endpoint(self) -> str:

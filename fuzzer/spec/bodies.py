@@ -1,0 +1,170 @@
+"""Request bodies: OpenAPI 3's `requestBody`, and Swagger's `body` and `formData` parameters."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ...core.operation import Body, Encoding, Schema, type_name
+from .keywords import types_of
+from .literals import examples_of
+from .nodes import Node, brief
+from .parameters import TOKEN, style_of, value_schema
+from .schemas import Schemas
+from .subschemas import merged_parts, target
+
+JSON = "application/json"
+_FORM = "application/x-www-form-urlencoded"
+_MULTIPART = "multipart/form-data"
+_BINARY = "application/octet-stream"
+_MEDIA_TYPE = re.compile(rf"{TOKEN.pattern}/{TOKEN.pattern}( *;[ -~]*)?")
+_PREFERRED = (f"^{JSON}", "json", _FORM, _MULTIPART, "xml", "^text/", "")
+_FOR_RANGE = {"text": "text/plain", "image": "image/png", "multipart": _MULTIPART}
+
+
+def read_bodies(
+    operation: Node, declared: dict[tuple[str, str], Node], schemas: Schemas, dialect: str
+) -> tuple[Body, ...]:
+    """One for each media type, the easiest to generate and check first."""
+    fields = {name: node for (where, name), node in declared.items() if where == "formData"}
+    body = declared.get(("body", ""))
+    if operation["requestBody"].value:
+        bodies = list(_request_body(operation["requestBody"], schemas))
+    elif body is not None or fields:
+        if dialect != "2.0":
+            first = next(iter(fields.values())) if body is None else body
+            first["in"].warn("is Swagger 2's way to declare a body; read as a requestBody")
+        consumes = media_types(operation, "consumes", schemas)
+        if body is None:
+            bodies = _form(fields, consumes, schemas, dialect)
+        else:
+            bodies = _body_parameter(body, consumes, schemas)
+    else:
+        return ()
+    by_type: dict[str, Body] = {}
+    for each in sorted(bodies, key=_preference):
+        by_type.setdefault(each.media_type, _with_root_element(each, schemas))
+    return tuple(by_type.values())
+
+
+def media_types(operation: Node, key: str, schemas: Schemas) -> list[str]:
+    """Swagger's `consumes` or `produces`: the operation's own, or else the document's."""
+    holder = operation if key in operation else schemas.refs.root
+    return [media_type(entry, entry.text()) for entry in holder[key].elements()]
+
+
+def media_type(node: Node, text: str) -> str:
+    if _MEDIA_TYPE.fullmatch(text.strip()):
+        return text.strip()
+    node.warn(f"{brief(text)} is not a media type; read as {JSON}")
+    return JSON
+
+
+def content_schema(media: Node, schemas: Schemas) -> Schema:
+    if "itemSchema" in media and "schema" not in media:
+        return {"type": "array", "items": schemas.convert(media["itemSchema"])}
+    if "schema" not in media and ("type" in media or "properties" in media):
+        media.warn("should have its schema under `schema`; read so")
+        return schemas.convert(media)
+    return schemas.convert(media["schema"])
+
+
+def content_of(holder: Node, schemas: Schemas) -> Iterator[tuple[str, Node, Schema]]:
+    """Each media type under `content`, with its description and its schema."""
+    for key, entry in schemas.refs.follow(holder["content"]).entries():
+        media = schemas.refs.follow(entry)
+        if "$ref" in entry and ("type" in media or "properties" in media):
+            entry.warn("should have its $ref under `schema`; read so")
+            yield media_type(entry, key), entry, schemas.convert(entry)
+        else:
+            yield media_type(entry, key), media, content_schema(media, schemas)
+
+
+def _request_body(entry: Node, schemas: Schemas) -> Iterator[Body]:
+    node = schemas.refs.follow(entry)
+    if not node.is_mapping():
+        yield Body(JSON, {"type": "object"})
+        return
+    required = node["required"].flag() if not isinstance(node["required"].value, list) else True
+    if "content" not in node and any(key in node for key in ("schema", "type", "properties")):
+        node.warn(f"has a schema but no `content`; read as {JSON}")
+        yield Body(JSON, content_schema(node, schemas), required)
+    for name, media, schema in content_of(node, schemas):
+        encoding = {field: _encoding(rule) for field, rule in media["encoding"].entries()}
+        examples = tuple(examples_of(media, schemas.refs, types_of(schema)))
+        yield Body(_concrete(name, schema, schemas), schema, required, encoding, examples)
+
+
+def _encoding(node: Node) -> Encoding:
+    styled = any(key in node for key in ("style", "explode", "allowReserved"))
+    style, explode = style_of(node, "query", "3.0") if styled else (None, None)
+    first = node["contentType"].text().partition(",")[0].strip()
+    content_type = _in_range(media_type(node["contentType"], first), _BINARY) if first else None
+    return Encoding(content_type, style, explode, node["allowReserved"].flag())
+
+
+def _body_parameter(node: Node, consumes: list[str], schemas: Schemas) -> list[Body]:
+    schema = value_schema(node, schemas, "2.0")
+    examples = tuple(examples_of(node, schemas.refs, types_of(schema)))
+    return [
+        Body(_concrete(name, schema, schemas), schema, node["required"].flag(), {}, examples)
+        for name in consumes or ["*/*"]
+    ]
+
+
+def _form(
+    fields: dict[str, Node], consumes: list[str], schemas: Schemas, dialect: str
+) -> list[Body]:
+    properties = {name: value_schema(node, schemas, dialect) for name, node in fields.items()}
+    schema: dict[str, Any] = {"type": "object", "properties": properties}
+    if required := [name for name, node in fields.items() if node["required"].flag()]:
+        schema["required"] = required
+    encoding = {
+        name: Encoding(None, *style_of(node, "query", "2.0"))
+        for name, node in fields.items()
+        if "array" in types_of(properties[name]) and not _is_file(properties[name], schemas)
+    }
+    has_file = any(_is_file(rule, schemas) for rule in properties.values())
+    usable = (_MULTIPART,) if has_file else (_FORM, _MULTIPART)
+    names = [name for name in consumes if name.lower().startswith(usable)] or usable[:1]
+    return [Body(name, schema, bool(required), encoding) for name in names]
+
+
+def _with_root_element(body: Body, schemas: Schemas) -> Body:
+    """An XML body's root element takes the name of its schema, unless the schema gives one."""
+    if "xml" not in body.media_type or not target(body.schema) or isinstance(body.schema, bool):
+        return body
+    definition = schemas.defs[target(body.schema)]
+    declared = definition.get("xml", {}) if isinstance(definition, dict) else {}
+    xml = {"name": type_name(body.schema["$ref"])} | declared | body.schema.get("xml", {})
+    return replace(body, schema=body.schema | {"xml": xml})
+
+
+def _is_file(schema: Schema, schemas: Schemas) -> bool:
+    """A file, or an array of them."""
+    return any(
+        isinstance(rule, dict) and rule.get("format") == "binary"
+        for part in merged_parts(schema, schemas.defs)
+        for rule in (part, part.get("items"))
+    )
+
+
+def _concrete(name: str, schema: Schema, schemas: Schemas) -> str:
+    """A request cannot be sent as a range, such as `*/*`."""
+    if "*" not in name:
+        return name
+    return _in_range(name, _BINARY if _is_file(schema, schemas) else JSON)
+
+
+def _in_range(name: str, otherwise: str) -> str:
+    kind, _, subtype = name.partition(";")[0].strip().partition("/")
+    if "*" not in kind + subtype:
+        return name
+    if "+" in subtype:
+        return f"application/{subtype.rpartition('+')[2].replace('*', 'json')}"
+    return otherwise if kind in ("*", "application") else _FOR_RANGE.get(kind, _BINARY)
+
+
+def _preference(body: Body) -> int:
+    name = body.media_type.lower().replace("json-patch", "patch")
+    return next(rank for rank, sign in enumerate(_PREFERRED) if re.search(sign, name))

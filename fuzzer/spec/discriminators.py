@@ -1,0 +1,186 @@
+"""Discriminators as plain JSON Schema: each alternative fixes the property's value.
+
+A parent that names no alternatives gets its heirs as alternatives. Heirs then inherit from
+`Parent@base`, the parent without its alternatives, or the two would refer to each other for ever.
+"""
+
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from ...core.case import ABSENT
+from ...core.operation import DEFS, Json, Schema
+from .files import Unresolved
+from .keywords import types_of
+from .literals import as_type
+from .nodes import Node
+from .schemas import Schemas, own_name
+from .subschemas import merged_parts, target, within
+
+_CHOICES = ("oneOf", "anyOf")
+_VALUE_EXTENSIONS = ("x-discriminator-value", "x-ms-discriminator-value")
+
+
+def apply_discriminators(schemas: Schemas) -> None:
+    expander = _Expander(schemas)
+    for schema, node in schemas.discriminated:  # grows as heirs are converted
+        expander.expand(schema, node)
+    for name in list(schemas.defs):
+        _separate_base(name, schemas)
+
+
+class _Expander:
+    def __init__(self, schemas: Schemas) -> None:
+        self._schemas = schemas
+        self._defs = schemas.defs
+
+    def expand(self, schema: dict[str, Any], node: Node) -> None:
+        declared = node["discriminator"]
+        field = declared.text() or declared["propertyName"].text()
+        if not field:
+            declared.warn("has no propertyName; ignored")
+            return
+        mapped = self._mapping(declared["mapping"])
+        fallback = self._named(declared["defaultMapping"]) if "defaultMapping" in declared else ""
+        choice = next((key for key in _CHOICES if key in schema), None)
+        if choice is None:
+            self._adopt_heirs(schema, node, field, mapped)
+            return
+        for branch in schema[choice]:
+            if (name := target(branch)) and name != fallback:
+                self._fix(branch, field, self._values(name, field, mapped, schema))
+        if fallback and choice == "oneOf" and "anyOf" not in schema:
+            schema["anyOf"] = schema.pop("oneOf")  # the fallback overlaps the others
+
+    def _adopt_heirs(
+        self, schema: dict[str, Any], node: Node, field: str, mapped: dict[str, list[str]]
+    ) -> None:
+        heirs = [self._schemas.define(heir) for heir in self._descendants(node)]
+        branches: list[dict[str, Any]] = []
+        own: list[Json] = [] if mapped else self._allowed([own_name(node)], field, [schema])
+        for name in dict.fromkeys([*mapped, *heirs]):
+            values = self._values(name, field, mapped, schema)
+            if self._schemas.sources[name].value is node.value:
+                own = values
+            elif name in heirs:
+                branches.append({"$ref": DEFS + name})
+                self._fix(branches[-1], field, values)
+                self._suggest(self._defs[name], field, values)
+        if branches:
+            if own:
+                branches.append({})
+                self._fix(branches[-1], field, own)
+            schema["anyOf"] = branches
+        else:
+            self._suggest(
+                schema, field, own or [text for texts in mapped.values() for text in texts]
+            )
+
+    def _mapping(self, node: Node) -> dict[str, list[str]]:
+        """The property's values, by the name of the definition that they select."""
+        mapped = defaultdict(list)
+        for value, entry in node.entries():
+            if name := self._named(entry):
+                mapped[name].append(value)
+        return mapped
+
+    def _named(self, entry: Node) -> str:
+        refs = self._schemas.refs
+        named = refs.named_schemas()
+        found = named[entry.text()] if entry.text() in named else refs.target(entry, "ignored")
+        return "" if found is None else self._schemas.define(found)
+
+    def _values(
+        self, name: str, field: str, mapped: dict[str, list[str]], holder: Schema
+    ) -> list[Json]:
+        source = self._schemas.sources[name]
+        implicit = next((source[key].text() for key in _VALUE_EXTENSIONS if key in source), None)
+        # A name in `components` may be only a reference to the file that `name` stands for.
+        texts = mapped.get(name) or next(
+            (texts for other, texts in mapped.items() if target(self._defs[other]) == name), None
+        )
+        texts = texts or [implicit or own_name(source)]
+        return self._allowed(texts, field, [self._defs[name], holder])
+
+    def _allowed(self, texts: list[str], field: str, holders: list[Schema]) -> list[Json]:
+        """`texts` as values that the property's own schemas accept; none if they disagree."""
+        rules = [
+            rule
+            for holder in holders
+            for part in merged_parts(holder, self._defs)
+            for rule in merged_parts(part.get("properties", {}).get(field, True), self._defs)
+        ]
+        types = [kind for rule in rules for kind in types_of(rule)]
+        root = self._schemas.refs.root
+        values = [as_type(Node(text, root.file), types) for text in texts]
+        if types and "string" not in types:
+            values = [value for value in values if value is not ABSENT and type(value) is not str]
+        for rule in rules:
+            if "enum" in rule or "const" in rule:
+                spelled = {str(value).lower() for value in values}
+                members = [rule["const"]] if "const" in rule else rule["enum"]
+                exact = [member for member in members if member in values]
+                values = exact or [member for member in members if str(member).lower() in spelled]
+        return values
+
+    @staticmethod
+    def _fix(branch: dict[str, Any], field: str, values: list[Json]) -> None:
+        if values:
+            branch.setdefault("properties", {})[field] = {"enum": values}
+            branch["required"] = list(dict.fromkeys([*branch.get("required", ()), field]))
+
+    @staticmethod
+    def _suggest(schema: Schema, field: str, values: list[Json]) -> None:
+        """For a schema used on its own, where nothing selects it but servers still look."""
+        if values and isinstance(schema, dict):
+            rule = schema.setdefault("properties", {}).setdefault(field, {})
+            if isinstance(rule, dict):
+                rule.setdefault("examples", values)
+
+    def _descendants(self, node: Node) -> list[Node]:
+        found: dict[int, Node] = {}
+        pending = [node]
+        while pending:
+            for heir in self._heirs.get(id(pending.pop().value), ()):
+                if id(heir.value) not in found and heir.value is not node.value:
+                    found[id(heir.value)] = heir
+                    pending.append(heir)
+        return list(found.values())
+
+    @cached_property
+    def _heirs(self) -> dict[int, list[Node]]:
+        """The named schemas that extend another with `allOf`, by the identity of that other."""
+        heirs = defaultdict(list)
+        refs = self._schemas.refs
+        for _, entry in refs.named_schemas().entries():
+            with suppress(Unresolved):
+                heir = refs.resolve(entry["$ref"]) if "$ref" in entry else entry
+                for member in heir["allOf"].elements():
+                    if "$ref" in member:
+                        heirs[id(refs.follow(member).value)].append(heir)
+        return heirs
+
+
+def _separate_base(name: str, schemas: Schemas) -> None:
+    defs, base = schemas.defs, f"{name}@base"
+    parent = defs[name]
+    if isinstance(parent, bool):
+        return
+    for branch in within(parent, _CHOICES):
+        if branch is parent or target(branch) in ("", name):
+            continue
+        for part in merged_parts(defs[target(branch)], defs):
+            if target(part) == name:
+                defs.setdefault(base, _without_choices(parent))
+                schemas.sources[base] = schemas.sources[name]
+                part["$ref"] = DEFS + base
+
+
+def _without_choices(schema: dict[str, Any]) -> Schema:
+    rest = {key: value for key, value in schema.items() if key not in _CHOICES}
+    inner, *others = schema.get("anyOf", [True])
+    if others == [{"type": "null"}] and isinstance(inner, dict) and "$ref" not in inner:
+        # A nullable parent stands one level in.
+        return rest | {key: value for key, value in inner.items() if key not in _CHOICES}
+    return rest

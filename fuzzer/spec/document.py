@@ -1,0 +1,93 @@
+"""A whole document: its bytes in, an Api out."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...core.errors import DocumentError
+from ...core.operation import Api, Json
+from .files import Files, Remote, read_bytes
+from .limits import too_deep
+from .nodes import Node, brief, place
+from .operations import read_api
+from .references import References
+
+_CONVERT = "Convert it to Swagger 2.0 or OpenAPI 3."
+_OTHER_FORMATS = {
+    "swaggerVersion": ("a Swagger 1 document", _CONVERT),
+    "asyncapi": ("an AsyncAPI document", "Rubric tests HTTP APIs that OpenAPI describes."),
+    "item": ("a Postman collection", _CONVERT),
+}
+
+
+@dataclass(frozen=True)
+class Document:
+    api: Api
+    dialect: str  # the one it was read as: "2.0", "3.0", "3.1" or "3.2"
+    files: Files  # as they were written, the root first
+
+
+class NotOpenApi(DocumentError):
+    """Readable, but something else."""
+
+
+def load_file(path: str | os.PathLike[str]) -> Api:
+    return read_file(Path(path)).api
+
+
+def load_data(data: Json) -> Api:
+    """A document that is already in memory. Its references count from the working folder."""
+    try:
+        text = json.dumps(data, default=str)
+    except RecursionError:
+        raise too_deep("The document") from None
+    return read_document(text.encode(), os.path.abspath("openapi.json"), "The document").api
+
+
+def read_file(path: Path, remote: Remote | None = None, origin: str = "") -> Document:
+    return read_document(read_bytes(path), os.path.abspath(path), str(path), remote, origin)
+
+
+def read_document(
+    data: bytes, address: str, name: str, remote: Remote | None = None, origin: str = ""
+) -> Document:
+    """`address` is where references count from; `origin` chooses among the document's servers."""
+    files = Files(address, remote)
+    refs = References(files, files.add(address, files.parse(data, name)))
+    dialect = _dialect(refs.root, name)
+    api = read_api(refs, dialect, origin)
+    located = (f"{place(*where)}: {message}" for where, message in files.mistakes.items())
+    return Document(replace(api, warnings=(*files.notes, *located)), dialect, files)
+
+
+def _dialect(root: Node, name: str) -> str:
+    declared = root["openapi" if "openapi" in root else "swagger"]
+    version = re.match(r"v?([0-9]{1,9})(?:\.([0-9]{1,9}))?", declared.text().strip())
+    has_paths = isinstance(root["paths"].value, dict)
+    if version is None and not (has_paths and ("info" in root or declared.key in root)):
+        for key, (kind, hint) in _OTHER_FORMATS.items():
+            if key in root:
+                raise NotOpenApi(f"{name} is {kind}, not an OpenAPI document.", hint)
+        raise NotOpenApi(
+            f"{name} is not an OpenAPI document: it has no `openapi` or `swagger` version.",
+            "Give the API's root document, such as openapi.json.",
+        )
+    if not has_paths and "webhooks" not in root and "components" not in root:
+        raise DocumentError(
+            f"{name} has no `paths`, so it describes no operation.",
+            "Check that the file is not cut off, and that `paths` is a mapping at its top level.",
+        )
+    if version is None:
+        guess = (
+            "2.0" if any(key in root for key in ("swagger", "definitions", "basePath")) else "3.0"
+        )
+        root["openapi"].warn(f"no version is given; read as {guess}")
+        return guess
+    major, minor = int(version[1]), int(version[2] or 0)
+    if major not in (2, 3):
+        raise DocumentError(f"{name} is version {brief(declared.text())} of OpenAPI.", _CONVERT)
+    if major == 3 and minor > 2:
+        declared.warn("is newer than Rubric knows; read as 3.2")
+    return "2.0" if major == 2 else f"3.{min(minor, 2)}"

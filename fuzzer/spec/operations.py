@@ -1,0 +1,159 @@
+"""The operations of a document, from its paths to the finished Api."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...core.operation import Api, Operation
+from .bodies import read_bodies
+from .directions import Direction, marked_definitions
+from .discriminators import apply_discriminators
+from .limits import MAX_DEPTH
+from .loops import cut_loops
+from .nodes import Node, brief
+from .parameters import TOKEN, declared_parameters, read_parameter
+from .paths import agree
+from .references import References
+from .responses import read_responses
+from .schemas import Schemas
+from .security import read_schemes, read_security
+from .servers import declared_base
+
+_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
+_OTHER_FIELDS = ("$ref", "summary", "description", "servers", "parameters")
+
+
+def read_api(refs: References, dialect: str, origin: str) -> Api:
+    """`dialect` is "2.0", "3.0", "3.1" or "3.2". Warnings are left with the document's files."""
+    schemas = Schemas(refs, dialect)
+    operations = _Reader(schemas, dialect, origin).read()
+    apply_discriminators(schemas)
+    cut_loops(schemas)
+    marked = marked_definitions(schemas.defs)
+    request = Direction(schemas.defs, marked, request=True)
+    response = Direction(schemas.defs, marked, request=False)
+    directed = [_directed(operation, request, response) for operation in operations]
+    defs = request.defs | response.defs
+    root = refs.root
+    return Api(
+        title=refs.follow(root["info"])["title"].text(),
+        dialect=root["openapi"].text() or root["swagger"].text(),
+        operations=tuple(replace(operation, defs=defs) for operation in directed),
+        defs=defs,
+        security_schemes=read_schemes(refs),
+    )
+
+
+class _Reader:
+    def __init__(self, schemas: Schemas, dialect: str, origin: str) -> None:
+        self._schemas = schemas
+        self._refs = schemas.refs
+        self._dialect = dialect
+        self._origin = origin
+        self._endpoints: dict[str | int, str] = {}  # by operationId, and by the node's identity
+
+    def read(self) -> list[Operation]:
+        found: dict[str, tuple[Operation, Node]] = {}
+        for path, entry in self._refs.follow(self._refs.root["paths"]).entries():
+            if path.startswith("x-"):
+                continue
+            items = self._path_items(entry)
+            for method, declared in (pair for item in items for pair in self._methods(item)):
+                node = self._refs.follow(declared)
+                operation = self._request(method, path, node, items)
+                if node.value is None and declared.value is not None:
+                    operation = replace(operation, unusable="its $ref leads nowhere")
+                if operation.endpoint in found:
+                    declared.warn(f"repeats {operation.endpoint}; the first is used")
+                    continue
+                found[operation.endpoint] = (operation, node)
+                self._endpoints.setdefault(operation.operation_id, operation.endpoint)
+                self._endpoints.setdefault(id(node.value), operation.endpoint)
+        # Links may lead to any operation, so responses come second.
+        return [
+            replace(op, responses=read_responses(node, self._schemas, self._dialect, self._linked))
+            for op, node in found.values()
+        ]
+
+    def _path_items(self, entry: Node) -> list[Node]:
+        """The path item and each that it refers to: fields may stand beside a `$ref`."""
+        items = [entry]
+        while "$ref" in items[-1] and len(items) < MAX_DEPTH:
+            item = self._refs.target(items[-1]["$ref"], "its operations are left out")
+            if item is None:
+                break
+            if any(item.value is other.value for other in items):
+                items[-1]["$ref"].warn("leads back to itself; ignored")
+                break
+            items.append(item)
+        return items
+
+    def _methods(self, item: Node) -> Iterator[tuple[str, Node]]:
+        for key, node in item.entries():
+            if key.lower() in _METHODS:
+                if key not in _METHODS:
+                    node.warn(f"should be lower case; read as {key.lower()}")
+                if not node.value or node.is_mapping():
+                    yield key.upper(), node
+            elif key == "additionalOperations":
+                for method, extra in self._refs.follow(node).entries():
+                    if TOKEN.fullmatch(method):
+                        yield method.upper(), extra
+                    else:
+                        extra.warn("is not an HTTP method; ignored")
+            elif key not in _OTHER_FIELDS and not key.startswith("x-"):
+                node.warn("is not a method or a field of a path; ignored")
+
+    def _request(self, method: str, path: str, node: Node, items: list[Node]) -> Operation:
+        declared = declared_parameters([*reversed(items), node], self._schemas)
+        read = [
+            (parameter, source)
+            for (where, _), source in declared.items()
+            if where not in ("body", "formData")
+            and (parameter := read_parameter(source, where, self._schemas, self._dialect))
+        ]
+        path, parameters = agree(path, read, items[0])
+        return Operation(
+            method=method,
+            path=path,
+            base_path=declared_base([node, *items, self._refs.root], self._refs, self._origin),
+            operation_id=node["operationId"].text(),
+            summary=node["summary"].text(),
+            description=node["description"].text(),
+            tags=tuple(node["tags"].texts()),
+            parameters=parameters,
+            bodies=read_bodies(node, declared, self._schemas, self._dialect),
+            security=read_security(node, self._refs),
+            deprecated=node["deprecated"].flag(),
+        )
+
+    def _linked(self, link: Node) -> str:
+        key: str | int = link["operationId"].text()
+        if not key and "operationRef" in link:
+            target = self._refs.target(link["operationRef"], "the link is ignored")
+            if target is None:
+                return ""
+            key = id(self._refs.follow(target).value)
+        if key and key in self._endpoints:
+            return self._endpoints[key]
+        named = link["operationId"].value or link["operationRef"].value
+        link.warn(f"leads to {brief(named)}, which is not an operation here; ignored")
+        return ""
+
+
+def _directed(operation: Operation, request: Direction, response: Direction) -> Operation:
+    return replace(
+        operation,
+        parameters=tuple(replace(p, schema=request.view(p.schema)) for p in operation.parameters),
+        bodies=tuple(
+            replace(
+                body,
+                schema=request.view(body.schema),
+                examples=tuple(request.example(value, [body.schema]) for value in body.examples),
+            )
+            for body in operation.bodies
+        ),
+        responses={
+            status: replace(item, content={k: response.view(v) for k, v in item.content.items()})
+            for status, item in operation.responses.items()
+        },
+    )

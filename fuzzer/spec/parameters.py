@@ -1,0 +1,127 @@
+"""Path, query, header and cookie parameters of either dialect."""
+
+import re
+from typing import Any, cast
+
+from ...core.operation import Location, Parameter, Schema
+from .keywords import types_of
+from .literals import examples_of
+from .nodes import Node, brief
+from .schemas import Schemas
+
+_STYLES = {  # the default comes first
+    "path": ("simple", "label", "matrix"),
+    "query": ("form", "spaceDelimited", "pipeDelimited", "tabDelimited", "deepObject"),
+    "header": ("simple",),
+    "cookie": ("form", "cookie"),
+}
+_DELIMITED = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
+_LOCATIONS = {
+    **{name: name for name in (*_STYLES, "body", "querystring")},
+    **dict.fromkeys(("formdata", "form"), "formData"),
+    "headers": "header",
+    "cookies": "cookie",
+}
+# The sender writes these. OpenAPI 3 also says to ignore parameters named Accept and Authorization.
+_FRAMING = ("content-type", "content-length", "transfer-encoding", "connection", "host")
+TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+
+
+def declared_parameters(holders: list[Node], schemas: Schemas) -> dict[tuple[str, str], Node]:
+    """By location and name. A later holder's parameter replaces an earlier one's."""
+    found: dict[tuple[str, str], Node] = {}
+    for holder in holders:
+        own = set()
+        for entry in schemas.refs.follow(holder["parameters"]).elements():
+            node = schemas.refs.follow(entry)
+            if node.is_mapping() and (key := _identity(node)):
+                if key in own:
+                    entry.warn(f"repeats the parameter {brief(key[1])}; the last is used")
+                own.add(key)
+                found[key] = node
+    return found
+
+
+def read_parameter(node: Node, where: str, schemas: Schemas, dialect: str) -> Parameter | None:
+    """None for a parameter that Rubric must not generate."""
+    name = node["name"].text()
+    if where == "header":
+        ignored = _FRAMING if dialect == "2.0" else (*_FRAMING, "accept", "authorization")
+        if name.lower() in ignored:
+            return None
+    if where in ("header", "cookie") and not TOKEN.fullmatch(name):
+        node["name"].warn(f"{brief(name)} cannot be the name of a {where}; ignored")
+        return None
+    media_type, described = next(node["content"].entries(), (None, node))
+    described = schemas.refs.follow(described)
+    schema = value_schema(described, schemas, dialect)
+    if where == "querystring":
+        is_form = "x-www-form-urlencoded" in (media_type or "x-www-form-urlencoded")
+        style, explode = "form" if is_form else "querystring", True
+        where, media_type = "query", None if is_form else media_type
+    else:
+        style, explode = style_of(node, where, dialect)
+    holders = [node] if described is node else [node, described]
+    examples = [e for h in holders for e in examples_of(h, schemas.refs, types_of(schema))]
+    return Parameter(
+        name=name,
+        location=cast(Location, where),
+        schema=schema,
+        required=where == "path" or node["required"].flag(),
+        style=style,
+        explode=explode,
+        allow_reserved=node["allowReserved"].flag(),
+        media_type=media_type,
+        examples=tuple(examples),
+        description=node["description"].text(),
+    )
+
+
+def value_schema(node: Node, schemas: Schemas, dialect: str) -> Schema:
+    """OpenAPI 3 has a `schema`; Swagger writes the same keywords on the parameter itself."""
+    if node["schema"].value is not None:
+        return schemas.convert(node["schema"])
+    if "name" not in node:
+        return {}
+    if "type" in node and dialect != "2.0":
+        node["type"].warn("belongs under `schema` in OpenAPI 3; read so")
+    own: dict[str, Any] = {
+        key: value for key, value in node.value.items() if key not in ("required", "description")
+    }
+    schema = schemas.convert(Node(own, node.file, node.parent, node.key))
+    if isinstance(schema, dict) and "type" not in schema and "enum" not in schema:
+        if "type" not in node:
+            node.warn("has no type; read as a string")
+        return {"type": "array" if "items" in schema else "string"} | schema
+    return schema
+
+
+def style_of(node: Node, where: str, dialect: str) -> tuple[str, bool]:
+    """The style, and whether it explodes."""
+    default = _STYLES[where][0]
+    if "collectionFormat" in node or (dialect == "2.0" and "style" not in node):
+        declared = node["collectionFormat"].text() or "csv"
+        if declared not in ("csv", "multi", *_DELIMITED):
+            node["collectionFormat"].warn(f"{brief(declared)} is not a format; read as csv")
+        return _DELIMITED.get(declared, default), declared == "multi" and default == "form"
+    style = node["style"].text() or default
+    if style not in _STYLES[where]:
+        node["style"].warn(f"{brief(style)} is not a style for the {where}; read as {default}")
+        style = default
+    return style, node["explode"].flag(style in ("form", "cookie", "deepObject"))
+
+
+def _identity(node: Node) -> tuple[str, str] | None:
+    declared, name = node["in"].text(), node["name"].text()
+    where = _LOCATIONS.get(declared.strip().lower())
+    if where is None:
+        node["in"].warn(f"{brief(node['in'].value)} is not a location; the parameter is ignored")
+        return None
+    if where != declared:
+        node["in"].warn(f"{brief(declared)} is not a location; read as {where}")
+    if where == "body":
+        return where, ""
+    if not name:
+        node.warn("has no name; ignored")
+        return None
+    return where, name.lower() if where == "header" else name
