@@ -10,7 +10,7 @@ from ...core.errors import DocumentError
 from ...core.operation import Api, Json
 from .files import Files, Remote, read_bytes
 from .limits import too_deep
-from .nodes import Node, brief, place
+from .nodes import File, Node, brief, place
 from .operations import read_api
 from .references import References
 
@@ -27,6 +27,14 @@ class Document:
     api: Api
     dialect: str  # the one it was read as: "2.0", "3.0", "3.1" or "3.2"
     files: Files  # as they were written, the root first
+
+    @property
+    def root(self) -> File:
+        return next(iter(self.files.read.values()))
+
+    @property
+    def names_server(self) -> bool:
+        return bool(self.root.data.get("servers") or self.root.data.get("basePath"))
 
 
 class NotOpenApi(DocumentError):
