@@ -1,9 +1,18 @@
 """What an endpoint's responses are documented to hold, and the check against it."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NoReturn
+
+from jsonschema_rs import ValidationError, Validator
 
 from .operation import Operation, Schema
+from .schema import compile_schema
+
+_LONGEST_MESSAGE = 200
+_ANNOTATIONS = frozenset({"title", "description", "default", "examples", "deprecated"})
 
 
 @dataclass(frozen=True)
@@ -21,7 +30,9 @@ class Contract:
 
     @classmethod
     def of(cls, operation: Operation, defs: Mapping[str, Schema]) -> "Contract":
-        return cls({key: item.content for key, item in operation.responses.items()}, defs)
+        bodiless = operation.method == "HEAD"
+        responses = operation.responses.items()
+        return cls({key: {} if bodiless else item.content for key, item in responses}, defs)
 
     def content(self, status: int) -> Mapping[str, Schema] | None:
         """The documented content of a status, or None when the status is not documented."""
@@ -29,3 +40,102 @@ class Contract:
             if key in self.responses:
                 return self.responses[key]
         return None
+
+
+class BodyCheck:
+    """One schema, against JSON text."""
+
+    def __init__(self, schema: Schema, defs: Mapping[str, Schema]) -> None:
+        self._schema, self._defs = schema, defs
+        # The quick test. It raises ValueError for text that it cannot read; `miss` settles those.
+        self.accepts: Callable[[bytes], bool] = lambda body: self._validator.is_valid(
+            json.loads(body)
+        )
+
+    @cached_property
+    def _validator(self) -> Validator:
+        return compile_schema(self._schema, self._defs, formats=False)
+
+    def miss(self, body: bytes) -> SchemaMiss | None:
+        try:
+            if self.accepts(body):
+                return None
+        except (ValueError, RecursionError):
+            pass
+        try:
+            value = json.loads(body, parse_constant=_refuse_constant)
+        except RecursionError:
+            return None
+        except ValueError as error:
+            return SchemaMiss(
+                "", "json", f"the body is {f'not JSON: {error}' if body else 'empty'}"
+            )
+        try:
+            self._validator.validate(value)
+        except ValidationError as error:
+            return _described(error)
+        except ValueError:  # JSON that the validator cannot read, such as a lone surrogate
+            pass
+        return None
+
+
+class ContractCheck:
+    """Checks that share `compiled` must share their `defs`; they compile an equal schema once."""
+
+    def __init__(self, contract: Contract, compiled: dict[str, BodyCheck] | None = None) -> None:
+        self._contract = contract
+        self._compiled = {} if compiled is None else compiled
+
+    def miss(self, status: int, content_type: str, body: bytes) -> SchemaMiss | None:
+        """How a whole body breaks the contract. An undocumented status is not a miss."""
+        found = self.lookup(status, content_type)
+        return found.miss(body) if isinstance(found, BodyCheck) else found
+
+    def lookup(self, status: int, content_type: str) -> BodyCheck | SchemaMiss | None:
+        """The check for such an answer's body, or the verdict if it needs no body."""
+        content = self._contract.content(status)
+        if not content or status in (101, 204, 205, 304):
+            return None
+        documented = {_bare(media_type): schema for media_type, schema in content.items()}
+        actual = _bare(content_type)
+        matches = [t for t in (actual, f"{actual.partition('/')[0]}/*", "*/*") if t in documented]
+        promised = [t for t, schema in documented.items() if _is_json(t) and _constrains(schema)]
+        if _is_json(actual):
+            schema = next((documented[t] for t in (*matches, *promised)), True)
+            return self._check(schema) if _constrains(schema) else None
+        # Redirects and crashes are commonly answered by a framework or a proxy, in its own format.
+        if promised and not matches and status // 100 in (2, 4):
+            message = f"the content type is {actual or 'missing'}, not {promised[0]}"
+            return SchemaMiss("", "content-type", message)
+        return None
+
+    def _check(self, schema: Schema) -> BodyCheck:
+        key = repr(schema)
+        if key not in self._compiled:
+            self._compiled[key] = BodyCheck(schema, self._contract.defs)
+        return self._compiled[key]
+
+
+def _bare(media_type: str) -> str:
+    return media_type.partition(";")[0].strip().lower()
+
+
+def _is_json(media_type: str) -> bool:
+    return media_type.endswith(("/json", "+json"))
+
+
+def _constrains(schema: Schema) -> bool:
+    return not schema if isinstance(schema, bool) else not schema.keys() <= _ANNOTATIONS
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _described(error: ValidationError) -> SchemaMiss:
+    steps = ("[*]" if isinstance(key, int) else f".{key}" for key in error.instance_path)
+    keyword = str(error.schema_path[-1]) if error.schema_path else "schema"
+    # A long message quotes the value. Cutting it could leave half a secret that no redactor knows.
+    short = len(error.message) <= _LONGEST_MESSAGE
+    message = error.message if short else f"the value does not meet the schema's `{keyword}`"
+    return SchemaMiss("".join(steps).removeprefix("."), keyword, message)

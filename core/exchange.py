@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TypeAlias
 
 from .case import ABSENT
 from .operation import Json
@@ -28,6 +29,14 @@ class Failure(StrEnum):
     DROPPED = "dropped"  # closed or reset before a whole answer
     GARBLED = "garbled"  # not HTTP, or past a limit
     REFUSED = "refused"  # no connection could be made
+    UNSENT = "unsent"  # never left this machine, and the target is not to blame
+
+
+Outcome: TypeAlias = int | Failure  # a status, or why there was none
+
+
+def is_error(outcome: Outcome) -> bool:
+    return not isinstance(outcome, int) or outcome >= 500
 
 
 @dataclass(slots=True)
@@ -45,6 +54,10 @@ class Exchange:
     sent: float = 0.0
     first_byte: float = 0.0
     done: float = 0.0
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.failure or self.status
 
     @property
     def ok(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,9 +27,33 @@ class Transport:
     proxy: str | None = field(default=None, repr=False)
     app: Any = None  # an ASGI application, called in this process
 
+    @property
+    def fast(self) -> bool:
+        return not self.http2 and self.proxy is None and self.app is None
+
 
 @dataclass(frozen=True)
 class Target:
     origin: str  # scheme://host[:port], and the only place that traffic goes
     transport: Transport = Transport()
     credentials: Credentials = Credentials()
+
+    @property
+    def secure(self) -> bool:
+        return self.origin.startswith("https:")
+
+    @property
+    def host(self) -> str:
+        """In ASCII, and without the brackets of an IPv6 address."""
+        host = urlsplit(self.origin).hostname or ""
+        return host if host.isascii() else host.encode("idna").decode()
+
+    @property
+    def port(self) -> int:
+        return urlsplit(self.origin).port or (443 if self.secure else 80)
+
+    @property
+    def authority(self) -> str:
+        """The value of the Host header."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == (443 if self.secure else 80) else f"{host}:{self.port}"

@@ -1,0 +1,218 @@
+"""Counters and histograms of what was sent and what came back, with an associative merge."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from .case import Tier
+from .exchange import Exchange, Failure, Outcome, is_error
+from .histogram import Histogram
+from .rule_tally import RuleTally
+from .samples import Sample, SampleSet
+
+__all__ = ["ClientTally", "EndpointTally", "Sample", "SecondTally", "Tally"]
+
+MAX_LEFTOVERS = 100
+_OPEN_SECONDS = 20  # longer than any shard's news can be late
+
+
+@dataclass(slots=True)
+class EndpointTally:
+    outcomes: Counter[tuple[Tier, Outcome]] = field(default_factory=Counter)
+    served: Histogram = field(default_factory=Histogram)  # timeouts, and all answers but 4xx
+    turned_away: Histogram = field(default_factory=Histogram)  # 4xx and drops, which are fast
+    service: Histogram = field(default_factory=Histogram)  # as `served`, from sending; rate only
+    first_byte: Histogram = field(default_factory=Histogram)  # answers with no declared length
+    checked: int = 0  # of the answers that have a schema
+    unchecked: int = 0
+
+    @property
+    def requests(self) -> int:
+        return self.outcomes.total()
+
+    @property
+    def errors(self) -> int:
+        return sum(count for (_, outcome), count in self.outcomes.items() if is_error(outcome))
+
+    @property
+    def statuses(self) -> Counter[int]:
+        statuses: Counter[int] = Counter()
+        for (_, outcome), count in self.outcomes.items():
+            if isinstance(outcome, int):
+                statuses[outcome] += count
+        return statuses
+
+    @property
+    def valid_ok(self) -> int:
+        """2xx and 3xx answers to requests that the document allows."""
+        return sum(
+            count
+            for (tier, outcome), count in self.outcomes.items()
+            if tier != Tier.MALFORMED and isinstance(outcome, int) and 200 <= outcome < 400
+        )
+
+    @property
+    def latency(self) -> Histogram:
+        """The histogram behind the endpoint's percentiles."""
+        return self.served if self.served.count else self.turned_away
+
+    def merge(self, other: "EndpointTally") -> None:
+        self.outcomes.update(other.outcomes)
+        self.served.merge(other.served)
+        self.turned_away.merge(other.turned_away)
+        self.service.merge(other.service)
+        self.first_byte.merge(other.first_byte)
+        self.checked += other.checked
+        self.unchecked += other.unchecked
+
+
+@dataclass(slots=True)
+class SecondTally:
+    """An old second keeps only its percentiles, so that a soak test's memory stays small."""
+
+    requests: int = 0
+    errors: int = 0
+    latency: Histogram | None = field(default_factory=Histogram)
+    settled: tuple[float | None, ...] = ()
+
+    @property
+    def percentiles(self) -> tuple[float | None, ...]:
+        """p50, p95 and p99."""
+        return tuple(map(self.latency.percentile, (50, 95, 99))) if self.latency else self.settled
+
+    def settle(self) -> None:
+        self.settled, self.latency = self.percentiles, None
+
+    def merge(self, other: "SecondTally") -> None:
+        self.requests += other.requests
+        self.errors += other.errors
+        if self.latency and other.latency:
+            self.latency.merge(other.latency)
+        else:  # percentiles do not add up, so take the worse
+            pairs = zip(self.percentiles, other.percentiles, strict=True)
+            self.settled = tuple(max(filter(None, pair), default=None) for pair in pairs)
+            self.latency = None
+
+
+@dataclass(slots=True)
+class ClientTally:
+    """What the sending processes measured of themselves."""
+
+    workers: int = 0
+    lost_workers: int = 0
+    cpu_share: float = 0.0  # of one core, in the busiest worker
+    loop_lag: Histogram = field(default_factory=Histogram)
+    lateness: Histogram = field(default_factory=Histogram)  # of requests that had a free connection
+    held_back: int = 0  # requests that were due while every allowed connection was busy
+    slow_connects: int = 0
+    shortage: str = ""  # what this machine ran out of
+
+    def merge(self, other: "ClientTally") -> None:
+        self.workers += other.workers
+        self.lost_workers += other.lost_workers
+        self.cpu_share = max(self.cpu_share, other.cpu_share)
+        self.loop_lag.merge(other.loop_lag)
+        self.lateness.merge(other.lateness)
+        self.held_back += other.held_back
+        self.slow_connects += other.slow_connects
+        self.shortage = self.shortage or other.shortage
+
+
+@dataclass
+class Tally:
+    endpoints: dict[str, EndpointTally] = field(default_factory=dict)  # those that got a request
+    by_second: dict[int, SecondTally] = field(default_factory=dict)  # by when the answer came
+    setup_requests: int = 0
+    cleanup_requests: int = 0
+    unsent_requests: int = 0
+    seconds: float = 0.0  # of the measured phase
+    phase: str = "load"  # while it runs: "warm-up", "load" or "clean-up"
+    leftovers: list[str] = field(default_factory=list)  # the first MAX_LEFTOVERS
+    leftover_count: int = 0
+    untracked: Counter[str] = field(default_factory=Counter)  # creates with no key, by endpoint
+    stopped: str = ""  # why it ended early
+    serials_used: int = 0
+    rules: RuleTally = field(default_factory=RuleTally)
+    transport: str = ""
+    client: ClientTally = field(default_factory=ClientTally)
+    sample_set: SampleSet = field(default_factory=SampleSet)
+    _began: float | None = None
+
+    @property
+    def requests(self) -> int:
+        return sum(endpoint.requests for endpoint in self.endpoints.values())
+
+    @property
+    def samples(self) -> list[Sample]:
+        return list(self.sample_set)
+
+    def record(self, endpoint: str, tier: Tier, exchange: Exchange) -> None:
+        """Counts one measured exchange. The first one starts the clock."""
+        if exchange.failure is Failure.UNSENT:
+            self.unsent_requests += 1
+            return
+        if self._began is None:
+            self._began = exchange.due
+        elapsed = max(0.0, exchange.done - self._began)
+        self.seconds = max(self.seconds, elapsed)
+        self.add(endpoint, tier, exchange.outcome, [exchange.done - exchange.due], int(elapsed))
+
+    def add(
+        self, endpoint: str, tier: Tier, outcome: Outcome, latencies: Sequence[float], second: int
+    ) -> EndpointTally:
+        """Counts exchanges that ended alike, within one second of the phase."""
+        if endpoint not in self.endpoints:
+            self.endpoints[endpoint] = EndpointTally()
+        counts, moment = self.endpoints[endpoint], self._second(second)
+        counts.outcomes[tier, outcome] += len(latencies)
+        moment.requests += len(latencies)
+        moment.errors += len(latencies) * is_error(outcome)
+        if is_served(outcome):
+            counts.served.extend(latencies)
+            if moment.latency:
+                moment.latency.extend(latencies)
+        else:
+            counts.turned_away.extend(latencies)
+        return counts
+
+    def leave(self, resource: str) -> None:
+        self.leftover_count += 1
+        if len(self.leftovers) < MAX_LEFTOVERS:
+            self.leftovers.append(resource)
+
+    def merge(self, other: "Tally") -> "Tally":
+        """Adds a tally of the same stretch of time to this one, and returns this one."""
+        for name, endpoint in other.endpoints.items():
+            self.endpoints.setdefault(name, EndpointTally()).merge(endpoint)
+        for second, moment in other.by_second.items():
+            self.by_second.setdefault(second, SecondTally()).merge(moment)
+        for sample in other.sample_set:
+            self.sample_set.add(sample)
+        self.setup_requests += other.setup_requests
+        self.cleanup_requests += other.cleanup_requests
+        self.unsent_requests += other.unsent_requests
+        self.seconds = max(self.seconds, other.seconds)
+        self.leftovers = [*self.leftovers, *other.leftovers][:MAX_LEFTOVERS]
+        self.leftover_count += other.leftover_count
+        self.untracked.update(other.untracked)
+        self.stopped = self.stopped or other.stopped
+        self.serials_used = max(self.serials_used, other.serials_used)
+        self.rules.merge(other.rules)
+        self.transport = self.transport or other.transport
+        self.client.merge(other.client)
+        return self
+
+    def _second(self, second: int) -> SecondTally:
+        if second not in self.by_second:
+            self.by_second[second] = SecondTally()
+            for old, moment in reversed(self.by_second.items()):
+                if not moment.latency:
+                    break
+                if old < second - _OPEN_SECONDS:
+                    moment.settle()
+        return self.by_second[second]
+
+
+def is_served(outcome: Outcome) -> bool:
+    """Whether its time belongs in the percentiles: a quick refusal would flatter them."""
+    return outcome is Failure.TIMEOUT or (isinstance(outcome, int) and not 400 <= outcome < 500)

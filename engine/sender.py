@@ -1,0 +1,134 @@
+"""Sends single requests and returns what came back, for set-up, fuzzing and replay."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+
+import anyio
+
+from ..core.exchange import Exchange, Failure, Request
+from ..core.target import Target
+from .channel import Network, clock
+from .head import Head
+from .message import address
+from .message import anonymous as without_secrets
+from .network import allow_connections, open_network
+
+__all__ = ["Sender", "open_sender"]
+
+
+@contextlib.asynccontextmanager
+async def open_sender(target: Target, concurrency: int) -> AsyncIterator["Sender"]:
+    async with open_network(target) as network:
+        yield Sender(network, max(1, allow_connections(concurrency)))
+
+
+class Sender:
+    """Never raises for a target's failure. Keeps no cookies, so a request can be replayed alone."""
+
+    def __init__(self, network: Network, concurrency: int) -> None:
+        self.credentials = network.target.credentials
+        self.concurrency = concurrency
+        self._network = network
+        self._authority = network.target.authority
+        self._timeout = network.target.transport.timeout
+        self._places = asyncio.Semaphore(concurrency)
+        self._gathering = asyncio.Lock()  # two half-gathered groups would wait for each other
+        self._idle: list[_Call] = []
+
+    @property
+    def name(self) -> str:
+        return self._network.name
+
+    @property
+    def stale_resends(self) -> int:
+        """Requests that the server got twice, beyond those returned. They count as set-up.
+
+        Only a GET, HEAD or OPTIONS is ever sent again, when its kept-alive connection may have
+        been closed already. If that was so, the server got it once, and it is not counted here.
+        """
+        return self._network.repeats
+
+    async def send(
+        self, request: Request, *, anonymous: bool = False, timeout: float | None = None
+    ) -> Exchange:
+        """Waits for a free connection first. That wait is not latency."""
+        async with self._call() as call:
+            call.start(request, self._pack(request, anonymous), timeout or self._timeout)
+            return await call.result
+
+    async def send_together(self, requests: Sequence[Request]) -> list[Exchange]:
+        """Connects first, then writes all at one instant, at most `concurrency` at a time."""
+        exchanges: list[Exchange] = []
+        for start in range(0, len(requests), self.concurrency):
+            exchanges += await self._burst(requests[start : start + self.concurrency])
+        return exchanges
+
+    async def _burst(self, requests: Sequence[Request]) -> list[Exchange]:
+        async with contextlib.AsyncExitStack() as stack:
+            async with self._gathering:
+                calls = [await stack.enter_async_context(self._call()) for _ in requests]
+            with anyio.move_on_after(min(self._timeout, 2.0)):
+                async with anyio.create_task_group() as group:
+                    for call in calls:
+                        group.start_soon(call.channel.connect)
+            payloads = [self._pack(request, anonymous=False) for request in requests]
+            for call, request, payload in zip(calls, requests, payloads, strict=True):
+                call.start(request, payload, self._timeout)
+            return [await call.result for call in calls]
+
+    @contextlib.asynccontextmanager
+    async def _call(self) -> AsyncIterator["_Call"]:
+        async with self._places:
+            call = self._idle.pop() if self._idle else _Call(self._network)
+            try:
+                yield call
+            finally:
+                call.close()
+                self._idle.append(call)
+
+    def _pack(self, request: Request, anonymous: bool) -> object:
+        credentials = without_secrets(self.credentials) if anonymous else self.credentials
+        return self._network.pack(address(request, self._authority, credentials))
+
+
+class _Call:
+    """Turns a channel's callbacks into a result to await."""
+
+    result: asyncio.Future[Exchange]
+    _request: Request
+
+    def __init__(self, network: Network) -> None:
+        self.channel = network.channel(self)
+        self._timer: asyncio.TimerHandle | None = None  # set while a request is in flight
+
+    def start(self, request: Request, payload: object, timeout: float) -> None:
+        self._request, self.result = request, asyncio.get_running_loop().create_future()
+        self.channel.send(payload)
+        self._watch(timeout)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+            self.channel.abandon()
+
+    def answered(self, head: Head, body: bytes, now: float) -> None:
+        self._settle(self.channel.exchange(self._request, head, body, now))
+
+    def failed(self, failure: Failure, detail: str, now: float) -> None:
+        self._settle(self.channel.failure(self._request, failure, detail, now))
+
+    def _watch(self, timeout: float) -> None:
+        left = self.channel.started + timeout - clock()
+        if left > 0 or not self._timer:  # a loop's timer may fire a little early
+            self._timer = asyncio.get_running_loop().call_later(left + 0.001, self._watch, timeout)
+        else:
+            self.channel.expire(timeout)
+
+    def _settle(self, exchange: Exchange) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if not self.result.done():
+            self.result.set_result(exchange)
