@@ -1,0 +1,103 @@
+"""Finding the resources in a response, however they are wrapped, and the keys that they hold."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from ...core.capture import is_key
+from ...core.case import Spot
+from ...core.operation import Json
+from .model import Need
+from .words import ID_WORDS, KEY_WORDS, Words, plain, words
+
+CHOSEN, LOCATION = "@chosen", "@location"  # fields that no response can spell
+_WRAPPERS = ("data", "result", "item", "record", "content", "value", "payload", "embedded", "hit")
+_HOISTED = frozenset({"attribute", "metadata"})
+_IDS = ("id", "uuid", "uid", "guid", "pk", "identifier")
+_NAMES = ("slug", "key", "username", "login", "name", "number", "index", "code", "sku", "handle")
+
+
+@dataclass(frozen=True)
+class Held:
+    """A value of a resource, and where it was seen, so that a replay can find it again."""
+
+    value: Json
+    origin: Literal["body", "location", "sent"]
+    at: Spot = ()
+
+
+Fields = dict[str, Held]
+
+
+def entities(body: Json, noun: Words, at: Spot = ()) -> Iterator[tuple[Spot, Json]]:
+    """The resources that a response is about: one, or a list of them."""
+    if isinstance(body, list):
+        for index, item in enumerate(body):
+            if isinstance(item, dict):
+                yield from entities(item, noun, (*at, index))
+            elif is_key(item):
+                yield (*at, index), item
+    elif isinstance(body, dict):
+        inner = _wrapped(body, noun) if len(at) < 4 else None
+        if inner is None:
+            yield at, body
+        else:
+            yield from entities(body[inner], noun, (*at, inner))
+
+
+def _wrapped(body: dict[str, Json], noun: Words) -> str | None:
+    """The key under which an envelope holds its contents, if `body` is an envelope."""
+    names = {plain(key): key for key in body}
+    own = {*_IDS, *("".join(noun) + word for word in KEY_WORDS)}
+    if any(name in own and is_key(body[key]) for name, key in names.items()):
+        return None
+    inner = {name: key for name, key in names.items() if isinstance(body[key], dict | list)}
+    if any(name in _NAMES and name != "code" and is_key(body[key]) for name, key in names.items()):
+        return None
+    for name in ("".join(noun), "".join(noun[-1:]), *_WRAPPERS):
+        if name in inner:
+            return inner[name]
+    only = len(inner) == 1 and not inner.keys() & _HOISTED
+    return next(iter(inner.values())) if only else None
+
+
+def fields_of(entity: Json, origin: Literal["body", "sent"], at: Spot) -> Fields:
+    """An entity's scalars by plain name. `{"owner": {"login": …}}` gives `ownerlogin`."""
+    if not isinstance(entity, dict):
+        return {"id": Held(entity, origin, at)} if is_key(entity) else {}
+    fields: Fields = {}
+    for key, value in entity.items():
+        if isinstance(value, dict):
+            prefix = "" if plain(key) in _HOISTED else plain(key)
+            for inner, held in value.items():
+                if is_key(held):
+                    fields.setdefault(prefix + plain(inner), Held(held, origin, (*at, key, inner)))
+    direct = {plain(k): Held(v, origin, (*at, k)) for k, v in entity.items() if is_key(v)}
+    return fields | direct
+
+
+def key_fields(need: Need, noun: Words, fields: Mapping[str, Held], numeric: bool) -> list[str]:
+    """The fields that could be the key that `need` asks for, likeliest first."""
+    said, own = words(need.name), "".join(noun)
+    rest = tuple(word for word in said if word not in noun and word not in need.role.split("_"))
+    options = ["".join(rest), *(word for word in rest[::-1] if word in KEY_WORDS)]
+    if "or" in rest:
+        options = [word for word in rest if word != "or"]
+    wants_id = bool(set(rest) & ID_WORDS)
+    ids = [LOCATION, *_IDS, *(own + word for word in _IDS)]
+    names = [*_NAMES, *(own + word for word in _NAMES)]
+    ranked = [
+        *(name for name, held in fields.items() if need.pointer and held.at == need.pointer),
+        *([CHOSEN + need.place] if need.place else []),
+        *([] if need.role else ["".join(said)]),
+        *options,
+        *(own + option for option in options),
+        *("".join(said) + word for word in ("login", "username", "name", "slug", "id")),
+        *(name for name in fields if name.startswith(CHOSEN)),
+        *(ids + names if wants_id or numeric else [LOCATION, *names, *ids]),
+    ]
+    seen: dict[str, str] = {}
+    for name in ranked:
+        if name in fields and (not numeric or str(fields[name].value).isdecimal()):
+            seen.setdefault(str(fields[name].value), name)
+    return list(seen.values())

@@ -1,0 +1,70 @@
+"""What each operation makes and needs."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from ...core.case import Spot
+from ...core.operation import Operation
+from .words import Words
+
+
+class Effect(StrEnum):
+    READ = "read"  # includes a POST that only searches
+    CREATE = "create"
+    UPDATE = "update"
+    DELETE = "delete"
+    ACTION = "action"
+
+
+@dataclass(frozen=True)
+class Need:
+    """An input that takes a key of some resource."""
+
+    kinds: tuple[str, ...]  # the kinds that could supply it, likeliest first
+    name: str  # which key: "id", "slug", "work_pool_name"
+    role: str = ""  # tells `to_account_id` from `from_account_id`: each gets its own resource
+    place: str = ""  # for a path parameter, the path up to it, without parameter names
+    pointer: Spot = ()  # into the creating response, when a link says where the key is
+
+
+@dataclass
+class Kind:
+    """A type of resource, named by its collection's path. The lists hold endpoints."""
+
+    id: str
+    noun: Words
+    makers: list[str] = field(default_factory=list)
+    listers: list[str] = field(default_factory=list)
+    readers: list[str] = field(default_factory=list)
+    deleters: list[str] = field(default_factory=list)
+    key_names: set[str] = field(default_factory=set)  # of the path parameters that take its keys
+
+    @property
+    def supplied(self) -> bool:
+        return bool(self.makers or self.listers)
+
+
+@dataclass
+class Node:
+    operation: Operation
+    effect: Effect
+    path_needs: dict[str, Need] = field(default_factory=dict)  # in the path's order
+    linked: dict[str, Need] = field(default_factory=dict)  # other parameters, from links
+    subject: str | None = None  # the kind whose key ends the path
+    keys: tuple[str, ...] = ()  # the path parameters that hold the subject's key
+    context: str | None = None  # the innermost collection in the path
+    makes: str | None = None
+    lists: str | None = None
+
+    @property
+    def endpoint(self) -> str:
+        return self.operation.endpoint
+
+    @property
+    def writes(self) -> bool:
+        return self.effect is not Effect.READ
+
+    @property
+    def chooses_key(self) -> bool:
+        """Whether it creates a resource under a key that the client puts in the path."""
+        return self.makes is not None and self.makes == self.subject

@@ -1,0 +1,126 @@
+"""Splits an error response into complaints: each a message, and the field it is about."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...core.case import ABSENT, PARTS, Inputs, Spot
+from ...core.exchange import Exchange
+from ...core.operation import Json
+from ..graph.words import plain
+
+_FIELD_KEYS = (
+    "loc pointer instancepath propertypath datapath field fieldname path param parameter"
+    " property attribute attr name key target".split()
+)
+_MESSAGE_KEYS = (
+    "msg message defaultmessage detail description errordescription errormessage exceptionmessage"
+    " reason error err title constraint code".split()
+)
+_NOT_FIELDS = frozenset(
+    "timestamp time status statuscode errno type url instance info traceid requestid trace stack"
+    " stacktrace link documentationurl input requestbody ctx value rejectedvalue method".split()
+)
+_HOLDERS = frozenset("error detail message violation issue nonfielderror fielderror data".split())
+_ALLOWED_KEYS = "allowedvalue enumvalue option allowed permitted choice".split()
+_PART_NAMES = {"querystring": "query", "params": "query", "headers": "header", "json": "body"}
+_MOST, _LONGEST = 12, 1500
+
+
+@dataclass(frozen=True)
+class Complaint:
+    message: str
+    field: Spot = ()  # as the server spelled it, without the part
+    part: str = ""  # "body", "query", ... where the server said
+    allowed: tuple[Json, ...] = ()
+
+
+def complaints(exchange: Exchange) -> list[Complaint]:
+    body = exchange.json()
+    if body is ABSENT:
+        text = re.sub(r"(?is)<(style|script).*?</\1>|<[^<>]{1,200}>", " ", exchange.text[:20_000])
+        body = html.unescape(text)
+    found = list(dict.fromkeys(_read(body, (), 0)))
+    return sorted(found, key=lambda complaint: not complaint.field)[:_MOST]
+
+
+def gist(exchange: Exchange, inputs: Inputs) -> str:
+    """An answer without what varies from one request to the next, for telling answers apart."""
+    said = sorted({f"{'.'.join(map(str, c.field))} {c.message}" for c in complaints(exchange)})
+    text = " ".join(said)
+    sent = {value for _, value in inputs.walk() if isinstance(value, str) and len(value) > 3}
+    for value in sorted(sent, key=len, reverse=True)[:50]:
+        text = text.replace(value, "")
+    return " ".join(re.sub(r"\S*\d\S*", "", text).split())[:600]
+
+
+def _read(node: Json, under: Spot, depth: int) -> Iterator[Complaint]:
+    if isinstance(node, str) and node.strip():
+        for line in re.split(r"\n(?=Key: )|; (?=\S+ )", node[:_LONGEST])[:_MOST]:
+            yield Complaint(" ".join(line.split()), under)
+    elif isinstance(node, list) and depth < 8:
+        for index, item in enumerate(node[:_MOST]):
+            nested = under and isinstance(item, dict) and not _located(item)
+            yield from _read(item, (*under, index) if nested else under, depth + 1)
+    elif isinstance(node, dict) and depth < 8:
+        yield from _read_object(node, under, depth + 1)
+
+
+def _read_object(node: dict[str, Json], under: Spot, depth: int) -> Iterator[Complaint]:
+    located = _located(node)
+    if located:
+        yield located
+    for key, value in list(node.items())[:40]:
+        name = plain(key)
+        # `{"email": ["is taken"]}` names a field, and `{"errors": [...]}` does not.
+        if name in _HOLDERS and not (located and isinstance(value, str)):
+            yield from _read(value, under, depth)
+        elif located:
+            continue
+        elif _is_message_list(value):
+            yield from _read(value, (*under, *split_path(key)), depth)
+        elif name in _MESSAGE_KEYS or (name == "status" and isinstance(value, dict)):
+            yield from _read(value, under, depth)
+        elif name not in _NOT_FIELDS and (depth > 1 or name not in ("path", "name")):
+            yield from _read(value, (*under, *split_path(key)), depth)
+
+
+def _is_message_list(value: Json) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(v, str) for v in value)
+
+
+def _located(node: dict[str, Json]) -> Complaint | None:
+    """An object that names one field and says what is wrong with it."""
+    flat = {plain(key): value for key, value in node.items()}
+    for inner in ("source", "param", "context"):
+        if isinstance(flat.get(inner), dict):
+            flat = {plain(key): value for key, value in flat.pop(inner).items()} | flat
+    if "timestamp" in flat or "stack" in flat or "statuscode" in flat:
+        return None  # the envelope, whose `path` is the URL and whose `name` is the exception's
+    message = " ".join(flat[key] for key in _MESSAGE_KEYS if isinstance(flat.get(key), str))
+    named = next((flat[key] for key in _FIELD_KEYS if flat.get(key)), None)
+    field = split_path(named) if isinstance(named, str | list) else ()
+    if isinstance(flat.get("missingproperty"), str):
+        field = (*field, flat["missingproperty"])
+    if not message or not field:
+        return None
+    part = flat.get("location", flat.get("in"))
+    if (len(field) > 1 or "loc" in flat) and _part(field[0]):
+        part, field = field[0], field[1:]
+    allowed = next((flat[k] for k in _ALLOWED_KEYS if flat.get(k)), ())
+    scalars = [v for v in allowed if isinstance(v, str | int)] if isinstance(allowed, list) else []
+    return Complaint(message[:_LONGEST], field, _part(part), tuple(scalars))
+
+
+def _part(name: Json) -> str:
+    name = _PART_NAMES.get(name, name) if isinstance(name, str) else ""
+    return name if name in PARTS else ""
+
+
+def split_path(path: str | list[Json]) -> Spot:
+    """`items[0].sku`, `/items/0/sku`, `$.items.0.sku` or a list, as keys."""
+    if isinstance(path, list):
+        return tuple(key for key in path if isinstance(key, str) or type(key) is int)
+    keys = [key for key in re.split(r"[./\[\]]", path) if key not in ("", "$", "#")]
+    return tuple(int(key) if key.isdecimal() and len(key) < 4 else key for key in keys)
