@@ -26,11 +26,12 @@ _OTHER_FORMATS = {
 class Document:
     api: Api
     dialect: str  # the one it was read as: "2.0", "3.0", "3.1" or "3.2"
-    files: Files  # as they were written, the root first
+    files: Files  # as they were written
+    refs: References
 
     @property
     def root(self) -> File:
-        return next(iter(self.files.read.values()))
+        return self.refs.root.file
 
     @property
     def names_server(self) -> bool:
@@ -67,7 +68,7 @@ def read_document(
     dialect = _dialect(refs.root, name)
     api = read_api(refs, dialect, origin)
     located = (f"{place(*where)}: {message}" for where, message in files.mistakes.items())
-    return Document(replace(api, warnings=(*files.notes, *located)), dialect, files)
+    return Document(replace(api, warnings=(*files.notes, *located)), dialect, files, refs)
 
 
 def _dialect(root: Node, name: str) -> str:

@@ -76,6 +76,11 @@ class Files:
         self._failed: dict[str, str] = {}
         self._located: dict[tuple[str, str], str] = {}
 
+    @property
+    def size(self) -> int:
+        """Of all that was read, with aliases expanded."""
+        return MAX_BYTES - self._allowance.left
+
     def parse(self, data: bytes, name: str) -> Json:
         return parse(data, name, self._allowance, self.notes)
 

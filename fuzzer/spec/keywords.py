@@ -1,12 +1,10 @@
 """The keywords of one schema that hold no other schema, as JSON Schema 2020-12 spells them."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
-import jsonschema_rs
-
 from ...core.case import ABSENT
+from ...core.schema import usable_pattern
 from .literals import as_type, examples_of, number
 from .nodes import Node, brief
 from .references import References
@@ -70,23 +68,14 @@ def types_of(schema: Any) -> list[str]:
 
 
 def pattern(node: Node, source: str) -> str:
-    """`source` if a validator can use it. Otherwise warns at `node`, and gives nothing."""
+    """`source` as a validator can use it. Otherwise warns at `node`, and gives nothing."""
     if found := _REGEX_LITERAL.fullmatch(source):
         node.warn("a pattern has no slashes around it; read without them")
         source = found[1]
-    if _compiles(source):
-        return source
+    if (usable := usable_pattern(source)) is not None:
+        return usable
     node.warn(f"{brief(source)} is not a regular expression that can be checked; ignored")
     return ""
-
-
-@lru_cache(maxsize=4096)
-def _compiles(source: str) -> bool:
-    try:
-        jsonschema_rs.Draft202012Validator({"pattern": source})
-    except ValueError:
-        return False
-    return True
 
 
 def _type(node: Node, dialect: str) -> dict[str, Any]:

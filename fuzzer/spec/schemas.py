@@ -112,7 +112,9 @@ class Schemas:
             elif key in MAPS:
                 entries = self.refs.follow(node[key]).entries()
                 if key == "patternProperties":
-                    entries = ((name, child) for name, child in entries if pattern(child, name))
+                    entries = (
+                        (text, child) for name, child in entries if (text := pattern(child, name))
+                    )
                 schema[key] = {name: self._schema(child, depth) for name, child in entries}
         # An unknown schema matches everything, which would make these two match nothing.
         if schema.get("not") == {} and node["not"].value:

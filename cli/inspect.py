@@ -1,0 +1,86 @@
+"""`rubric inspect`"""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .flags import PANELS, Flag, with_flags
+
+if TYPE_CHECKING:
+    from ..core.options import Options
+
+app = typer.Typer()
+
+_KEYS = (
+    *("spec", "include", "exclude", "tier", "seed", "allow_ref_origin"),
+    *("headers", "cookies", "token", "token_header", "api_key", "api_key_in"),
+    *PANELS["Connection"],
+)
+_TIER = Flag("TIER", "For --samples: happy_path, edge_cases, malformed or all.", "all")
+_SEED = Flag("N", "For --samples: the same seed gives the cases of a run.", "0")
+
+
+def _switch(name: str, text: str) -> Any:
+    return typer.Option(name, help=text, rich_help_panel="Output")
+
+
+@app.command()
+@with_flags(_KEYS, tier=_TIER, seed=_SEED)
+def inspect(
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="URL|FILE", help="The API or its document. Left out, it is in rubric.toml."
+        ),
+    ] = None,
+    as_json: Annotated[bool, _switch("--json", "Print JSON, with every detail.")] = False,
+    samples: Annotated[bool, _switch("--samples", "Show the requests that would be sent.")] = False,
+    thorough: Annotated[
+        bool, _switch("--thorough", "Run all of openapi-core's checks, however long they take.")
+    ] = False,
+    **flags: Any,
+) -> None:
+    """List operations, buckets and document problems.
+
+    Fetches the document and sends nothing else.
+    """
+    import anyio
+
+    from ..fuzzer.spec.opinion import reviewer
+
+    with reviewer(thorough=thorough) as second_reader:
+        from ..runs.discover import find_api
+        from ..runs.inspection import add_opinion, describe_api
+
+        options = _options(source, flags)
+        found = anyio.run(find_api, options)
+        report = describe_api(found, options, samples=samples)
+        add_opinion(report, second_reader.review(found.document))
+    if as_json:
+        typer.echo(json.dumps(report, indent=2))
+    else:
+        from ..reports.terminal.inspection import print_inspection
+        from .console import make_console
+
+        print_inspection(report, make_console())
+
+
+def _options(source: str | None, flags: dict[str, Any]) -> "Options":
+    from ..core.errors import UsageError
+    from ..runs.configure import build_options
+    from ..runs.discover.address import names_file
+    from .settings import load_settings
+
+    is_file = source is not None and names_file(source)
+    if is_file and flags["spec"]:
+        raise UsageError(f"{source} and --spec both name a document.", "Give only one of them.")
+    typed = {"spec": source} if is_file else {"url": source}
+    only = (*_KEYS, "url", "username", "password", "auth")
+    loaded = load_settings(flags | typed | {"tier": flags["tier"] or "all"}, only=only)
+    settings = loaded.settings
+    if is_file or (settings.spec and not settings.url):
+        settings = settings.model_copy(update={"url": ""})
+    elif not settings.url:
+        raise UsageError("Nothing to inspect.", "Give the API's URL, or its OpenAPI file.")
+    return build_options(settings, "replay")

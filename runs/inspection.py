@@ -1,0 +1,101 @@
+"""What `rubric inspect` reports, as the JSON that `--json` prints."""
+
+import base64
+from collections.abc import Iterator
+from typing import Any
+
+from ..core.case import Case
+from ..core.operation import Operation
+from ..core.options import Options
+from ..fuzzer.graph import Graph, build_graph
+from ..fuzzer.spec.opinion import Opinion
+from .discover import Discovered
+from .selection import select
+
+FORMAT_VERSION = 1
+
+
+def describe_api(found: Discovered, options: Options, *, samples: bool) -> dict[str, Any]:
+    api, graph = found.api, build_graph(found.api)
+    operations = select(api, options.include, options.exclude)
+    described = [_operation(operation, graph) for operation in operations]
+    report = {
+        "format_version": FORMAT_VERSION,
+        "title": api.title,
+        "openapi": api.dialect,
+        "source": found.source,
+        "origin": found.origin or None,
+        "operations": described,
+        "warnings": list(api.warnings),
+        "notes": [] if api.operations else ["The document describes no operation to test."],
+    }
+    if samples:
+        report["seed"] = seed = options.seed or 0
+        for entry, sampled in zip(
+            described, _samples(found, operations, options, seed), strict=True
+        ):
+            entry |= sampled
+    return report
+
+
+def add_opinion(report: dict[str, Any], opinion: Opinion) -> None:
+    report["warnings"] += opinion.warnings
+    report["notes"] += filter(None, [opinion.incomplete])
+
+
+def _operation(operation: Operation, graph: Graph) -> dict[str, Any]:
+    return {
+        "endpoint": operation.endpoint,
+        "bucket": graph.bucket(operation.endpoint),
+        "method": operation.method,
+        "path": operation.path,
+        "base_path": operation.base_path,
+        "operation_id": operation.operation_id or None,
+        "summary": operation.summary,
+        "tags": list(operation.tags),
+        "deprecated": operation.deprecated,
+        "needs_login": operation.needs_login,
+        "parameters": [
+            {"name": parameter.name, "in": parameter.location, "required": parameter.required}
+            for parameter in operation.parameters
+        ],
+        "media_types": [body.media_type for body in operation.bodies],
+        **graph.describe(operation.endpoint),
+        "unusable": operation.unusable or None,
+    }
+
+
+def _samples(
+    found: Discovered, operations: list[Operation], options: Options, seed: int
+) -> Iterator[dict[str, Any]]:
+    # Imported here, because a plain listing should not wait for Hypothesis.
+    from ..fuzzer.cases import CaseMaker
+
+    fixed = frozenset(("header", name.lower()) for name, _ in options.headers)
+    maker = CaseMaker(found.api, seed, fixed)
+    for operation in operations:
+        if operation.unusable:
+            yield {"cases": []}
+            continue
+        made = maker.of(operation)
+        cases = [_sample(case, operation) for tier in options.tiers for case in made.tier(tier)]
+        yield {"cases": cases, "unusable": None if made.starts() else "no valid request"}
+
+
+def _sample(case: Case, operation: Operation) -> dict[str, Any]:
+    from ..fuzzer.wire import encode
+
+    request = encode(operation, case.inputs)
+    sample: dict[str, Any] = {
+        "tier": case.tier.value,
+        "why": case.why,
+        "method": request.method,
+        "target": request.target,
+        "headers": dict(request.headers),
+        "body": None,
+    }
+    if request.body is not None:
+        sample["body"] = request.body.decode(errors="replace")
+        if sample["body"].encode() != request.body:
+            sample["body_base64"] = base64.b64encode(request.body).decode()
+    return sample
