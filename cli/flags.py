@@ -141,7 +141,7 @@ def _parameter(key: str, flag: Flag, panel: str) -> inspect.Parameter:
     option = typer.Option(
         None,
         *names + ["-H"] * (key == "headers"),
-        metavar=flag.value.removesuffix("...") or None,
+        metavar=flag.value.removesuffix("...") or " ",  # Typer would show <bool> for a switch
         help=flag.help + " Repeatable." * flag.value.endswith("...") + shown,
         show_default=False,
         rich_help_panel=panel,

@@ -3,11 +3,13 @@
 import os
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ..core.errors import RubricError, StoreError, UsageError
 from ..core.run import Run
 from ..core.settings import Settings
+from ..reports.compare import Comparison
 from ..reports.files import check_writable
 from ..reports.history import History
 from ..reports.html import write_html
@@ -29,6 +31,7 @@ _WRITERS: dict[str, tuple[str, Callable[[Run, Path], None]]] = {
 
 class Outputs:
     def __init__(self, settings: Settings) -> None:
+        self.source = ""  # what `rubric replay` and `report` can call the run, once it is saved
         self._save = settings.save
         typed = {key: getattr(settings, key) for key in _WRITERS if getattr(settings, key)}
         self._paths = {key: Path(path).expanduser() for key, path in typed.items()}
@@ -48,13 +51,17 @@ class Outputs:
                     "Give --output FILE, or --no-save.",
                 ) from None
 
-    def write(self, run: Run) -> None:
+    def write(self, run: Run, comparison: Comparison | None) -> None:
         """Write all that can be written: one failure must not cost the other copies."""
         default = {"output": Path(default_name(run))} if self._save else {}
         for key, path in (default | self._paths).items():
             label, writer = _WRITERS[key]
+            if key == "markdown":
+                writer = partial(write_markdown, comparison=comparison)
             try:
                 writer(run, path)
+                if key == "output":
+                    self.source = str(path)
                 self._lines.append(f"{label}: {path}")
             except RubricError as error:
                 self._failures.append(error)
@@ -62,7 +69,8 @@ class Outputs:
                     self._rescue(run)
         if self._save:
             try:
-                self._lines.append(f"History: run {History().add(run)}")
+                self.source = str(History().add(run))
+                self._lines.append(f"History: run {self.source}")
             except RubricError as error:
                 warn(f"This run is not in the history. {error}")
 

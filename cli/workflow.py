@@ -9,9 +9,9 @@ from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.run import Run
 from ..core.settings import Settings
-from ..reports.compare import DEFAULT_TOLERANCE, compare, print_comparison
+from ..reports.compare import DEFAULT_TOLERANCE, compare
 from ..reports.live import watch
-from ..reports.terminal import print_run
+from ..reports.terminal import print_comparison, print_run
 from ..runs.configure import Command, build_options
 from ..runs.stopping import run_stoppable
 from .baseline import read_baseline
@@ -41,20 +41,27 @@ def watched(work: Work[Result], options: Options) -> Result:
 def run_and_report(command: Command, work: Work[Run], flags: Mapping[str, Any]) -> int:
     """Returns the exit code."""
     with configured(command, flags) as (settings, options):
-        baseline = read_baseline(settings.baseline)
-        outputs = Outputs(settings)
-        run = watched(work, replace(options, accepted=baseline.accepted))
-        comparison = None
-        if command == "run" and baseline.run and not run.interrupted:
-            tolerance = DEFAULT_TOLERANCE if settings.tolerance is None else settings.tolerance
-            comparison = compare(baseline.run, run, tolerance)
-            if comparison.regressed:
-                reasons = [*run.reasons, f"It is worse than the baseline, {settings.baseline}"]
-                run = run.model_copy(update={"suite_result": "SUITE FAILED", "reasons": reasons})
-        outputs.write(run)  # before anything is printed, so that no display can cost the result
-        if comparison:
-            print_comparison(comparison, make_console())
-            say()
-        print_run(run, make_console())
-        outputs.announce()
-    return run.exit_code
+        return execute(command, work, settings, options).exit_code
+
+
+def execute(command: Command, work: Work[Run], settings: Settings, options: Options) -> Run:
+    baseline = read_baseline(settings.baseline)
+    outputs = Outputs(settings)
+    earlier = baseline.run if command == "run" else None
+    if earlier and options.seed is None:  # the same cases make a fair comparison
+        options = replace(options, seed=earlier.seed)
+    run = watched(work, replace(options, accepted=baseline.accepted))
+    comparison = None
+    if earlier and not run.interrupted:
+        tolerance = DEFAULT_TOLERANCE if settings.tolerance is None else settings.tolerance
+        comparison = compare(earlier, run, tolerance)
+        if comparison.regressed:
+            reasons = [*run.reasons, f"It is worse than the baseline, {settings.baseline}"]
+            run = run.model_copy(update={"suite_result": "SUITE FAILED", "reasons": reasons})
+    outputs.write(run, comparison)  # first, so that no display can cost the result
+    if comparison:
+        print_comparison(comparison, make_console())
+        say()
+    print_run(run, make_console(), source=outputs.source)
+    outputs.announce()
+    return run

@@ -144,6 +144,9 @@ class Settings(_Table):
     anthropic_model: typed.Text | None = _give(_TEXT)
     anthropic_base_url: typed.Text | None = _give(_URL)
 
+    registry: typed.Text | None = _give("a pack registry's host")
+    registry_key: typed.Token | None = _secret(_TEXT)
+
     save: bool = _give(_SWITCH, True)
     output: typed.Text | None = _give(_PATH)
     html: typed.Text | None = _give(_PATH)

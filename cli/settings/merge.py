@@ -27,7 +27,7 @@ _LLM_KEYS = [
     for key in Settings.model_fields
     if key.startswith(("provider", "llm_", "groq_", "openai_", "anthropic_"))
 ]
-_REFERENCE = re.compile(r"\$(\$?)\{(\w+)\}")
+_REFERENCE = re.compile(r"\$\$\{|\$\{(\w+)\}")
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,14 @@ def load_settings(
     flags: Mapping[str, Any] | None = None,
     command: str | None = None,
     only: Collection[str] = Settings.model_fields.keys(),
+    *,
+    project: bool = True,
 ) -> Loaded:
     """Flags, the environment, `.env`, `rubric.toml`, `~/.rubric/config.json`: the first wins."""
     given = {key: value for key, value in (flags or {}).items() if value not in (None, [], ())}
     typed = [Layer(given, lambda spot: "", lambda spot: flag_name(str(spot[0])))]
     typed += variable_layers()
-    stored = project_layers(command) + user_layers(command)
+    stored = (project_layers(command) if project else []) + user_layers(command)
     variables = environment()
     merged: dict[str, Any] = {}
     sources: dict[str, str] = {}
@@ -112,14 +114,14 @@ def _expanded(value: Any, variables: Mapping[str, str], layer: Layer, key: str) 
     """`${NAME}` in a file's text is that variable, so that secrets can stay out of the file."""
 
     def lookup(found: re.Match[str]) -> str:
-        if found[1]:
-            return found[0][1:]
-        if found[2] not in variables:
+        if not found[1]:
+            return "${"
+        if found[1] not in variables:
             raise UsageError(
                 f"{layer.describe((key,))} uses {found[0]}, which is not set.",
-                f"Set {found[2]} in the environment or in .env, or write ${found[0]} for the text.",
+                f"Set {found[1]} in the environment or in .env, or write ${found[0]} for the text.",
             )
-        return variables[found[2]]
+        return variables[found[1]]
 
     if isinstance(value, dict):
         return {name: _expanded(item, variables, layer, key) for name, item in value.items()}

@@ -27,6 +27,8 @@ VARIABLES = {
     "RUBRIC_PASSWORD": "password",
     "RUBRIC_CLIENT_ID": "client_id",
     "RUBRIC_CLIENT_SECRET": "client_secret",
+    "RUBRIC_REGISTRY": "registry",
+    "RUBRIC_API_KEY": "registry_key",  # for the pack registry, never for the target
     "RUBRIC_PROXY": "proxy",
     "RUBRIC_ALLOW_RESET": "reset_target",
 }

@@ -84,18 +84,19 @@ class Caller:
 
 async def _exchange(client: httpx.AsyncClient, call: Call, parts: list[Part]) -> Answer:
     credentials = credentials_of(parts)
-    headers = [(name, value.encode("latin-1")) for name, value in credentials.headers]
+    headers = list(credentials.headers)
     if credentials.cookies:
         cookies = "; ".join(f"{name}={value}" for name, value in credentials.cookies)
-        headers.append(("Cookie", cookies.encode("latin-1")))
+        headers.append(("Cookie", cookies))
     if all(name.lower() != "accept" for name, _ in headers):
-        headers.append(("Accept", b"application/json, */*;q=0.5"))
+        headers.append(("Accept", "application/json, */*;q=0.5"))
     url = httpx.URL(call.url)
     if query := {**call.query, **dict(credentials.query)}:
         url = url.copy_merge_params(query)
+    sent = httpx.Headers(headers, encoding="latin-1")
     body = bytearray()
     async with client.stream(
-        call.method, url, json=call.json, data=call.form, headers=httpx.Headers(dict(headers))
+        call.method, url, json=call.json, data=call.form, headers=sent
     ) as response:
         async for chunk in response.aiter_bytes():
             body += chunk

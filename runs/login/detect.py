@@ -53,7 +53,7 @@ def locate(url: str, api: Api, origin: str) -> Call:
         raise UsageError(f"{url} is not a login address.", "Give a path or an http(s) URL.")
     operation = operation_at(url, api)
     if parsed.host:
-        return Call(urljoin(origin, url), endpoint=operation and operation.endpoint)
+        return Call(urljoin(origin, url), endpoint=operation.endpoint if operation else None)
     if operation is None:
         base = api.operations[0].base_path if api.operations else ""
         return Call(urljoin(f"{origin}{base}/", url))

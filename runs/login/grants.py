@@ -5,7 +5,7 @@ from typing import Protocol
 from urllib.parse import quote
 
 from ...core.errors import LoginError, UsageError
-from ...core.operation import Api
+from ...core.operation import Api, Operation
 from ...core.options import LoginOptions
 from .answer import Answer
 from .caller import Call, Caller, same_origin
@@ -90,7 +90,7 @@ def _documented_grant(login: LoginOptions, api: Api, origin: str) -> Grant | Non
                 return OAuth2(call, login)
     operation = None if needs_oauth2 else find_login_operation(api)
     may_be_basic = login.auth == "auto" and not needs_oauth2 and not login.login_body
-    if may_be_basic and _basic_is_enough(api, operation and operation.endpoint):
+    if may_be_basic and _basic_is_enough(api, operation):
         return None
     if operation:
         return LoginRequest(login_call(locate(operation.path, api, origin), login, api))
@@ -107,9 +107,9 @@ def _documented_grant(login: LoginOptions, api: Api, origin: str) -> Grant | Non
     )
 
 
-def _basic_is_enough(api: Api, login_endpoint: str | None) -> bool:
+def _basic_is_enough(api: Api, login: Operation | None) -> bool:
     basic = {name for name, scheme in api.security_schemes.items() if scheme.kind == "basic"}
-    guarded = [op for op in api.operations if op.needs_login and op.endpoint != login_endpoint]
+    guarded = [op for op in api.operations if op.needs_login and op is not login]
     return bool(basic) and all(basic.intersection(sum(op.security, ())) for op in guarded)
 
 
@@ -122,7 +122,7 @@ def _on_target(url: str, api: Api, origin: str) -> Call | None:
     if same_origin(call.url, origin):
         return call
     operation = operation_at(url, api)
-    return operation and locate(operation.path, api, origin)
+    return locate(operation.path, api, origin) if operation else None
 
 
 def _check_complete(login: LoginOptions) -> None:

@@ -86,7 +86,7 @@ class Login:
     async def begin(self, chosen: Sequence[Operation]) -> None:
         """Log in, and keep the first way of sending the result that the API does not refuse."""
         choices = await self._obtain()
-        refusals = []
+        refusals: list[tuple[Call, Answer]] = []
         for index, parts in enumerate(choices):
             self._adopt(parts)
             self._placement = index

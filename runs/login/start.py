@@ -26,7 +26,7 @@ async def log_in(options: Options, api: Api, origin: str) -> Login:
         return login
     refused: Refused | None = None
     for _ in range(MOST_PROMPTS):
-        answer = prompt.ask(origin, _wanted(api), refused.message if refused else "")
+        answer = prompt.ask(origin, wanted_fields(api), refused.message if refused else "")
         if answer is None:
             break
         changes: dict[str, Any] = dict(answer)
@@ -43,7 +43,7 @@ async def log_in(options: Options, api: Api, origin: str) -> Login:
     return login
 
 
-def _wanted(api: Api) -> tuple[str, ...]:
+def wanted_fields(api: Api) -> tuple[str, ...]:
     """The fields of LoginOptions that this API's kind of login takes."""
     schemes = used_schemes(api)
     flows = {flow for scheme in schemes for flow in scheme.token_urls}

@@ -1,0 +1,53 @@
+"""`rubric init`"""
+
+from typing import Annotated, Any
+
+import typer
+
+from ..core.errors import UsageError
+from .flags import CONNECTION, with_flags
+
+app = typer.Typer()
+
+
+@app.command()
+@with_flags(("spec", "allow_ref_origin", *CONNECTION))
+def init(
+    source: Annotated[str, typer.Argument(metavar="URL|FILE", help="The API, or its document.")],
+    force: Annotated[
+        bool, typer.Option("--force", metavar=" ", help="Replace an existing rubric.toml.")
+    ] = False,
+    **flags: Any,
+) -> None:
+    """Write a commented rubric.toml for an API.
+
+    Fetches the document and sends nothing else. No credential is written to the file.
+    """
+    from pathlib import Path
+
+    import anyio
+
+    from ..fuzzer.spec import load_file
+    from ..reports.files import check_writable, write_atomic
+    from ..reports.text import counted
+    from ..runs.configure import build_options
+    from ..runs.discover import find_api
+    from ..runs.discover.address import names_file, parse_address
+    from .console import say
+    from .settings import load_settings
+    from .settings.files import PROJECT_FILE
+    from .settings.starter import starter_file
+
+    if PROJECT_FILE.exists() and not force:
+        raise UsageError(f"{PROJECT_FILE} already exists.", "Give --force to replace it.")
+    check_writable(PROJECT_FILE)
+    if names_file(source):
+        text = starter_file(api := load_file(Path(source).expanduser()), None, source)
+    else:
+        settings = load_settings({"url": source, **flags}, project=False).settings
+        options = build_options(settings, "fuzz")
+        api = anyio.run(find_api, options).api
+        text = starter_file(api, parse_address(options.url).url, flags["spec"])
+    write_atomic(PROJECT_FILE, text)
+    say(f"Wrote {PROJECT_FILE} for {counted(len(api.operations), 'operation')}.")
+    say("Set `url` in it, then: rubric run" if names_file(source) else "Next: rubric run", "dim")
