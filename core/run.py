@@ -66,6 +66,10 @@ class StatusCounts(Record):
     timeouts: int = 0
     connection_drops: int = 0
 
+    @property
+    def errors(self) -> int:
+        return self.status_5xx + self.timeouts + self.connection_drops
+
 
 class EndpointResult(StatusCounts):
     endpoint: str

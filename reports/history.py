@@ -1,15 +1,7 @@
-"""Past runs, in SQLite.
+"""Past runs, in SQLite."""
 
-- A run is stored in one transaction, so a kill leaves all of it or none, and writers take turns.
-- The file's application id and version are checked before anything is written to it.
-- Reading never creates the file.
-"""
-
-import sqlite3
 import subprocess
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -17,16 +9,15 @@ from pathlib import Path
 from ..core.errors import StoreError, UsageError
 from ..core.run import Run
 from . import outline
-from .files import state_dir
+from .database import Database
+from .files import STATE_FOLDER
 from .json_report import parse_report, read_report, render_json
 from .text import plain
 
 SCHEMA_VERSION = 1
-DEFAULT_PATH = Path(".rubric/history.db")
+DEFAULT_PATH = Path(STATE_FOLDER, "history.db")
 _APPLICATION_ID = int.from_bytes(b"Rbrc")
-_WAIT_SECONDS = 30
 _RECENT = ("latest", "previous")
-_UNUSABLE = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PERM")
 _TABLES = (
     """CREATE TABLE runs (
         id INTEGER PRIMARY KEY AUTOINCREMENT, started_at TEXT NOT NULL, command TEXT NOT NULL,
@@ -66,9 +57,9 @@ class TrendPoint:
     error_rate_pct: float
 
 
-class History:
+class History(Database):
     def __init__(self, path: str | Path = DEFAULT_PATH) -> None:
-        self.path = Path(path)
+        super().__init__(Path(path), _APPLICATION_ID, SCHEMA_VERSION, _TABLES, "history")
 
     def add(self, run: Run) -> int:
         """Stores the run, with the working folder's git commit, and returns its id."""
@@ -109,6 +100,15 @@ class History:
         with self.transaction() as db:
             return [Entry(*row) for row in db.execute(query, {"id": before, "n": limit})]
 
+    def earlier(self, run_id: int) -> int | None:
+        """The last run before this one with the same command and target."""
+        query = """
+            SELECT max(other.id) FROM runs AS this JOIN runs AS other USING (command, url)
+            WHERE this.id = ? AND other.id < this.id"""
+        with self.transaction() as db:
+            found: int | None = db.execute(query, (run_id,)).fetchone()[0]
+        return found
+
     def trend(self, endpoint: str, limit: int, *, url: str | None = None) -> list[TrendPoint]:
         """An endpoint in its latest load tests, the oldest first. A fuzz run's latency is noise."""
         query = f"""
@@ -121,56 +121,6 @@ class History:
                 query, {"endpoint": plain(endpoint), "url": url, "n": limit}
             ).fetchall()
         return [TrendPoint(Entry(*row[:-6]), *row[-6:]) for row in reversed(rows)]
-
-    @contextmanager
-    def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
-        """A checked connection, committed at the end. A missing history reads as an empty one."""
-        try:
-            if write and self.path.parent.name == DEFAULT_PATH.parent.name:
-                state_dir(self.path.parent.parent)
-            if write or self.path.exists():
-                with closing(_connect(self.path)) as db:
-                    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                    new = self._is_new(db)
-                    if write or not new:
-                        yield _with_tables(db) if new else db
-                        db.execute("COMMIT")
-                        return
-            with closing(_connect(":memory:")) as db:
-                yield _with_tables(db)
-        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
-            raise self._explain(error) from error
-
-    def _is_new(self, db: sqlite3.Connection) -> bool:
-        (application,) = db.execute("PRAGMA application_id").fetchone()
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > SCHEMA_VERSION and application == _APPLICATION_ID:
-            raise StoreError(
-                f"{self.path} has schema version {version},"
-                f" and this Rubric reads up to {SCHEMA_VERSION}.",
-                "Upgrade Rubric to open it.",
-            )
-        if application == _APPLICATION_ID:
-            return False
-        if version or db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            raise StoreError(f"{self.path} is not a Rubric history.", "Move it out of the way.")
-        return True
-
-    def _explain(self, error: Exception) -> StoreError:
-        code = getattr(error, "sqlite_errorname", "")
-        if code.startswith("SQLITE_BUSY"):
-            return StoreError(
-                f"{self.path} is locked by another program.", "Close it and try again."
-            )
-        if isinstance(error, OSError) or code.startswith(_UNUSABLE):
-            return StoreError(
-                f"Cannot use {self.path}: {error}.",
-                "Check its permissions and the free disk space.",
-            )
-        return StoreError(
-            f"{self.path} is damaged: {error}.",
-            "Move it out of the way, and Rubric starts a new history. JSON reports still open.",
-        )
 
 
 def load_run(name: str | Path, history: History | None = None) -> Run:
@@ -197,15 +147,3 @@ def git_commit() -> str | None:
     except (OSError, subprocess.SubprocessError):
         return None
     return done.stdout.strip()
-
-
-def _connect(path: str | Path) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)
-
-
-def _with_tables(db: sqlite3.Connection) -> sqlite3.Connection:
-    for statement in _TABLES:
-        db.execute(statement)
-    db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-    db.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
-    return db

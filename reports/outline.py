@@ -3,7 +3,16 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from ..core.run import Capacity, Diagnostic, EndpointResult, Finding, Run, Status, Thresholds
+from ..core.run import (
+    Capacity,
+    Diagnostic,
+    EndpointResult,
+    Finding,
+    Run,
+    Status,
+    StatusCounts,
+    Thresholds,
+)
 from .text import counted, duration, millis, number, percent
 
 WORST_FIRST: tuple[Status, ...] = ("FAILED", "DEGRADED", "UNREACHED", "SKIPPED", "PASSED")
@@ -38,6 +47,24 @@ def reached(result: EndpointResult) -> bool:
     if result.status == "FAILED":
         return result.status_2xx + result.status_3xx > 0
     return result.status not in UNTESTED
+
+
+def thin(result: EndpointResult) -> bool:
+    return result.low_sample and result.p95_ms is not None
+
+
+def any_thin(results: list[EndpointResult]) -> bool:
+    return any(map(thin, results))
+
+
+def answers(counts: StatusCounts) -> str:
+    """`160 2xx, 6 4xx`."""
+    names = {"timeouts": "timed out", "connection_drops": "dropped"}
+    return ", ".join(
+        f"{count:,} {names.get(name, name.removeprefix('status_'))}"
+        for name in StatusCounts.model_fields
+        if (count := getattr(counts, name))
+    )
 
 
 def reach(run: Run) -> int:
@@ -76,6 +103,10 @@ def findings_in_words(run: Run) -> str:
 
 def title_of(finding: Finding) -> str:
     return finding.title or finding.kind.replace("_", " ")
+
+
+def summary_of(finding: Finding) -> str:
+    return ", ".join(filter(None, [title_of(finding), finding.cause]))
 
 
 def diagnosis_of(run: Run, finding: Finding) -> Diagnostic | None:
@@ -142,10 +173,13 @@ def cautions(run: Run) -> list[str]:
     if run.interrupted:
         found.append("The run was interrupted: these results are partial.")
     if run.client and run.client.bottleneck:
-        found.append(f"Rubric itself limited this result: {run.client.bottleneck}")
+        found.append(run.client.bottleneck)
     if run.client and run.client.lost_workers:
         lost = f"{run.client.lost_workers} of {counted(run.client.workers, 'worker')}"
-        found.append(f"Lost {lost}: their requests may be missing from these figures.")
+        found.append(
+            f"Lost {lost}. Their share was not sent again, their last moments are not counted,"
+            " and what they created may remain."
+        )
     if unsent := run.summary.unsent_requests:
         found.append(f"{counted(unsent, 'request')} fell due and could not be sent in time.")
     return found

@@ -5,8 +5,8 @@ from rich.text import Text
 
 from ...core.run import EndpointResult, Run, Status
 from .. import outline
-from ..text import NOTHING, counted, number, percent, some
-from .layout import COLOURS, GAP, grid, hanging, line, room, span, tally
+from ..text import NOTHING, number, percent, some
+from .layout import COLOURS, GAP, grid, hanging, label, line, more, room, span, tally
 
 MOST_ROWS = 30
 _ALWAYS = ("Status", "Endpoint", "Reqs", "p50 ms", "p95 ms", "p99 ms", "Errors")
@@ -28,13 +28,9 @@ def endpoint_table(run: Run, console: Console, everything: bool) -> list[Text]:
     lines = grid(titles, [[row[title] for title in titles] for row in rows], align, room(console))
     if hidden := len(run.endpoints) - len(results):
         lines.append(span(f"… and {hidden:,} more; the worst and slowest are above", "dim"))
-    if any(_thin(result) for result in results):
+    if outline.any_thin(results):
         lines += hanging(console, span("* ", "dim"), span(outline.LOW_SAMPLE, "dim"))
     return lines
-
-
-def _thin(result: EndpointResult) -> bool:
-    return result.low_sample and result.p95_ms is not None
 
 
 def _columns(rows: list[dict[str, Text]], width: int) -> list[str]:
@@ -58,7 +54,8 @@ def _cells(result: EndpointResult, run: Run) -> dict[str, Text]:
         "RPS": span(number(result.rps)),
         "p50 ms": span(number(result.p50_ms)),
         "p95 ms": line(
-            span("*" * _thin(result), "dim"), span(number(result.p95_ms), "bold yellow" * slow)
+            span("*" * outline.thin(result), "dim"),
+            span(number(result.p95_ms), "bold yellow" * slow),
         ),
         "p99 ms": span(number(result.p99_ms)),
         "Max ms": span(number(result.max_ms)),
@@ -84,12 +81,11 @@ def reason_list(
     lines = []
     for status in statuses:
         reasons = outline.reasons(run, (status,))
-        lead = span(f"{status:<11}", COLOURS[status])
+        lead = label(status, COLOURS[status])
         for reason in reasons[:most]:
             names = some(reason.endpoints, 2 if most else len(reason.endpoints))
             text = line(span(names, "bold"), f": {reason.text}" if reason.text else "")
             lines += hanging(console, lead, text)
         if rest := sum(len(reason.endpoints) for reason in reasons[most or len(reasons) :]):
-            more = f"… and {counted(rest, 'more endpoint')}"
-            lines.append(line(" " * lead.cell_len, span(more, "dim")))
+            lines.append(more(lead.cell_len, rest))
     return lines

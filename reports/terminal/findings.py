@@ -9,7 +9,7 @@ from rich.text import Text
 from ...core.run import Finding, Run
 from .. import outline
 from ..text import plain, some
-from .layout import COLOURS, clipped, hanging, line, room, span
+from .layout import COLOURS, clipped, hanging, line, more, room, span
 
 _INDENT = " " * 8
 _LONGEST_CURL = 600
@@ -84,7 +84,7 @@ def _listed(
     for finding in shown:
         lines += _entry(run, console, finding, detail)
     if len(shown) < len(found):
-        lines.append(line(_INDENT, span(f"… and {len(found) - len(shown):,} more", "dim")))
+        lines.append(more(len(_INDENT), len(found) - len(shown)))
     return lines
 
 

@@ -20,6 +20,10 @@ COLOURS = {
     "warning": "yellow",
     "note": "cyan",
     "accepted": "dim",
+    "worse": "bold red",
+    "better": "green",
+    "unclear": "yellow",
+    "same": "dim",
 }
 GAP = 2
 _NARROWEST = 16
@@ -67,6 +71,22 @@ def hanging(console: Console, lead: Text | str, text: Text | str) -> list[Text]:
     for part in wrapped:
         part.rstrip()
     return [line(" " * lead.cell_len if n else lead, part) for n, part in enumerate(wrapped)]
+
+
+def listing(console: Console, lead: Text | str, texts: list[str], most: int | None) -> list[Text]:
+    """The first `most` of `texts`, each after `lead`."""
+    lines = [part for text in texts[:most] for part in hanging(console, lead, text)]
+    if most and len(texts) > most:
+        lines.append(more(line(lead).cell_len, len(texts) - most))
+    return lines
+
+
+def more(indent: int, count: int) -> Text:
+    return span(f"{' ' * indent}… and {count:,} more", "dim")
+
+
+def label(text: str, style: str) -> Text:
+    return span(f"{text:<11}", style)
 
 
 def clipped(text: Text, width: int | None) -> Text:

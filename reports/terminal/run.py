@@ -10,7 +10,7 @@ from .. import outline
 from ..text import counted, number, percent
 from .endpoints import endpoint_table, reason_list
 from .findings import finding_in_full, finding_list
-from .layout import badge, bar, grid, hanging, line, room, show, span, tally
+from .layout import badge, bar, grid, hanging, label, line, listing, room, show, span, tally
 
 _MOST_LISTED = 3
 _LOG_HEIGHT = 48
@@ -96,7 +96,7 @@ def _capacity(capacity: Capacity, console: Console) -> list[Text]:
     ]
     header = ("Thresholds", "Asked/s", "Achieved/s", "p95 ms", "Errors")
     lines = [*grid(header, rows, "~>>>>", room(console)), Text()] if rows else []
-    lead = span("Capacity   ", "bold")
+    lead = label("Capacity", "bold")
     lines += hanging(console, lead, span(outline.capacity_in_words(capacity), "bold"))
     if limit := outline.capacity_limit(capacity):
         lines += hanging(console, " " * lead.cell_len, limit)
@@ -104,31 +104,21 @@ def _capacity(capacity: Capacity, console: Console) -> list[Text]:
 
 
 def _notices(run: Run, console: Console, most: int | None) -> list[Text]:
-    lines = []
-    for label, colour, texts, limit in (
-        ("LLM", "dim", [outline.llm_in_words(run)] if run.llm else [], None),
-        ("Client", "dim", [outline.client_in_words(run)] if run.client and not most else [], None),
-        ("Left over", "yellow", run.leftovers, most),
-        ("Warning", "yellow", run.warnings, most and most * 2),
-        ("Caution", "bold yellow", outline.cautions(run), None),
-    ):
-        lead = span(f"{label:<11}", colour)
-        for text in texts[:limit]:
-            lines += hanging(console, lead, text)
-        if limit and len(texts) > limit:
-            lines.append(
-                line(" " * lead.cell_len, span(f"… and {len(texts) - limit:,} more", "dim"))
-            )
-    return lines
+    llm = [outline.llm_in_words(run)] if run.llm else []
+    client = [outline.client_in_words(run)] if run.client and not most else []
+    return [
+        *listing(console, label("LLM", "dim"), llm, None),
+        *listing(console, label("Client", "dim"), client, None),
+        *listing(console, label("Left over", "yellow"), run.leftovers, most),
+        *listing(console, label("Warning", "yellow"), run.warnings, most and most * 2),
+        *listing(console, label("Caution", "bold yellow"), outline.cautions(run), None),
+    ]
 
 
 def _verdict(run: Run, console: Console, most: int | None) -> list[Text]:
     colour = "yellow" if run.interrupted else "green" if run.passed else "red"
     lines = hanging(console, line(badge(outline.verdict(run), colour), " "), outline.outcome(run))
-    for reason in run.reasons[:most]:
-        lines += hanging(console, "  - ", reason)
-    if most and len(run.reasons) > most:
-        lines.append(span(f"    … and {len(run.reasons) - most:,} more", "dim"))
+    lines += listing(console, "  - ", run.reasons, most)
     if run.command != "fuzz":
         own = sum(result.thresholds is not None for result in run.endpoints)
         text = outline.limits(run.thresholds) + f"; {own:,} with their own" * bool(own)

@@ -135,7 +135,7 @@ def full_run(**fields):
             for s in range(10)
         ],
         "client": ClientHealth(
-            workers=2, lost_workers=1, cpu_pct=97, bottleneck="its CPU was full"
+            workers=2, lost_workers=1, cpu_pct=97, bottleneck="Rubric was the bottleneck."
         ),
         "capacity": Capacity(
             max_rate=400, limiting_endpoint="GET /report", reason="p95 was 410 ms", curve=curve

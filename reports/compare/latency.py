@@ -1,0 +1,91 @@
+"""Whether latency changed.
+
+A change counts only if it is still larger than the tolerance once the noise is taken off it. The
+histograms tell the noise within a run; the tolerance is left whole for the drift between runs,
+which no single run can show.
+"""
+
+import math
+from dataclasses import dataclass
+from statistics import fmean, geometric_mean, variance
+
+from ...core.run import EndpointResult, Run
+from ..distribution import Distribution
+from .changes import Change, Verdict
+from .noise import Estimate, estimate, margin, wander
+
+SMALLEST_MS = 0.25  # below this, a change is the scheduler's rather than the server's
+_FEWEST_ENDPOINTS = 3
+
+Pair = tuple[EndpointResult, EndpointResult]
+
+
+@dataclass(frozen=True)
+class _Side:
+    """What one run says of its own steadiness."""
+
+    rounds: float
+    wander: dict[float, float]  # by quantile
+
+    @classmethod
+    def of(cls, run: Run) -> "_Side":
+        seconds = [second for second in run.series if second.requests]
+        return cls(
+            max(sum(result.requests for result in run.endpoints) / _in_flight(run), 1),
+            {
+                0.5: wander([second.p50_ms or 0 for second in seconds]),
+                0.95: wander([second.p95_ms or 0 for second in seconds]),
+            },
+        )
+
+    def estimate(self, result: EndpointResult, share: float) -> Estimate | None:
+        return estimate(Distribution.decode(result.histogram), share, self.rounds)
+
+
+class LatencyTest:
+    def __init__(self, before: Run, after: Run, tolerance: float) -> None:
+        self._sides = _Side.of(before), _Side.of(after)
+        self._tolerance = math.log1p(tolerance)
+
+    def quantile(self, pair: Pair, share: float, chance: float) -> Change:
+        old, new = (result.p50_ms if share == 0.5 else result.p95_ms for result in pair)
+        first, second = (side.estimate(r, share) for side, r in zip(self._sides, pair, strict=True))
+        if not (old and new and first and second):
+            return Change(old, new)
+        spread = first.variance + second.variance + self._wander(share)
+        return self._judge(old, new, margin(spread, first.draws + second.draws - 1, chance))
+
+    def overall(self, pairs: list[Pair], chance: float) -> Change | None:
+        """All endpoints together, which can show a slowdown that is too thin in each."""
+        medians = [(old.p50_ms, new.p50_ms) for old, new in pairs if old.p50_ms and new.p50_ms]
+        if len(medians) < _FEWEST_ENDPOINTS:
+            return None
+        spread = variance(math.log(new / old) for old, new in medians) / len(medians)
+        for side, results in zip(self._sides, zip(*pairs, strict=True), strict=True):
+            # The endpoints shared their rounds, so that part of their noise does not average out.
+            found = [e for result in results if (e := side.estimate(result, 0.5))]
+            spread += (
+                fmean([e.variance * e.draws for e in found] or [spread * len(medians)])
+                / side.rounds
+            )
+        old, new = (geometric_mean(column) for column in zip(*medians, strict=True))
+        draws = sum(side.rounds for side in self._sides) - 1
+        return self._judge(old, new, margin(spread + self._wander(0.5), draws, chance))
+
+    def _wander(self, share: float) -> float:
+        return sum(side.wander[share] for side in self._sides)
+
+    def _judge(self, old: float, new: float, noise: float) -> Change:
+        size = abs(math.log(new / old))
+        verdict: Verdict = "worse" if new > old else "better"
+        if size <= self._tolerance or abs(new - old) < SMALLEST_MS:
+            verdict = "same"
+        elif size - noise <= self._tolerance:
+            verdict = "unclear"
+        return Change(old, new, verdict, math.expm1(min(noise, 10)))
+
+
+def _in_flight(run: Run) -> float:
+    """How many requests were under way together, by Little's law."""
+    busy = sum(result.requests * (result.p50_ms or 0) for result in run.endpoints) / 1000
+    return max(busy / run.summary.duration_seconds, 1) if run.summary.duration_seconds else 1

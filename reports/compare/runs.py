@@ -1,0 +1,176 @@
+"""Two runs, compared."""
+
+import json
+
+from ...core.run import EndpointResult, Finding, Run
+from .. import outline
+from ..text import counted, millis, number, percent, signed
+from .changes import VERDICTS, Change, Comparison, EndpointChange
+from .latency import LatencyTest, Pair
+from .noise import chance_of_rise
+
+DEFAULT_TOLERANCE = 0.10
+# The chance of a false alarm in a whole comparison, shared out over its tests (Bonferroni).
+FALSE_ALARMS = 0.05
+_BY_CHANCE = ("timeout", "connection_drop")  # these are judged by the error rate alone
+
+
+def compare(before: Run, after: Run, tolerance: float = DEFAULT_TOLERANCE) -> Comparison:
+    """`tolerance` is the share by which `after` may be worse without it being a regression."""
+    old = {result.endpoint: result for result in before.endpoints}
+    new = {result.endpoint: result for result in after.endpoints}
+    pairs = [(old[name], result) for name, result in new.items() if name in old]
+    # Fuzzing sends other inputs each time, and capacity runs end at different rates.
+    timed = before.command == after.command == "run"
+    alike = [pair for pair in pairs if timed and _answered(pair[0]) == _answered(pair[1])]
+    tested = max(sum(bool(a.requests and b.requests) for a, b in pairs), 1)
+    latency = LatencyTest(before, after, tolerance)
+    same_inputs = before.command == after.command and before.seed == after.seed
+
+    def changed(pair: Pair) -> EndpointChange:
+        a, b = pair
+        p50, p95 = Change(a.p50_ms, b.p50_ms), Change(a.p95_ms, b.p95_ms)
+        if timed and _answered(a) == _answered(b):
+            p50 = latency.quantile(pair, 0.5, FALSE_ALARMS * 0.4 / tested)
+            p95 = latency.quantile(pair, 0.95, FALSE_ALARMS * 0.1 / tested)
+        errors = _errors(pair, tolerance, FALSE_ALARMS * 0.2 / tested if timed else None)
+        lost = timed and same_inputs and _answered(a) and b.status == "UNREACHED"
+        return EndpointChange(a, b, p50, p95, errors, lost)
+
+    changes = sorted(
+        map(changed, pairs), key=lambda c: (VERDICTS.index(c.verdict), -abs(c.p50.share or 0))
+    )
+    overall = latency.overall(alike, FALSE_ALARMS * 0.3)
+    fresh = _only_in(after, before)
+    regressions = [
+        *_overall_regression(overall),
+        *_capacity_regression(before, after, tolerance),
+        *(text for change in changes for text in _endpoint_regressions(change)),
+    ]
+    if same_inputs or before.command == after.command == "fuzz":
+        regressions += _finding_regressions(fresh, old)
+    return Comparison(
+        before=before,
+        after=after,
+        tolerance=tolerance,
+        timed=timed,
+        endpoints=changes,
+        overall=overall,
+        added=[name for name in new if name not in old],
+        removed=[name for name in old if name not in new],
+        new_findings=fresh,
+        fixed_findings=[f for f in _only_in(before, after) if _tried(new.get(f.endpoint))],
+        regressions=regressions,
+        warnings=_differences(before, after) + (_doubts(changes) if timed else []),
+    )
+
+
+def _answered(result: EndpointResult) -> bool:
+    """Latencies of real work and of refusals cannot be compared with each other."""
+    return result.status_2xx + result.status_3xx > 0
+
+
+def _tried(result: EndpointResult | None) -> bool:
+    return result is not None and result.status not in outline.UNTESTED
+
+
+def _only_in(run: Run, other: Run) -> list[Finding]:
+    known = {finding.id for finding in other.findings}
+    groups = outline.grouped_findings(run).values()
+    return [finding for group in groups for finding in group if finding.id not in known]
+
+
+def _errors(pair: Pair, tolerance: float, chance: float | None) -> Change:
+    old, new = (result.error_rate_pct if result.requests else None for result in pair)
+    if old is None or new is None or chance is None:
+        return Change(old, new)
+    low, high = sorted(pair, key=lambda result: result.error_rate_pct)
+    if high.error_rate_pct <= low.error_rate_pct * (1 + tolerance):
+        return Change(old, new)
+    counts = [n for r in (low, high) for n in (min(r.errors, r.requests), r.requests)]
+    if chance_of_rise(*counts) > chance:
+        return Change(old, new, "unclear")
+    return Change(old, new, "worse" if new > old else "better")
+
+
+def _slower(name: str, change: Change) -> str:
+    return (
+        f"{name} rose from {millis(change.before)} to {millis(change.after)}"
+        f" ({signed(change.share)}, noise {change.margin})"
+    )
+
+
+def _overall_regression(overall: Change | None) -> list[str]:
+    if overall and overall.verdict == "worse":
+        return [_slower("Across all endpoints, the typical p50", overall)]
+    return []
+
+
+def _endpoint_regressions(change: EndpointChange) -> list[str]:
+    found = [
+        _slower(name, latency)
+        for name, latency in (("p50", change.p50), ("p95", change.p95))
+        if latency.verdict == "worse"
+    ]
+    if (errors := change.errors).verdict == "worse":
+        found.append(f"errors rose from {percent(errors.before)} to {percent(errors.after)}")
+    if change.lost:
+        found.append("no valid request succeeds any more")
+    return [f"{change.endpoint}: {'; '.join(found)}"] if found else []
+
+
+def _capacity_regression(before: Run, after: Run, tolerance: float) -> list[str]:
+    """A search only brackets the limit, so it takes a rate that was really missed."""
+    if not (before.capacity and before.capacity.max_rate and after.capacity):
+        return []
+    best = after.capacity.max_rate or 0
+    missed = [p.rate for p in after.capacity.curve if not p.passed and p.rate > best]
+    if not missed or min(missed) * (1 + tolerance) >= before.capacity.max_rate:
+        return []
+    rates = f"{number(before.capacity.max_rate)} to {number(best)}"
+    return [f"Capacity fell from {rates} requests a second"]
+
+
+def _finding_regressions(fresh: list[Finding], old: dict[str, EndpointResult]) -> list[str]:
+    return [
+        f"{finding.endpoint}: new error {finding.id}, {outline.title_of(finding)}"
+        for finding in fresh
+        if outline.group_of(finding) == "error"
+        and finding.kind not in _BY_CHANCE
+        and _tried(old.get(finding.endpoint))
+    ]
+
+
+def _differences(before: Run, after: Run) -> list[str]:
+    old, new = (
+        {"command": run.command, "URL": run.url, "seed": run.seed, **run.settings}
+        | {"transport": run.transport, "Rubric version": run.rubric_version}
+        for run in (before, after)
+    )
+    differing = [
+        f"{name} {_spelled(old.get(name))} and {_spelled(new.get(name))}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    ]
+    found = [f"The runs' settings differ: {'; '.join(differing)}."] if differing else []
+    for label, run in (("Before", before), ("After", after)):
+        found += [f"{label}: {caution}" for caution in outline.cautions(run)]
+    return found
+
+
+def _spelled(value: object) -> str:
+    return (
+        value
+        if isinstance(value, str) and value
+        else "unset"
+        if value is None
+        else json.dumps(value)
+    )
+
+
+def _doubts(changes: list[EndpointChange]) -> list[str]:
+    if not changes:
+        return ["The runs have no endpoint in common."]
+    thin = sum(c.p50.noise is None and c.p50.share is not None for c in changes)
+    advice = "could not be tested one by one: too few comparable requests. Raise --requests."
+    return [f"The latency of {counted(thin, 'endpoint')} {advice}"] if thin else []

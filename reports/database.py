@@ -1,0 +1,90 @@
+"""A versioned SQLite file.
+
+- All work is in transactions: a kill leaves all of a change or none, and writers take turns.
+- The file's application id and version are checked before anything is written to it.
+- Reading never creates the file.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.errors import StoreError
+from .files import STATE_FOLDER, state_dir
+
+_WAIT_SECONDS = 30
+_UNUSABLE = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PERM")
+
+
+@dataclass(frozen=True)
+class Database:
+    path: Path
+    application_id: int
+    version: int
+    tables: tuple[str, ...]  # the statements that set up a new file
+    noun: str  # what messages call it: "history"
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+        """A checked connection, committed at the end. A missing file reads as an empty one."""
+        try:
+            if write and self.path.parent.name == STATE_FOLDER:
+                state_dir(self.path.parent.parent)
+            if write or self.path.exists():
+                with closing(_connect(self.path)) as db:
+                    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                    new = self._is_new(db)
+                    if write or not new:
+                        yield self._set_up(db) if new else db
+                        db.execute("COMMIT")
+                        return
+            with closing(_connect(":memory:")) as db:
+                yield self._set_up(db)
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+            raise self._explain(error) from error
+
+    def _is_new(self, db: sqlite3.Connection) -> bool:
+        (application,) = db.execute("PRAGMA application_id").fetchone()
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        if application != self.application_id:
+            if version or db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise StoreError(
+                    f"{self.path} is not Rubric's {self.noun}.", "Move it out of the way."
+                )
+            return True
+        if version > self.version:
+            raise StoreError(
+                f"{self.path} has schema version {version},"
+                f" and this Rubric reads up to {self.version}.",
+                "Upgrade Rubric to open it.",
+            )
+        return False
+
+    def _set_up(self, db: sqlite3.Connection) -> sqlite3.Connection:
+        for statement in self.tables:
+            db.execute(statement)
+        db.execute(f"PRAGMA application_id = {self.application_id}")
+        db.execute(f"PRAGMA user_version = {self.version}")
+        return db
+
+    def _explain(self, error: Exception) -> StoreError:
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith("SQLITE_BUSY"):
+            return StoreError(
+                f"{self.path} is locked by another program.", "Close it and try again."
+            )
+        if isinstance(error, OSError) or code.startswith(_UNUSABLE):
+            return StoreError(
+                f"Cannot use {self.path}: {error}.",
+                "Check its permissions and the free disk space.",
+            )
+        return StoreError(
+            f"{self.path} is damaged: {error}.",
+            f"Restore it, or move it out of the way and Rubric starts a new {self.noun}.",
+        )
+
+
+def _connect(path: str | Path) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)

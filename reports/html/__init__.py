@@ -1,0 +1,5 @@
+"""The HTML report: one file that needs nothing else."""
+
+from .report import render_html, write_html
+
+__all__ = ["render_html", "write_html"]

@@ -1,0 +1,102 @@
+"""JUnit XML: a test for each endpoint, and one for the gate. It fails exactly when the run did."""
+
+from collections import defaultdict
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from ..core.run import EndpointResult, Finding, Run
+from . import outline
+from .files import write_atomic
+from .text import counted, millis, percent, plain
+
+
+def write_junit(run: Run, path: str | Path) -> None:
+    write_atomic(path, render_junit(run))
+
+
+def render_junit(run: Run) -> str:
+    root = Element("testsuites", name="rubric")
+    name = plain(f"rubric {run.command} {run.title or run.url}")
+    suite = SubElement(root, "testsuite", name=name)
+    if run.started_at:
+        suite.set("timestamp", plain(run.started_at[:19]))  # JUnit's has no zone
+    properties = SubElement(suite, "properties")
+    for key, value in (("url", run.url), ("seed", str(run.seed)), ("rubric", run.rubric_version)):
+        SubElement(properties, "property", name=key, value=plain(value))
+
+    findings = defaultdict(list)
+    for group in outline.grouped_findings(run).values():
+        for finding in group:
+            findings[finding.endpoint].append(finding)
+    for result in run.endpoints:
+        _endpoint(suite, run, result, findings[result.endpoint])
+    _gate(suite, run)
+
+    counts = {
+        "tests": "testcase",
+        "failures": "*/failure",
+        "errors": "*/error",
+        "skipped": "*/skipped",
+    }
+    for element in (root, suite):
+        element.attrib |= {key: str(len(suite.findall(path))) for key, path in counts.items()}
+        element.set("time", f"{run.summary.duration_seconds:.3f}")
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _case(suite: Element, run: Run, name: str) -> Element:
+    return SubElement(
+        suite, "testcase", classname=f"rubric.{run.command}", name=plain(name), time="0"
+    )
+
+
+def _endpoint(suite: Element, run: Run, result: EndpointResult, findings: list[Finding]) -> None:
+    case = _case(suite, run, result.endpoint)
+    details = "\n\n".join([_figures(result), *(_described(run, finding) for finding in findings)])
+    errors = [finding for finding in findings if outline.group_of(finding) == "error"]
+    if run.command == "fuzz":
+        failed, kind = bool(errors), "FAILED"
+        message = "; ".join(map(outline.summary_of, errors))
+    else:
+        failed, kind = result.status in ("FAILED", "DEGRADED"), result.status
+        message = result.reason or result.status
+    if failed and not run.passed:
+        SubElement(case, "failure", type=kind, message=plain(message)).text = details
+        return
+    if result.status in outline.UNTESTED:
+        SubElement(case, "skipped", message=plain(f"{result.status}: {result.reason}"))
+    SubElement(case, "system-out").text = details
+
+
+def _gate(suite: Element, run: Run) -> None:
+    """The suite can fail with no endpoint to blame: none passed, or --strict met a warning."""
+    case = _case(suite, run, "suite result")
+    if run.exit_code:
+        message = plain("; ".join(run.reasons) or outline.verdict(run))
+        tag = "error" if run.interrupted else "failure"
+        SubElement(case, tag, type=outline.verdict(run), message=message).text = message
+    notes = [
+        outline.outcome(run),
+        outline.traffic(run),
+        *([outline.capacity_in_words(run.capacity)] if run.capacity else []),
+        *outline.cautions(run),
+        *run.warnings,
+        *(f"Left over: {text}" for text in run.leftovers),
+    ]
+    SubElement(case, "system-out").text = "\n".join(map(plain, notes))
+
+
+def _figures(result: EndpointResult) -> str:
+    return (
+        f"{counted(result.requests, 'request')}, p50 {millis(result.p50_ms)},"
+        f" p95 {millis(result.p95_ms)}{' (few requests)' * result.low_sample},"
+        f" p99 {millis(result.p99_ms)}, errors {percent(result.error_rate_pct)}"
+    )
+
+
+def _described(run: Run, finding: Finding) -> str:
+    lines = [f"{outline.group_of(finding)} {finding.id}: {outline.summary_of(finding)}"]
+    if diagnosis := outline.diagnosis_of(run, finding):
+        lines.append(f"Fix: {diagnosis.fix}")
+    return plain("\n".join([*lines, finding.curl]), lines=True)

@@ -1,0 +1,109 @@
+"""Two runs, compared, for a terminal or a CI log."""
+
+from rich.console import Console
+from rich.text import Text
+
+from ...core.run import Finding, Run
+from .. import outline
+from ..compare import Change, Comparison, EndpointChange
+from ..text import moment, number, percent, signed, some
+from .endpoints import MOST_ROWS
+from .layout import COLOURS, badge, grid, hanging, label, line, listing, more, room, show, span
+
+_MOST_LISTED = 8
+_WIDE = 110
+
+
+def print_comparison(comparison: Comparison, console: Console, *, everything: bool = False) -> None:
+    most = None if everything else _MOST_LISTED
+    colour = "red" if comparison.regressed else "green"
+    verdict = line(badge(comparison.verdict, colour), " ")
+    for block in (
+        _side(console, "Before", comparison.before) + _side(console, "After", comparison.after),
+        _table(comparison, console, everything),
+        [
+            *_names(console, "Added", comparison.added, most),
+            *_names(console, "Removed", comparison.removed, most),
+            *listing(console, label("New", "red"), _described(comparison.new_findings), most),
+            *listing(console, label("Fixed", "green"), _described(comparison.fixed_findings), most),
+        ],
+        listing(console, label("Warning", "yellow"), comparison.warnings, None),
+        [
+            *hanging(console, verdict, comparison.outcome),
+            *listing(console, "  - ", comparison.regressions, most),
+            *hanging(console, "", span(comparison.criterion, "dim")),
+        ],
+    ):
+        show(console, block)
+
+
+def _side(console: Console, name: str, run: Run) -> list[Text]:
+    facts = [moment(run.started_at), run.url, f"{number(run.summary.overall_rps)} requests/s"]
+    if run.capacity:
+        facts[-1] = f"capacity {number(run.capacity.max_rate)}/s"
+    return hanging(console, label(name, "bold"), "  ".join(facts))
+
+
+def _table(comparison: Comparison, console: Console, everything: bool) -> list[Text]:
+    changes = [c for c in comparison.endpoints if c.before.requests or c.after.requests]
+    if not comparison.timed:
+        changes = [c for c in comparison.endpoints if c.before.status != c.after.status]
+    shown = changes if everything or not console.is_terminal else changes[:MOST_ROWS]
+    if not shown:
+        return []
+    wide = (room(console) or _WIDE) >= _WIDE
+    if comparison.timed:
+        rows = [_timings(change, wide) for change in shown]
+        if overall := comparison.overall:
+            name = span("All (typical p50)", "bold")
+            rows.append([_verdict(overall.verdict), name, *_latency(overall, wide)])
+            rows[-1] += [Text()] * (len(rows[0]) - len(rows[-1]))
+        tails = ["Change", "Noise"] if wide else [""]
+        header = ["", "Endpoint", "p50 ms", *tails, "p95 ms", *tails, "Errors"]
+    else:
+        rows = [_statuses(change) for change in shown]
+        header = ["Before", "Endpoint", "After"]
+    lines = grid(header, rows, "<~" + ">" * (len(header) - 2), room(console))
+    return lines + [more(0, len(changes) - len(shown))] * (len(shown) < len(changes))
+
+
+def _statuses(change: EndpointChange) -> list[Text]:
+    old, new = (span(r.status, COLOURS[r.status]) for r in (change.before, change.after))
+    return [old, span(change.endpoint), new]
+
+
+def _timings(change: EndpointChange, wide: bool) -> list[Text]:
+    errors = change.errors
+    text = percent(errors.after)
+    if errors.before != errors.after:
+        text = f"{percent(errors.before)} → {text}"
+    return [
+        _verdict(change.verdict),
+        span(change.endpoint),
+        *_latency(change.p50, wide),
+        *_latency(change.p95, wide),
+        span(text, COLOURS[errors.verdict]),
+    ]
+
+
+def _verdict(verdict: str) -> Text:
+    return span(verdict, COLOURS[verdict])
+
+
+def _latency(change: Change, wide: bool) -> list[Text]:
+    share = span(signed(change.share), COLOURS[change.verdict])
+    if not wide:
+        return [span(number(change.after)), share]
+    both = span(f"{number(change.before)} → {number(change.after):>4}")
+    return [both, share, span(change.margin, "dim")]
+
+
+def _names(console: Console, name: str, endpoints: list[str], most: int | None) -> list[Text]:
+    text = some(endpoints, most or len(endpoints))
+    return hanging(console, label(name, "bold"), text) if endpoints else []
+
+
+def _described(findings: list[Finding]) -> list[str]:
+    return [
+        f"{f.id}  {outline.group_of(f)}  {f.endpoint}  {outline.summary_of(f)}" for f in findings
+    ]

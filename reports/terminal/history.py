@@ -1,0 +1,32 @@
+"""The list of past runs."""
+
+from rich.console import Console
+
+from ..history import Entry
+from ..text import NOTHING, moment, number
+from .layout import COLOURS, grid, room, show, span, tally
+
+_WIDE = 130
+
+
+def print_history(entries: list[Entry], console: Console) -> None:
+    if not entries:
+        show(console, [span("No runs are saved in this folder yet. `rubric run URL` adds one.")])
+        return
+    wide = (room(console) or _WIDE) >= _WIDE
+    header = ["Id", "Started (UTC)", "Kind", "Result", "Commit", "Target"]
+    rows = []
+    for entry in entries:
+        row = [
+            span(str(entry.id), "bold"),
+            span(moment(entry.started_at).removesuffix(" UTC")),
+            span(entry.command),
+            span(entry.result, COLOURS.get(entry.result, "yellow")),
+            span(entry.git_commit or NOTHING, "dim"),
+            span(entry.url),
+        ]
+        rows.append(
+            row + [tally(entry.requests), span(number(entry.rps)), span(entry.outcome)] * wide
+        )
+    header += ["Reqs", "RPS", "Outcome"] * wide
+    show(console, grid(header, rows, "><<<<<>>~" if wide else "><<<<~", room(console)))
