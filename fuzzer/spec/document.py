@@ -75,7 +75,7 @@ def _dialect(root: Node, name: str) -> str:
     declared = root["openapi" if "openapi" in root else "swagger"]
     version = re.match(r"v?([0-9]{1,9})(?:\.([0-9]{1,9}))?", declared.text().strip())
     has_paths = isinstance(root["paths"].value, dict)
-    if version is None and not (has_paths and ("info" in root or declared.key in root)):
+    if version is None and not (has_paths and ("info" in root or declared.value is not None)):
         for key, (kind, hint) in _OTHER_FORMATS.items():
             if key in root:
                 raise NotOpenApi(f"{name} is {kind}, not an OpenAPI document.", hint)

@@ -25,7 +25,6 @@ _LONGEST_MESSAGE = 200
 
 
 def main() -> None:
-    sys.addaudithook(_refuse_retrieval)
     question = json.load(sys.stdin.buffer)
     try:
         for keys, message in _objections(question):
@@ -45,6 +44,7 @@ def _objections(question: dict[str, Any]) -> Iterator[tuple[list[Any], str]]:
     files = {unquote(uri): data for uri, data in question["files"].items()}
     root = files[unquote(question["root"])]
     checker = jsonschema_rs.validator_for(dict(structure), offline=True, mask="the value")
+    sys.addaudithook(_refuse_retrieval)  # only now, as the library reads its own files by URL
     for error in checker.iter_errors(root):
         yield from ((list(cause.instance_path), cause.message) for cause in _causes(error))
     if question["slow"]:
