@@ -15,7 +15,8 @@ _HTML = re.compile(r"\s*<(!doctype|!--|\?xml|html|head|body|meta|title|div|h1|sc
 _JSON = re.compile(r"\s*[{\[]")
 _ANY_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I)
-# libyaml refuses these, and they reach descriptions through copy and paste.
+# libyaml refuses these two, which come from converted JSON and from copy and paste.
+_ESCAPED_PAIR = re.compile(r"\\u(?<!\\\\u)[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _YAML_RETRY_SIZE = 3_000_000  # a larger file that opens like JSON was not written by hand
 
@@ -106,9 +107,12 @@ def _json_problem(error: ValueError, text: str, name: str) -> DocumentError:
 
 
 def _yaml(text: str, name: str, allowance: Allowance, warnings: list[str]) -> Json:
+    text = _ESCAPED_PAIR.sub(lambda found: json.loads(f'"{found[0]}"'), _UNPRINTABLE.sub(" ", text))
     try:
-        return _one(read_yaml(_UNPRINTABLE.sub(" ", text), name, allowance, warnings), name)
+        return _one(read_yaml(text, name, allowance, warnings), name)
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and met its own limit
+            raise too_deep(name) from None
         mark, opened = error.problem_mark, error.context_mark
         where = f"{name}, line {mark.line + 1}, column {mark.column + 1}" if mark else name
         context = f" ({error.context}, from line {opened.line + 1})" if opened else ""

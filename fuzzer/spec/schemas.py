@@ -33,7 +33,8 @@ class Schemas:
         self._names: dict[tuple[File, Keys], str] = {}
         self._taken: Counter[str] = Counter()
         self._queue: deque[str] = deque()
-        self._seen: set[int] = set()
+        self._seen: set[int] = set()  # within the schema that is being converted
+        self._first_place: dict[int, Node] = {}  # an alias stands in many
 
     def convert(self, node: Node) -> Schema:
         """`node` as a schema. When this returns, all that it refers to is in `defs`."""
@@ -70,7 +71,8 @@ class Schemas:
             return self._not_a_mapping(node, depth)
         if any(key in SINGLE or key in LISTS or key in MAPS for key in value):
             if depth > _MAX_INLINE_DEPTH or id(value) in self._seen:
-                return {"$ref": DEFS + self._name(node)}
+                first = self._first_place.setdefault(id(value), node)
+                return {"$ref": DEFS + self._name(first)}
             self._seen.add(id(value))
         schema = plain_keywords(node, self.refs, self._dialect)
         ref = next((key for key in ("$ref", "$dynamicRef", "$recursiveRef") if key in value), None)

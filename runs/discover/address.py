@@ -12,8 +12,7 @@ from ...core.errors import UsageError
 from ...fuzzer.spec.files import is_url, origin_of
 
 _EXAMPLE = "Give one like http://localhost:8000 or https://api.example.com/v1."
-_DOCUMENT_NAME = re.compile(r"\.(json|ya?ml)$", re.I)
-_HOST_FIRST = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+|\[[\w:]+\]|[\w-]+(?=:\d))(:\d+)?([/?#]|$)")
+_HOST_FIRST = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+|\[[\w:]+\]|[\w-]*(?=:\d))(:\d+)?([/?#]|$)")
 _HOST = re.compile(r"[\w.-]+|[0-9a-f:.]+")
 _LOCAL_ENDINGS = (".localhost", ".local", ".internal", ".test", ".lan")
 
@@ -29,6 +28,10 @@ class Address:
         return f"{self.origin}{self.path}{'?' * bool(self.query)}{self.query}"
 
 
+def has_document_name(text: str) -> bool:
+    return text.lower().endswith((".json", ".yaml", ".yml"))
+
+
 def names_file(text: str) -> bool:
     """Whether text that may be a file or a URL is a file, even one that does not exist."""
     text = unwrapped(text)
@@ -36,7 +39,7 @@ def names_file(text: str) -> bool:
         return False
     if os.path.isfile(text):
         return True
-    is_bare_name = "/" not in text and bool(_DOCUMENT_NAME.search(text))
+    is_bare_name = "/" not in text and has_document_name(text)
     return is_bare_name or not _HOST_FIRST.match(text)
 
 
@@ -46,11 +49,7 @@ def unwrapped(text: str) -> str:
 
 def parse_address(typed: str) -> Address:
     text = unwrapped(typed)
-    if (
-        "://" not in text
-        and (os.path.isfile(text) or _DOCUMENT_NAME.search(text))
-        and names_file(text)
-    ):
+    if "://" not in text and (os.path.isfile(text) or has_document_name(text)) and names_file(text):
         raise UsageError(
             f"{text} is a file, and the URL of a running API is needed here.",
             f"Give both: http://localhost:8000 --spec {text}",

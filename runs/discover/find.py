@@ -16,7 +16,7 @@ from ...fuzzer.spec.files import Remote, origin_of
 from ...fuzzer.spec.limits import LimitError
 from ...fuzzer.spec.servers import rebase
 from ..login import given_credentials
-from .address import Address, names_file, parse_address, unwrapped
+from .address import Address, has_document_name, names_file, parse_address, unwrapped
 from .fetch import Answer, Fetcher, shown
 from .places import Place, base_of, embedded, places, pointers
 
@@ -39,10 +39,12 @@ async def find_api(options: Options) -> Discovered:
     origins = {address.origin, *(parse_address(url).origin for url in options.allow_ref_origins)}
     async with aclosing(Fetcher(target)) as fetcher:
         search = _Search(fetcher, address, origins)
-        document, source, above = await (
-            search.given(options.spec) if options.spec else search.everywhere()
-        )
-    api = _with_base(document, address, above)
+        if options.spec:
+            document, source = await search.given(options.spec)
+            api = _with_base(document, address, None)
+        else:
+            document, place = await search.everywhere()
+            api, source = _with_base(document, address, place), shown(document.root.address)
     return Discovered(api, address.origin, source, document)
 
 
@@ -55,23 +57,23 @@ class _Search:
         self._tried: set[str] = set()
         self._clues: list[DocumentError] = []  # what best explains a search that finds nothing
 
-    async def given(self, spec: str) -> tuple[Document, str, bool]:
+    async def given(self, spec: str) -> tuple[Document, str]:
         if names_file(spec):
             path = Path(unwrapped(spec)).expanduser()
             origin = self._address.origin
             document = await anyio.to_thread.run_sync(read_file, path, self._remote, origin)
-            return document, str(path), False
+            return document, str(path)
         address = parse_address(spec)
         self._origins.add(address.origin)
         answer = await self._fetcher.get(address.url)
         if not answer.ok:
             raise answer.refusal()
-        return await self._read(answer.body, answer.url), shown(answer.url), False
+        return await self._read(answer.body, answer.url), shown(answer.url)
 
-    async def everywhere(self) -> tuple[Document, str, bool]:
+    async def everywhere(self) -> tuple[Document, Place]:
         for place in places(self._address):
             if document := await self._look(place, _MAX_HOPS):
-                return document, shown(document.root.address), place.above
+                return document, place
         if self._clues:
             raise self._clues[0]
         raise DocumentError(
@@ -85,9 +87,7 @@ class _Search:
             return None
         self._tried.add(place.url)
         answer = await self._fetcher.get(place.url)
-        is_named = place.url == self._address.url and place.url.lower().endswith(
-            (".json", ".yaml", ".yml")
-        )
+        is_named = place.url == self._address.url and has_document_name(shown(place.url))
         if is_named and not answer.ok:
             raise answer.refusal()  # another document would not be the one that was asked for
         if answer.location or answer.status in (401, 403) or answer.status >= 500:
@@ -112,7 +112,7 @@ class _Search:
             if origin_of(url) == self._address.origin:
                 if document := await self._look(Place(url, is_page=True), hops - 1):
                     return document
-            elif url.endswith((".json", ".yaml", ".yml")):
+            elif has_document_name(shown(url)):
                 message = f"{shown(page.url)} takes its document from another origin."
                 self._clues.insert(0, DocumentError(message, f"To use it, add --spec {url}"))
         return None
@@ -123,8 +123,16 @@ class _Search:
         )
 
 
-def _with_base(document: Document, address: Address, above: bool) -> Api:
+def _with_base(document: Document, address: Address, place: Place | None) -> Api:
     api, typed, base = document.api, address.path.rstrip("/"), base_of(address.path)
+    above = place is not None and place.above
+    if (
+        place
+        and place.url == address.url
+        and base == typed
+        and not document.root.address.endswith("/")
+    ):
+        base = typed.rpartition("/")[0]  # a document or page under a name of its own
     if base == typed or any(operation.base_path.endswith(typed) for operation in api.operations):
         return rebase(api, typed, document_elsewhere=above)
     # The URL names the document or its page. Its folder says less than the document's own server.
