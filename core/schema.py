@@ -7,13 +7,14 @@ nesting hundreds of levels deep.
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
-from jsonschema_rs import Draft202012Validator, Validator, number_format
+from jsonschema_rs import Draft202012Validator, JsonTextValidator, Validator, number_format
 
-from .operation import Json, Schema
+from .operation import DEFS, Json, Schema
 
-REF_PREFIX = "#/$defs/"
+T = TypeVar("T")
+
 INTEGER_FORMATS = {
     **{f"int{bits}": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": (0, 2**bits - 1) for bits in (8, 16, 32, 64)},
@@ -50,16 +51,27 @@ _FORMATS: dict[str, Callable[..., bool]] = {
 
 def compile_schema(schema: Schema, defs: Mapping[str, Schema], *, formats: bool) -> Validator:
     """A keyword that cannot be compiled, such as a broken pattern, is left out."""
+    return _build(lambda root: _compile(root, formats), schema, defs)
+
+
+def compile_text_schema(schema: Schema, defs: Mapping[str, Schema]) -> JsonTextValidator:
+    """The same for JSON that is still text. Formats are not checked."""
+    return _build(
+        lambda root: JsonTextValidator(root, validate_formats=False, offline=True), schema, defs
+    )
+
+
+def _build(make: Callable[[Schema], T], schema: Schema, defs: Mapping[str, Schema]) -> T:
     reached = _reachable(schema, defs)
     root = {**schema, "$defs": reached} if reached and isinstance(schema, dict) else schema
     try:
-        return _compile(root, formats)
+        return make(root)
     except ValueError:
         pass
     try:
-        return _compile(_mended(root), formats)
+        return make(_mended(root))
     except ValueError:  # nested too deeply for the validator
-        return _compile(True, formats)
+        return make(True)
 
 
 @lru_cache(maxsize=4096)
@@ -101,7 +113,7 @@ def _reachable(schema: Schema, defs: Mapping[str, Schema]) -> dict[str, Schema]:
         node = pending.pop()
         if isinstance(node, dict):
             pending.extend(_subschemas(node))
-            name = str(node.get("$ref", "")).removeprefix(REF_PREFIX)
+            name = str(node.get("$ref", "")).removeprefix(DEFS)
             if name and name not in reached:
                 reached[name] = defs.get(name, True)
                 pending.append(reached[name])
@@ -123,8 +135,6 @@ def _mended(schema: Json) -> Schema:
             mended[keyword] = {key: item for key, item in named.items() if key is not None}
         elif keyword == "pattern" and isinstance(value, str):
             mended[keyword] = usable_pattern(value) or ""
-        elif (
-            str(value).startswith(REF_PREFIX) if keyword == "$ref" else _compiles({keyword: value})
-        ):
+        elif str(value).startswith(DEFS) if keyword == "$ref" else _compiles({keyword: value}):
             mended[keyword] = value
     return mended

@@ -10,7 +10,9 @@ from urllib.parse import quote
 from .exchange import Request
 from .operation import Json
 
-Escape: TypeAlias = Literal["url", "json", "json_url", "xml", "raw"]
+Escape: TypeAlias = Literal["url", "json", "json_url", "xml", "header", "raw"]
+
+_HEADER_SAFE = bytes(range(0x20, 0x7F))
 
 
 def as_text(value: Json) -> str:
@@ -18,16 +20,19 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def _utf8(text: str) -> bytes:
+def utf8(text: str) -> bytes:
+    """Even a lone surrogate travels, as the three bytes that a careless client would send."""
     return text.encode(errors="surrogatepass")
 
 
 ESCAPES: Mapping[Escape, Callable[[Json], bytes]] = {
-    "url": lambda value: quote(_utf8(as_text(value)), safe="").encode(),
+    "url": lambda value: quote(utf8(as_text(value)), safe="").encode(),
     "json": lambda value: json.dumps(value).encode(),  # a whole value, quotes included
     "json_url": lambda value: quote(json.dumps(value), safe="").encode(),
-    "xml": lambda value: _utf8(escape(as_text(value))),
-    "raw": lambda value: _utf8(as_text(value)),
+    "xml": lambda value: utf8(escape(as_text(value))),
+    # An ID comes from the target, and must not be able to end the header that it fills.
+    "header": lambda value: quote(utf8(as_text(value)), safe=_HEADER_SAFE).encode(),
+    "raw": lambda value: utf8(as_text(value)),
 }
 
 

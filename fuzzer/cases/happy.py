@@ -1,0 +1,166 @@
+"""Valid, plausible requests: first tries, optional parts to add, and the happy tier."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...core.case import ABSENT, Inputs, Origin, Spot, spot_name
+from ...core.operation import Body, Json
+from ..values import Shape
+from ..values.examples import made_safe
+from ..values.meanings import is_reference, text_meaning
+from ..values.shapes import NOTHING, child, members
+from .layout import BODY, Layout, name_at
+from .order import interleave
+
+# Optional inputs that only make sense with a value that the server gave out earlier.
+_FROM_THE_SERVER = ("cursor", "etag", "http-date", "range")
+_VARIANTS = 24
+
+Draft = tuple[str, Inputs, Origin]
+
+
+class Happy:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._shapes = layout.shapes
+        self._bodies = layout.operation.bodies
+
+    def first_tries(self) -> Iterator[Draft]:
+        """The likeliest to work first. Some may be invalid or equal: the caller sifts them."""
+        least = self._request(0)
+        yield "the required parts only", least, "generated"
+        yield from interleave([self.examples(least), self._other_forms(least)])
+
+    def drafts(self) -> Iterator[Draft]:
+        least = self._request(0)
+        yield from self.examples(least)
+        yield "the required parts only", least, "generated"
+        yield from interleave([self._other_forms(least), self._extended(least), self._fresh()])
+
+    def around(self, base: Inputs) -> Iterator[Draft]:
+        """The base, then requests that each differ from it in one way."""
+        yield "a request that works", base, "generated"
+        yield from interleave([self._extended(base), self._varied(base)])
+
+    def examples(self, least: Inputs) -> Iterator[Draft]:
+        by_spot = {
+            spot: self._safe(parameter.schema, spot, parameter.examples)
+            for spot, parameter in self._layout.parameters.items()
+            if parameter.examples and (parameter.required or self._is_ordinary(spot))
+        }
+        bodies = [(body, value) for body in self._bodies for value in self._body_examples(body)]
+        for index in range(max(len(bodies), *map(len, by_spot.values()), 0)):
+            inputs = least
+            for spot, values in by_spot.items():
+                inputs = inputs.with_value(spot, values[index % len(values)]) if values else inputs
+            if bodies:
+                body, value = bodies[index % len(bodies)]
+                inputs = replace(inputs, body=value, media_type=body.media_type)
+            yield "the document's example", inputs, "example"
+
+    def additions(self, base: Inputs) -> list[tuple[Spot, Json]]:
+        layout = self._layout
+        absent = [(spot, it.schema) for spot, it in layout.parameters.items()]
+        if base.body is ABSENT and self._bodies:
+            absent.append((BODY, layout.schema(base, BODY)))
+        for spot, value in base.walk():
+            if isinstance(value, dict) or value == []:
+                shape = layout.shape(base, spot)
+                keys = list(shape.get("properties", ())) if value != [] else [0]
+                absent += [((*spot, key), child(shape, key)) for key in keys]
+        absent.sort(key=lambda pair: (len(pair[0]), pair[0][0] in ("header", "cookie")))
+        return [
+            (spot, layout.make(schema, spot))
+            for spot, schema in absent
+            if base.get(spot) is ABSENT and self._shapes.flat(schema) is not NOTHING
+        ]
+
+    def _request(self, variant: int, full: bool = False) -> Inputs:
+        inputs = Inputs()
+        for spot, parameter in self._layout.parameters.items():
+            wanted = full and spot[0] == "query" and self._is_ordinary(spot)
+            if parameter.required or wanted:
+                value = self._layout.make(parameter.schema, spot, variant, full)
+                if value in ({}, []):  # it would not travel
+                    value = self._layout.make(parameter.schema, spot, variant + 1, True)
+                inputs = inputs.with_value(spot, value)
+        # A body marked optional is usually needed all the same, unless the method rarely has one.
+        usual = self._layout.operation.method not in ("GET", "HEAD", "DELETE")
+        if self._bodies and (usual or full or self._bodies[0].required):
+            inputs = self._with_body(inputs, self._bodies[0], variant, full)
+        return inputs
+
+    def _with_body(
+        self, inputs: Inputs, body: Body, variant: int = 0, full: bool = False
+    ) -> Inputs:
+        inputs = replace(inputs, media_type=body.media_type)
+        value = self._layout.make(body.schema, BODY, variant, full)
+        if value == {} and self._layout.body_kind(inputs) != "json":
+            value = self._layout.make(body.schema, BODY, variant, True)
+        return replace(inputs, body=value)
+
+    def _other_forms(self, least: Inputs) -> Iterator[Draft]:
+        def branches() -> Iterator[Draft]:
+            options: list[Shape] = self._shapes.branches(self._layout.schema(least, BODY))
+            for number, shape in enumerate(options[1:], start=2):
+                inputs = replace(least, body=self._layout.make(shape, BODY))
+                yield f"the body takes form {number} of {len(options)}", inputs, "generated"
+
+        def media_types() -> Iterator[Draft]:
+            for body in self._bodies[least.body is not ABSENT :]:
+                yield f"the body is {body.media_type}", self._with_body(least, body), "generated"
+
+        def sizes() -> Iterator[Draft]:
+            yield "every optional field", self._request(0, full=True), "generated"
+            yield (
+                "no body",
+                Inputs(least.path, least.query, least.header, least.cookie),
+                "generated",
+            )
+            yield "the required parts, with other values", self._request(1), "generated"
+
+        return interleave([branches(), media_types(), sizes()])
+
+    def _fresh(self) -> Iterator[Draft]:
+        for variant in range(2, _VARIANTS):
+            full = variant % 4 == 3
+            why = "every optional field" if full else "the required parts"
+            yield f"{why}, with other values", self._request(variant, full), "generated"
+
+    def _extended(self, base: Inputs) -> Iterator[Draft]:
+        for spot, value in self.additions(base):
+            if self._is_ordinary(spot) and value is not None:
+                yield f"with optional {spot_name(spot)}", base.with_value(spot, value), "generated"
+
+    def _varied(self, base: Inputs) -> Iterator[Draft]:
+        """Only values that the schema describes well are varied: the rest may have been learned."""
+        spots = []
+        for spot, value in base.walk():
+            shape = self._layout.shape(base, spot)
+            prose = isinstance(value, str) and text_meaning(shape, name_at(spot)) in (
+                "title",
+                "sentence",
+            )
+            listed = isinstance(value, bool) or members(shape) is not None
+            if (listed or (prose and spot[0] != "path")) and not is_reference(name_at(spot)):
+                spots.append((spot, self._layout.schema(base, spot)))
+        for variant in range(_VARIANTS):
+            for spot, schema in spots:
+                inputs = base.with_value(spot, self._layout.make(schema, spot, variant))
+                yield f"with another {spot_name(spot)}", inputs, "generated"
+
+    def _is_ordinary(self, spot: Spot) -> bool:
+        if spot[0] == "body":
+            return True
+        meaning = text_meaning({}, name_at(spot))
+        return meaning not in _FROM_THE_SERVER and spot[0] != "cookie"
+
+    def _body_examples(self, body: Body) -> list[Json]:
+        stated = (*body.examples, *self._shapes.flat(body.schema).get("examples", ()))
+        return self._safe(body.schema, BODY, stated)
+
+    def _safe(self, schema: Json, spot: Spot, examples: tuple[Json, ...]) -> list[Json]:
+        safe = (made_safe(self._shapes, schema, name_at(spot), it) for it in examples[:_VARIANTS])
+        return [
+            value for value in safe if value is not None and self._shapes.accepts(schema, value)
+        ]

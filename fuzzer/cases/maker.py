@@ -1,0 +1,159 @@
+"""All the cases of a document. The same seed and document give the same cases in any process."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+from random import Random
+
+from ...core.case import CASES_PER_TIER, Case, Inputs, Spot, Tier
+from ...core.operation import Api, Json, Operation
+from ...core.unique import Unique
+from ..values import Shape, Shapes
+from ..values.maker import Values
+from . import uniques
+from .explore import explore
+from .happy import Draft, Happy
+from .hostile import hostile
+from .judge import Judge
+from .layout import Fixed, Layout
+from .mutations import Mutation
+from .order import interleave
+from .systematic import Systematic
+
+_MOST_STARTS = 8
+_MOST_MISSES = 30  # drafts in a row that are invalid or repeats, before the search ends
+
+
+class OperationCases:
+    def __init__(self, operation: Operation, values: Values, fixed: Fixed) -> None:
+        self.operation = operation
+        self._layout = Layout(operation, values, fixed)
+        self._judge = Judge(self._layout)
+        self._happy = Happy(self._layout)
+
+    def starts(self) -> list[Inputs]:
+        """Distinct valid first tries. If the schema allows none, the nearest misses."""
+        return [case.inputs for case in self._starts]
+
+    def additions(self, base: Inputs) -> list[tuple[Spot, Json]]:
+        """Each optional part that `base` lacks, with a plausible value, shallow ones first."""
+        return self._happy.additions(base)
+
+    def value_for(self, inputs: Inputs, spot: Spot, variant: int = 0, full: bool = False) -> Json:
+        """A plausible valid value. Other variants give other values, members and branches."""
+        return self._layout.make(self._layout.schema(inputs, spot), spot, variant, full)
+
+    def schema_at(self, inputs: Inputs, spot: Spot) -> Shape:
+        return self._layout.shape(inputs, spot)
+
+    def required(self, inputs: Inputs, spot: Spot) -> bool:
+        return self._layout.required(inputs, spot)
+
+    def violation(self, inputs: Inputs) -> str | None:
+        """Why the request is invalid as it travels, or None."""
+        return self._judge.verdict(inputs).problem
+
+    def changes(self, base: Inputs) -> Iterator[Case]:
+        """Every edge and malformed case, each one change from `base`. Any prefix is a spread."""
+        around = Systematic(self._layout, self._judge, base)
+        return interleave([around.cases(Tier.EDGE), around.cases(Tier.MALFORMED)])
+
+    def hostile(self, base: Inputs) -> Iterator[Case]:
+        """What schemas do not say, the likeliest to crash a server first."""
+        seen = {None, self._layout.fingerprint(base)}
+        sound = self.violation(base) is None
+        for mutation in hostile(self._layout, base):
+            if (mark := self._layout.fingerprint(mutation.inputs)) not in seen:
+                seen.add(mark)
+                yield self._judged(mutation, sound)
+
+    def explore(self, base: Inputs, rng: Random) -> Case:
+        """One random change. Its result can be the base of another."""
+        same = (None, self._layout.fingerprint(base))
+        for _ in range(_MOST_MISSES):
+            mutation = explore(self._layout, base, rng)
+            if mutation and self._layout.fingerprint(mutation.inputs) not in same:
+                return self._judged(mutation, self._is_plain(base))
+        return self._judged(Mutation("the same request again", base), False)
+
+    def tier(self, tier: Tier, base: Inputs | None = None) -> list[Case]:
+        """A tier's cases, around `base` if one is known to work."""
+        count = CASES_PER_TIER[tier]
+        if tier is Tier.HAPPY and base is not None:
+            return self._sift(self._happy.around(base), count, self.violation(base) is not None)
+        if tier is Tier.HAPPY:
+            return self._sift(self._happy.drafts(), count) or self._starts
+        if base is None and not self._starts:
+            return []
+        around = Systematic(self._layout, self._judge, base or self._starts[0].inputs)
+        return list(islice(around.cases(tier), count))
+
+    def unique(self, inputs: Inputs, spot: Spot) -> Unique | None:
+        """Valid values without end that look like the present one, if there are such."""
+        return uniques.unique(self._layout, inputs, spot)
+
+    def unique_spots(self, inputs: Inputs) -> dict[Spot, Unique]:
+        """The spots of the body where a second create would collide with the first."""
+        return uniques.unique_spots(self._layout, inputs)
+
+    @cached_property
+    def _starts(self) -> list[Case]:
+        valid = self._sift(self._happy.first_tries(), _MOST_STARTS)
+        if valid and valid[0].why == next(self._happy.first_tries())[0]:
+            return valid
+        # Overlapping `oneOf` branches often rule out the very request that the server wants.
+        nearest = self._sift(self._happy.first_tries(), _MOST_STARTS, lenient=True)
+        return (valid + [case for case in nearest if case not in valid])[:_MOST_STARTS]
+
+    def _sift(self, drafts: Iterable[Draft], count: int, lenient: bool = False) -> list[Case]:
+        cases: list[Case] = []
+        seen: set[int | None] = {None}
+        misses = 0
+        for why, inputs, origin in () if self.operation.unusable else drafts:
+            misses += 1
+            if (mark := self._layout.fingerprint(inputs)) not in seen:
+                seen.add(mark)
+                verdict = self._judge.verdict(inputs)
+                if lenient or not verdict.problem:
+                    why += f", though {verdict.problem}" if verdict.problem else ""
+                    labelled = verdict.sure and not verdict.problem
+                    cases.append(
+                        Case(self.operation.endpoint, Tier.HAPPY, why, inputs, (), origin, labelled)
+                    )
+                    misses = 0
+            if len(cases) == count or misses == _MOST_MISSES:
+                break
+        return cases
+
+    def _is_plain(self, inputs: Inputs) -> bool:
+        """Whether the document accounts for all of a request, and finds it valid."""
+        spots = [(part, name) for part in ("query", "header") for name in getattr(inputs, part)]
+        return all(it in self._layout.parameters for it in spots) and not self.violation(inputs)
+
+    def _judged(self, mutation: Mutation, sound_base: bool) -> Case:
+        verdict = self._judge.verdict(mutation.inputs)
+        return Case(
+            self.operation.endpoint,
+            Tier.MALFORMED if verdict.problem else Tier.EDGE,
+            mutation.why,
+            mutation.inputs,
+            mutation.changed,
+            labelled=sound_base and verdict.sure and mutation.settled,
+        )
+
+
+class CaseMaker:
+    """`fixed` holds the (location, lower-case name) of each parameter that the user supplies."""
+
+    def __init__(self, api: Api, seed: int, fixed: Fixed = frozenset()) -> None:
+        self._values = Values(Shapes(api.defs), seed)
+        self._fixed = fixed
+        self._made: dict[str, OperationCases] = {}
+
+    def of(self, operation: Operation) -> OperationCases:
+        made = self._made.get(operation.endpoint)
+        if made is None or made.operation is not operation:
+            made = self._made[operation.endpoint] = OperationCases(
+                operation, self._values, self._fixed
+            )
+        return made

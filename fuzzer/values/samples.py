@@ -1,0 +1,163 @@
+"""What real clients send for each meaning, with parts that Hypothesis fills in.
+
+Dates are fixed, not counted from today, so that a seed gives the same cases on any day.
+"""
+
+import base64
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from uuid import UUID
+
+from hypothesis import strategies as st
+
+from .hosts import HOST, MAIL_HOST
+from .meanings import snake
+
+_WORDS = (
+    "amber anchor aspen basil birch canyon cedar clover comet coral delta ember falcon fjord gull "
+    "harbor hazel indigo jasper juniper kestrel lagoon lantern maple meadow nectar olive orchard "
+    "pebble quartz raven ridge saffron sierra spruce summit timber tulip velvet willow"
+)
+_FIRST = "Alice Bruno Carla David Elena Farid Grace Henry Irene Jonas Karen Lucas Maria Nadia"
+_LAST = "Adams Baker Costa Duran Evans Fischer Garcia Hansen Ito Jensen Khan Lopez Meyer Novak"
+
+# Templates in order of preference. The later ones suit stricter patterns and lengths.
+TEXTS: Mapping[str, tuple[str, ...]] = {
+    "": ("{word}{other}",),
+    "slug": ("{word}-{other}", "{word}{n}"),
+    "title": ("{Word} {other} notes",),
+    "sentence": ("A short note about the {word} {other}.",),
+    "username": ("{word}{n}",),
+    "first-name": ("{First}",),
+    "last-name": ("{Last}",),
+    "full-name": ("{First} {Last}",),
+    "email": (f"{{word}}{{n}}@{MAIL_HOST}", f"{{other}}@{MAIL_HOST}"),
+    "password": ("Vq7!{Word}#{n}xZ", "Vq7@{n}xZ{Word}"),
+    "url": (f"https://{HOST}/{{word}}", f"https://{{other}}.{HOST}/"),
+    "host": (f"{{word}}.{HOST}",),
+    "ipv4": ("192.0.2.{day}",),
+    "ipv6": ("2001:db8::{n}",),
+    "cidr": ("192.0.2.0/24", "198.51.100.0/24"),
+    "mac": ("02:00:5e:10:00:{day}",),
+    "uuid": ("{uuid}",),
+    "date": ("{month}-{day}",),
+    "date-time": ("{month}-{day}T10:30:00Z", "{month}-{day}T14:00:00.000Z"),
+    "time": ("{hour}:{day}:00Z", "{hour}:{day}:00+00:00"),
+    "http-date": ("Mon, 15 Jan 2024 10:{day}:00 GMT",),
+    "duration": ("PT1H", "PT30M", "P1D"),
+    "timezone": ("UTC", "Europe/London", "America/New_York", "Asia/Tokyo"),
+    "cron": ("0 9 * * *", "30 6 * * 1", "0 0 1 * *"),
+    "rrule": ("FREQ=DAILY;INTERVAL=1", "FREQ=WEEKLY;BYDAY=MO"),
+    "phone": ("+120255501{day}", "20255501{day}"),  # 555-01xx is set aside for fiction
+    "country": ("US", "GB", "DE", "USA"),
+    "currency": ("USD", "EUR", "GBP"),
+    "language": ("en", "de", "fr"),
+    "locale": ("en-US", "en-GB", "en_US", "en"),
+    "color": ("#{hex:.6}", "blue", "{hex:.6}"),
+    "media-type": ("application/json", "text/plain"),
+    "charset": ("utf-8",),
+    "method": ("GET", "POST"),
+    "status-code": ("200", "201", "202"),
+    "postcode": ("10{n}",),
+    "city": ("London", "Berlin", "Toronto", "Lisbon"),
+    "street": ("{day} {Word} Street",),
+    "file-name": ("{word}{n}.txt",),
+    "path": ("/{word}/{other}", "/{word}"),
+    "version": ("1.0.0", "1.2.{day}", "1"),
+    "base64": ("{base64}",),
+    "binary": ("{Word} {other}, line {n}.\n",),
+    "sha256": ("{hex}",),
+    "sha1": ("{hex:.40}",),
+    "md5": ("{hex:.32}",),
+    "token": ("{hex:.32}",),
+    "cursor": ("{base64}", "0"),
+    "etag": ("*", '"{n}"'),
+    "range": ("bytes=0-9", "bytes=0-"),
+    "card": ("4242424242424242", "4111111111111111"),  # the payment networks' test numbers
+    "iban": ("GB82WEST12345698765432",),
+    "isbn": ("9780306406157",),
+    "json": ("{{}}", '{{"{word}": "{other}"}}'),
+    "regex": ("{word}", "^{word}.*$"),
+    "direction": ("asc", "desc"),
+    "field": ("id", "name"),
+    "decimal": ("{day}.50", "{n}"),
+    "digits": ("1", "{day}", "{n}"),
+    "code": ("{WORD:.3}{n}",),
+}
+# Tried against a pattern before anything is drawn from the pattern itself.
+LOOKS = (
+    *("{word}", "{word}-{other}", "{word}_{other}", "{Word}", "{WORD}", "{WORD:.3}-{n}", "{n}"),
+    *("{month}-{day}", "{month}-{day}T10:30:00", "{hour}:{day}", "{hour}:{day}:00", "{uuid}"),
+    *(TEXTS[meaning][0] for meaning in ("password", "email", "url", "host", "ipv4", "version")),
+    f"https://{MAIL_HOST}",
+    MAIL_HOST,
+)
+
+# A range is drawn from; a tuple is taken in order.
+NUMBERS: Mapping[str, range | tuple[float, ...]] = {
+    "": range(1, 6),
+    "most": range(6, 11),
+    "delay": (0,),
+    "status-code": (200, 201, 202),
+    "offset": (0, 1, 2),
+    "first": (1, 2, 3),
+    "limit": range(5, 21),
+    "year": range(2020, 2025),
+    "age": range(21, 66),
+    "port": range(8000, 9000),
+    "latitude": (51.5, 40.75, -33.75),
+    "longitude": (-0.125, -74, 151.25),
+    "timestamp": range(1_705_000_000, 1_706_000_000),
+    "seconds": (60, 300, 3600),
+    "money": range(5, 100),
+    "share": (0.5, 0.25, 0.75),
+    "pixels": (100, 64, 256),
+}
+FUTURE_TIMESTAMPS = range(2_033_000_000, 2_034_000_000)  # June 2034
+
+_PERIODS = (
+    (r"birth|^dob$|born", "1990-05"),
+    (
+        r"(^|_)(end|ends|to|until|before|due|max|lte?|out|stop)(_|$)|expir|deadline|finish",
+        "2034-06",
+    ),
+    (r"(^|_)(start|starts|begin|in|next)(_|$)|schedul|depart|deliver|ship", "2034-05"),
+)
+
+
+@lru_cache(maxsize=4096)
+def month_for(name: str) -> str:
+    """Starts come before ends, deadlines lie ahead, and everything else has happened."""
+    return next((month for words, month in _PERIODS if re.search(words, snake(name))), "2024-01")
+
+
+def parts() -> st.SearchStrategy[dict[str, str]]:
+    """One value for each name that the templates use."""
+    words = st.sampled_from(_WORDS.split())
+    return st.builds(
+        _parts,
+        words,
+        words,
+        st.sampled_from(_FIRST.split()),
+        st.sampled_from(_LAST.split()),
+        st.integers(100, 999),
+        st.binary(min_size=32, max_size=32),
+    )
+
+
+def _parts(word: str, other: str, first: str, last: str, n: int, noise: bytes) -> dict[str, str]:
+    return {
+        "word": word,
+        "Word": word.title(),
+        "WORD": word.upper(),
+        "other": other,
+        "First": first,
+        "Last": last,
+        "n": str(n),
+        "day": str(10 + n % 19),
+        "hex": noise.hex(),
+        "uuid": str(UUID(bytes=noise[:16], version=4)),
+        # Twelve letters need no padding, and read the same in both base64 alphabets.
+        "base64": base64.b64encode((word + other * 2)[:12].encode()).decode(),
+    }

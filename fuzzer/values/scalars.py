@@ -1,0 +1,106 @@
+"""Candidates for a string or a number, the most plausible first. The caller checks each."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+
+from hypothesis import strategies as st
+
+from ...core.operation import Json
+from ...core.schema import usable_pattern
+from . import samples
+from .draw import Pools
+from .hosts import reserve
+from .meanings import listed_in, number_meaning, snake, text_meaning
+from .merge import Shape, clauses
+from .numbers import Span
+from .patterns import matching, resize
+from .shapes import Shapes
+
+_ROWS = 48
+_LENGTHS = ("minLength", "maxLength")
+# One transparent pixel. Binary content is held as Latin-1 text, one character a byte.
+PNG = bytes.fromhex(
+    "89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489"
+    "0000000b49444154789c6360000200000500017a5eab3f0000000049454e44ae426082"
+).decode("latin-1")
+_PICTURES = ("image", "photo", "avatar", "picture", "icon", "logo", "thumbnail")
+
+
+def rotated(items: list[Json], by: int) -> list[Json]:
+    by %= len(items) or 1
+    return items[by:] + items[:by]
+
+
+class Scalars:
+    def __init__(self, shapes: Shapes, seed: int) -> None:
+        self._shapes = shapes
+        self._pools = Pools(seed)
+
+    def texts(self, shape: Shape, name: str, variant: int, salt: str) -> Iterator[str]:
+        meaning = text_meaning(shape, name)
+        if meaning == "binary" and any(
+            word in f"{name.lower()} {shape.get('contentMediaType')}" for word in _PICTURES
+        ):
+            yield PNG
+        yield from rotated(listed_in(str(shape.get("description", ""))), variant)
+        parts = self._parts(meaning, name, variant, salt)
+        natural = [it.format_map(parts) for it in rotated([*samples.TEXTS[meaning]], variant)]
+        yield from natural
+        yield from self._sized(shape, natural)
+        looks = [look.format_map(parts) for look in samples.LOOKS]
+        yield from looks
+        yield from self._sized(shape, looks)
+        for clause in clauses(shape, "pattern"):
+            drawn = rotated(self._matches(clause["pattern"]), variant)
+            yield from map(reserve, drawn)
+            yield from self._sized(shape, drawn)
+            yield from drawn  # a pattern may insist on a real host
+        yield ""
+
+    def numbers(self, shape: Shape, name: str, variant: int) -> Iterator[Json]:
+        span = self._shapes.remember("span", shape, lambda: Span.of(shape))
+        meaning = number_meaning(name)
+        wanted: Sequence[float] = samples.NUMBERS[meaning]
+        if meaning == "timestamp" and samples.month_for(name) > "2030":
+            wanted = samples.FUTURE_TIMESTAMPS
+        if isinstance(wanted, range):
+            low, high = span.inside(wanted)
+            wanted = self._pools.of((low, high), lambda: st.integers(low, high))
+        if span.low is not None and span.high is not None and span.high - span.low <= 1:
+            yield span.nearest(float((span.low + span.high) / 2) if not variant else variant % 2)
+        for target in rotated(list(wanted), variant):
+            yield span.nearest(target)
+        # For schemas that rule numbers out in other ways, such as `not` and `oneOf`.
+        for target in (0, -1, 7, 0.5, 100, -100, 10**6):
+            yield span.nearest(target)
+
+    def fitter(self, shape: Shape) -> Callable[[str], bool]:
+        """Whether text of any length suits the shape, and names no real host."""
+        loose = self._shapes.remember(
+            "any length", shape, lambda: {key: shape[key] for key in shape if key not in _LENGTHS}
+        )
+        return lambda text: self._shapes.accepts(loose, text) and reserve(text) == text
+
+    def _parts(self, meaning: str, name: str, variant: int, salt: str) -> dict[str, str]:
+        rows = self._pools.of("parts", samples.parts, _ROWS)[:-1]
+        # A password and its confirmation must agree, and a new password must differ from the old.
+        key = str("new" in snake(name)) if meaning in ("password", "email") else name
+        start = zlib.crc32(f"{salt} {key}".encode(errors="replace"))
+        month = samples.month_for(name)
+        hour = "16" if month.endswith("06") else "10"
+        return {**rows[(start + variant) % len(rows)], "month": month, "hour": hour}
+
+    def _sized(self, shape: Shape, texts: list[str]) -> Iterator[str]:
+        shortest, longest = shape.get("minLength", 0), shape.get("maxLength", math.inf)
+        fits = self.fitter(shape)
+        for text in texts:
+            if not shortest <= len(text) <= longest and fits(text):
+                bound, inward = (shortest, 1) if len(text) < shortest else (longest, -1)
+                for length in range(int(bound), int(bound) + 4 * inward, inward):
+                    if length >= 0 and (sized := resize(text, length, fits)) is not None:
+                        yield sized
+
+    def _matches(self, pattern: str) -> list[str]:
+        usable = usable_pattern(pattern)
+        return self._pools.of(("pattern", pattern), lambda: matching(usable), 12) if usable else []
