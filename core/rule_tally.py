@@ -44,9 +44,7 @@ class Waiting:
 
     def add(self, exchange: Exchange, tier: str, params: Mapping[str, Json]) -> None:
         self.count += 1
-        if len(exchange.body) > MAX_SAMPLED_BYTES:
-            return
-        checksum = zlib.crc32(exchange.body, exchange.status)
+        checksum = zlib.crc32(exchange.body[:MAX_SAMPLED_BYTES], exchange.status)
         if checksum in self.sample:
             return
         if len(self.sample) == SAMPLE_SIZE:

@@ -42,11 +42,12 @@ def word_count(
 
     def check(candidate: str, context: Context) -> CheckResult:
         words = len(candidate.split())
+        seen = "1 word" if words == 1 else f"{words} words"
         if minimum is not None and words < minimum:
-            return CheckResult.failed(f"{words} words", f"Write at least {minimum} words.")
+            return CheckResult.failed(seen, f"Write at least {minimum} words.")
         if maximum is not None and words > maximum:
-            return CheckResult.failed(f"{words} words", f"Write at most {maximum} words.")
-        return CheckResult.passed(f"{words} words")
+            return CheckResult.failed(seen, f"Write at most {maximum} words.")
+        return CheckResult.passed(seen)
 
     return Rule(id, "Word count", check, **options)
 

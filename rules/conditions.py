@@ -21,7 +21,8 @@ def assertion(
                 return held
             reason, report = "is false", CheckResult.escalated if escalate else CheckResult.failed
         except ExpressionError as error:
-            reason, report = f"has no answer, as {error}", CheckResult.failed
+            reason = f"has no answer, as {error}" if str(error) else "has no answer"
+            report = CheckResult.failed
         values = expression.describe(context.names)
         return report(f"{one_line} {reason}" + (f": {values}" if values else ""))
 

@@ -1,7 +1,7 @@
 """What a check is told besides the candidate."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ class Context:
     sandbox: Any = None
     prompt: str | None = None  # what the candidate answers
     iteration: int = 1
+    cut: bool = False  # the candidate is only the start of a large response
+    notes: dict[str, Any] = field(default_factory=dict)  # for later rules on this candidate
     judge: "Autograder | None" = None
     # Redacts a response and cuts it to a length, before a judge sees it.
     excerpt: Callable[[str, int], str] | None = None

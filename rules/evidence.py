@@ -11,7 +11,11 @@ import orjson
 
 LONGEST = 200
 _WORD = re.compile(r"""[^\s"'<>]*""")
-_UNITS = {str: ("a string", "characters"), list: ("a list", "items"), dict: ("an object", "fields")}
+_UNITS: dict[type, tuple[str, str]] = {
+    str: ("a string", "characters"),
+    list: ("a list", "items"),
+    dict: ("an object", "fields"),
+}
 
 
 def show(value: Any) -> str:

@@ -29,7 +29,7 @@ def response_context(
 ) -> Context:
     """For `evaluation.assess`, with `exchange.text` as the candidate."""
     names = ResponseNames(exchange, tier, params)
-    return Context(names, names, endpoint)
+    return Context(names, names, endpoint, cut=exchange.cut)
 
 
 class ResponseRules:
@@ -63,7 +63,7 @@ class EndpointRules:
         names = ResponseNames(exchange, tier, params)
         if body is not ABSENT:
             names["body"] = body
-        context = Context(names, names, self._endpoint)
+        context = Context(names, names, self._endpoint, cut=exchange.cut)
         text = names["text"]
         for scoped in self._rubrics:
             count = tally.of(scoped.index, self._endpoint)

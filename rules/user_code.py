@@ -21,6 +21,8 @@ def shell_check(command: str, expect_exit: int, timeout: float) -> Check:
     """The candidate is the command's standard input, and never part of the command."""
 
     def check(candidate: str, context: Context) -> CheckResult:
+        if context.cut:
+            raise ValueError("the response is larger than the 256 KB that are kept for a command")
         # Files, not pipes: a command may read nothing, print without end or leave a child behind.
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as printed:
             given.write(candidate.encode(errors="replace"))

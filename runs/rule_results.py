@@ -14,6 +14,7 @@ from ..reports.text import counted, cut, percent, some
 from ..rules import Rubric
 from ..rules.files import read_rubric
 from ..rules.responses import ResponseRules
+from .packs import is_pack
 
 if TYPE_CHECKING:
     from ..llm import Llm
@@ -52,8 +53,7 @@ def load_rules(
         for rule in rubric.rules
         if known and not any(map(rule.covers, known))
     ]
-    criteria = [criterion for rubric in data for criterion in rubric.get("criteria", ())]
-    judged = [criterion["id"] for criterion in criteria if criterion["type"] == "llm_judge"]
+    judged = judged_criteria(data)
     if judged and options.llm.provider == "none":
         warnings.append(
             f"No LLM is configured to judge {some(judged, 3)}, and what is not judged does not "
@@ -64,7 +64,17 @@ def load_rules(
 
 def read_rubrics(name: str) -> list[dict[str, Any]]:
     """What one `--rules` names."""
-    return [read_rubric(name)]
+    if not is_pack(name):
+        return [read_rubric(name)]
+    from ..rules.packfile.contents import rubric_data
+    from .packs.find import find_pack
+
+    return rubric_data(find_pack(name))
+
+
+def judged_criteria(data: Iterable[Mapping[str, Any]]) -> list[str]:
+    criteria = [criterion for rubric in data for criterion in rubric.get("criteria", ())]
+    return [criterion["id"] for criterion in criteria if criterion["type"] == "llm_judge"]
 
 
 async def conclude(

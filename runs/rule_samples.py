@@ -118,12 +118,10 @@ def _account(group: _Group, settled: Settled) -> None:
         return  # the quick rules have counted these as misses already
     if group.decided:
         settled.missed[group.key] += round(group.waiting.count * group.missed / group.decided)
-    elif not holds(rubric, outcomes):
+    elif group.silence:
+        position, evidence, sampled = group.silence
+        group.count.blame(position, evidence, sampled.exchange)
         settled.missed[group.key] += group.waiting.count
-        position = outcomes.index(Outcome.PENDING)
-        evidence = "its responses are too large to keep"
-        if group.silence:
-            position, evidence, sampled = group.silence
-            group.count.blame(position, evidence, sampled.exchange)
-        rule = rubric.rules[position]
-        settled.unchecked[group.key] = f"{rule.id} could not be checked, as {evidence}"
+        settled.unchecked[group.key] = (
+            f"{rubric.rules[position].id} could not be checked, as {evidence}"
+        )

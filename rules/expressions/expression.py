@@ -11,8 +11,8 @@ import cel
 from ...core.case import ABSENT
 from ..evidence import show
 from ..names import REQUEST_FIELDS, RESPONSE_NAMES
-from .functions import follow
 from .rewrite import Path, Rewriter
+from .shortcut import shortcut
 from .syntax import parse
 
 MAX_LENGTH = 10_000
@@ -55,26 +55,21 @@ class Expression:
         except ValueError:
             raise ValueError("the expression is nested too deeply") from None
         self._functions = rewriter.functions
-        self._paths = tuple(rewriter.variables)
-        self._lookups = tuple(
-            (variable, path.root, path.keys, path.default, path.tested)
-            for path, variable in rewriter.variables.items()
-        )
+        self._variables = {name: path.reader() for path, name in rewriter.variables.items()}
+        self._shortcut = shortcut(parse(plain), self._variables)
+        places = [Path(path.root, path.keys) for path in rewriter.variables]
+        self._shown = {str(place): place.reader() for place in places}
         if responses:
-            for path in self._paths:
+            for path in rewriter.variables:
                 _check_response_path(path)
 
     def value(self, names: Mapping[str, Any]) -> Any:
         """`names` gives ABSENT for a name that has no value."""
         bound: dict[str, Any] = self._functions.copy()
-        for variable, root, keys, default, tested in self._lookups:
-            value = follow(names[root], keys) if keys else names[root]
-            if tested:
-                bound[variable] = value is not ABSENT
-            elif value is not ABSENT:
+        for variable, read in self._variables.items():
+            value = read(names)
+            if value is not ABSENT:
                 bound[variable] = value
-            elif default is not ABSENT:
-                bound[variable] = default
         # An absent value stays unbound, which is an error only if `&&`, `||` or `?` reaches it.
         try:
             return self._execute(bound)
@@ -82,21 +77,20 @@ class Expression:
             raise _translate(error) from None
 
     def holds(self, names: Mapping[str, Any]) -> bool:
-        value = self.value(names)
+        value = self._shortcut(names)
+        if value is None:
+            value = self.value(names)
         if value is True or value is False:
             return value
         raise ExpressionError("it is neither true nor false")
 
     def describe(self, names: Mapping[str, Any]) -> str:
         """The values that the expression reads."""
-        seen = {}
-        for path in self._paths:
-            value = follow(names[path.root], path.keys)
-            if value is ABSENT:
-                seen[str(Path(path.root, path.keys))] = "is absent"
-            elif not path.tested:
-                seen[str(path)] = f"= {show(value)}"
-        return ", ".join(f"{name} {value}" for name, value in seen.items())
+        values = ((name, read(names)) for name, read in self._shown.items())
+        return ", ".join(
+            f"{name} is absent" if value is ABSENT else f"{name} = {show(value)}"
+            for name, value in values
+        )
 
 
 def _check_syntax(source: str) -> None:
@@ -131,7 +125,7 @@ def _translate(error: Exception) -> ExpressionError:
     if isinstance(error, IndexError):
         return AbsentError(message)
     if "Undefined variable or function: '_v" in message:
-        return AbsentError("a value is absent")
+        return AbsentError()  # `describe` says which
     if isinstance(error, TypeError):
         return ExpressionError("a value has the wrong type")
     inner = _FUNCTION_ERROR.search(message)

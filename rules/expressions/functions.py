@@ -20,15 +20,17 @@ NATIVE = frozenset(
 )
 ARITHMETIC = {"+": "_add", "-": "_subtract", "*": "_multiply", "/": "_divide", "%": "_remainder"}
 SIZE = object()  # a step in a path, like a key, that stands for `size(...)`
+_SEQUENCES = (str, list, tuple, bytes)
 
 
 def follow(value: Any, keys: tuple[Any, ...]) -> Any:
     """The value under `keys`, or ABSENT. Strings and lists have a `length`."""
     for key in keys:
-        if type(value) is dict or isinstance(value, Mapping):
+        if type(value) is dict:
             value = len(value) if key is SIZE else value.get(key, ABSENT)
-        elif not isinstance(value, str | list | tuple | bytes):
-            return ABSENT
+        elif not isinstance(value, _SEQUENCES):
+            # Asking for a Mapping is slow, and only a caller's own data holds other kinds.
+            value = follow(dict(value), (key,)) if isinstance(value, Mapping) else ABSENT
         elif key is SIZE or key == "length":
             value = len(value)
         elif type(key) is int and 0 <= key < len(value) and isinstance(value, list | tuple):

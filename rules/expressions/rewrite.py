@@ -5,16 +5,17 @@ as `body.items[0].sku`, becomes a variable that Python looks up. The same pass g
 comparison of an absent field with null, and mixed arithmetic their meaning.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from operator import itemgetter
 from typing import Any
 
 import cel
 
 from ...core.case import ABSENT
 from ..patterns import compile_pattern
-from .functions import ARITHMETIC, FUNCTIONS, MACROS, NATIVE, REPLACED, SIZE, TYPES
+from .functions import ARITHMETIC, FUNCTIONS, MACROS, NATIVE, REPLACED, SIZE, TYPES, follow
 from .syntax import Node
 
 _CALLABLE = sorted({*NATIVE, *REPLACED, *(name for name in FUNCTIONS if name[0] != "_")})
@@ -28,6 +29,14 @@ class Path:
     default: Any = ABSENT  # its value when absent; ABSENT makes using it an error
     tested: bool = False  # its value is only whether it is there, for `has(...)`
 
+    def reader(self) -> Callable[[Mapping[str, Any]], Any]:
+        root, keys, default = self.root, self.keys, self.default
+        if self.tested:
+            return lambda names: follow(names[root], keys) is not ABSENT
+        if default is not ABSENT:
+            return lambda names: default if (it := follow(names[root], keys)) is ABSENT else it
+        return (lambda names: follow(names[root], keys)) if keys else itemgetter(root)
+
     def __str__(self) -> str:
         text = self.root
         for key in self.keys:
@@ -35,7 +44,7 @@ class Path:
                 text = f"size({text})"
             else:
                 text += f".{key}" if str(key).isidentifier() else f"[{key!r}]"
-        return f"has({text})" if self.tested else text
+        return text
 
 
 class Rewriter:

@@ -1,0 +1,184 @@
+import asyncio
+import json
+import threading
+
+import anyio
+import pytest
+
+from rubric.rules import (
+    AgentResponse,
+    Budget,
+    CheckResult,
+    Rule,
+    averify,
+    load_rubric,
+    rubric,
+    verify,
+)
+from rubric.rules.checks import forbidden_terms, required_terms, word_count
+from rubric.rules.graders import PerCriterionOutput
+
+RULES = rubric("reply", word_count("length", minimum=4), required_terms("timeline", ["timeline"]))
+GOOD = "here is the timeline"
+
+
+class Script:
+    def __init__(self, *answers):
+        self.answers = answers
+        self.requests = []
+
+    def __call__(self, request):
+        self.requests.append(request)
+        return self.answers[request.iteration - 1]
+
+
+@pytest.fixture(params=["verify", "averify"])
+def loop(request):
+    if request.param == "verify":
+        return verify
+    return lambda *args, **options: asyncio.run(averify(*args, **options))
+
+
+def test_failures_come_back_as_feedback(loop):
+    agent, events = Script(AgentResponse("no", 10, 2), AgentResponse(GOOD, 20, 5)), []
+    run = loop(agent, "the prompt", RULES, on_event=events.append)
+    assert (run.passed, run.output, run.stop_reason, run.residuals) == (True, GOOD, "passed", [])
+    assert (run.iterations, run.total_tokens) == (2, 37)
+    first, second = agent.requests
+    assert (first.prompt, first.feedback, second.prompt) == ("the prompt", "", "the prompt")
+    assert "length (Word count): 1 word\n  Fix: Write at least 4 words." in second.feedback
+    assert events == [
+        {"type": "iteration", "index": 1, "passed": False, "failures": ["length", "timeline"]},
+        {"type": "iteration", "index": 2, "passed": True, "failures": []},
+    ]
+    assert json.loads(json.dumps(run.to_dict()))["attempts"][0]["output"] == "no"
+
+
+def test_an_escalation_is_never_fed_back(loop):
+    ask = Rule("ask", "Ask", lambda text, _: text != "risky" or CheckResult.escalated("a person"))
+    agent = Script("a timeline", "risky", GOOD)
+    run = loop(agent, "p", rubric("r", *RULES.rules, ask))
+    assert (run.passed, run.stop_reason, run.output) == (False, "escalated", "risky")
+    assert len(agent.requests) == 2
+
+
+def test_a_cycle_rolls_back_to_the_best_attempt(loop):
+    run = loop(Script("no", "a timeline", "nope", GOOD), "p", RULES, budget=Budget(9))
+    assert (run.stop_reason, run.iterations, run.output) == ("cycle_rollback", 3, "a timeline")
+    assert [(it.id, it.evidence) for it in run.residuals] == [("length", "2 words")]
+
+
+def test_the_same_failure_with_new_evidence_is_progress(loop):
+    run = loop(Script("timeline", "a timeline", "a b timeline"), "p", RULES)
+    assert (run.stop_reason, run.output) == ("max_iterations", "timeline")  # earliest on a tie
+
+
+@pytest.mark.parametrize(
+    ("second", "max_tokens", "reason"),
+    [
+        (GOOD, 20, "passed"),
+        ("no", 20, "cycle_rollback"),
+        ("no no", 20, "token_budget"),
+        ("no no", 21, "max_iterations"),
+    ],
+)
+def test_the_order_of_stop_reasons(loop, second, max_tokens, reason):
+    agent = Script(AgentResponse("no", 5, 5), AgentResponse(second, 5, 5))
+    assert loop(agent, "p", RULES, budget=Budget(2, max_tokens)).stop_reason == reason
+
+
+def test_the_best_attempt_is_one_that_keeps_the_hard_rules(loop):
+    rules = rubric("r", *RULES.rules, forbidden_terms("safe", ["secret"], required=True))
+    assert loop(Script(f"{GOOD} secret", "no"), "p", rules, budget=Budget(2)).output == "no"
+
+
+def test_a_file_sets_the_iterations_unless_the_budget_does(loop, tmp_path):
+    path = tmp_path / "r.yaml"
+    path.write_text("max_iterations: 5\ncriteria: [{id: a, type: structural, assert: words > 9}]")
+    rules = load_rubric(path)
+
+    def agent(request):
+        return "a " * request.iteration
+
+    assert loop(agent, "p", rules).iterations == 5
+    assert loop(agent, "p", rules, budget=Budget(max_tokens=9)).iterations == 5
+    assert loop(agent, "p", rules, budget=Budget(max_iterations=2)).iterations == 2
+
+
+def test_checks_get_the_callers_data_and_sandbox(loop):
+    seen = []
+    rules = rubric("r", Rule("a", "a", lambda _, it: not seen.append((it.data, it.sandbox))))
+    loop(Script("x"), "p", rules, context={"k": 1}, sandbox="box")
+    loop(Script("x"), "p", rules)
+    assert seen == [({"k": 1}, "box"), ({}, None)]
+
+
+def test_async_callees_share_one_event_loop(loop):
+    loops = []
+
+    async def agent(request):
+        await asyncio.sleep(0)
+        loops.append(asyncio.get_running_loop())
+        return str(request.iteration)
+
+    async def check(text, context):
+        loops.append(asyncio.get_running_loop())
+        return text == "2"
+
+    async def on_event(event):
+        loops.append(asyncio.get_running_loop())
+
+    assert loop(agent, "p", rubric("r", Rule("a", "a", check)), on_event=on_event).passed
+    assert (len(loops), len(set(loops))) == (6, 1)
+
+
+def test_a_plain_agent_may_run_its_own_event_loop(loop):
+    assert loop(lambda _: asyncio.run(asyncio.sleep(0, GOOD)), "p", RULES).passed
+
+
+@pytest.mark.anyio
+async def test_verify_works_inside_a_running_loop_on_the_callers_thread():
+    here = threading.get_ident()
+    rules = rubric("r", Rule("a", "a", lambda *_: threading.get_ident() == here))
+    assert verify(lambda _: asyncio.sleep(0, "x"), "p", rules).passed
+
+
+@pytest.mark.anyio
+async def test_cancelling_is_not_taken_for_a_failed_check():
+    agent = Script("x", "y", "z")
+    with anyio.CancelScope() as scope:
+
+        async def check(text, context):
+            scope.cancel()
+            await anyio.sleep_forever()
+
+        await averify(agent, "p", rubric("r", Rule("a", "a", check)))
+    assert scope.cancelled_caught
+    assert len(agent.requests) == 1
+
+
+def test_the_agents_own_errors_reach_the_caller(loop):
+    async def broken(request):
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError):
+        loop(broken, "p", RULES)
+    with pytest.raises(TypeError, match="not dict"):
+        loop(Script({"content": "x"}), "p", RULES)
+
+
+def test_a_judge_guides_a_stuck_agent_but_cannot_pass_it(loop):
+    async def judge(system, user):
+        return PerCriterionOutput(criterion_status="MET", explanation="Name a date.")
+
+    agent = Script("timeline", "a timeline", "a b timeline")
+    assert not loop(agent, "p", RULES, judge=judge).passed
+    assert ["Name a date." in it.feedback for it in agent.requests] == [False, False, True]
+
+
+def test_the_loop_goes_on_without_guidance(loop, caplog):
+    async def judge(system, user):
+        raise TimeoutError("too slow")
+
+    assert loop(Script("timeline", "a timeline", GOOD), "p", RULES, judge=judge).passed
+    assert "too slow" in caplog.text
