@@ -3,9 +3,9 @@
 A released field keeps its name and meaning. A new one needs a default, so that old reports open.
 """
 
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from .operation import Bucket
 from .recipe import Recipe
@@ -14,6 +14,8 @@ FORMAT_VERSION = 1
 
 Status: TypeAlias = Literal["SKIPPED", "FAILED", "UNREACHED", "DEGRADED", "PASSED"]
 Severity: TypeAlias = Literal["error", "warning", "note"]
+Count: TypeAlias = Annotated[int, Field(ge=0, le=2**53)]
+Amount: TypeAlias = Annotated[float, Field(ge=0, le=2**53)]  # so never NaN or infinite
 
 SEVERITIES: dict[str, Severity] = {
     "server_error": "error",
@@ -43,28 +45,28 @@ class Thresholds(Record):
 
 
 class Summary(Record):
-    total_requests: int = 0
-    setup_requests: int = 0
-    cleanup_requests: int = 0
-    duration_seconds: float = 0.0
-    overall_rps: float = 0.0
-    connection_drops: int = 0
-    timeouts: int = 0
-    unsent_requests: int = 0  # due under a rate, but never sent
-    passed: int = 0
-    degraded: int = 0
-    failed: int = 0
-    unreached: int = 0
-    skipped: int = 0
+    total_requests: Count = 0
+    setup_requests: Count = 0
+    cleanup_requests: Count = 0
+    duration_seconds: Amount = 0.0
+    overall_rps: Amount = 0.0
+    connection_drops: Count = 0
+    timeouts: Count = 0
+    unsent_requests: Count = 0  # due under a rate, but never sent
+    passed: Count = 0
+    degraded: Count = 0
+    failed: Count = 0
+    unreached: Count = 0
+    skipped: Count = 0
 
 
 class StatusCounts(Record):
-    status_2xx: int = 0
-    status_3xx: int = 0
-    status_4xx: int = 0
-    status_5xx: int = 0
-    timeouts: int = 0
-    connection_drops: int = 0
+    status_2xx: Count = 0
+    status_3xx: Count = 0
+    status_4xx: Count = 0
+    status_5xx: Count = 0
+    timeouts: Count = 0
+    connection_drops: Count = 0
 
     @property
     def errors(self) -> int:
@@ -76,19 +78,19 @@ class EndpointResult(StatusCounts):
     bucket: Bucket
     status: Status
     reason: str = ""  # why it is not PASSED, and what to set
-    requests: int = 0
-    rps: float = 0.0
-    p50_ms: float | None = None
-    p95_ms: float | None = None
-    p99_ms: float | None = None
-    max_ms: float | None = None
-    error_rate_pct: float = 0.0
+    requests: Count = 0
+    rps: Amount = 0.0
+    p50_ms: Amount | None = None
+    p95_ms: Amount | None = None
+    p99_ms: Amount | None = None
+    max_ms: Amount | None = None
+    error_rate_pct: Amount = 0.0
     histogram: str = ""  # HdrHistogram base64, in microseconds: the one behind the percentiles
-    sample_size: int = 0  # values in that histogram
+    sample_size: Count = 0  # values in that histogram
     low_sample: bool = False  # too few of them to trust the p95
-    service_p95_ms: float | None = None  # from sending, not from the due time; with a rate only
-    first_byte_p95_ms: float | None = None
-    checked_pct: float | None = None  # share of responses checked against their schema
+    service_p95_ms: Amount | None = None  # from sending, not the due time; with a rate only
+    first_byte_p95_ms: Amount | None = None
+    checked_pct: Amount | None = None  # share of responses checked against their schema
     thresholds: Thresholds | None = None  # where they differ from the suite's
     tiers: dict[str, StatusCounts] = {}
     origins: dict[str, int] = {}  # cases, by where they came from
@@ -134,35 +136,35 @@ class Diagnostic(Record):
 
 
 class Second(Record):
-    second: int
-    requests: int
-    errors: int
-    p50_ms: float | None = None
-    p95_ms: float | None = None
-    p99_ms: float | None = None
+    second: Count
+    requests: Count
+    errors: Count
+    p50_ms: Amount | None = None
+    p95_ms: Amount | None = None
+    p99_ms: Amount | None = None
 
 
 class ClientHealth(Record):
     """What Rubric measured of itself. `bottleneck` is empty unless it limited the result."""
 
-    workers: int = 1
-    lost_workers: int = 0
-    cpu_pct: float = 0.0  # of one core, in the busiest worker
-    loop_lag_p99_ms: float = 0.0
-    lateness_p99_ms: float | None = None
+    workers: Count = 1
+    lost_workers: Count = 0
+    cpu_pct: Amount = 0.0  # of one core, in the busiest worker
+    loop_lag_p99_ms: Amount = 0.0
+    lateness_p99_ms: Amount | None = None
     bottleneck: str = ""
 
 
 class CapacityPoint(Record):
-    rate: float
-    achieved_rps: float
-    p95_ms: float | None
-    error_rate_pct: float
+    rate: Amount
+    achieved_rps: Amount
+    p95_ms: Amount | None
+    error_rate_pct: Amount
     passed: bool
 
 
 class Capacity(Record):
-    max_rate: float | None  # None when even the lowest rate missed the thresholds
+    max_rate: Amount | None  # None when even the lowest rate missed the thresholds
     limiting_endpoint: str | None
     reason: str
     curve: list[CapacityPoint]

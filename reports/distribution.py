@@ -1,6 +1,5 @@
 """A report's latency histogram, in a form that is quick to ask for quantiles."""
 
-import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -43,6 +42,6 @@ class Distribution:
         return Distribution(counts)
 
     def quantile(self, share: float) -> float:
-        """By nearest rank. The distribution must not be empty."""
-        rank = min(max(math.ceil(round(share * self.size, 6)), 1), self.size)
+        """Ranked as HdrHistogram does it. The distribution must not be empty."""
+        rank = min(max(int(share * self.size + 0.5), 1), self.size)
         return self._values[bisect_left(self._ranks, rank)]

@@ -24,7 +24,7 @@ def watch(console: Console, clock: Callable[[], float] = time.monotonic) -> Iter
     if not console.is_terminal or console.is_dumb_terminal:
         yield _Lines(console, clock)
         return
-    # No refresh thread: it would contend with the sender, and draw over a login prompt.
+    # No refresh thread: progress comes often enough, and a thread would draw over a prompt.
     live = Live(
         console=console,
         auto_refresh=False,

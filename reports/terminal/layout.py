@@ -100,7 +100,7 @@ def grid(
 ) -> list[Text]:
     """Aligned columns. `align` has `<` or `>` for each, and `~` for the one that gives way.
 
-    rich's Table is some ten times slower, and the live table is drawn between measured requests.
+    rich's Table would break a path within a word, and fold a log's lines at 80 columns.
     """
     table = [[span(title, "dim") for title in header], *rows] if header else list(rows)
     widths = [max(cell.cell_len for cell in column) for column in zip(*table, strict=True)]

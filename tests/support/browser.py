@@ -42,7 +42,7 @@ def visit(browser, url, *, within=None, **context):
 
     page = browser.new_page(**context)
     try:
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(30_000)
         page.add_init_script(_TELL_VIOLATIONS)
         page.route("**/*", admit)
         page.on("console", hear)
@@ -52,4 +52,4 @@ def visit(browser, url, *, within=None, **context):
         page.evaluate("0")  # lets the last messages arrive
     finally:
         page.close()
-    assert problems == []
+    assert not problems, problems

@@ -1,6 +1,5 @@
 """Runs made by hand, for the tests of what reads one."""
 
-import math
 import random
 
 from hdrh.histogram import HdrHistogram
@@ -48,7 +47,7 @@ def endpoint(name, values=(), status="PASSED", *, errors=0, refused=0, **fields)
         for value in values:
             histogram.record_value(round(value * 1000))
         fields = {
-            **{f"p{p}_ms": values[math.ceil(p * len(values) / 100) - 1] for p in (50, 95, 99)},
+            **{f"p{p}_ms": values[int(p * len(values) / 100 + 0.5) - 1] for p in (50, 95, 99)},
             "max_ms": values[-1],
             "histogram": histogram.encode().decode(),
             "requests": len(values),

@@ -19,7 +19,7 @@
       label: series.label,
       data: series.values,
       borderColor: own,
-      backgroundColor: own,
+      backgroundColor: series.guide ? "transparent" : own,
       borderWidth: spec.kind !== "line" ? 0 : series.guide ? 1.25 : 2,
       borderDash: series.guide ? [5, 4] : [],
       pointRadius: series.guide || !sparse ? 0 : series.flagged.length ? 4 : 2.5,

@@ -1,0 +1,177 @@
+import math
+import random
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from rubric.core.run import Capacity, CapacityPoint, Second, Summary
+from rubric.reports.compare import compare
+from rubric.reports.compare.noise import chance_of_rise, margin
+from rubric.reports.json_report import write_report
+from support.cli import rubric
+from support.made_runs import endpoint, finding, latencies, run_of
+
+
+def timed(*results, in_flight=1, **fields):
+    """A run whose duration is what a closed loop with that many connections would take."""
+    seconds = sum(e.requests * (e.p50_ms or 0) for e in results) / 1000 / in_flight
+    return run_of(*results, summary=Summary(duration_seconds=seconds), **fields)
+
+
+def service(seed, *, endpoints=5, count=100, factor=1.0, spread=0.15, **fields):
+    results = [
+        endpoint(
+            f"GET /{n}", latencies((10 + n % 30) * factor, count, seed=(seed, n), spread=spread)
+        )
+        for n in range(endpoints)
+    ]
+    return timed(*results, **fields)
+
+
+def test_an_unchanged_server_with_drift_raises_no_alarm_and_a_slower_one_does():
+    rng = random.Random(1)
+    alarms = caught = 0
+    for trial in range(20):
+        before, same, slow = (
+            service((trial, n), factor=factor * rng.lognormvariate(0, 0.03))
+            for n, factor in enumerate((1, 1, 1.3))
+        )
+        alarms += compare(before, same).regressed
+        caught += compare(before, slow).regressed
+    assert alarms <= 1
+    assert caught >= 19
+
+
+def test_many_noisy_endpoints_raise_no_alarm_even_with_no_tolerance():
+    runs = [service(seed, endpoints=200, count=12, spread=0.6) for seed in range(4)]
+    results = [compare(a, b, 0) for a, b in pairwise(runs)]
+    assert not any(result.regressed for result in results)
+    assert all(any(abs(c.p50.share) > 0.5 for c in result.endpoints) for result in results)
+
+
+def test_a_slowdown_too_thin_in_each_endpoint_shows_in_all_together():
+    result = compare(
+        service(1, endpoints=100, count=2), service(2, endpoints=100, count=2, factor=1.3)
+    )
+    assert [text.split(",")[0] for text in result.regressions] == ["Across all endpoints"]
+    assert "100 endpoints could not be tested one by one" in result.warnings[0]
+
+
+def test_the_one_slower_endpoint_is_named_and_the_faster_one_is_not_a_regression():
+    before = timed(*(endpoint(name, latencies(20)) for name in ("GET /a", "GET /b", "GET /c")))
+    after = timed(
+        *(
+            endpoint(f"GET /{n}", latencies(ms, seed=1))
+            for n, ms in zip("abc", (20, 26, 10), strict=True)
+        )
+    )
+    result = compare(before, after)
+    verdicts = [(change.endpoint, change.verdict) for change in result.endpoints]
+    assert verdicts == [("GET /b", "worse"), ("GET /c", "better"), ("GET /a", "same")]
+    assert len(result.regressions) == 1
+    assert not compare(before, after, tolerance=0.5).regressed
+
+
+def test_a_slower_tail_is_a_regression_though_the_median_holds():
+    before = timed(endpoint("GET /a", latencies(20, 2000)))
+    after = timed(endpoint("GET /a", latencies(20, 1800, seed=1) + latencies(90, 200)))
+    [change] = compare(before, after).endpoints
+    assert (change.p50.verdict, change.p95.verdict) == ("same", "worse")
+
+
+def test_requests_that_were_in_flight_together_count_as_fewer_draws():
+    def verdict(in_flight):
+        runs = [
+            timed(endpoint("GET /a", latencies(ms, 400, spread=0.3)), in_flight=in_flight)
+            for ms in (20, 26)
+        ]
+        return compare(*runs).endpoints[0].verdict
+
+    assert (verdict(1), verdict(100)) == ("worse", "unclear")
+
+
+def test_a_machine_whose_pace_wanders_widens_the_noise():
+    seconds = [
+        Second(second=n, requests=9, errors=0, p50_ms=ms, p95_ms=ms)
+        for n, ms in enumerate([9, 30, 14, 40, 20])
+    ]
+    after = service(2, factor=1.3)
+    assert compare(service(1), after).regressed
+    assert not compare(service(1, series=seconds), after).regressed
+
+
+def test_a_tiny_absolute_change_is_not_a_regression():
+    assert not compare(*(timed(endpoint("GET /a", latencies(ms))) for ms in (0.1, 0.2))).regressed
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [(0, 0, "same"), (0, 2, "unclear"), (0, 20, "worse"), (20, 0, "better")],
+)
+def test_errors_count_when_luck_cannot_explain_them(old, new, verdict):
+    runs = [timed(endpoint("GET /a", latencies(5), errors=errors)) for errors in (old, new)]
+    assert compare(*runs).endpoints[0].errors.verdict == verdict
+
+
+def test_fishers_test_and_students_t_match_known_values():
+    assert chance_of_rise(1, 4, 3, 4) == pytest.approx(17 / 70)  # the lady tasting tea
+    assert chance_of_rise(0, 10**6, 10, 10**6) == pytest.approx(0.5**10, rel=1e-3)
+    assert margin(1, 11, 0.01) == pytest.approx(2.764, abs=0.01)
+    assert margin(4, math.inf, 0.025) == pytest.approx(2 * 1.96, abs=0.001)
+
+
+def test_an_endpoint_that_now_only_refuses_is_worse_not_faster():
+    before = timed(endpoint("GET /a", latencies(20)))
+    after = timed(endpoint("GET /a", latencies(1), "UNREACHED", refused=200))
+    assert compare(before, after).regressions == ["GET /a: no valid request succeeds any more"]
+    assert compare(after, before).endpoints[0].verdict == "same"
+
+
+def test_findings_are_new_or_fixed_only_where_that_can_be_known():
+    results = [endpoint(name, latencies(5)) for name in ("GET /a", "GET /b")]
+    old = [finding(id, endpoint=f"GET /{id[0]}") for id in ("a-kept", "a-gone", "b-untried")]
+    before = timed(*results, findings=old)
+    after = timed(results[0], findings=[old[0], finding("a-new", endpoint="GET /a")])
+    result = compare(before, after)
+    assert [f.id for f in result.new_findings] == ["a-new"]
+    assert [f.id for f in result.fixed_findings] == ["a-gone"]
+    assert (result.removed, result.regressed) == (["GET /b"], True)
+    assert not compare(before, after.model_copy(update={"seed": 8})).regressed  # other inputs
+
+
+def test_the_latency_of_fuzz_runs_is_not_judged():
+    assert not compare(service(1, command="fuzz"), service(2, factor=3, command="fuzz")).regressed
+
+
+@pytest.mark.parametrize(("met", "missed", "regressed"), [(300, 330, True), (300, 400, False)])
+def test_capacity_fell_only_if_a_clearly_lower_rate_was_missed(met, missed, regressed):
+    def search(met, missed):
+        curve = [
+            CapacityPoint(
+                rate=rate, achieved_rps=rate, p95_ms=1, error_rate_pct=0, passed=rate == met
+            )
+            for rate in (met, missed)
+        ]
+        found = Capacity(max_rate=met, limiting_endpoint=None, reason="", curve=curve)
+        return run_of(command="capacity", capacity=found)
+
+    assert compare(search(400, 440), search(met, missed)).regressed is regressed
+
+
+def test_different_settings_are_named():
+    result = compare(service(1), service(1, settings={"concurrency": 50, "rate": 9}))
+    assert result.warnings == ["The runs' settings differ: concurrency 1 and 50; rate unset and 9."]
+
+
+def test_the_command_exits_1_on_a_regression_and_2_on_a_bad_tolerance():
+    write_report(service(1), "a.json")
+    write_report(service(2, factor=1.5), "b.json")
+    slower = rubric("compare", "a.json", "b.json", "--markdown", "c.md")
+    assert (slower.code, "GET /0: p50 rose from" in slower.out) == (1, True)
+    assert "baseline: REGRESSION" in Path("c.md").read_text()
+    assert rubric("compare", "b.json", "a.json").code == 0
+    assert rubric("compare", "a.json", "b.json", "--tolerance", "0.6").code == 0
+    for bad in ("10", "-1", "nan"):
+        result = rubric("compare", "a.json", "b.json", "--tolerance", bad)
+        assert (result.code, "write 0.1" in result.err) == (2, True)
