@@ -9,7 +9,7 @@ from typing import NoReturn
 from jsonschema_rs import ValidationError, Validator
 
 from .operation import Operation, Schema
-from .schema import compile_schema
+from .schema import compile_schema, compile_text_schema
 
 _LONGEST_MESSAGE = 200
 _ANNOTATIONS = frozenset({"title", "description", "default", "examples", "deprecated"})
@@ -20,6 +20,10 @@ class SchemaMiss:
     where: str  # a path into the body, with list positions as `*`, so that equal faults group
     keyword: str
     message: str
+
+    @property
+    def kind(self) -> str:
+        return f"{self.keyword} {self.where}"
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,7 @@ class BodyCheck:
     def __init__(self, schema: Schema, defs: Mapping[str, Schema]) -> None:
         self._schema, self._defs = schema, defs
         # The quick test. It raises ValueError for text that it cannot read; `miss` settles those.
-        self.accepts: Callable[[bytes], bool] = lambda body: self._validator.is_valid(
-            json.loads(body)
-        )
+        self.accepts: Callable[[bytes], bool] = compile_text_schema(schema, defs).is_valid
 
     @cached_property
     def _validator(self) -> Validator:

@@ -69,6 +69,25 @@ class Load:
     warmup: float = 0.0  # seconds before measuring; its requests count as set-up
     stop_on_breach: bool = False
 
+    @property
+    def seconds(self) -> float | None:
+        """How long it measures at most, or None when only the count ends it."""
+        if self.duration is None and self.stages:
+            return sum(stage.seconds for stage in self.stages)
+        return self.duration
+
+    @property
+    def paced(self) -> bool:
+        """Whether requests are due at set times, whatever the server does."""
+        return self.rate is not None or (bool(self.stages) and self.staged == "rate")
+
+    @property
+    def connections(self) -> int:
+        """The most that it can use."""
+        if self.requests is None or self.warmup:
+            return self.concurrency
+        return max(1, min(self.concurrency, self.requests))
+
 
 @dataclass(frozen=True)
 class Plan:

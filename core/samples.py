@@ -31,7 +31,7 @@ class Sample:
 
     @property
     def key(self) -> SampleKey:
-        miss = f"{self.miss.keyword} {self.miss.where}" if self.miss else ""
+        miss = self.miss.kind if self.miss else ""
         return (self.endpoint, self.exchange.outcome, miss), self.step
 
 

@@ -12,10 +12,10 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any, Protocol
 
-from ..core.exchange import MAX_BODY_BYTES, Exchange, Failure, Request
+from ..core.exchange import Exchange, Failure, Request
 from ..core.target import Target
-from .body import Room, decode
-from .head import GarbledError, Head
+from .body import Room
+from .head import Head
 from .message import Message
 
 clock = perf_counter
@@ -66,21 +66,14 @@ class Channel(ABC):
         self.listener.failed(Failure.TIMEOUT, detail, clock())
 
     def exchange(
-        self, request: Request, head: Head, body: bytes, now: float, limit: int = MAX_BODY_BYTES
+        self, request: Request, head: Head, content: bytes, cut: bool, now: float, due: float = 0.0
     ) -> Exchange:
-        """The answer that has just come, decompressed up to `limit` bytes."""
-        try:
-            content, more = decode(body, head.encoding, limit)
-        except GarbledError as error:
-            return self.failure(request, Failure.GARBLED, str(error), now)
-        cut, sent, first_byte = self.cut or more, self.sent, self.first_byte or now
-        headers = head.headers()
-        return Exchange(
-            request, head.status, headers, content, cut, None, "", sent, sent, first_byte, now
-        )
+        """The answer that has just come."""
+        times = due or self.sent, self.sent, self.first_byte or now, now
+        return Exchange(request, head.status, head.headers(), content, cut, None, "", *times)
 
     def failure(self, request: Request, failure: Failure, detail: str, now: float) -> Exchange:
-        sent = self.sent
+        sent = self.started
         return Exchange(request, failure=failure, detail=detail, due=sent, sent=sent, done=now)
 
 

@@ -25,7 +25,16 @@ class GarbledError(Exception):
 class Head:
     """Shared between answers, so never changed."""
 
-    __slots__ = ("content_type", "encoding", "fields", "length", "ordinary", "reusable", "status")
+    __slots__ = (
+        "content_type",
+        "encoding",
+        "fields",
+        "length",
+        "location",
+        "ordinary",
+        "reusable",
+        "status",
+    )
 
     def __init__(self, status: int, fields: list[tuple[bytes, bytes]], keep_alive: bool) -> None:
         named = {name.lower(): value for name, value in fields}
@@ -33,6 +42,7 @@ class Head:
         self.fields = fields
         self.content_type = named.get(b"content-type", b"")
         self.encoding = named.get(b"content-encoding", b"")
+        self.location = named.get(b"location", b"")
         self.length = _length(status, named)
         # Some servers close after a 5xx and do not say so. The next request would get the blame.
         self.reusable = keep_alive and 200 <= status < 500 and self.length != UNTIL_CLOSE

@@ -8,8 +8,9 @@ import anyio
 
 from ..core.exchange import Exchange, Failure, Request
 from ..core.target import Target
+from .body import decode
 from .channel import Network, clock
-from .head import Head
+from .head import GarbledError, Head
 from .message import address
 from .message import anonymous as without_secrets
 from .network import allow_connections, open_network
@@ -114,7 +115,13 @@ class _Call:
             self.channel.abandon()
 
     def answered(self, head: Head, body: bytes, now: float) -> None:
-        self._settle(self.channel.exchange(self._request, head, body, now))
+        try:
+            content, more = decode(body, head.encoding)
+        except GarbledError as error:
+            self.failed(Failure.GARBLED, str(error), now)
+        else:
+            cut = more or self.channel.cut
+            self._settle(self.channel.exchange(self._request, head, content, cut, now))
 
     def failed(self, failure: Failure, detail: str, now: float) -> None:
         self._settle(self.channel.failure(self._request, failure, detail, now))

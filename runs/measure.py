@@ -118,20 +118,13 @@ def bottleneck(tally: Tally) -> str:
 
 
 def load_warnings(tally: Tally) -> list[str]:
-    """What else a reader must know to trust the figures. The bottleneck is not repeated here."""
+    """What a reader must know to trust the figures, beyond the summary and `client_health`."""
     client, warnings = tally.client, []
-    if client.lost_workers:
-        warnings.append(
-            f"{client.lost_workers} of {client.workers} workers were lost. Their share was not sent"
-            " again, their last moments are not counted, and what they created may remain."
-        )
     if client.held_back > 0.05 * (tally.requests + tally.unsent_requests):
         warnings.append(
             f"{client.held_back:,} requests were due while the connections were busy, and their"
             " wait counts as latency. If the server can take more at once, raise --concurrency."
         )
-    if tally.unsent_requests:
-        warnings.append(f"{tally.unsent_requests:,} requests were due but could not be sent.")
     if client.slow_connects:
         warnings.append(
             f"{client.slow_connects:,} connections took a second or more to open. The server's"

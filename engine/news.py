@@ -1,0 +1,71 @@
+"""What a shard is told, and what it tells. All of it is pickled on the way."""
+
+from array import array
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple, TypeAlias
+
+from ..core.case import Tier
+from ..core.errors import RubricError
+from ..core.exchange import Outcome
+from ..core.plan import Plan
+from ..core.samples import Sample, SampleKey
+from ..core.tally import Tally, is_served
+from ..core.target import Credentials
+
+
+class Signal(Enum):
+    READY = "ready"  # from a shard: all is compiled
+    GO = "go"
+    HALT = "halt"  # stop sending, and clean up
+    ABORT = "abort"  # and skip the clean-up
+    ENDED = "ended"  # from a link: nothing more will come
+
+
+class Alike(NamedTuple):
+    """Exchanges that ended the same way. Times are packed doubles, in seconds."""
+
+    endpoint: str
+    tier: Tier
+    outcome: Outcome
+    latencies: bytes
+    service_times: bytes
+    first_bytes: bytes
+    checked: int
+    unchecked: int
+
+
+@dataclass
+class Batch:
+    """What happened since the last batch. Raw times: sorting them would stall the sending."""
+
+    second: int = 0
+    groups: list[Alike] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
+    repeats: list[tuple[SampleKey, int, int]] = field(default_factory=list)
+    lateness: "array[float]" = field(default_factory=lambda: array("d"))
+    loop_lag: "array[float]" = field(default_factory=lambda: array("d"))
+    rest: Tally = field(default_factory=Tally)
+    last: bool = False
+
+    def add_to(self, tally: Tally) -> None:
+        for group in self.groups:
+            latencies = array("d", group.latencies)
+            counts = tally.add(group.endpoint, group.tier, group.outcome, latencies, self.second)
+            counts.checked += group.checked
+            counts.unchecked += group.unchecked
+            if group.service_times and is_served(group.outcome):
+                counts.service.extend(array("d", group.service_times))
+            if group.first_bytes and is_served(group.outcome):
+                counts.first_byte.extend(array("d", group.first_bytes))
+        for sample in self.samples:
+            tally.sample_set.add(sample)
+        for repeat in self.repeats:
+            tally.sample_set.seen_again(*repeat)
+        tally.client.lateness.extend(self.lateness)
+        tally.client.loop_lag.extend(self.loop_lag)
+        tally.merge(self.rest)
+
+
+Order: TypeAlias = Plan | Signal | Credentials
+News: TypeAlias = Batch | Signal | RubricError

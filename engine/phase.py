@@ -1,0 +1,153 @@
+"""Follows the shards of one timed phase: starts them together, merges their news, stops them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import anyio
+
+from ..core.errors import RubricError
+from ..core.exchange import Failure
+from ..core.plan import Plan
+from ..core.progress import Stop
+from ..core.tally import Tally
+from ..core.target import Credentials
+from .breach import find_breach
+from .channel import clock
+from .links import Link
+from .news import Batch, Order, Signal
+
+_POLL = 0.02  # seconds
+_NEWS = 0.25
+_SILENT_WORKER = 60.0
+_DEAD_SERVER = 3.0
+
+
+@dataclass
+class Control:
+    """How the caller watches and steers a phase. It may serve several, one after another."""
+
+    stop: Stop = field(default_factory=Stop)
+    on_tally: Callable[[Tally], None] | None = None  # gets the live tally, four times a second
+    credentials: Credentials | None = field(default=None, init=False)
+    halting: bool = field(default=False, init=False)
+
+    def set_credentials(self, credentials: Credentials) -> None:
+        self.credentials = credentials
+
+    def halt(self) -> None:
+        """Ends the running phase early, with clean-up."""
+        self.halting = True
+
+
+class Phase:
+    def __init__(self, plan: Plan, links: Sequence[Link], control: Control) -> None:
+        self.tally = Tally()
+        self.tally.client.workers = len(links)
+        self.error: RubricError | None = None
+        self._plan = plan
+        self._control = control
+        self._silence = dict.fromkeys(links, 0.0)  # of the links that have not ended
+        self._unready = set(links)
+        self._finished: set[Link] = set()
+        self._signals: set[Signal] = set()
+        self._credentials = control.credentials
+        self._refused_since: float | None = None
+        target = replace(plan.target, credentials=control.credentials or plan.target.credentials)
+        for shard, link in enumerate(links):
+            link.order(replace(plan, target=target, shard=shard, shards=len(links)))
+
+    async def follow(self, quietly: bool = False) -> None:
+        told = clock()
+        while True:
+            self._steer()
+            for link in list(self._silence):
+                self._hear(link)
+            if not self._silence:
+                return
+            if clock() - told >= _NEWS and not quietly:
+                told = clock()
+                self._judge()
+                if self._control.on_tally:
+                    self._control.on_tally(self.tally)
+            await anyio.sleep(_POLL)
+
+    def halt(self, reason: str) -> None:
+        if Signal.HALT not in self._signals:
+            self.tally.stopped = self.tally.stopped or reason
+            self._signal(Signal.HALT)
+
+    def _steer(self) -> None:
+        control = self._control
+        if control.credentials and control.credentials is not self._credentials:
+            self._credentials = control.credentials
+            self._order(control.credentials)
+        if control.stop.forced:
+            self._signal(Signal.ABORT)
+        if control.stop.requested or control.stop.forced or control.halting:
+            self.halt("")
+        elif not self._unready:
+            self._signal(Signal.GO)
+
+    def _hear(self, link: Link) -> None:
+        # Counted in polls, so that time in which this process was suspended is not held against it.
+        self._silence[link] += _POLL
+        news = link.news()
+        if news:
+            self._silence[link] = 0.0
+        elif self._silence[link] > _SILENT_WORKER:
+            news = [Signal.ENDED]
+        for item in news:
+            if isinstance(item, Batch):
+                self._add(item)
+                if item.last:
+                    self._finished.add(link)
+            elif isinstance(item, RubricError):
+                self._give_up(item)
+            elif item is Signal.READY:
+                self._unready.discard(link)
+            else:
+                self._ended(link)
+
+    def _add(self, batch: Batch) -> None:
+        batch.add_to(self.tally)
+        self.tally.phase = batch.rest.phase
+        if batch.rest.stopped:
+            self.halt(batch.rest.stopped)
+        if any(isinstance(group.outcome, int) for group in batch.groups):
+            self._refused_since = None
+        elif any(group.outcome is Failure.REFUSED for group in batch.groups):
+            self._refused_since = self._refused_since or clock()
+            if clock() - self._refused_since >= _DEAD_SERVER:
+                self.halt("the server stopped accepting connections")
+
+    def _ended(self, link: Link) -> None:
+        del self._silence[link]
+        if link in self._unready:
+            problem = "A sending process ended before it was ready"
+            self._give_up(RubricError(problem, "Its own output, if any, says why."))
+        elif link not in self._finished:
+            self.tally.client.lost_workers += 1
+            if self.tally.client.lost_workers == self.tally.client.workers:
+                self.halt("every worker was lost")
+
+    def _judge(self) -> None:
+        if not self._plan.load.stop_on_breach or self.tally.phase != "load":
+            return
+        for limits in self._plan.endpoints:
+            counts = self.tally.endpoints.get(limits.endpoint)
+            breach = find_breach(limits, counts) if counts else None
+            if breach and breach.certain:
+                self.halt(f"{breach.endpoint} had {breach.reason}")
+
+    def _give_up(self, error: RubricError) -> None:
+        self.error = self.error or error
+        self.halt("")
+
+    def _signal(self, signal: Signal) -> None:
+        if signal not in self._signals:
+            self._signals.add(signal)
+            self._order(signal)
+
+    def _order(self, order: Order) -> None:
+        for link in self._silence:
+            link.order(order)

@@ -1,0 +1,200 @@
+"""Checks and counts a shard's measured exchanges.
+
+Invariants:
+- An answer's time was taken before it gets here, so no check is part of its latency.
+- A small body is always checked against its schema. Large ones are checked while that takes less
+  than a tenth of the time, because other answers wait meanwhile. The rest count as unchecked.
+"""
+
+from array import array
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..core.case import Tier
+from ..core.contract import BodyCheck, SchemaMiss
+from ..core.exchange import MAX_BODY_BYTES, Exchange, Failure, Outcome, is_error
+from ..core.samples import SAMPLE_BODY_BYTES, Sample, SampleKey
+from .body import decode
+from .channel import clock
+from .head import GarbledError, Head
+from .job import Job
+from .news import Alike, Batch
+
+if TYPE_CHECKING:
+    from .slot import Slot
+
+_SMALL_BODY = 8 * 1024
+_RULED_BODY = 1024 * 1024  # a user's rules see every body up to this size
+_CHECKING_SHARE = 0.1
+_CHECKING_BURST = 0.03  # seconds
+_MISSES_PER_STEP = 16
+
+
+class Group:
+    __slots__ = ("first_bytes", "latencies", "service_times", "unchecked", "untried")
+
+    def __init__(self) -> None:
+        self.latencies: list[float] = []
+        self.service_times: list[float] = []
+        self.first_bytes: list[float] = []
+        self.unchecked = 0
+        self.untried = True
+
+
+class Sighting:
+    """How often a sample's kind came again."""
+
+    __slots__ = ("count", "key", "min_in_flight")
+
+    def __init__(self, key: SampleKey, min_in_flight: int) -> None:
+        self.key = key
+        self.count = 0
+        self.min_in_flight = min_in_flight
+
+
+class Reading:
+    """What is known of one step's answers with one status and content type."""
+
+    __slots__ = ("accepts", "check", "content_type", "group", "routine")
+
+    def __init__(self, content_type: bytes, check: BodyCheck | SchemaMiss | None, group: Group):
+        self.content_type = content_type
+        self.check = check
+        self.group = group
+        self.accepts: Callable[[bytes], bool] | None = None
+        if isinstance(check, BodyCheck):
+            self.accepts = check.accepts
+        self.routine: Sighting | None = None  # set once a good answer needs only counting
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.batch = Batch()
+        self._groups: dict[tuple[str, Tier, Outcome, bool], Group] = {}
+        self._sightings: list[Sighting] = []
+        self._notable: set[Sighting] = set()  # sent with every batch, in case this shard is lost
+        self._checks_paid_until = 0.0
+
+    def answered(self, slot: "Slot", head: Head, body: bytes, now: float) -> None:
+        reading = slot.job.readings.get(head.status)
+        if reading is None or reading.content_type != head.content_type:
+            reading = self._reading(slot.job, head)
+        sighting, accepts = reading.routine, reading.accepts
+        try:
+            good = (
+                sighting is not None
+                and head.ordinary
+                and (accepts is None or (len(body) <= _SMALL_BODY and accepts(body)))
+            )
+        except ValueError:
+            good = False
+        if good and sighting:
+            sighting.count += 1
+        else:
+            try:
+                self._inspect(slot, reading, head, body, now)
+            except GarbledError as error:
+                self.failed(slot, Failure.GARBLED, str(error), now)
+                return
+        if slot.due:
+            reading.group.latencies.append(now - slot.due)
+            reading.group.service_times.append(now - slot.channel.sent)
+        else:
+            reading.group.latencies.append(now - slot.channel.sent)
+
+    def failed(self, slot: "Slot", failure: Failure, detail: str, now: float) -> None:
+        channel = slot.channel
+        group = self._group(slot.job, failure, has_schema=False)
+        group.latencies.append(now - (slot.due or channel.started))
+        if slot.due:
+            group.service_times.append(now - channel.started)
+        if channel.first_byte:
+            group.first_bytes.append(channel.first_byte - (slot.due or channel.sent))
+        self._sight(
+            slot, failure, None, lambda: channel.failure(slot.request(), failure, detail, now)
+        )
+
+    def take(self, last: bool) -> Batch:
+        batch, self.batch = self.batch, Batch()
+        for (endpoint, tier, outcome, has_schema), group in self._groups.items():
+            if group.latencies:
+                lists = group.latencies, group.service_times, group.first_bytes
+                times = (array("d", values).tobytes() for values in lists)
+                checked = len(group.latencies) - group.unchecked if has_schema else 0
+                batch.groups.append(
+                    Alike._make((endpoint, tier, outcome, *times, checked, group.unchecked))
+                )
+                group.latencies, group.service_times, group.first_bytes = [], [], []
+                group.unchecked = 0
+        for sighting in self._sightings if last else self._notable:
+            if sighting.count:
+                batch.repeats.append((sighting.key, sighting.count, sighting.min_in_flight))
+                sighting.count = 0
+        self._notable.clear()
+        batch.last = last
+        return batch
+
+    def _reading(self, job: Job, head: Head) -> Reading:
+        check = job.lane.contract.lookup(head.status, head.content_type.decode("latin-1"))
+        group = self._group(job, head.status, has_schema=check is not None)
+        reading = job.readings[head.status] = Reading(head.content_type, check, group)
+        return reading
+
+    def _group(self, job: Job, outcome: Outcome, has_schema: bool) -> Group:
+        key = job.lane.endpoint, job.step.tier, outcome, has_schema
+        return self._groups.get(key) or self._groups.setdefault(key, Group())
+
+    def _inspect(self, slot: "Slot", reading: Reading, head: Head, body: bytes, now: float) -> None:
+        job, channel, group, check = slot.job, slot.channel, reading.group, reading.check
+        rules, began = job.lane.rules, clock()
+        limit = _RULED_BODY if rules else _SMALL_BODY
+        affordable = self._checks_paid_until - began < _CHECKING_BURST / _CHECKING_SHARE
+        if (rules or reading.accepts) and (affordable or group.untried):
+            limit, group.untried = MAX_BODY_BYTES, False
+        content, more = decode(body, head.encoding, limit)
+        cut = more or channel.cut
+        miss = check if isinstance(check, SchemaMiss) else None
+        if isinstance(check, BodyCheck):
+            group.unchecked += cut
+            miss = None if cut else check.miss(content)
+        if len(content) > _SMALL_BODY:
+            cost = (clock() - began) / _CHECKING_SHARE
+            self._checks_paid_until = max(self._checks_paid_until, began) + cost
+
+        def exchange(size: int = SAMPLE_BODY_BYTES) -> Exchange:
+            shorter = cut or len(content) > size
+            return channel.exchange(slot.request(), head, content[:size], shorter, now, slot.due)
+
+        if rules and (limit == MAX_BODY_BYTES or not cut):
+            step = job.step
+            params = {**step.params, **slot.values} if step.consumes else step.params
+            rules.check(exchange(limit), step.tier, params, self.batch.rest.rules)
+        if head.length < 0:
+            group.first_bytes.append((channel.first_byte or now) - (slot.due or channel.sent))
+        sighting = self._sight(slot, head.status, miss, exchange)
+        if not miss and not rules and not is_error(head.status):
+            reading.routine = sighting
+
+    def _sight(
+        self,
+        slot: "Slot",
+        outcome: Outcome,
+        miss: SchemaMiss | None,
+        exchange: Callable[[], Exchange],
+    ) -> Sighting | None:
+        job, kind = slot.job, (outcome, miss.kind if miss else "")
+        sighting = job.sightings.get(kind)
+        if sighting is None:
+            if miss and not is_error(outcome) and len(job.sightings) >= _MISSES_PER_STEP:
+                return None  # keys that are data make a new kind of each answer
+            crowd = slot.in_flight()
+            sample = Sample(job.lane.endpoint, job.index, exchange(), slot.values, 1, miss, crowd)
+            self.batch.samples.append(sample)
+            sighting = job.sightings[kind] = Sighting(sample.key, crowd)
+            self._sightings.append(sighting)
+            return sighting
+        sighting.count += 1
+        if miss or is_error(outcome):
+            sighting.min_in_flight = min(sighting.min_in_flight, slot.in_flight())
+            self._notable.add(sighting)
+        return sighting

@@ -1,0 +1,176 @@
+"""One shard's timed phase from start to end: warm-up, load, the last answers and clean-up."""
+
+import math
+import time
+from collections.abc import Callable
+
+import anyio
+
+from ..core.plan import Plan
+from ..core.target import Credentials
+from .channel import clock
+from .cleanup import CleanUp
+from .closed_loop import ClosedLoop
+from .network import open_network, require_connections
+from .news import News, Order, Signal
+from .open_loop import OpenLoop
+from .spread import order
+from .workbench import Workbench
+
+_TICK = 0.01  # seconds
+_BATCH = 0.25  # divides a second, so that no batch spans two
+_HALT_GRACE = 1.0  # for requests in flight that create nothing
+
+
+class Shard:
+    def __init__(self, plan: Plan, tell: Callable[[News], None]) -> None:
+        self._plan = plan
+        self._tell = tell
+        self._signals: set[Signal] = set()
+        self._credentials = plan.target.credentials
+        self._phase = "load"
+        self._stopped = ""
+        self._measuring = False
+        self._batch_due = 0.0
+        self._next_expiry = 0.0
+        self._cpu_at_start = 0.0
+
+    def obey(self, order: Order) -> None:
+        """Safe to call from any thread. It takes effect at the next tick."""
+        if isinstance(order, Credentials):
+            self._credentials = order
+        elif isinstance(order, Signal):
+            self._signals.add(order)
+
+    def halt(self, reason: str) -> None:
+        """Stops for a reason that the rest of the run has yet to hear."""
+        self._stopped = self._stopped or reason
+        self._signals.add(Signal.HALT)
+
+    async def run(self) -> None:
+        plan = self._plan
+        async with open_network(plan.target) as network:
+            bench = self._bench = Workbench(plan, network)
+            if plan.target.transport.app is None:
+                require_connections(bench.size)
+            self._driver = OpenLoop(bench) if plan.load.paced else ClosedLoop(bench)
+            cleanup = CleanUp(bench)
+            try:
+                await self._send_load()
+                await self._clean_up(cleanup)
+            finally:
+                cleanup.list_leftovers()
+            self._report(clock(), last=True)
+
+    @property
+    def _halted(self) -> bool:
+        return Signal.HALT in self._signals or Signal.ABORT in self._signals
+
+    async def _send_load(self) -> None:
+        plan, bench, driver = self._plan, self._bench, self._driver
+        jobs = order(plan, bench.jobs(measured=True), plan.load.requests)
+        self._tell(Signal.READY)
+        while Signal.GO not in self._signals and not self._halted:
+            await anyio.sleep(0.001)
+        if plan.load.warmup and not self._halted:
+            self._phase, now = "warm-up", clock()
+            driver.begin(order(plan, bench.jobs(measured=False), None), now, warming=True)
+            await self._tick_until(lambda: self._halted or clock() >= now + plan.load.warmup)
+        if not self._halted:
+            self._report(clock())
+            self._phase, self._measuring, self._cpu_at_start = "load", True, time.thread_time()
+            driver.begin(jobs, clock(), warming=False)
+            self._batch_due = driver.began + _BATCH
+            await self._tick_until(lambda: self._halted or not driver.sending)
+        await self._tick_until(lambda: self._halted or not any(s.busy for s in driver.slots))
+        if self._halted:
+            await self._wind_down()
+        self._note_cpu()
+        self._report(clock())
+        driver.stop(clock())
+        self._measuring = False
+        for slot in driver.slots:
+            slot.abandon()
+
+    async def _wind_down(self) -> None:
+        """Waits for creates until their timeout, as only their answers say what to delete."""
+        driver, now = self._driver, clock()
+        driver.stop(now)
+        self._bench.halted = True
+
+        def settled() -> bool:
+            patient = clock() < now + _HALT_GRACE
+            awaited = (slot.busy and (patient or slot.job.step.capture) for slot in driver.slots)
+            return Signal.ABORT in self._signals or not any(awaited)
+
+        await self._tick_until(settled)
+
+    async def _clean_up(self, cleanup: CleanUp) -> None:
+        self._phase = "clean-up"
+        if Signal.ABORT in self._signals:
+            return
+        async with anyio.create_task_group() as group:
+
+            async def watch() -> None:
+                await self._tick_until(lambda: Signal.ABORT in self._signals)
+                group.cancel_scope.cancel()
+
+            group.start_soon(watch)
+            await cleanup.run()
+            group.cancel_scope.cancel()
+
+    async def _tick_until(self, done: Callable[[], bool]) -> None:
+        while True:
+            now = clock()
+            if self._credentials is not self._bench.packer.credentials:
+                self._bench.packer.set_credentials(self._credentials)
+            if now >= self._next_expiry:
+                self._expire(now)
+            if not self._halted:
+                self._driver.tick(now)
+            if now >= self._batch_due - 0.001:
+                self._report(now)
+            if done():
+                return
+            now = clock()
+            delay = max(0.001, min(_TICK, self._batch_due - now))
+            await anyio.sleep(delay)
+            if self._measuring:
+                self._bench.recorder.batch.loop_lag.append(clock() - now - delay)
+
+    def _expire(self, now: float) -> None:
+        """One sweep now and then is far cheaper than a timer for each request."""
+        timeout, oldest = self._plan.target.transport.timeout, now
+        for slot in self._driver.slots:
+            if slot.busy and now - slot.channel.started >= timeout:
+                slot.channel.expire(timeout)
+            elif slot.busy:
+                oldest = min(oldest, slot.channel.started)
+        self._next_expiry = oldest + timeout
+
+    def _note_cpu(self) -> None:
+        seconds = self._driver.ended - self._driver.began
+        in_process = self._plan.target.transport.app is not None  # its work would pass for ours
+        if self._measuring and seconds > 0 and not in_process:
+            used = time.thread_time() - self._cpu_at_start
+            self._bench.rest.client.cpu_share = min(1.0, used / seconds)
+
+    def _report(self, now: float, last: bool = False) -> None:
+        plan, bench, driver, network = self._plan, self._bench, self._driver, self._bench.network
+        bench.packer.expire_cookies()
+        batch = bench.recorder.take(last)
+        rest = batch.rest
+        if self._measuring:
+            start = self._batch_due - _BATCH - driver.began + 0.001
+            # The answers that just miss the end of a timed phase do not make a second of their own.
+            planned = plan.load.seconds or math.inf
+            batch.second = int(max(0.0, start - _BATCH) if start > planned else start)
+            rest.seconds = (now if driver.sending else driver.ended) - driver.began
+        rest.phase, rest.stopped, rest.transport = self._phase, self._stopped, network.name
+        rest.serials_used = bench.serial - plan.shard - plan.first_serial
+        rest.setup_requests += network.repeats
+        rest.client.slow_connects, rest.client.shortage = network.slow_connects, network.shortage
+        network.repeats = network.slow_connects = 0
+        passed = math.floor((now + 0.001 - driver.began) / _BATCH)
+        self._batch_due = driver.began + (passed + 1) * _BATCH
+        self._tell(batch)
