@@ -37,7 +37,7 @@ format: $(VENV)/.installed-dev
 
 test-llm: $(VENV)/.installed-dev
 	$(INSTALL) gguf huggingface_hub numpy safetensors
-	"$(BIN)/pytest" -s -m local_model $(ARGS)
+	"$(BIN)/pytest" -s -m local_model tests/llm $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info .*_cache .hypothesis

@@ -47,7 +47,7 @@ def init(
         settings = load_settings({"url": source, **flags}, project=False).settings
         options = build_options(settings, "fuzz")
         api = anyio.run(find_api, options).api
-        text = starter_file(api, parse_address(options.url).url, flags["spec"])
+        text = starter_file(api, parse_address(options.url).url.rstrip("/"), flags["spec"])
     write_atomic(PROJECT_FILE, text)
     say(f"Wrote {PROJECT_FILE} for {counted(len(api.operations), 'operation')}.")
     say("Set `url` in it, then: rubric run" if names_file(source) else "Next: rubric run", "dim")

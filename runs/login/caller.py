@@ -66,6 +66,7 @@ class Caller:
             own = {part.place for part in parts} | {("header", "content-type")}
             parts += [part for part in self.given if part.place not in own]
         else:
+            # A company's own authority and client certificate usually cover its token server too.
             url = httpx.URL(call.url)
             transport = replace(target.transport, allow_self_signed=False, app=None)
             target = Target(f"{url.scheme}://{url.netloc.decode()}", transport)

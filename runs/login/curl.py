@@ -10,7 +10,7 @@ from .session import Login
 
 def curl_arguments(login: Login, transport: Transport) -> list[str]:
     """Shell-ready words. Each secret is an environment variable, for the shell to expand."""
-    words = _connection(transport)
+    words = connection_arguments(transport)
     for part in login.parts:
         if part.location == "header" and login.basic and part.prefix == "Basic ":
             words += ["-u", '"$RUBRIC_USERNAME:$RUBRIC_PASSWORD"']
@@ -23,7 +23,7 @@ def curl_arguments(login: Login, transport: Transport) -> list[str]:
     return words
 
 
-def _connection(transport: Transport) -> list[str]:
+def connection_arguments(transport: Transport) -> list[str]:
     words = ["-k"] * transport.allow_self_signed + ["--http2"] * transport.http2
     files = {
         "--cacert": transport.ca_file,

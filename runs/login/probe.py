@@ -9,7 +9,7 @@ from .answer import Answer
 from .caller import Call, Caller
 from .parts import Part, scheme_place
 
-MOST_READS = 3
+MOST_READS = 5
 _ACTS = re.compile(
     r"(log|sign)[-_]?(out|off|in)|revoke|reset|shutdown|purge|delete|clear|flush|stop|restart"
     r"|refresh|token|stream|events|export",
@@ -21,6 +21,14 @@ def reads_guarded_by(parts: list[Part], api: Api, chosen: Sequence[Operation]) -
     """GETs that take no input, and that the document says these parts should open."""
     filled = {part.place for part in parts}
     held = {name for name, s in api.security_schemes.items() if scheme_place(s) in filled}
+    # Basic and bearer share a header, so a read that takes the kind in hand is the fairer test.
+    basic = any((part.prefix + part.value).lower().startswith("basic ") for part in parts)
+    unlike = {
+        name
+        for name, scheme in api.security_schemes.items()
+        if scheme_place(scheme) == ("header", "authorization") and (scheme.kind == "basic") != basic
+    }
+    held = held - unlike or held
     reads = [
         operation
         for operation in chosen

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...core.operation import Api
 from ...core.options import Options
-from ...core.target import Target
+from ...core.target import Credentials, Target
 from ..selection import select
 from .caller import Caller
 from .detect import find_login_operation
@@ -41,6 +41,15 @@ async def log_in(options: Options, api: Api, origin: str) -> Login:
     if refused:
         raise refused
     return login
+
+
+async def credentials_for_document(options: Options, origin: str) -> Credentials | None:
+    """For a document that is itself behind the login: logs in as far as the settings alone say."""
+    login = options.login
+    if not (login.username or login.login_url or login.token_url) or login.auth == "basic":
+        return None
+    blind = replace(options, include=(), exclude=())
+    return (await log_in(blind, Api("", "", ()), origin)).credentials
 
 
 def wanted_fields(api: Api) -> tuple[str, ...]:
