@@ -112,7 +112,8 @@ def _contents(layout: Layout, site: Site, turn: int) -> Iterator[Change]:
     if isinstance(site.value, list) and site.value:
         yield "holds the same item twice", [*site.value, site.value[-1]]
     if isinstance(site.value, dict):
-        yield "has every optional field", {**_full(layout, site), **site.value}
+        if site.shape.get("properties"):
+            yield "has every optional field", {**_full(layout, site), **site.value}
         if site.in_json:
             yield "has a field that the schema does not list", {**site.value, UNKNOWN_FIELD: "x"}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from ...core.case import ABSENT, Inputs, Origin, Spot, spot_name
 from ...core.operation import Body, Json
@@ -16,7 +17,12 @@ from .order import interleave
 _FROM_THE_SERVER = ("cursor", "etag", "http-date", "range")
 _VARIANTS = 24
 
-Draft = tuple[str, Inputs, Origin]
+
+class Draft(NamedTuple):
+    why: str
+    inputs: Inputs
+    changed: Spot = ()
+    origin: Origin = "generated"
 
 
 class Happy:
@@ -28,21 +34,27 @@ class Happy:
     def first_tries(self) -> Iterator[Draft]:
         """The likeliest to work first. Some may be invalid or equal: the caller sifts them."""
         least = self._request(0)
-        yield "the required parts only", least, "generated"
-        yield from interleave([self.examples(least), self._other_forms(least)])
+        yield Draft("the required parts only", least)
+        yield from interleave([self._examples(least), self._other_forms(least)])
 
     def drafts(self) -> Iterator[Draft]:
         least = self._request(0)
-        yield from self.examples(least)
-        yield "the required parts only", least, "generated"
+        yield from self._examples(least)
+        yield Draft("the required parts only", least)
         yield from interleave([self._other_forms(least), self._extended(least), self._fresh()])
 
     def around(self, base: Inputs) -> Iterator[Draft]:
-        """The base, then requests that each differ from it in one way."""
-        yield "a request that works", base, "generated"
+        """The base, the document's examples with its IDs, then one change to it at a time."""
+        yield Draft("a request that works", base)
+        for example in self._examples(base):
+            inputs = replace(example.inputs, path=base.path)
+            for spot, value in base.walk():
+                if is_reference(name_at(spot)) and inputs.get(spot) is not ABSENT:
+                    inputs = inputs.with_value(spot, value)  # the example's own IDs are made up
+            yield example._replace(inputs=inputs)
         yield from interleave([self._extended(base), self._varied(base)])
 
-    def examples(self, least: Inputs) -> Iterator[Draft]:
+    def _examples(self, least: Inputs) -> Iterator[Draft]:
         by_spot = {
             spot: self._safe(parameter.schema, spot, parameter.examples)
             for spot, parameter in self._layout.parameters.items()
@@ -56,7 +68,7 @@ class Happy:
             if bodies:
                 body, value = bodies[index % len(bodies)]
                 inputs = replace(inputs, body=value, media_type=body.media_type)
-            yield "the document's example", inputs, "example"
+            yield Draft("the document's example", inputs, origin="example")
 
     def additions(self, base: Inputs) -> list[tuple[Spot, Json]]:
         layout = self._layout
@@ -104,20 +116,16 @@ class Happy:
             options: list[Shape] = self._shapes.branches(self._layout.schema(least, BODY))
             for number, shape in enumerate(options[1:], start=2):
                 inputs = replace(least, body=self._layout.make(shape, BODY))
-                yield f"the body takes form {number} of {len(options)}", inputs, "generated"
+                yield Draft(f"the body takes form {number} of {len(options)}", inputs)
 
         def media_types() -> Iterator[Draft]:
             for body in self._bodies[least.body is not ABSENT :]:
-                yield f"the body is {body.media_type}", self._with_body(least, body), "generated"
+                yield Draft(f"the body is {body.media_type}", self._with_body(least, body))
 
         def sizes() -> Iterator[Draft]:
-            yield "every optional field", self._request(0, full=True), "generated"
-            yield (
-                "no body",
-                Inputs(least.path, least.query, least.header, least.cookie),
-                "generated",
-            )
-            yield "the required parts, with other values", self._request(1), "generated"
+            yield Draft("every optional field", self._request(0, full=True))
+            yield Draft("no body", Inputs(least.path, least.query, least.header, least.cookie))
+            yield Draft("the required parts, with other values", self._request(1))
 
         return interleave([branches(), media_types(), sizes()])
 
@@ -125,12 +133,12 @@ class Happy:
         for variant in range(2, _VARIANTS):
             full = variant % 4 == 3
             why = "every optional field" if full else "the required parts"
-            yield f"{why}, with other values", self._request(variant, full), "generated"
+            yield Draft(f"{why}, with other values", self._request(variant, full))
 
     def _extended(self, base: Inputs) -> Iterator[Draft]:
         for spot, value in self.additions(base):
             if self._is_ordinary(spot) and value is not None:
-                yield f"with optional {spot_name(spot)}", base.with_value(spot, value), "generated"
+                yield Draft(f"with optional {spot_name(spot)}", base.with_value(spot, value), spot)
 
     def _varied(self, base: Inputs) -> Iterator[Draft]:
         """Only values that the schema describes well are varied: the rest may have been learned."""
@@ -147,7 +155,7 @@ class Happy:
         for variant in range(_VARIANTS):
             for spot, schema in spots:
                 inputs = base.with_value(spot, self._layout.make(schema, spot, variant))
-                yield f"with another {spot_name(spot)}", inputs, "generated"
+                yield Draft(f"with another {spot_name(spot)}", inputs, spot)
 
     def _is_ordinary(self, spot: Spot) -> bool:
         if spot[0] == "body":

@@ -29,6 +29,7 @@ def hostile(layout: Layout, base: Inputs) -> Iterator[Mutation]:
     for site in sites:
         kind = flavour(site)
         cost = _COSTS.get(kind, 1.0) * (1 + 0.5 * met[site.spot[0], kind])
+        cost *= 1 + 0.2 * site.added * (len(site.spot) - 1) + bool(site.form)
         met[site.spot[0], kind] += 1
         streams.append((cost, at_site(layout, site)))
     return by_cost(streams)

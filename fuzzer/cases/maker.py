@@ -99,7 +99,7 @@ class OperationCases:
     @cached_property
     def _starts(self) -> list[Case]:
         valid = self._sift(self._happy.first_tries(), _MOST_STARTS)
-        if valid and valid[0].why == next(self._happy.first_tries())[0]:
+        if valid and valid[0].why == next(self._happy.first_tries()).why:
             return valid
         # Overlapping `oneOf` branches often rule out the very request that the server wants.
         nearest = self._sift(self._happy.first_tries(), _MOST_STARTS, lenient=True)
@@ -109,7 +109,7 @@ class OperationCases:
         cases: list[Case] = []
         seen: set[int | None] = {None}
         misses = 0
-        for why, inputs, origin in () if self.operation.unusable else drafts:
+        for why, inputs, changed, origin in () if self.operation.unusable else drafts:
             misses += 1
             if (mark := self._layout.fingerprint(inputs)) not in seen:
                 seen.add(mark)
@@ -118,7 +118,15 @@ class OperationCases:
                     why += f", though {verdict.problem}" if verdict.problem else ""
                     labelled = verdict.sure and not verdict.problem
                     cases.append(
-                        Case(self.operation.endpoint, Tier.HAPPY, why, inputs, (), origin, labelled)
+                        Case(
+                            self.operation.endpoint,
+                            Tier.HAPPY,
+                            why,
+                            inputs,
+                            changed,
+                            origin,
+                            labelled,
+                        )
                     )
                     misses = 0
             if len(cases) == count or misses == _MOST_MISSES:

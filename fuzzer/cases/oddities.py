@@ -34,7 +34,7 @@ def odd_values(layout: Layout, site: Site) -> Iterator[Json]:
     untyped = not type_of(site.shape)
     streams: list[tuple[float, Iterator[Json] | Sequence[Json]]] = [*own]
     if site.in_json:
-        streams.append((1 if untyped else 3.5, odd.ANY_TYPE))
+        streams += [(1.6, [None]), (1 if untyped else 3.5, odd.ANY_TYPE[1:])]
     else:
         streams.append(
             (2 if site.kind != "string" else 9, ("text", "", [site.value] * 2, {"a": 1}))

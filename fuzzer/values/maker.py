@@ -1,7 +1,8 @@
 """Whole values, composed from a schema's examples and from pools of scalars."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...core.case import ABSENT, dig
 from ...core.operation import Json, Schema
@@ -31,16 +32,16 @@ class _Budget:
     optional_fields: int = 200
 
 
-@dataclass(frozen=True)
-class _Wish:
+class _Wish(NamedTuple):
     name: str
     variant: int
     full: bool
     salt: str
+    budget: _Budget
     strict: bool = True  # otherwise the nearest miss will do
+    chosen: bool = False  # the shape is one branch of several
     sample: Json = ABSENT  # what an example of an enclosing object holds here
     trail: tuple[int, ...] = ()
-    budget: _Budget = field(default_factory=_Budget)
 
 
 class Values:
@@ -56,9 +57,9 @@ class Values:
         Variant 0 prefers examples and defaults. `full` adds optional fields, and another `salt`
         gives other words.
         """
-        value = self._make(schema, _Wish(name, variant, full, salt))
+        value = self._make(schema, _Wish(name, variant, full, salt, _Budget()))
         if value is ABSENT:
-            value = self._make(schema, _Wish(name, variant, full, salt, strict=False))
+            value = self._make(schema, _Wish(name, variant, full, salt, _Budget(), strict=False))
         return None if value is ABSENT else value
 
     def examples(self, schema: Schema, name: str) -> list[Json]:
@@ -83,7 +84,7 @@ class Values:
         if self.shapes.flat(schema) is NOTHING:
             return ABSENT
         full = wish.full and not repeats and len(wish.trail) < _FULL_DEPTH
-        wish = replace(wish, full=full, trail=(*wish.trail, id(schema)))
+        wish = wish._replace(full=full, trail=(*wish.trail, id(schema)))
         plain = _NEEDS_CHECKING.isdisjoint(self.shapes.flat(schema))
         nearest = ABSENT
         for value, composed in self._candidates(schema, wish):
@@ -103,15 +104,15 @@ class Values:
         given = self._given(schema, wish)
         variant = wish.variant
         if any(type_of(shape) == "object" and shape.get("properties") for shape in options):
-            wish = replace(wish, sample=given[0] if given and not variant else ABSENT)
+            wish = wish._replace(sample=given[0] if given and not variant else ABSENT)
         elif members(self.shapes.flat(schema)) is None and not (wish.full and given == [[]]):
             yield from ((value, False) for value in given[variant : variant + 1])
             variant -= len(given) if variant >= len(given) else 0
         for attempt in range(6):
-            retry = replace(
-                wish,
+            retry = wish._replace(
                 variant=variant // len(options) + attempt // 2,
                 full=wish.full != bool(attempt % 2),
+                chosen=len(options) > 1,
             )
             for shape in rotated(options, variant):
                 if wish.budget.steps > 0 or not attempt:
@@ -173,7 +174,7 @@ class Values:
                     made = kept[key]
                 else:
                     made = self._make(
-                        schema, replace(wish, name=key, sample=dig(wish.sample, (key,)))
+                        schema, wish._replace(name=key, sample=dig(wish.sample, (key,)))
                     )
                 if made is ABSENT:
                     return False
@@ -187,6 +188,7 @@ class Values:
             return ABSENT
         for key in (*kept, *declared):
             wanted = key in kept or (wish.full and wish.budget.optional_fields > 0)
+            wanted = wanted or (wish.chosen and self._is_tag(declared[key]))
             if len(value) < (most if wanted else fewest) and key not in value:
                 wish.budget.optional_fields -= 1
                 add(key)
@@ -194,6 +196,10 @@ class Values:
             if len(value) < fewest:
                 add(self.new_key(shape, number))
         return value
+
+    def _is_tag(self, schema: Schema) -> bool:
+        """Servers tell branches apart by a constant field, even one that is called optional."""
+        return len(members(self.shapes.flat(schema)) or ()) == 1
 
     def new_key(self, shape: Shape, number: int) -> str:
         """A name for a property that the shape allows but does not declare."""
@@ -231,7 +237,7 @@ class Values:
         for tries in range(12 if distinct else 1):
             variant, full = wish.variant + len(others) + tries, wish.full or tries > 5
             sample = dig(wish.sample, (len(others),))
-            item = self._make(schema, replace(wish, variant=variant, full=full, sample=sample))
+            item = self._make(schema, wish._replace(variant=variant, full=full, sample=sample))
             if not distinct or item not in others:
                 return item
         return ABSENT

@@ -97,6 +97,7 @@ _NUMBER_NAMES = {
     "latitude": r"lat(itude)?",
     "longitude": r"lon(gitude)?|lng",
     "timestamp": r"(?<=_)at|timestamp|date|epoch|modified|created|updated|expires|before|until",
+    "timeout": r"^timeout",
     "seconds": r"seconds|secs|ttl|timeout|interval|period|expires_in|max_age|ms",
     "money": r"price|amount|cost|total|balance|salary|fee|budget",
     "share": r"ratio|rate|probability|threshold|opacity|fraction|temperature",

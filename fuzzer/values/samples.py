@@ -41,8 +41,8 @@ TEXTS: Mapping[str, tuple[str, ...]] = {
     "cidr": ("192.0.2.0/24", "198.51.100.0/24"),
     "mac": ("02:00:5e:10:00:{day}",),
     "uuid": ("{uuid}",),
-    "date": ("{month}-{day}",),
-    "date-time": ("{month}-{day}T10:30:00Z", "{month}-{day}T14:00:00.000Z"),
+    "date": ("{date}",),
+    "date-time": ("{date}T{hour}:30:00Z", "{date}T{hour}:00:00.000Z"),
     "time": ("{hour}:{day}:00Z", "{hour}:{day}:00+00:00"),
     "http-date": ("Mon, 15 Jan 2024 10:{day}:00 GMT",),
     "duration": ("PT1H", "PT30M", "P1D"),
@@ -88,7 +88,7 @@ TEXTS: Mapping[str, tuple[str, ...]] = {
 # Tried against a pattern before anything is drawn from the pattern itself.
 LOOKS = (
     *("{word}", "{word}-{other}", "{word}_{other}", "{Word}", "{WORD}", "{WORD:.3}-{n}", "{n}"),
-    *("{month}-{day}", "{month}-{day}T10:30:00", "{hour}:{day}", "{hour}:{day}:00", "{uuid}"),
+    *("{date}", "{date}T{hour}:30:00", "{hour}:{day}", "{hour}:{day}:00", "{uuid}"),
     *(TEXTS[meaning][0] for meaning in ("password", "email", "url", "host", "ipv4", "version")),
     f"https://{MAIL_HOST}",
     MAIL_HOST,
@@ -109,7 +109,8 @@ NUMBERS: Mapping[str, range | tuple[float, ...]] = {
     "latitude": (51.5, 40.75, -33.75),
     "longitude": (-0.125, -74, 151.25),
     "timestamp": range(1_705_000_000, 1_706_000_000),
-    "seconds": (60, 300, 3600),
+    "timeout": (2, 1),
+    "seconds": (3600, 600, 1800),
     "money": range(5, 100),
     "share": (0.5, 0.25, 0.75),
     "pixels": (100, 64, 256),
@@ -117,19 +118,23 @@ NUMBERS: Mapping[str, range | tuple[float, ...]] = {
 FUTURE_TIMESTAMPS = range(2_033_000_000, 2_034_000_000)  # June 2034
 
 _PERIODS = (
-    (r"birth|^dob$|born", "1990-05"),
-    (
-        r"(^|_)(end|ends|to|until|before|due|max|lte?|out|stop)(_|$)|expir|deadline|finish",
-        "2034-06",
-    ),
-    (r"(^|_)(start|starts|begin|in|next)(_|$)|schedul|depart|deliver|ship", "2034-05"),
+    (r"birth|^dob$|born", "birth"),
+    (r"(^|_)(ends?|to|until|before|due|max|lte?|out|stop)(_|$)|expir|deadline|finish", "end"),
+    (r"(^|_)(starts?|begin|in|next)(_|$)|schedul|depart|deliver|ship", "start"),
 )
+_MONTHS = {"birth": "1990-05", "start": "2034-05", "end": "2034-05", "past": "2024-01"}
 
 
 @lru_cache(maxsize=4096)
-def month_for(name: str) -> str:
-    """Starts come before ends, deadlines lie ahead, and everything else has happened."""
-    return next((month for words, month in _PERIODS if re.search(words, snake(name))), "2024-01")
+def period_of(name: str) -> str:
+    return next((period for words, period in _PERIODS if re.search(words, snake(name))), "past")
+
+
+def moment(name: str, day: int) -> dict[str, str]:
+    """An end is a day after its start, both lie ahead, and everything else has happened."""
+    period = period_of(name)
+    is_end = period == "end"
+    return {"date": f"{_MONTHS[period]}-{day + is_end}", "hour": "16" if is_end else "10"}
 
 
 def parts() -> st.SearchStrategy[dict[str, str]]:

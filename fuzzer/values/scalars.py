@@ -62,7 +62,7 @@ class Scalars:
         span = self._shapes.remember("span", shape, lambda: Span.of(shape))
         meaning = number_meaning(name)
         wanted: Sequence[float] = samples.NUMBERS[meaning]
-        if meaning == "timestamp" and samples.month_for(name) > "2030":
+        if meaning == "timestamp" and samples.period_of(name) == "end":
             wanted = samples.FUTURE_TIMESTAMPS
         if isinstance(wanted, range):
             low, high = span.inside(wanted)
@@ -87,9 +87,8 @@ class Scalars:
         # A password and its confirmation must agree, and a new password must differ from the old.
         key = str("new" in snake(name)) if meaning in ("password", "email") else name
         start = zlib.crc32(f"{salt} {key}".encode(errors="replace"))
-        month = samples.month_for(name)
-        hour = "16" if month.endswith("06") else "10"
-        return {**rows[(start + variant) % len(rows)], "month": month, "hour": hour}
+        day = int(rows[variant % len(rows)]["day"])
+        return {**rows[(start + variant) % len(rows)], **samples.moment(name, day)}
 
     def _sized(self, shape: Shape, texts: list[str]) -> Iterator[str]:
         shortest, longest = shape.get("minLength", 0), shape.get("maxLength", math.inf)
