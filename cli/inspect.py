@@ -5,18 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .flags import PANELS, Flag, with_flags
+from .flags import CONNECTION, Flag, with_flags
 
 if TYPE_CHECKING:
     from ..core.options import Options
 
 app = typer.Typer()
 
-_KEYS = (
-    *("spec", "include", "exclude", "tier", "seed", "allow_ref_origin"),
-    *("headers", "cookies", "token", "token_header", "api_key", "api_key_in"),
-    *PANELS["Connection"],
-)
+_KEYS = ("spec", "include", "exclude", "tier", "seed", "allow_ref_origin", *CONNECTION)
 _TIER = Flag("TIER", "For --samples: happy_path, edge_cases, malformed or all.", "all")
 _SEED = Flag("N", "For --samples: the same seed gives the cases of a run.", "0")
 
@@ -43,7 +39,7 @@ def inspect(
 ) -> None:
     """List operations, buckets and document problems.
 
-    Fetches the document and sends nothing else.
+    Fetches the document, logging in only if that needs it, and sends nothing else.
     """
     import anyio
 
@@ -76,7 +72,7 @@ def _options(source: str | None, flags: dict[str, Any]) -> "Options":
     if is_file and flags["spec"]:
         raise UsageError(f"{source} and --spec both name a document.", "Give only one of them.")
     typed = {"spec": source} if is_file else {"url": source}
-    only = (*_KEYS, "url", "username", "password", "auth")
+    only = (*_KEYS, "url")
     loaded = load_settings(flags | typed | {"tier": flags["tier"] or "all"}, only=only)
     settings = loaded.settings
     if is_file or (settings.spec and not settings.url):

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
-from ..core.case import Case
+from ..core.case import Case, Tier
 from ..core.operation import Operation
 from ..core.options import Options
 from ..fuzzer.graph import Graph, build_graph
@@ -72,14 +72,19 @@ def _samples(
     from ..fuzzer.cases import CaseMaker
 
     fixed = frozenset(("header", name.lower()) for name, _ in options.headers)
+    fixed |= {("cookie", name.lower()) for name, _ in options.login.cookies}
     maker = CaseMaker(found.api, seed, fixed)
     for operation in operations:
-        if operation.unusable:
-            yield {"cases": []}
-            continue
         made = maker.of(operation)
-        cases = [_sample(case, operation) for tier in options.tiers for case in made.tier(tier)]
-        yield {"cases": cases, "unusable": None if made.starts() else "no valid request"}
+        # Where the schema allows nothing, a run still tries the nearest miss. That is no sample.
+        happy = [case for case in made.tier(Tier.HAPPY) if not made.violation(case.inputs)]
+        tiers = [happy if tier is Tier.HAPPY else made.tier(tier) for tier in options.tiers]
+        problems = (made.violation(inputs) for inputs in made.starts())
+        reason = operation.unusable or next(filter(None, problems), "no request can be encoded")
+        yield {
+            "cases": [_sample(case, operation) for cases in tiers for case in cases],
+            "no_happy_case": None if happy else reason,
+        }
 
 
 def _sample(case: Case, operation: Operation) -> dict[str, Any]:
@@ -89,6 +94,7 @@ def _sample(case: Case, operation: Operation) -> dict[str, Any]:
     sample: dict[str, Any] = {
         "tier": case.tier.value,
         "why": case.why,
+        "labelled": case.labelled,
         "method": request.method,
         "target": request.target,
         "headers": dict(request.headers),

@@ -142,8 +142,8 @@ def _problems(report: Entry, console: Console) -> list[Text]:
     if rest := len(report["warnings"]) - shown:
         lines.append(line(more(3, rest), span(", which --json lists", "dim")))
     for entry in report["operations"]:
-        if entry["unusable"]:
-            text = f"{entry['endpoint']} cannot be tested: {entry['unusable']}"
+        if reason := entry["unusable"] or entry.get("no_happy_case"):
+            text = f"{entry['endpoint']} has no valid request: {reason}"
             lines += hanging(console, span(" ✗ ", "red"), text)
     return [span("Problems in the document", "bold"), *lines] if lines else []
 

@@ -19,6 +19,10 @@ _HEADERS = {
 _MAX_REDIRECTS = 5
 
 
+class BehindLogin(DocumentError):
+    """The server answered 401 or 403 to a request for the document."""
+
+
 @dataclass(frozen=True)
 class Answer:
     url: str  # after redirects
@@ -37,7 +41,7 @@ class Answer:
                 "If the API is there, give that URL. If only its document is, pass it to --spec.",
             )
         if self.status in (401, 403):
-            return DocumentError(
+            return BehindLogin(
                 f"{shown(self.url)} answered {self.status}: the document needs a login.",
                 "Pass -H 'Authorization: …', set RUBRIC_AUTH_TOKEN, or use --spec FILE.",
             )

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import anyio
@@ -15,9 +15,9 @@ from ...fuzzer.spec.document import Document, NotOpenApi, read_document, read_fi
 from ...fuzzer.spec.files import Remote, origin_of
 from ...fuzzer.spec.limits import LimitError
 from ...fuzzer.spec.servers import rebase
-from ..login import given_credentials
+from ..login import credentials_for_document, given_credentials
 from .address import Address, has_document_name, names_file, parse_address, unwrapped
-from .fetch import Answer, Fetcher, shown
+from .fetch import Answer, BehindLogin, Fetcher, shown
 from .places import Place, base_of, embedded, places, pointers
 
 _OPENS_LIKE_ONE = re.compile(rb"""(^|[{,])\s*["']?(openapi|swagger)["']?\s*:\s*["']?\d""", re.M)
@@ -36,6 +36,16 @@ async def find_api(options: Options) -> Discovered:
     """With a `spec`, the URL may be empty: then the document alone is read."""
     address = parse_address(options.url) if options.url or not options.spec else Address("")
     target = Target(address.origin, options.transport, given_credentials(options))
+    try:
+        return await _find(options, address, target)
+    except BehindLogin:
+        credentials = address.origin and await credentials_for_document(options, address.origin)
+        if not credentials:
+            raise
+    return await _find(options, address, replace(target, credentials=credentials))
+
+
+async def _find(options: Options, address: Address, target: Target) -> Discovered:
     origins = {address.origin, *(parse_address(url).origin for url in options.allow_ref_origins)}
     async with aclosing(Fetcher(target)) as fetcher:
         search = _Search(fetcher, address, origins)
@@ -75,7 +85,7 @@ class _Search:
             if document := await self._look(place, _MAX_HOPS):
                 return document, place
         if self._clues:
-            raise self._clues[0]
+            raise next((c for c in self._clues if isinstance(c, BehindLogin)), self._clues[0])
         raise DocumentError(
             f"No OpenAPI document at {shown(self._address.url)}: "
             f"tried /openapi.json and {len(self._tried) - 1} other usual places.",

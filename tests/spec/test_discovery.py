@@ -20,13 +20,14 @@ WOOD = {"enum": ["wood"]}
 
 @contextmanager
 def site(pages):
-    """Serves `pages`: a body, or (status, headers, body). Yields the origin and each request."""
+    """Serves `pages`: a body, (status, headers, body) or a function. Yields origin and requests."""
     seen = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             seen.append((self.path, self.headers))
             page = pages.get(self.path, pages.get("*", (404, {}, "")))
+            page = page(self.headers) if callable(page) else page
             status, headers, body = page if isinstance(page, tuple) else (200, {}, page)
             body = json.dumps(body) if isinstance(body, dict) else body
             self.send_response(status)
@@ -211,6 +212,16 @@ def test_references_are_fetched_beside_the_document_with_credentials():
         found = find(f"{origin}/v1", headers=(("X-Team", "a"),), login=LoginOptions(token="t"))
     assert found.api.defs["b"] == WOOD
     assert [(h["X-Team"], h["Authorization"]) for _, h in seen] == [("a", "Bearer t")] * 3
+
+
+def test_a_document_behind_the_login():
+    def guarded(headers):
+        return crates() if headers["Authorization"] == "Basic bWU6c2VzYW1l" else (401, {}, "")
+
+    with site({"/openapi.json": guarded}) as (origin, _):
+        assert (
+            target(find(origin, login=LoginOptions(username="me", password="sesame"))) == "/crates"
+        )
 
 
 def test_another_origin_needs_naming_and_never_gets_credentials():
