@@ -50,9 +50,6 @@ class SampleSet:
     def __iter__(self) -> Iterator[Sample]:
         return iter(self._samples.values())
 
-    def __len__(self) -> int:
-        return len(self._samples)
-
     def add(self, sample: Sample) -> None:
         key = sample.key
         if key not in self._samples and self._make_room(sample, key[0]):

@@ -1,0 +1,151 @@
+"""A bad server costs only the endpoints concerned, in bounded time and memory."""
+
+import gzip
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from rubric.core.case import Tier
+from rubric.core.plan import EndpointPlan
+from rubric.core.target import Credentials
+from rubric.engine.body import BodyBuffer, Room
+from rubric.runs import measure
+from support.plans import get, plan, run, sent, step
+from support.raw_server import after, by_path, raw_server, response
+
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+
+async def drip(seen):
+    await seen.write(response(200, b"", Content_Length=10**6))
+    while True:
+        await seen.write(b"x", pause=0.05)
+
+
+async def endless(seen):
+    await seen.write(CHUNKED)
+    while True:
+        await seen.write(b"40000\r\n" + bytes(0x40000) + b"\r\n", pause=0.005)
+
+
+def test_each_kind_of_bad_answer_costs_only_its_own_endpoint():
+    bomb = response(200, gzip.compress(bytes(50_000_000), 1), Content_Encoding="gzip")
+    handlers = {
+        "hang": after(60),
+        "drip": drip,
+        "endless": endless,
+        "garbage": lambda seen: b"\xff\xfe\x00",
+        "reset": lambda seen: seen.reset(),
+        "bomb": lambda seen: bomb,
+    }
+    with raw_server(by_path(**handlers)) as server:
+        endpoints = [get(f"/{name}", {"type": "object"}) for name in [*handlers, "good"]]
+        tally = run(plan(server.url, *endpoints, requests=28, timeout=2.0))
+    outcomes = {name: dict(counts.outcomes) for name, counts in tally.endpoints.items()}
+    expected = {"hang": "timeout", "drip": "timeout", "endless": "timeout", "garbage": "garbled"}
+    expected |= {"reset": "dropped", "bomb": 200, "good": 200}
+    assert outcomes == {f"GET /{k}": {(Tier.HAPPY, v): 4} for k, v in expected.items()}
+    assert server.count == sent(tally)
+    assert measure.endpoint_figures(tally, "GET /hang")["p50_ms"] >= 2000
+    assert measure.endpoint_figures(tally, "GET /bomb")["checked_pct"] == 0
+    summary = measure.summary_figures(tally)
+    assert (summary["timeouts"], summary["connection_drops"]) == (12, 8)
+
+
+def test_under_a_rate_a_hanging_endpoint_leaves_connections_to_the_others():
+    with raw_server(by_path(hang=after(60))) as server:
+        load = plan(server.url, get("/hang"), get("/good"), rate=100.0, duration=1.0, timeout=2.0)
+        tally = run(load)
+    assert tally.endpoints["GET /good"].statuses == {200: 50}
+    assert (tally.endpoints["GET /hang"].errors, tally.unsent_requests) == (15, 35)
+
+
+def test_in_a_closed_loop_a_hanging_endpoint_does_not_starve_the_others():
+    with raw_server(by_path(hang=after(60))) as server:
+        endpoints = get("/hang"), get("/good")
+        tally = run(plan(server.url, *endpoints, duration=1.5, concurrency=4, timeout=0.4))
+    assert tally.endpoints["GET /good"].requests > 3 * tally.endpoints["GET /hang"].requests
+
+
+def test_a_server_that_dies_ends_the_phase():
+    with raw_server(lambda seen: server.die() if server.count == 50 else response()) as server:
+        tally = run(plan(server.url, duration=120, concurrency=2))
+    assert tally.stopped == "the server stopped accepting connections"
+    assert tally.endpoints["GET /"].statuses[200] >= 48
+    assert 0 < tally.endpoints["GET /"].errors < 40 * 2 * (tally.seconds + 1)
+
+
+def test_unfinished_bodies_share_a_fixed_amount_of_memory():
+    room, megabyte = Room(), bytes(2**20)
+    buffers = [BodyBuffer(room) for _ in range(100)]
+    for buffer in buffers:
+        for _ in range(11):
+            buffer.add(megabyte)
+    sizes = [len(buffer.take()) for buffer in buffers]
+    assert sum(sizes) < 30 * 2**20 and min(sizes) == 64 * 1024
+    assert room.left == Room().left
+
+
+def test_time_to_first_byte_is_kept_for_streams():
+    async def stream(seen):
+        await seen.write(CHUNKED, pause=0.4)
+        return b"1\r\nx\r\n0\r\n\r\n"
+
+    with raw_server(by_path(stream=stream)) as server:
+        tally = run(plan(server.url, get("/stream"), get("/plain"), requests=6))
+    figures = measure.endpoint_figures(tally, "GET /stream")
+    assert figures["first_byte_p95_ms"] < figures["p95_ms"] - 100
+    assert measure.endpoint_figures(tally, "GET /plain")["first_byte_p95_ms"] is None
+
+
+def test_cookies_go_back_to_the_server_but_never_replace_the_users():
+    cookies = {
+        "/set": ["node=7; Path=/; HttpOnly", "mine=theirs", "deep=1; Path=/deep", "bad\x01=1"],
+        "/unset": ["node=; Expires=Thu, 01 Jan 1970 00:00:00 GMT"],
+        "/signup": ["session=other"],
+    }
+
+    def handler(seen):
+        lines = "".join(f"Set-Cookie: {value}\r\n" for value in cookies.get(seen.target, ()))
+        return f"HTTP/1.1 204 OK\r\n{lines}\r\n".encode()
+
+    steps = step("/set"), step("/signup", method="POST"), step("/deep/x"), step("/unset"), step("/")
+    with raw_server(handler) as server:
+        load = plan(server.url, EndpointPlan("all", steps), requests=5, concurrency=1)
+        credentials = Credentials(cookies=(("mine", "1"),))
+        run(replace(load, target=replace(load.target, credentials=credentials)))
+    assert [seen.headers["cookie"] for seen in server.seen] == [
+        "mine=1",
+        "node=7; mine=1",
+        "node=7; deep=1; mine=1",
+        "node=7; mine=1",
+        "mine=1",
+    ]
+
+
+LIMITED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, int(sys.argv[2])))
+from rubric.core.errors import TargetError
+from support.plans import plan, run
+try:
+    print(run(plan(sys.argv[1], requests=200, concurrency=200)).endpoints["GET /"].statuses)
+except TargetError as error:
+    print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on open files")
+@pytest.mark.parametrize(
+    ("hard", "words", "count"), [(64, "`ulimit -n`", 0), (512, "{200: 200}", 200)]
+)
+def test_the_limit_on_open_files_is_raised_or_named(hard, words, count):
+    with raw_server() as server:
+        script = f"import sys; sys.path[:0] = {sys.path!r}\n{LIMITED}"
+        done = subprocess.run(
+            [sys.executable, "-c", script, server.url, str(hard)], capture_output=True, text=True
+        )
+    assert words in done.stdout and not done.stderr
+    assert server.count == count

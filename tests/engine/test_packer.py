@@ -1,0 +1,32 @@
+"""A compiled template gives the very bytes that encoding its filled request gives."""
+
+import pytest
+
+from rubric.core.target import Credentials, Target
+from rubric.core.template import Slot, Template
+from rubric.engine.message import address
+from rubric.engine.packer import Packer
+from rubric.engine.socket_network import SocketNetwork
+
+ID, NAME = Slot("id", "url"), Slot("name", "json")
+CREDENTIALS = Credentials((("X-Key", "100%b"),), (("key", "k"),), (("session", "s"),))
+TEMPLATES = [
+    Template("GET", (b"/plain%20",)),
+    Template("DELETE", (b"/a%2F/", ID, b"?key=", ID, b"&q=", Slot("name", "json_url"))),
+    Template("PUT", (b"/a/", ID), body=(b'{"p":"5%d"}',)),
+    Template("POST", (b"/a",), body=(b'{"p":"5%","a":', NAME, b',"b":', NAME, b"}")),
+    Template("PUT", (b"/a/", ID), body=(b"<a>", Slot("name", "xml"), b"</a>")),
+    Template("GET", (b"/a",), (("X-Id", (Slot("id", "raw"),)), ("Cookie", (b"c=", ID)))),
+    Template("GET", (b"/a",), (("X-Key", (ID,)), ("A", (b"50%",)))),
+]
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("template", TEMPLATES)
+async def test_compiled_and_plain_encoding_agree(template):
+    fill = Packer(SocketNetwork(Target("http://api.invalid", credentials=CREDENTIALS))).compile(
+        template
+    )
+    for value in (7, -1, True, "plain-1_2.~", "a/b c%b", 'é"\\<\r\n\r\n', "\ud800", "x\n", 2**70):
+        values = {"id": value, "name": value}
+        assert fill(values) == bytes(address(template.fill(values), "api.invalid", CREDENTIALS))
