@@ -1,9 +1,73 @@
-"""The stored steps that rebuild a finding's parent resources and send its request again."""
+"""The stored steps that rebuild a finding's parent resources and send its request again.
 
-from typing import Any
+Slots share one namespace: a step fills them with unique values, or with keys from its answer, and
+later steps use them. Bytes are stored as Latin-1 text. A recipe holds no credentials.
+"""
+
+from typing import Any, Self
 
 from pydantic import BaseModel
 
+from .capture import Source
+from .template import Pieces, Slot, Template
+from .unique import Unique
+
+
+class StoredTemplate(BaseModel):
+    method: str
+    target: list[str | Slot]
+    headers: dict[str, list[str | Slot]] = {}
+    body: list[str | Slot] | None = None
+
+    @classmethod
+    def of(cls, template: Template) -> Self:
+        return cls(
+            method=template.method,
+            target=_stored(template.target),
+            headers={name: _stored(value) for name, value in template.headers},
+            body=None if template.body is None else _stored(template.body),
+        )
+
+    def load(self) -> Template:
+        headers = tuple((name, _loaded(value)) for name, value in self.headers.items())
+        body = None if self.body is None else _loaded(self.body)
+        return Template(self.method, _loaded(self.target), headers, body)
+
+
+class Undo(BaseModel):
+    """Deletes what a step created, if it answered with one of `statuses`."""
+
+    request: StoredTemplate
+    keys: dict[str, Source]
+    statuses: list[int]
+
+
+class RecipeStep(BaseModel):
+    endpoint: str
+    request: StoredTemplate
+    uniques: dict[str, Unique] = {}
+    captures: dict[str, Source] = {}
+    undo: Undo | None = None
+
 
 class Recipe(BaseModel):
-    steps: list[Any] = []
+    """The last step is the finding's own request."""
+
+    steps: list[RecipeStep]
+    anonymous: bool = False  # it goes without credentials
+    together: list[RecipeStep] = []  # sent at the same instant as it
+    after: RecipeStep | None = None  # a read that must show the unique values of those
+    params: dict[str, Any] = {}  # `request.params`, for a rule
+    detail: str = ""  # which fault of its kind: a schema location, a rule's id, a race's sign
+
+    @property
+    def every_step(self) -> list[RecipeStep]:
+        return [*self.steps, *self.together, *([self.after] if self.after else [])]
+
+
+def _stored(pieces: Pieces) -> list[str | Slot]:
+    return [piece if isinstance(piece, Slot) else piece.decode("latin-1") for piece in pieces]
+
+
+def _loaded(pieces: list[str | Slot]) -> Pieces:
+    return tuple(p if isinstance(p, Slot) else p.encode("latin-1", "replace") for p in pieces)

@@ -1,6 +1,6 @@
 """Reads a server's refusal, in any framework's wording, and proposes what to change."""
 
-from .complaints import gist
+from .complaints import complaints, gist
 from .repairs import Repair, repairs
 
-__all__ = ["Repair", "gist", "repairs"]
+__all__ = ["Repair", "complaints", "gist", "repairs"]

@@ -1,0 +1,41 @@
+"""`rubric capacity`: the highest rate that still meets the thresholds."""
+
+from ..core.options import Options
+from ..core.plan import Plan
+from ..core.progress import Stop, Watcher
+from ..core.run import Run
+from ..core.tally import Tally
+from ..engine.execute import check_load
+from .capacity_search import search_capacity
+from .loading.timed import Timed
+from .record import record
+from .session import open_session
+
+
+async def run_capacity(options: Options, watcher: Watcher, stop: Stop) -> Run:
+    """The endpoints' figures are those of the best step. Every other step counts as set-up."""
+    check_load(options.load, workers=options.workers, scheduler=options.scheduler)
+    async with open_session(options, watcher, stop) as session:
+        timed = Timed(session)
+        await timed.prepare()
+
+        async def step(plan: Plan) -> Tally:
+            tally = await timed.run(plan, f"{plan.load.rate:,g} requests a second")
+            tally.stopped = tally.stopped or session.courier.trouble
+            return tally
+
+        capacity, best = None, Tally()
+        if timed.plan.endpoints:
+            seconds = options.load.duration or 60.0
+            capacity, best, others = await search_capacity(
+                timed.plan, step, options.max_rate, seconds, stop
+            )
+            for other in others:
+                best.setup_requests += other.requests + other.setup_requests
+                best.cleanup_requests += other.cleanup_requests
+                best.untracked.update(other.untracked)
+                for leftover in other.leftovers:
+                    best.leave(leftover)
+                best.leftover_count += other.leftover_count - len(other.leftovers)
+        await timed.follow_up()
+    return await record(session, "capacity", best, timed.origins, capacity)

@@ -1,0 +1,1 @@
+"""From answers to findings: judged, grouped by cause, shrunk, and made repeatable."""

@@ -1,0 +1,100 @@
+"""Sends a crash again, to learn whether its input, the server's state or concurrency causes it."""
+
+import contextlib
+from dataclasses import replace
+
+from ...core.case import Tier
+from ..reach.agent import Agent
+from ..reach.draft import Attempt, Draft, UnsentError
+from .book import Entry
+from .cause import explain
+from .oracle import crash
+from .shrink import shrink
+
+_BUDGET, _SECONDS = 30, 3.0
+
+
+async def examine(agent: Agent, entry: Entry, concurrency: int = 1) -> None:
+    """Levels of concurrency up to `concurrency` are tried on a crash that does not come alone."""
+    with contextlib.suppress(UnsentError):
+        await _examine(agent, entry, concurrency)
+
+
+async def _examine(agent: Agent, entry: Entry, concurrency: int) -> None:
+    entry.examined = True
+    base, draft = agent.working.get(entry.endpoint), entry.attempt.draft
+    entry.classify(base)
+    if entry.symptom.kind == "timeout":  # each further try would cost the whole timeout
+        return
+    spent = 0.0
+
+    async def still_fails(candidate: Draft) -> bool:
+        nonlocal spent
+        if spent > _SECONDS:
+            return False
+        with contextlib.suppress(UnsentError):
+            attempt, _ = await agent.send(candidate)
+            spent += attempt.exchange.latency_ms / 1000
+            if _shows(attempt, entry):
+                entry.attempt = attempt
+                entry.before = history(attempt) if candidate.homes else ()
+                return True
+        return False
+
+    agent.world.release(entry.endpoint)  # so that it meets a resource with no history
+    if await still_fails(draft) or await still_fails(draft):
+        try:
+            required = agent.drafter.cases(draft.node).required
+            await shrink(draft, base, still_fails, required, _BUDGET)
+        finally:
+            entry.classify(base)
+            _relabel(agent, entry, base)
+    elif level := await _level(agent, entry, concurrency):
+        entry.trigger, entry.spot = "concurrent", ()
+        entry.cause = f"fails only under concurrency, from about {level} requests at once"
+    elif not entry.before:
+        entry.trigger, entry.spot = "flaky", ()
+        entry.cause = "failed, but not when it was sent again by itself"
+        if entry.least_in_flight > 1 and entry.count > 2:
+            entry.trigger = "concurrent"
+            entry.cause = f"fails only under concurrency, seen from {entry.least_in_flight} requests in flight"
+
+
+def _shows(attempt: Attempt, entry: Entry) -> bool:
+    symptom = crash(attempt.exchange, attempt.binding.inputs)
+    return symptom is not None and symptom.signature == entry.symptom.signature
+
+
+def _relabel(agent: Agent, entry: Entry, base: Draft | None) -> None:
+    """Shrinking can make an invalid request valid, and the other way round."""
+    draft = entry.attempt.draft
+    invalid = agent.drafter.cases(draft.node).violation(entry.attempt.binding.inputs)
+    plain = base is None or not explain(draft, base) or draft.case.tier is Tier.HAPPY
+    tier = Tier.MALFORMED if invalid else Tier.HAPPY if plain else Tier.EDGE
+    entry.attempt = replace(
+        entry.attempt, draft=replace(draft, case=replace(draft.case, tier=tier))
+    )
+
+
+async def _level(agent: Agent, entry: Entry, most: int) -> int | None:
+    """The fewest simultaneous requests that show it."""
+    draft, low, found = entry.attempt.draft, 1, None
+    if draft.one_shot or draft.node.operation.method == "DELETE":
+        return None
+    level = min(2, most)
+    while low < level:
+        prepared = [(draft, *await agent.prepare(draft)) for _ in range(level)]
+        attempts = await agent.together(prepared)
+        if failed := next((attempt for attempt in attempts if _shows(attempt, entry)), None):
+            found, entry.attempt = level, failed
+            entry.together = [attempt for attempt in attempts if attempt is not failed]
+        else:
+            low = level
+        level = min(2 * level, most) if found is None else (low + found) // 2
+    return found
+
+
+def history(attempt: Attempt) -> list[Attempt]:
+    """The accepted writes to the resources that a request used."""
+    resources = dict.fromkeys(pick.resource for pick in attempt.binding.picks.values())
+    return [write for resource in resources for write in resource.writes if write is not attempt]

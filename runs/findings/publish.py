@@ -1,0 +1,101 @@
+"""The book's entries as the report's findings, with no credential in them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from ...core.exchange import Exchange
+from ...core.recipe import Recipe, StoredTemplate
+from ...core.redaction import Redactor
+from ...core.run import SEVERITIES, Finding, SeenResponse, SentRequest
+from ...core.template import Slot
+from ..reach.agent import Agent
+from .book import BY_INPUT, Book, Entry
+from .cause import explain
+from .curl import CurlWriter
+from .recipes import RecipeWriter
+
+_SHOWN_REQUEST, _SHOWN_RESPONSE = 4000, 1000
+_ORDER = list(SEVERITIES)
+
+
+@dataclass(frozen=True)
+class Publisher:
+    agent: Agent
+    redactor: Redactor
+    origin: str
+    login_arguments: Sequence[str]
+    connect_arguments: Sequence[str]
+    accepted: Collection[str]
+
+    def findings(self, book: Book) -> list[Finding]:
+        found = [self._finding(group) for group in book.groups()]
+        return sorted(found, key=lambda f: (_ORDER.index(f.kind), f.endpoint, f.id))
+
+    def _finding(self, group: list[Entry]) -> Finding:
+        entry = next((entry for entry in group if entry.examined), group[0])
+        writer = RecipeWriter(self.agent)
+        recipe = self._scrubbed(writer.write(entry))
+        values = dict(writer.values)
+        for step in recipe.every_step:  # the run's own may still be taken
+            serial = self.agent.world.serials.next(step.endpoint)
+            values |= {name: unique.value(serial) for name, unique in step.uniques.items()}
+        curl = CurlWriter(self.origin, values, self.login_arguments, self.connect_arguments)
+        case, exchange = entry.attempt.draft.case, entry.attempt.exchange
+        return Finding(
+            id=group[0].id,
+            kind=entry.symptom.kind,
+            severity=SEVERITIES[entry.symptom.kind],
+            endpoint=entry.endpoint,
+            count=sum(member.count for member in group),
+            curl=curl.command(recipe),
+            title=self.redactor.secrets(entry.symptom.title),
+            cause=self.redactor.secrets(self._cause(entry)),
+            tier=case.tier.value,
+            origin=case.origin,
+            accepted=any(member.id in self.accepted for member in group),
+            request=self._request(exchange),
+            response=self._response(exchange),
+            replay=recipe,
+        )
+
+    def _cause(self, entry: Entry) -> str:
+        if entry.cause or entry.symptom.cause:
+            return entry.cause or entry.symptom.cause
+        base, draft = self.agent.working.get(entry.endpoint), entry.attempt.draft
+        crashed = entry.symptom.kind in BY_INPUT
+        if base and (said := explain(draft, base, "fails" if crashed else "seen")):
+            return said
+        if not crashed:
+            return ""
+        return "fails on a request that also worked" if base else "fails on a valid request"
+
+    def _request(self, exchange: Exchange) -> SentRequest:
+        request, hide = exchange.request, self.redactor.credentials
+        body = None if request.body is None else request.body.decode(errors="replace")
+        return SentRequest(
+            method=request.method,
+            target=hide(request.target)[:_SHOWN_REQUEST],
+            headers={name: hide(value)[:_SHOWN_REQUEST] for name, value in request.headers},
+            body=None if body is None else hide(body)[:_SHOWN_REQUEST],
+        )
+
+    def _response(self, exchange: Exchange) -> SeenResponse:
+        hide = self.redactor.secrets
+        wanted = ("content-type", "location", "retry-after", "www-authenticate")
+        return SeenResponse(
+            status=exchange.status,
+            headers={n: hide(exchange.headers[n])[:200] for n in wanted if n in exchange.headers},
+            body=hide(exchange.detail or exchange.text[:20_000])[:_SHOWN_RESPONSE],
+        )
+
+    def _scrubbed(self, recipe: Recipe) -> Recipe:
+        def scrub(pieces: list[str | Slot]) -> None:
+            pieces[:] = [p if isinstance(p, Slot) else self.redactor.credentials(p) for p in pieces]
+
+        stored: list[StoredTemplate] = []
+        for step in recipe.every_step:
+            stored += [step.request, *([step.undo.request] if step.undo else [])]
+        for request in stored:
+            for pieces in (request.target, request.body or [], *request.headers.values()):
+                scrub(pieces)
+        return recipe

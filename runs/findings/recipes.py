@@ -1,0 +1,88 @@
+"""Writes down the requests that led to a finding, with slots where IDs and unique values stood."""
+
+from ...core.capture import Source
+from ...core.case import Spot
+from ...core.operation import Json
+from ...core.recipe import Recipe, RecipeStep, StoredTemplate, Undo
+from ...fuzzer.wire import template
+from ..reach.agent import Agent
+from ..reach.draft import Attempt, Pick
+from ..reach.undo import undoing
+from .book import Entry
+
+
+class RecipeWriter:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._steps: dict[Attempt, RecipeStep] = {}
+        self._slots: dict[Attempt, dict[Spot, str]] = {}
+        self._by_value: dict[Json, str] = {}
+        self.values: dict[str, Json] = {}  # what each slot held in this run
+
+    def write(self, entry: Entry) -> Recipe:
+        for attempt in filter(None, (*entry.before, *entry.together, entry.attempt, entry.after)):
+            self._add(attempt)
+        together = [self._steps.pop(attempt) for attempt in entry.together]
+        after = self._steps.pop(entry.after) if entry.after else None
+        self._steps[entry.attempt] = self._steps.pop(entry.attempt)
+        return Recipe(
+            steps=list(self._steps.values()),
+            anonymous=entry.anonymous,
+            together=together,
+            after=after,
+            params=_params(entry),
+            detail=entry.symptom.detail,
+        )
+
+    def _add(self, attempt: Attempt) -> None:
+        if attempt in self._steps:
+            return
+        draft, inputs = attempt.draft, attempt.binding.inputs
+        slots: dict[Spot, str] = {}
+        for spot, pick in attempt.binding.picks.items():
+            if pick.resource.own and (name := self._captured(pick)):
+                slots[spot] = name
+        uniques = {}
+        for spot, value in inputs.walk():
+            if spot in slots or not isinstance(value, str | int):
+                continue
+            if spot in draft.uniques and value not in self._by_value:
+                self._by_value[value] = self._slot("unique", value)
+                uniques[self._by_value[value]] = draft.uniques[spot]
+            if value in self._by_value and (spot in draft.uniques or len(str(value)) > 7):
+                slots[spot] = self._by_value[value]
+        step = RecipeStep(
+            endpoint=draft.node.endpoint,
+            request=StoredTemplate.of(template(draft.node.operation, inputs, slots)),
+            uniques=uniques,
+        )
+        updates = draft.node.chooses_key and ("path", draft.node.keys[-1]) in draft.refs
+        if not updates and (undo := undoing(self._agent, draft.node)):
+            request, keys = StoredTemplate.of(undo.template()), undo.sources(inputs, slots)
+            step.undo = Undo(request=request, keys=keys, statuses=sorted(undo.statuses))
+        self._steps[attempt], self._slots[attempt] = step, slots
+
+    def _captured(self, pick: Pick) -> str | None:
+        """The slot that will hold a resource's key. None where the key is a constant."""
+        source, held = pick.resource.source, pick.resource.fields[pick.field]
+        self._add(source)
+        if held.origin == "sent":
+            return self._slots[source].get(held.at)
+        if held.value in self._by_value:
+            return self._by_value[held.value]
+        captures, wanted = self._steps[source].captures, Source(held.origin, held.at)
+        name = next((name for name, known in captures.items() if known == wanted), None)
+        name = name or self._slot("id", held.value)
+        captures[name] = wanted
+        return name
+
+    def _slot(self, prefix: str, value: Json) -> str:
+        name = f"{prefix}{sum(known.startswith(prefix) for known in self.values) + 1}"
+        self.values[name] = value
+        return name
+
+
+def _params(entry: Entry) -> dict[str, Json]:
+    inputs = entry.attempt.binding.inputs
+    given = {**inputs.query, **inputs.path} if entry.symptom.kind == "rule" else {}
+    return {name: value for name, value in given.items() if ascii(value) == repr(value)}

@@ -1,0 +1,1 @@
+"""Mutates working requests, and follows up what the server makes of them."""

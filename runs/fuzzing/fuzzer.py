@@ -1,0 +1,184 @@
+"""The fuzzing loop: a few lanes, each taking the endpoint that has had the least time."""
+
+import contextlib
+import heapq
+import time
+from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import count
+
+import anyio
+
+from ...core.exchange import Failure
+from ...core.progress import Progress
+from ...core.tally import Tally
+from ..findings.book import Entry
+from ..findings.cause import explain
+from ..findings.examine import examine, history
+from ..findings.oracle import Symptom
+from ..loading.choice import base_draft, weight
+from ..measure import progress_rows
+from ..reach.courier import HaltError
+from ..reach.draft import Attempt, Draft, Resource, UnsentError
+from ..reach.world import target_of
+from ..session import Session
+from .aftermath import read_back
+from .campaign import Campaign
+from .lessons import lessons
+
+_SLOW_MS, _SLOW_FACTOR = 1000.0, 20
+_MOST_HANGS = 2  # each may hold one of the server's threads for good
+
+
+class Fuzzer:
+    def __init__(self, session: Session, end: float, budget: float) -> None:
+        self.session, self.agent = session, session.agent
+        self.tally = Tally()
+        self.origins: dict[str, Counter[str]] = defaultdict(Counter)
+        self.campaigns: dict[str, Campaign] = {}
+        self._end, self._budget = end, budget
+        self._queue: list[tuple[float, int, Campaign]] = []
+        self._order = count()
+        self._taught: set[str] = set()
+        self._shown = self._answered_since = self._stalled_until = 0.0
+
+    async def send(self, draft: Draft, anonymous: bool = False) -> tuple[Attempt, Resource | None]:
+        """Sends one measured request. The caller judges it."""
+        attempt, made = await self.agent.send(draft, anonymous=anonymous)
+        endpoint, exchange, case = draft.node.endpoint, attempt.exchange, draft.case
+        self.tally.record(endpoint, case.tier, exchange)
+        self.origins[endpoint][case.origin] += 1
+        if exchange.failure is not Failure.TIMEOUT:
+            self._answered_since = max(self._answered_since, exchange.sent)
+        if rules := self.session.rules.for_endpoint(endpoint):
+            inputs = attempt.binding.inputs
+            rules.check(exchange, case.tier, {**inputs.query, **inputs.path}, self.tally.rules)
+            self.session.note_rule_failures(attempt)
+        self._show()
+        return attempt, made
+
+    def _show(self) -> None:
+        now = time.monotonic()
+        if now - self._shown > 0.5:
+            self._shown, share = now, min(1.0, 1 - (self._end - now) / self._budget)
+            reached = sum(node.endpoint in self.agent.reached for node in self.session.scope.tested)
+            detail = f"{reached} of {len(self.session.scope.tested)} operations reached"
+            self.session.watcher.progress(
+                Progress("fuzz", share, detail, progress_rows(self.tally))
+            )
+
+    async def run(self) -> None:
+        for node in self.session.scope.tested:
+            if base := base_draft(self.session, node):
+                self._start(base)
+        async with anyio.create_task_group() as group:
+            for _ in range(self.agent.lanes):
+                group.start_soon(self._lane)
+
+    def _start(self, base: Draft) -> None:
+        session, endpoint = self.session, base.node.endpoint
+        proposals = session.proposals.get(endpoint, ())
+        campaign = Campaign(self.agent, base, proposals, session.seed, weight(session, endpoint))
+        campaign.spent = self._queue[0][0] if self._queue else 0.0
+        self.campaigns[endpoint] = campaign
+        heapq.heappush(self._queue, (campaign.spent, next(self._order), campaign))
+
+    async def _lane(self) -> None:
+        with contextlib.suppress(HaltError):
+            while self._queue and not self.session.courier.halted:
+                _, _, campaign = heapq.heappop(self._queue)
+                began = time.monotonic()
+                with contextlib.suppress(UnsentError):
+                    await self._turn(campaign)
+                endpoint = campaign.endpoint
+                crashed = self.session.book.has(endpoint, "server_error")
+                reached = endpoint in self.agent.working
+                campaign.charge(time.monotonic() - began, reached=reached, crashed=crashed)
+                if self.campaigns[endpoint] is campaign and campaign.hangs < _MOST_HANGS:
+                    turn = 0.0 if campaign.urgent else campaign.spent
+                    heapq.heappush(self._queue, (turn, next(self._order), campaign))
+                await anyio.lowlevel.checkpoint()
+
+    async def _turn(self, campaign: Campaign) -> None:
+        draft = campaign.next()
+        if draft is None:
+            return
+        try:
+            attempt, made = await self.send(draft)
+        except UnsentError:
+            attempt, made = await self.send(self._disarmed(draft))
+        usual = campaign.usual_ms
+        campaign.learn(attempt)
+        if attempt.exchange.failure is Failure.TIMEOUT:
+            self._hung(campaign, attempt)
+            return
+        self.session.judge(attempt)
+        if attempt.succeeded and campaign.endpoint not in self.agent.working:
+            await self._reached_late(attempt)
+        elif attempt.succeeded and draft.node.writes:
+            await read_back(self, attempt, made or target_of(attempt), delete=made is not None)
+        if attempt.exchange.latency_ms > max(_SLOW_MS, _SLOW_FACTOR * usual) and usual:
+            await self._slow(campaign, attempt)
+        for entry in self.session.book.unexamined(campaign.endpoint):
+            await examine(self.agent, entry)
+            self._teach(entry)
+
+    def _disarmed(self, draft: Draft) -> Draft:
+        """Odd text in an ID is still worth sending, behind a prefix that no real key has."""
+        spot = draft.case.changed
+        value = draft.inputs.get(spot) if spot else None
+        if not isinstance(value, str) or not value:
+            raise UnsentError
+        return draft.changing(spot, self.agent.world.serials.token() + value, draft.case.why)
+
+    async def _reached_late(self, attempt: Attempt) -> None:
+        """A mutation got through where the search had not. What needs it is tried again."""
+        draft, cases = attempt.draft, self.agent.drafter.cases(attempt.draft.node)
+        if cases.violation(attempt.binding.inputs) or len(repr(draft.inputs)) > 4000:
+            return
+        case = replace(draft.case, changed=(), origin="learned", why="a valid request")
+        self.agent.reached.setdefault(case.endpoint, attempt)
+        await self.session.explorer.settle(replace(attempt, draft=replace(draft, case=case)))
+        self._start(self.agent.working[case.endpoint])
+
+    def _hung(self, campaign: Campaign, attempt: Attempt) -> None:
+        """When the whole server stalls, only the first request to time out is blamed."""
+        exchange = attempt.exchange
+        others_answered = self._answered_since > exchange.sent + 0.2
+        if others_answered or exchange.sent > self._stalled_until:
+            self.session.judge(attempt)
+            campaign.hangs += 1
+            campaign.muted.add(attempt.draft.case.changed or ("",))
+        if not others_answered:
+            self._stalled_until = max(self._stalled_until, exchange.done)
+
+    async def _slow(self, campaign: Campaign, attempt: Attempt) -> None:
+        """It counts only if the plain request is quick and this one is slow again."""
+        draft = attempt.draft
+        if draft.case.changed:
+            campaign.muted.add(draft.case.changed)
+        if self.session.book.has(campaign.endpoint, "slow_input") or draft is campaign.base:
+            return
+        plain, _ = await self.agent.send(campaign.base)
+        floor = max(_SLOW_MS, _SLOW_FACTOR * plain.exchange.latency_ms)
+        if attempt.exchange.latency_ms > floor:
+            again, _ = await self.agent.send(draft)
+            if again.exchange.latency_ms > floor:
+                took, usual = again.exchange.latency_ms, plain.exchange.latency_ms
+                title = f"took {took:,.0f} ms, against {usual:,.0f} ms for a plain request"
+                symptom = Symptom(
+                    "slow_input", title, cause=explain(draft, campaign.base, "is slow")
+                )
+                self.session.book.add(Entry(symptom, again, history(again)))
+
+    def _teach(self, entry: Entry) -> None:
+        base, draft = self.campaigns[entry.endpoint].base, entry.attempt.draft
+        lesson = explain(draft, base)
+        if entry.symptom.kind == "timeout" or entry.cause or not lesson or lesson in self._taught:
+            return
+        self._taught.add(lesson)
+        for pupil in self.campaigns.values():
+            if pupil.endpoint != entry.endpoint and pupil.endpoint in self.agent.working:
+                pupil.urgent.extend(lessons(entry, base, pupil))
+        self._queue[:] = [(0.0 if c.urgent else turn, n, c) for turn, n, c in self._queue]
+        heapq.heapify(self._queue)

@@ -1,0 +1,95 @@
+"""Which endpoints and cases a timed phase sends."""
+
+import math
+from itertools import zip_longest
+
+from ...core.case import CASES_PER_TIER, Tier
+from ...core.progress import Progress
+from ...fuzzer.graph import Node
+from ..reach.draft import Draft, UnsentError
+from ..reach.growth import happy_drafts
+from ..session import Session
+
+
+def weight(session: Session, endpoint: str) -> float:
+    settings = session.options.endpoints.get(endpoint)
+    return settings.weight if settings else 1.0
+
+
+def affordable(session: Session) -> list[Node]:
+    """With fewer requests than operations, an even spread of them: the rest need no set-up."""
+    nodes, requests = session.scope.tested, session.options.load.requests
+    if requests is None or requests >= len(nodes):
+        return nodes
+    session.warnings.append(
+        f"{requests} requests cannot cover {len(nodes)} operations. Raise --requests."
+    )
+    return [nodes[index * len(nodes) // requests] for index in range(requests)]
+
+
+async def choose_drafts(session: Session, nodes: list[Node]) -> dict[str, list[Draft]]:
+    chosen: dict[str, list[Draft]] = {}
+    options, agent = session.options, session.agent
+    weights = sum(weight(session, node.endpoint) for node in nodes)
+
+    def wanted(node: Node, tier: Tier) -> int:
+        share = weight(session, node.endpoint) / weights / len(options.tiers)
+        return min(CASES_PER_TIER[tier], math.ceil((options.load.requests or 10**9) * share))
+
+    async def grow(node: Node) -> None:
+        proposed = [c for c in session.proposals.get(node.endpoint, ()) if c.tier is Tier.HAPPY]
+        base, count = agent.working[node.endpoint], wanted(node, Tier.HAPPY)
+        chosen[node.endpoint] = await happy_drafts(agent, base, count, proposed)
+        session.watcher.progress(Progress("set-up", len(chosen) / len(nodes), "trying more cases"))
+
+    if Tier.HAPPY in options.tiers:
+        reached = [node for node in nodes if node.endpoint in agent.working]
+        await session.within(30, lambda: agent.each(reached, grow))
+    for node in nodes:
+        base = base_draft(session, node)
+        if base is None:
+            continue
+        drafts = chosen.setdefault(node.endpoint, [])
+        if Tier.HAPPY in options.tiers and not drafts:
+            drafts += _unproved(session, base, wanted(node, Tier.HAPPY))
+        for tier in (tier for tier in options.tiers if tier is not Tier.HAPPY):
+            drafts += await _tier(session, base, tier, wanted(node, tier))
+    return chosen
+
+
+def base_draft(session: Session, node: Node) -> Draft | None:
+    """The request that worked, or else the one that came closest."""
+    search = session.explorer.searches.get(node.endpoint)
+    if node.endpoint not in session.agent.working and search and search.best:
+        return search.best.settled()
+    return session.agent.best_draft(node.endpoint)
+
+
+def _unproved(session: Session, base: Draft, count: int) -> list[Draft]:
+    """Where nothing worked, the document's word is all there is to go by."""
+    drafter = session.agent.drafter
+    if base.node.endpoint in session.agent.working:
+        return [base]
+    cases = drafter.cases(base.node).tier(Tier.HAPPY)[:count]
+    first = drafter.first(base.node, cases[0].inputs) if cases else base
+    first = (drafter.creating(first) if base.node.chooses_key else None) or first
+    return [drafter.grown(first, case) for case in cases] or [base]
+
+
+async def _tier(session: Session, base: Draft, tier: Tier, count: int) -> list[Draft]:
+    """A case that a guard refuses gives way to the next."""
+    agent, node = session.agent, base.node
+    proposed = [case for case in session.proposals.get(node.endpoint, ()) if case.tier is tier]
+    local = (c for c in agent.drafter.cases(node).tier(tier, base.inputs))
+    ideas = (agent.drafter.proposed(base, case) for case in proposed)
+    mixed = zip_longest(ideas, (agent.drafter.mutated(base, case) for case in local))
+    drafts = []
+    for draft in (draft for pair in mixed for draft in pair if draft):
+        try:
+            await agent.prepare(draft)
+        except UnsentError:
+            continue
+        drafts.append(draft)
+        if len(drafts) == count:
+            break
+    return drafts

@@ -1,0 +1,127 @@
+"""Gets a plan ready, runs it while keeping the login alive, and judges what it sampled."""
+
+import contextlib
+import math
+from collections import Counter
+from dataclasses import replace
+
+import anyio
+
+from ...core.plan import Plan
+from ...core.progress import Progress
+from ...core.tally import Tally
+from ...engine.execute import Control, execute
+from ..findings.examine import examine
+from ..measure import progress_rows
+from ..reach.courier import HaltError
+from ..session import Session
+from ..set_up import set_up
+from .choice import affordable, choose_drafts
+from .planner import Planner
+from .races import find_races
+
+_SET_UP_SECONDS, _EXAMINE_SECONDS, _RACE_SECONDS = 300.0, 20.0, 15.0
+
+
+class Timed:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.planner = Planner(session)
+        self.plan = Plan(session.connection.target, ())
+        self._latest = Tally()
+
+    async def prepare(self) -> None:
+        session, nodes = self.session, affordable(self.session)
+        await set_up(session, nodes, session.options.tiers, _SET_UP_SECONDS)
+        with contextlib.suppress(HaltError):
+            if not session.courier.halted:
+                self.plan = await self.planner.plan(await choose_drafts(session, nodes))
+
+    @property
+    def origins(self) -> dict[str, Counter[str]]:
+        planned = self.planner.planned.items()
+        return {
+            name: Counter(draft.case.origin for draft, _, _ in steps) for name, steps in planned
+        }
+
+    async def run(self, plan: Plan, detail: str = "") -> Tally:
+        session, options = self.session, self.session.options
+        if session.courier.halted:
+            return Tally()
+
+        def show(tally: Tally) -> None:
+            self._latest, load = tally, plan.load
+            done = tally.requests / load.requests if load.requests else 0.0
+            share = max(done, tally.seconds / (load.seconds or math.inf))
+            session.watcher.progress(
+                Progress(tally.phase, min(share, 1), detail, progress_rows(tally))
+            )
+
+        control, self._latest = Control(session.stop, show), Tally()
+        plan = replace(plan, target=session.connection.current_target)
+        result: Tally | Exception = Tally()
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._keep_login, control)
+            try:
+                result = await execute(
+                    plan, workers=options.workers, scheduler=options.scheduler, control=control
+                )
+            except Exception as error:  # raised outside the group, which would wrap it
+                result = error
+            group.cancel_scope.cancel()
+        if isinstance(result, Exception):
+            raise result
+        with contextlib.suppress(HaltError):  # a short phase can end between two looks
+            await self._check_refusals(result, Counter())
+        self._absorb(result)
+        return result
+
+    async def _keep_login(self, control: Control) -> None:
+        courier, seen = self.session.courier, Counter[str]()
+        while courier.login.present:
+            await anyio.sleep(0.1)
+            try:
+                if await courier.keep_fresh() or await self._check_refusals(self._latest, seen):
+                    control.set_credentials(courier.login.credentials)
+            except HaltError:
+                control.halt()
+                return
+
+    async def _check_refusals(self, tally: Tally, seen: Counter[str]) -> bool:
+        """True when new 401s came from a lapsed login, and it has been renewed."""
+        courier, working = self.session.courier, self.session.agent.working
+        for endpoint, counts in tally.endpoints.items() if courier.login.present else ():
+            if endpoint in working and counts.statuses[401] > seen[endpoint]:
+                seen.update(
+                    {name: c.statuses[401] - seen[name] for name, c in tally.endpoints.items()}
+                )
+                return await courier.check_login(endpoint)
+        return False
+
+    def _absorb(self, tally: Tally) -> None:
+        session = self.session
+        session.agent.world.serials.spend_timed(tally.serials_used)
+        for sample in tally.samples:
+            attempt = self.planner.attempt(sample)
+            session.note_rule_failures(attempt)
+            for entry in session.judge(attempt, sample.miss, sample.count):
+                if entry.attempt is attempt:
+                    entry.least_in_flight = sample.min_in_flight
+        for endpoint, counts in tally.endpoints.items():
+            if session.graph.nodes[endpoint].makes and (counts.errors or tally.untracked[endpoint]):
+                session.agent.doubtful[endpoint] += 1
+            if endpoint in self.planner.uncollected:
+                made = sum(n for status, n in counts.statuses.items() if 200 <= status < 300)
+                session.janitor.undeletable[endpoint] += made
+
+    async def follow_up(self) -> None:
+        """Explains each crash, and looks for races. None of it is measured."""
+        session, most = self.session, self.session.options.load.concurrency
+
+        async def explain() -> None:
+            for entry in session.book.unexamined():
+                session.watcher.progress(Progress("shrink", None, entry.endpoint))
+                await examine(session.agent, entry, most)
+
+        await session.within(_EXAMINE_SECONDS, explain)
+        await session.within(_RACE_SECONDS, lambda: find_races(session, self.planner.planned))

@@ -1,0 +1,1 @@
+"""Finds a working request for each operation, with real IDs and without harm to existing data."""

@@ -1,0 +1,147 @@
+"""Fills a draft with real IDs and unique values, making resources where it has to."""
+
+from collections.abc import Awaitable, Callable
+
+from ...core.case import Spot
+from ...core.operation import Json
+from ...fuzzer.graph import Effect, Need
+from .draft import Binding, Draft, Pick, Resource
+from .drafting import Drafter
+from .world import World, target_spot
+
+Make = Callable[[str, frozenset[str]], Awaitable[Resource | None]]
+
+
+class Binder:
+    """Reads and creates share one steady resource of each kind, which nothing changes. Each other
+    write has a resource to itself, so that no endpoint spoils another's."""
+
+    def __init__(self, world: World, drafter: Drafter, make: Make) -> None:
+        self.world = world
+        self.drafter = drafter
+        self._make = make
+
+    async def bind(self, draft: Draft, making: frozenset[str] = frozenset()) -> Binding:
+        inputs, node = draft.inputs, draft.node
+        picks: dict[Spot, Pick] = {}
+        inherited: set[Spot] = set()
+        family: dict[tuple[str, str], Resource] = {}  # by kind and role
+        places: dict[str, Json] = {}
+        serial = self.world.serials.next(node.endpoint)
+        order = [("path", name) for name in reversed(node.path_needs)]
+        for spot in sorted(draft.refs, key=lambda s: order.index(s) if s in order else len(order)):
+            need = draft.refs[spot]
+            pick = await self._pick(draft, spot, family, making, need.place in places)
+            if need.place in places:  # a child goes with the very parent that it was made under
+                inherited.add(spot)
+                inputs = inputs.with_value(spot, places[need.place])
+                pick = _parent_pick(picks, need)
+            elif pick:
+                inputs = inputs.with_value(spot, _as_typed(pick.value, inputs.get(spot)))
+            elif node.writes and (unique := self.drafter.cases(node).unique(inputs, spot)):
+                inputs = inputs.with_value(spot, unique.value(serial))
+            if pick:
+                picks[spot] = pick
+                for relative in pick.resource.lineage():
+                    family.setdefault((relative.kind, need.role), relative)
+                if spot[0] == "path":
+                    places = _places(pick.resource) | places
+        for spot, unique in draft.uniques.items():
+            inputs = inputs.with_value(spot, unique.value(serial))
+        safe = any(pick.resource.own for spot, pick in picks.items() if spot[0] == "path")
+        return Binding(inputs, picks, frozenset(inherited if safe else ()))
+
+    def aim(self, draft: Draft, resource: Resource) -> Binding:
+        """The draft's keys for one resource, which may be gone. Makes and sends nothing."""
+        inputs, places = draft.inputs, _places(resource)
+        picks: dict[Spot, Pick] = {}
+        for spot, need in draft.refs.items():
+            relative = next((r for r in resource.lineage() if r.kind in need.kinds), None)
+            if relative and (pick := self._key(draft, spot, relative)):
+                picks[spot] = pick
+                inputs = inputs.with_value(spot, _as_typed(pick.value, inputs.get(spot)))
+            elif need.place in places:
+                inputs = inputs.with_value(spot, places[need.place])
+        return Binding(inputs, picks)
+
+    async def _pick(
+        self,
+        draft: Draft,
+        spot: Spot,
+        family: dict[tuple[str, str], Resource],
+        making: frozenset[str],
+        settled: bool,
+    ) -> Pick | None:
+        if settled:
+            return None
+        need, home = draft.refs[spot], draft.homes.get(spot)
+        if home and (draft.stale or not home.gone):
+            return self._key(draft, spot, home) or Pick(home, next(iter(home.fields)), False)
+        related = (family.get((kind, need.role)) for kind in need.kinds)
+        resource = next(filter(None, related), None) or await self._own(draft, spot, making)
+        if resource and (pick := self._key(draft, spot, resource)):
+            return pick
+        if not self.drafter.guard.may_refer(draft, spot):
+            return None
+        for kind in need.kinds:
+            for other in self.world.usable(kind):
+                if pick := self._key(draft, spot, other):
+                    return pick
+        return next(self.world.mentions(need), None)
+
+    async def _own(self, draft: Draft, spot: Spot, making: frozenset[str]) -> Resource | None:
+        node, need = draft.node, draft.refs[spot]
+        changes = node.writes and (node.effect is not Effect.CREATE or draft.one_shot)
+        changes &= not (node.chooses_key and ("path", node.keys[-1]) in draft.uniques)
+        target = target_spot(node, draft.refs) or next(iter(draft.refs))
+        role = node.endpoint if changes and spot == target else need.role
+        for kind in need.kinds:
+            kept = self.world.roles.get((kind, role))
+            if kept and not kept.retired and not any(r.gone for r in kept.lineage()):
+                return kept
+            made = None if kind in making else await self._make(kind, making | {kind})
+            if made:
+                self.world.roles[kind, role] = made
+                return made
+        return None
+
+    def _key(self, draft: Draft, spot: Spot, resource: Resource) -> Pick | None:
+        need, shift = draft.refs[spot], draft.shifts.get(spot, 0)
+        schema = self.drafter.cases(draft.node).schema_at(draft.inputs, spot)
+        fields = self.world.key_fields(resource, need, schema.get("type") == "integer")
+        if schema.get("format") == "uuid":
+            fields = [name for name in fields if len(str(resource.fields[name].value)) in (32, 36)]
+        if draft.node.writes:
+            identity = self.drafter.guard.identity
+            fields = (
+                [] if any(str(resource.fields[f].value) in identity for f in fields) else fields
+            )
+        return Pick(resource, fields[shift], sure=not shift) if shift < len(fields) else None
+
+
+def _places(resource: Resource) -> dict[str, Json]:
+    """The path values of the request that made or listed a resource."""
+    source = resource.source
+    node = source.draft.node
+    if resource.kind not in (node.makes, node.lists):
+        return {}
+    return {
+        need.place: source.binding.inputs.path[name]
+        for name, need in node.path_needs.items()
+        if name in source.binding.inputs.path
+    }
+
+
+def _parent_pick(picks: dict[Spot, Pick], need: Need) -> Pick | None:
+    for child in picks.values():
+        source = child.resource.source
+        for name, other in source.draft.node.path_needs.items():
+            if other.place == need.place:
+                return source.binding.picks.get(("path", name))
+    return None
+
+
+def _as_typed(key: Json, stand_in: Json) -> Json:
+    if isinstance(stand_in, str):
+        return str(key)
+    return int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 30 else key

@@ -1,0 +1,144 @@
+"""Deletes what the run created, children first, and says what it could not."""
+
+import contextlib
+from collections import Counter
+from dataclasses import replace
+from itertools import groupby
+
+from ...core.exchange import Request
+from ...fuzzer.graph import Effect, Node
+from ...fuzzer.graph.words import plain
+from .agent import Agent
+from .courier import HaltError
+from .draft import Attempt, Resource, UnsentError
+from .world import primary_key
+
+_GONE = frozenset({404, 410})
+_LISTED = 100
+
+
+class Janitor:
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+        self.last: Attempt | None = None  # the latest DELETE that was sent
+        self.undeletable: Counter[str] = Counter()  # made in the timed phase, by endpoint
+        self._why: dict[Resource, str] = {}
+        self._restores: list[tuple[str, Request]] = []
+
+    async def delete(self, resource: Resource) -> bool:
+        agent = self.agent
+        deleters = agent.graph.kinds[resource.kind].deleters
+        self._why[resource] = "no DELETE for it is " + ("allowed" if deleters else "documented")
+        for endpoint in sorted(deleters, key=lambda name: name not in agent.working):
+            draft = agent.aimed_at(endpoint, resource)
+            if draft is None:
+                continue
+            try:
+                attempt, _ = await agent.send(draft)
+            except UnsentError as error:
+                self._why[resource] = str(error)
+                continue
+            exchange, self.last = attempt.exchange, attempt
+            agent.courier.cleanup_sent += not agent.courier.cleaning
+            if exchange.ok or exchange.status in _GONE:
+                agent.world.forget(resource)
+                self._why.pop(resource, None)
+                return True
+            self._why[resource] = f"{endpoint} answered {exchange.status or exchange.failure}"
+        return False
+
+    async def remember_settings(self, nodes: list[Node]) -> None:
+        """A PUT with no ID overwrites something, so what a GET shows there is put back later."""
+        agent = self.agent
+        for node in nodes:
+            path, method = node.operation.path, node.operation.method
+            if (
+                node.effect is not Effect.UPDATE
+                or "{" in path
+                or f"GET {path}" not in agent.allowed
+            ):
+                continue
+            target = node.operation.base_path + path
+            seen = await agent.courier.send(Request("GET", target), f"GET {path}")
+            if seen.status == 200 and isinstance(seen.json(), dict) and not node.context:
+                headers = (("Content-Type", "application/json"),)
+                self._restores.append((node.endpoint, Request(method, target, headers, seen.body)))
+
+    async def clean_up(self) -> list[str]:
+        left: list[str] = []
+        with contextlib.suppress(HaltError):
+            await self._sweep()
+            for _ in range(3):  # a delete that was refused may work once others have
+                before = len(self.agent.world.own)
+                await self._delete_all()
+                if len(self.agent.world.own) in (0, before):
+                    break
+            for endpoint, request in self._restores:
+                if not (await self.agent.courier.send(request, endpoint)).ok:
+                    left.append(f"the value that {endpoint} overwrote: it could not be put back")
+        return [*left, *self._leftovers()]
+
+    async def _delete_all(self) -> None:
+        def depth(resource: Resource) -> int:
+            return -sum(1 for _ in resource.lineage())
+
+        for _, layer in groupby(sorted(reversed(self.agent.world.own), key=depth), depth):
+            await self.agent.each(list(layer), self.delete)
+
+    async def _sweep(self) -> None:
+        """Finds, by their unique values, rows whose create failed halfway or gave no key."""
+        agent = self.agent
+        for endpoint in {*agent.doubtful, *agent.world.untracked}:
+            kind = agent.graph.kinds[str(agent.graph.nodes[endpoint].makes)]
+            listers = [agent.working[name] for name in kind.listers if name in agent.working]
+            for _ in range(20 if listers and kind.deleters else 0):  # a list may show only a page
+                with contextlib.suppress(UnsentError):
+                    listing, _ = await agent.send(listers[0])
+                    if not await self._delete_strays(endpoint, listing):
+                        break
+
+    async def _delete_strays(self, endpoint: str, listing: Attempt) -> bool:
+        agent, world = self.agent, self.agent.world
+        draft = agent.working.get(endpoint)
+        names = {plain(str(spot[-1])) for spot in draft.uniques} if draft else {"name"}
+        deleted = False
+        for found in world.look(listing) if listing.succeeded else ():
+            values = (found.fields[name].value for name in names & found.fields.keys())
+            if any(map(world.serials.marks, values)) and not world.knows(found):
+                stray = replace(found, own=True)
+                world.own[stray] = None
+                if await self.delete(stray):
+                    deleted = True
+                    world.untracked -= Counter([endpoint])
+        return deleted
+
+    def _leftovers(self) -> list[str]:
+        world = self.agent.world
+        left = [resource for resource in world.own if not _parent_gone(resource)]
+        lines = [
+            f"{' '.join(world.noun(r.kind)) or 'resource'} {primary_key(r.fields)}, made by "
+            f"{r.source.draft.node.endpoint}: {self._why.get(r, 'clean-up was cut short')}"
+            for r in left[:_LISTED]
+        ]
+        if len(left) > _LISTED:
+            rest = Counter(resource.source.draft.node.endpoint for resource in left[_LISTED:])
+            lines += [f"{count} more made by {endpoint}" for endpoint, count in rest.items()]
+        for counts, why in (
+            (world.untracked, "no key came back"),
+            (+self.undeletable, "no DELETE"),
+        ):
+            for endpoint, count in counts.items():
+                if not self._under_own_parent(endpoint):
+                    lines.append(f"whatever {count:,} requests to {endpoint} made: {why}")
+        return lines
+
+    def _under_own_parent(self, endpoint: str) -> bool:
+        attempt = self.agent.reached.get(endpoint)
+        picks = attempt.binding.picks.items() if attempt else ()
+        return any(spot[0] == "path" and pick.resource.gone for spot, pick in picks)
+
+
+def _parent_gone(resource: Resource) -> bool:
+    """What stands under a deleted parent's path can no longer be reached."""
+    picks = resource.source.binding.picks
+    return any(spot[0] == "path" and pick.resource.gone for spot, pick in picks.items())

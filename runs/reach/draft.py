@@ -1,0 +1,120 @@
+"""A request on its way: drafted, bound to resources, then attempted."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from ...core.case import Case, Inputs, Spot, Tier
+from ...core.exchange import Exchange
+from ...core.operation import Json
+from ...core.unique import Unique
+from ...fuzzer.graph import Need, Node
+from ...fuzzer.graph.entities import Fields
+
+
+class UnsentError(Exception):
+    """A guard refused the request, or it cannot travel. The message says which."""
+
+
+@dataclass(eq=False)
+class Resource:
+    kind: str
+    fields: Fields
+    own: bool  # this run created it
+    source: Attempt  # the request that created or revealed it
+    writes: deque[Attempt] = field(default_factory=lambda: deque(maxlen=8))  # accepted, latest
+    gone: bool = False
+    retired: bool = False  # still to be deleted, but no longer fit to use
+
+    def lineage(self) -> Iterator[Resource]:
+        """Itself, then all that it was made with, nearest first."""
+        waiting, seen = deque([self]), {self}
+        while waiting:
+            resource = waiting.popleft()
+            yield resource
+            for pick in resource.source.binding.picks.values():
+                if pick.resource not in seen:
+                    seen.add(pick.resource)
+                    waiting.append(pick.resource)
+
+
+@dataclass(frozen=True)
+class Pick:
+    resource: Resource
+    field: str
+    sure: bool = True  # the field is known to be the key, so the value names this resource alone
+
+    @property
+    def value(self) -> Json:
+        return self.resource.fields[self.field].value
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A case whose values at `refs` and `uniques` are stand-ins, replaced at each send."""
+
+    node: Node
+    case: Case
+    refs: Mapping[Spot, Need] = field(default_factory=dict)
+    uniques: Mapping[Spot, Unique] = field(default_factory=dict)
+    homes: Mapping[Spot, Resource] = field(default_factory=dict)  # in place of the usual ones
+    shifts: Mapping[Spot, int] = field(default_factory=dict)  # to a less likely key field
+    one_shot: bool = False  # works once for each resource, as cancelling an order does
+    stale: bool = False  # goes to its homes although they were deleted
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.case.inputs
+
+    def varied(self, case: Case) -> Draft:
+        """The same request for another case. A stand-in that the case changed stays as it is."""
+
+        def kept(spot: Spot) -> bool:
+            return same(case.inputs.get(spot), self.inputs.get(spot))
+
+        refs = {spot: need for spot, need in self.refs.items() if kept(spot)}
+        uniques = {spot: unique for spot, unique in self.uniques.items() if kept(spot)}
+        return replace(self, case=case, refs=refs, uniques=uniques)
+
+    def with_inputs(self, inputs: Inputs) -> Draft:
+        return self.varied(replace(self.case, inputs=inputs))
+
+    def changing(self, spot: Spot, value: Json, why: str, tier: Tier = Tier.EDGE) -> Draft:
+        """One change that the document says nothing about."""
+        inputs = self.inputs.with_value(spot, value)
+        return self.varied(Case(self.case.endpoint, tier, why, inputs, spot, labelled=False))
+
+
+@dataclass(frozen=True)
+class Binding:
+    inputs: Inputs
+    picks: Mapping[Spot, Pick] = field(default_factory=dict)
+    inherited: frozenset[Spot] = frozenset()  # path values that a picked child was created under
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    draft: Draft
+    binding: Binding
+    exchange: Exchange
+
+    @property
+    def succeeded(self) -> bool:
+        return 200 <= self.exchange.status < 300
+
+    def settled(self) -> Draft:
+        """Its draft, with the values that were really sent as the stand-ins."""
+        return replace(self.draft, case=replace(self.draft.case, inputs=self.binding.inputs))
+
+    def repeated(self, why: str) -> Draft:
+        """A draft for the very same request: same resources, same unique values."""
+        homes = {spot: pick.resource for spot, pick in self.binding.picks.items()}
+        case = Case(self.draft.case.endpoint, Tier.EDGE, why, self.binding.inputs, labelled=False)
+        return replace(self.draft, case=case, uniques={}, homes=homes)
+
+
+def same(one: Json, other: Json) -> bool:
+    """Equal as JSON, where 1 is not true."""
+    return one is other or (type(one) is type(other) and one == other)

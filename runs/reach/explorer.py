@@ -1,0 +1,155 @@
+"""Reaches every endpoint it can: creates before what needs them, and failures again later."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import anyio
+
+from ...fuzzer.graph import Effect, Node
+from ...fuzzer.graph.words import plain
+from .agent import Agent
+from .draft import Attempt, Draft, Resource, UnsentError
+from .guard import at_top
+from .search import Search
+from .world import key_names, primary_key, target_spot
+
+_TRIES = (10, 16, 30)  # for each endpoint, in each round
+
+
+class Explorer:
+    def __init__(self, agent: Agent, on_step: Callable[[], None]) -> None:
+        self.agent = agent
+        self.searches: dict[str, Search] = {}
+        self.refuses_duplicates: set[str] = set()
+        self._on_step = on_step
+
+    async def first_round(self, nodes: Sequence[Node]) -> None:
+        graph = self.agent.graph
+
+        def stage(node: Node) -> int:
+            if node.makes:
+                first = graph.kinds[node.makes].makers[0] == node.endpoint
+                return 2 * graph.depth(node.endpoint) + (1 if first else 2)
+            if node.writes:
+                return 102 + (node.effect is Effect.DELETE)
+            # Lists come before any create, to learn what is not ours.
+            return 100 + (not node.lists) if graph.required_needs(node) else 0
+
+        for _, group in groupby(sorted(nodes, key=stage), stage):
+            await self.agent.each(list(group), lambda node: self.reach(node, _TRIES[0]))
+
+    async def later_rounds(self) -> None:
+        """Stops at the first round, after the second, in which nothing more was reached."""
+        for index, tries in enumerate((*_TRIES[1:], *[_TRIES[1]] * 4)):
+            before = len(self.agent.working)
+            if index == 0 and any(a.exchange.status == 202 for a in self.agent.reached.values()):
+                await anyio.sleep(0.5)  # what was accepted may not exist yet
+            await self.retry(tries)
+            if len(self.agent.working) == before and index:
+                return
+
+    async def retry(self, tries: int) -> None:
+        waiting = [s.node for e, s in self.searches.items() if e not in self.agent.working]
+        for makes in (True, False):
+            group = [node for node in waiting if bool(node.makes) == makes and self._hopeful(node)]
+            await self.agent.each(group, lambda node: self.reach(node, tries))
+
+    def _hopeful(self, node: Node) -> bool:
+        best = self.searches[node.endpoint].best
+        return best is None or best.exchange.status not in (0, 405, 501)
+
+    async def reach(self, node: Node, tries: int, extra: Draft | None = None) -> None:
+        if node.endpoint not in self.searches:
+            self.searches[node.endpoint] = Search(self.agent, node)
+        attempt = await self.searches[node.endpoint].run(tries, extra)
+        if attempt:
+            with contextlib.suppress(UnsentError):
+                await self.settle(attempt)
+        self._on_step()
+
+    async def settle(self, attempt: Attempt) -> None:
+        """Keeps a request that worked, and finds out whether it works again."""
+        agent, draft = self.agent, attempt.settled()
+        node = draft.node
+        if node.effect is Effect.DELETE:
+            draft = replace(draft, homes={s: r for s, r in draft.homes.items() if not r.gone})
+        agent.working[node.endpoint] = draft
+        if not attempt.succeeded and not node.makes:
+            return
+        if not node.writes:
+            self._learn_from_read(attempt)
+        elif node.makes and (made := self._made_by(attempt)):
+            agent.world.roles.setdefault((node.makes, ""), made)
+            await self._settle_maker(attempt, draft)
+        elif node.effect is not Effect.DELETE and attempt.exchange.latency_ms < 1000:
+            agent.working[node.endpoint] = await self._repeatable(draft)
+
+    def _made_by(self, attempt: Attempt) -> Resource | None:
+        return next((r for r in reversed(self.agent.world.own) if r.source is attempt), None)
+
+    def _learn_from_read(self, attempt: Attempt) -> None:
+        agent, node = self.agent, attempt.draft.node
+        found = agent.world.look(attempt)
+        if not any(p.resource.own for p in attempt.binding.picks.values()):
+            agent.courier.remember(
+                node.endpoint, attempt.exchange.request, node.operation.needs_login
+            )
+        spot = target_spot(node, attempt.draft.refs)
+        pick = attempt.binding.picks.get(spot)
+        if pick and node.subject and found and pick.resource.kind in attempt.draft.refs[spot].kinds:
+            if primary_key(found[0].fields) == primary_key(pick.resource.fields):
+                agent.world.keys[pick.resource.kind, attempt.draft.refs[spot].name] = pick.field
+                agent.working[node.endpoint] = replace(agent.working[node.endpoint], shifts={})
+
+    async def _settle_maker(self, attempt: Attempt, draft: Draft) -> None:
+        agent, node = self.agent, draft.node
+        agent.creating[node.endpoint] = draft
+        if not node.chooses_key:
+            draft = await self._with_keys(draft)
+        draft = await self._repeatable(draft)
+        agent.working[node.endpoint] = agent.creating[node.endpoint] = draft
+        if node.chooses_key:
+            return
+        first, made = await agent.send(draft)
+        if not made or not made.own:
+            return
+        if draft.inputs != attempt.binding.inputs:
+            agent.world.roles[made.kind, ""] = made
+        second, again = await agent.send(first.repeated("the same create, sent twice"))
+        agent.on_attempt(second)
+        if 400 <= second.exchange.status < 500:
+            self.refuses_duplicates.add(node.endpoint)
+        elif again is made or (again and not again.own):
+            agent.drafter.guard.upserts[node.endpoint] = tuple(draft.uniques)
+            if not draft.uniques and first.exchange.status == 200:
+                # It answers with one row whatever it is sent, so that row may not be new.
+                agent.world.forget(made)
+                del agent.creating[node.endpoint]
+
+    async def _with_keys(self, draft: Draft) -> Draft:
+        """Adds the optional fields by which other operations look the resource up."""
+        agent, node = self.agent, draft.node
+        wanted = key_names(agent.graph, node.makes) - {"id"}
+        for spot, value in agent.drafter.cases(node).additions(draft.inputs):
+            if plain(str(spot[-1])) in wanted and at_top(agent.graph, node, spot):
+                inputs = draft.inputs.with_value(spot, value)
+                grown = agent.drafter.grown(draft, replace(draft.case, inputs=inputs))
+                attempt = await agent.attempt(grown)
+                draft = attempt.settled() if attempt.succeeded else draft
+        return draft
+
+    async def _repeatable(self, draft: Draft) -> Draft:
+        """The first form of the request that works a second time."""
+        forms = [draft, self.agent.drafter.made_unique(draft, ())]
+        forms += [replace(draft, one_shot=True, homes={})] * bool(draft.refs)
+        for form in filter(None, forms):
+            if form.one_shot:  # its resource has had its one turn
+                self.agent.world.release(draft.node.endpoint)
+            exchange = (await self.agent.attempt(form)).exchange
+            if exchange.ok:
+                return form
+            if exchange.failure:
+                break
+        return draft

@@ -1,0 +1,67 @@
+"""More requests that work, grown from the first by adding optional parts one at a time."""
+
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from ...core.case import Case, Spot, Tier, spot_name
+from ...core.operation import Json
+from .agent import Agent
+from .draft import Attempt, Draft, UnsentError
+
+_SECONDS = 3.0  # of the server's time, for one endpoint
+
+
+def optional_parts(agent: Agent, base: Draft) -> list[tuple[Spot, Json]]:
+    """Leaves out conditional headers, which work or fail with the state of the resource."""
+    return [
+        (spot, value)
+        for spot, value in agent.drafter.cases(base.node).additions(base.inputs)
+        if spot[0] != "header" or not str(spot[1]).lower().startswith(("if-", "range", "idempot"))
+    ]
+
+
+def with_part(agent: Agent, base: Draft, spot: Spot, value: Json) -> Draft:
+    inputs = base.inputs.with_value(spot, value)
+    case = Case(base.case.endpoint, Tier.HAPPY, f"{spot_name(spot)} is given", inputs)
+    return agent.drafter.grown(base, case)
+
+
+async def happy_drafts(
+    agent: Agent, base: Draft, wanted: int, proposed: Sequence[Case]
+) -> list[Draft]:
+    """Valid requests that the server was seen not to refuse. One that crashes it stays in."""
+    kept, spent = [base], 0.0
+    richest = base
+    for tries, (case, part) in enumerate(_candidates(agent, base, proposed) if wanted > 1 else ()):
+        if len(kept) >= wanted or tries >= 2 * wanted + 4 or spent > _SECONDS:
+            break
+        draft = agent.drafter.grown(base, case) if case else with_part(agent, richest, *part)
+        try:
+            attempts = [await agent.attempt(draft)]
+            if attempts[0].succeeded and base.node.makes:  # some values only work once
+                attempts.append(await agent.attempt(draft))
+        except UnsentError:
+            continue
+        spent += sum(attempt.exchange.latency_ms for attempt in attempts) / 1000
+        if all(map(_not_refused, attempts)):
+            kept.append(draft)
+            richest = draft if not case and attempts[-1].succeeded else richest
+    return kept
+
+
+def _candidates(
+    agent: Agent, base: Draft, proposed: Sequence[Case]
+) -> Iterator[tuple[Case | None, tuple[Spot, Json]]]:
+    cases = agent.drafter.cases(base.node)
+    varied = [c for c in cases.tier(Tier.HAPPY, base.inputs) if c.inputs != base.inputs]
+    no_part: tuple[Spot, Json] = ((), None)
+    yield from ((case, no_part) for case in varied if case.origin == "example")
+    others = [case for case in varied if case.origin != "example"]
+    for idea, part, case in zip_longest(proposed, optional_parts(agent, base), others):
+        yield from [(idea, no_part)] * bool(idea)
+        yield from [(None, part)] if part else ()
+        yield from [(case, no_part)] * bool(case)
+
+
+def _not_refused(attempt: Attempt) -> bool:
+    return not 400 <= attempt.exchange.status < 500

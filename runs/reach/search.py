@@ -1,0 +1,203 @@
+"""The search for one endpoint's first working request: best first, steered by the refusals."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, islice
+
+from ...core.capture import is_key
+from ...core.case import ABSENT, Inputs, Spot
+from ...fuzzer.graph import Need, Node
+from ...fuzzer.hints import Repair, gist, repairs
+from .agent import Agent, counts_as_reached
+from .draft import Attempt, Draft, Resource, UnsentError
+
+_FINAL = frozenset({0, 405, 429, 501, 502, 503, 504})  # no other input would help
+_PROGRESS = {415: 0, 406: 0, 401: 0, 400: 1, 422: 1, 403: 2, 404: 2, 409: 3}
+
+
+class Search:
+    def __init__(self, agent: Agent, node: Node) -> None:
+        self.agent = agent
+        self.node = node
+        self.cases = agent.drafter.cases(node)
+        self.best: Attempt | None = None  # the refusal that came closest
+        self.objection = ""  # why nothing could be sent, if nothing could
+        self._tried: set[str] = set()
+        self._queue: list[tuple[float, int, Draft, tuple[Spot, ...]]] = []
+        self._jumped = False
+        self._order = count(0, -1)
+
+    async def run(self, tries: int, extra: Draft | None = None) -> Attempt | None:
+        """Starts again from the beginning and from its best so far, since the world has moved."""
+        self._queue, gists, stale = [], set(), 0
+        again = [self.best.draft] if self.best else []
+        for index, draft in enumerate([*filter(None, [extra]), *again, *self._starts()]):
+            self._push(draft, index * 2.5, again=index < 2)
+        while self._queue and tries and stale < max(4, tries // 2):
+            cost, _, draft, spots = heapq.heappop(self._queue)
+            if (key := _key(draft)) in self._tried:
+                continue
+            self._tried.add(key)
+            try:
+                attempt = await self.agent.attempt(draft)
+            except UnsentError as error:
+                self.objection = self.objection or str(error)
+                continue
+            if counts_as_reached(attempt.exchange):
+                return attempt
+            tries, stale = tries - 1, stale + 1
+            said = (attempt.exchange.status, gist(attempt.exchange, attempt.binding.inputs))
+            if said not in gists:
+                stale = 0
+                self._follow(attempt, cost, spots, first=not gists)
+                gists.add(said)
+            if attempt.exchange.status in _FINAL:
+                break
+        return None
+
+    def _starts(self) -> Iterator[Draft]:
+        agent, node = self.agent, self.node
+        for inputs in self.cases.starts():
+            draft = agent.drafter.first(node, inputs)
+            new = agent.drafter.creating(draft) if node.chooses_key else None
+            if new is None:
+                yield draft
+                continue
+            kinds = node.path_needs[node.keys[-1]].kinds
+            others = {m for kind in kinds for m in agent.graph.kinds[kind].makers} - {node.endpoint}
+            yield from (draft, new) if others & agent.creating.keys() else (new,)
+
+    def _push(
+        self, draft: Draft, cost: float, spots: tuple[Spot, ...] = (), again: bool = False
+    ) -> None:
+        if again:
+            self._tried.discard(_key(draft))
+        heapq.heappush(self._queue, (cost, next(self._order), draft, spots))
+
+    def _follow(
+        self, attempt: Attempt, cost: float, changed: tuple[Spot, ...], first: bool
+    ) -> None:
+        draft, exchange = attempt.draft, attempt.exchange
+        fixes = repairs(self.cases, attempt.binding.inputs, exchange)
+        # A complaint about the very value that was just changed is a step sideways.
+        sideways = bool(fixes) and bool(changed) and set(fixes[0].spots) <= set(changed)
+        back = self.best is not None and _progress(attempt) < _progress(self.best)
+        if not back and not (sideways and self.best):
+            self.best = attempt
+        floor = cost + 2 if back or sideways else min(cost, 0) - 1
+        settled = attempt.settled()
+        for index, fix in enumerate(fixes):
+            for repaired in self._repaired(settled, fix):
+                self._push(repaired, floor + 1 + index * 0.7, fix.spots)
+        if exchange.status in (403, 404, 409, 410) or exchange.status >= 500 or not fixes:
+            for index, other in enumerate(islice(self._rebound(attempt), 12)):
+                self._push(other, floor + 1.5 + index * 0.8)
+        if exchange.status >= 500 and draft.uniques and self._jumps():
+            self._push(draft, floor, again=True)  # a duplicate of an earlier run's, perhaps
+        if exchange.status != 401 and (first or not (back or sideways)):
+            for index, (spot, inputs) in enumerate(islice(self._blind(settled), 60)):
+                self._push(self._grown(settled, inputs, spot), floor + 4 + index * 0.5, (spot,))
+
+    def _jumps(self) -> bool:
+        """Once, in case an earlier run with this seed left the same unique values behind."""
+        self.agent.world.serials.jump()
+        first, self._jumped = not self._jumped, True
+        return first
+
+    def _grown(self, draft: Draft, inputs: Inputs, changed: Spot = ()) -> Draft:
+        kept = changed if draft.inputs.get(changed or ("body",)) is not ABSENT else ()
+        case = replace(draft.case, inputs=inputs, changed=kept, origin="learned")
+        grown = self.agent.drafter.grown(draft, case)
+        if kept in draft.refs:  # the repair gave a value of its own
+            grown = replace(grown, refs={s: n for s, n in grown.refs.items() if s != kept})
+        return replace(grown, case=replace(grown.case, changed=()))
+
+    def _repaired(self, draft: Draft, fix: Repair) -> Iterator[Draft]:
+        agent = self.agent
+        if fix.kind == "change":
+            yield self._grown(draft, fix.inputs, fix.spots[0] if len(fix.spots) == 1 else ())
+        elif fix.kind == "taken":
+            if draft.uniques and self._jumps():
+                self._tried.discard(_key(draft))
+                yield draft
+            yield from filter(None, [agent.drafter.made_unique(draft, fix.spots)])
+            if draft.refs:
+                yield replace(draft, one_shot=True)
+        else:
+            for spot in (s for s in fix.spots if s not in draft.refs):
+                yield from self._referring(draft, spot)
+
+    def _referring(self, draft: Draft, spot: Spot) -> Iterator[Draft]:
+        """The draft with one more of its values taken from a resource."""
+        names = [key for key in spot[1:] if isinstance(key, str)]
+        if not names or not is_key(draft.inputs.get(spot)):
+            return
+        need = self.agent.graph.need_at(self.node, spot, loosely=True) or Need((), names[-1])
+        if need.kinds or next(self.agent.world.mentions(need), None):
+            uniques = {s: unique for s, unique in draft.uniques.items() if s != spot}
+            yield replace(draft, refs={**draft.refs, spot: need}, uniques=uniques)
+
+    def _rebound(self, attempt: Attempt) -> Iterator[Draft]:
+        """The same request with other keys, and then with other resources."""
+        draft, world = attempt.draft, self.agent.world
+        options: list[list[Draft]] = []
+        for spot, pick in attempt.binding.picks.items():
+            if spot in attempt.binding.inherited or spot not in draft.refs:
+                continue
+            need = draft.refs[spot]
+            keys = len(world.key_fields(pick.resource, need, False))
+            shifted = [replace(draft, shifts={**draft.shifts, spot: n}) for n in range(1, keys)]
+            moved = [
+                replace(draft, homes={**draft.homes, spot: other})
+                for other in self._others(need, pick.resource, draft, spot)
+            ]
+            options += [shifted[:3], moved[:6]]
+        for spot, _ in draft.inputs.walk():
+            if spot not in draft.refs and len(spot) < 4:
+                options.append(list(self._referring(draft, spot)))
+        for index in range(6):
+            yield from (row[index] for row in options if index < len(row))
+
+    def _others(self, need: Need, used: Resource, draft: Draft, spot: Spot) -> list[Resource]:
+        foreign = self.agent.drafter.guard.may_refer(draft, spot)
+        found = []
+        for kind in need.kinds:
+            usable = [r for r in self.agent.world.usable(kind) if r is not used]
+            # One that other requests have changed is likelier to be in the state that is needed.
+            own = sorted((r for r in usable if r.own), key=lambda r: -len(r.writes) - len(r.fields))
+            found += own[:3] + [r for r in usable if not r.own and foreign][:2]
+        return found
+
+    def _blind(self, draft: Draft) -> Iterator[tuple[Spot, Inputs]]:
+        """One change at a time, for a server that does not say what is wrong."""
+        inputs, cases = draft.inputs, self.cases
+        free = [
+            (spot, value)
+            for spot, value in inputs.walk()
+            if not isinstance(value, dict | list) and spot not in draft.uniques
+        ][:12]
+        added = [(s, v) for s, v in cases.additions(inputs) if s[0] not in ("header", "cookie")]
+        for variant in (1, 2, 3):
+            for spot, value in added[(variant - 1) * 8 : variant * 8]:
+                yield spot, inputs.with_value(spot, value)
+            for spot, value in free:
+                other = cases.value_for(inputs, spot, variant)
+                if variant == 2 and isinstance(value, str) and spot[0] == "path":
+                    other = "1"
+                if other is not ABSENT and other != value:
+                    yield spot, inputs.with_value(spot, other)
+
+
+def _key(draft: Draft) -> str:
+    """What tells two drafts apart. The stand-ins do not."""
+    inputs = draft.inputs
+    for spot in (*draft.refs, *draft.uniques):
+        inputs = inputs.with_value(spot, None)
+    homes = [id(home) for home in draft.homes.values()]
+    return repr((inputs, draft.refs, list(draft.uniques), draft.shifts, homes, draft.one_shot))
+
+
+def _progress(attempt: Attempt) -> int:
+    """How far into the handler a refusal came from."""
+    return _PROGRESS.get(attempt.exchange.status, 2)

@@ -1,0 +1,241 @@
+"""The resources that the run has made or seen."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from ...core.capture import is_key, last_segment
+from ...core.case import ABSENT, Spot, Tier
+from ...fuzzer.graph import Effect, Graph, Need, Node
+from ...fuzzer.graph.entities import CHOSEN, LOCATION, Fields, Held, entities, fields_of, key_fields
+from ...fuzzer.graph.words import ID_WORDS, KEY_WORDS, Words, plain, words
+from .draft import Attempt, Pick, Resource
+from .serials import Serials
+
+_SEEN_PER_KIND, _FOREIGN_KEYS = 12, 5000
+
+
+class World:
+    def __init__(self, graph: Graph, serials: Serials) -> None:
+        self.graph = graph
+        self.serials = serials
+        self.own: dict[Resource, None] = {}  # not yet deleted, oldest first
+        self.roles: dict[tuple[str, str], Resource] = {}  # by kind and by what it is kept for
+        self.seen: dict[str, deque[Resource]] = defaultdict(lambda: deque(maxlen=_SEEN_PER_KIND))
+        self.foreign: dict[str, set[str]] = defaultdict(set)  # keys that were there before
+        self.keys: dict[tuple[str, str], str] = {}  # the field that a read proved to be the key
+        self.says_created: set[str] = set()  # endpoints whose 200 means "already there"
+        self.untracked: Counter[str] = Counter()  # creates whose result has no known key
+        self.samples: dict[str, Resource] = {}  # one that each create made, gone or not
+        self._by_key: dict[tuple[str, str, str], Resource] = {}
+
+    def noun(self, kind: str) -> Words:
+        return self.graph.kinds[kind].noun if kind in self.graph.kinds else ()
+
+    def usable(self, kind: str) -> list[Resource]:
+        own = [r for r in self.own if r.kind == kind and not r.retired]
+        return [*own, *(r for r in self.seen[kind] if not any(a.gone for a in r.lineage()))]
+
+    def key_fields(self, resource: Resource, need: Need, numeric: bool) -> list[str]:
+        ranked = key_fields(need, self.noun(resource.kind), resource.fields, numeric)
+        proved = self.keys.get((resource.kind, need.name))
+        return [proved, *(f for f in ranked if f != proved)] if proved in ranked else ranked
+
+    def mentions(self, need: Need) -> Iterator[Pick]:
+        """Keys held by other resources, as a flow run holds its `state_id`."""
+        noun, said = self.noun(need.kinds[0]) if need.kinds else (), words(need.name)
+        bare = len(said) == 1 and said[0] in KEY_WORDS
+        names = ["".join(noun[start:] + said) for start in range(len(noun))] * bare
+        names += ["".join(said) + ending for ending in ("", "id", "name", "login")] * (not bare)
+        others = [*self.roles.values(), *(r for seen in self.seen.values() for r in seen)]
+        for name in names:
+            for resource in (r for r in others if not r.gone):
+                short = name.removeprefix("".join(self.noun(resource.kind)))
+                field = name if name in resource.fields else short
+                if field in resource.fields:
+                    yield Pick(resource, field, sure=False)
+
+    def observe(self, attempt: Attempt) -> Resource | None:
+        """Learns from a 2xx answer. Returns the resource that it created, if it did."""
+        node = attempt.draft.node
+        if not node.writes:
+            return None
+        target = target_of(attempt)
+        if target and node.effect is Effect.DELETE and node.subject:
+            if target.kind == node.subject or node.endpoint in self._deleters(target):
+                self.forget(target)
+        elif target and node.effect is not Effect.CREATE:
+            target.writes.append(attempt)
+            self._follow_rename(target, attempt)
+        if target and attempt.draft.one_shot:
+            target.retired = True
+        updates = node.chooses_key and target and target.kind == node.makes and not target.gone
+        return self._created(attempt) if node.makes and not updates else None
+
+    def _deleters(self, resource: Resource) -> list[str]:
+        return self.graph.kinds[resource.kind].deleters if resource.kind in self.graph.kinds else []
+
+    def forget(self, resource: Resource) -> None:
+        resource.gone = True
+        self.own.pop(resource, None)
+        self._by_key.pop(self._identity(resource), None)
+
+    def knows(self, found: Resource) -> bool:
+        key = primary_key(found.fields)
+        return any(r.kind == found.kind and primary_key(r.fields) == key for r in self.own)
+
+    def release(self, role: str) -> None:
+        """The next request in this role gets a new resource."""
+        self.roles = {key: kept for key, kept in self.roles.items() if key[1] != role}
+
+    def _follow_rename(self, target: Resource, attempt: Attempt) -> None:
+        """The server may or may not have taken a new key, so clean-up tries both."""
+        sent = self._sent_fields(attempt)
+        renamed = {
+            name: replace(sent[name], at=())
+            for name in key_names(self.graph, target.kind) & sent.keys() & target.fields.keys()
+            if str(sent[name].value) != str(target.fields[name].value)
+        }
+        if renamed and target.own and attempt.draft.node.effect is Effect.UPDATE:
+            target.retired = True
+            kept = {n: held for n, held in target.fields.items() if not n.startswith("@")}
+            self.own[replace(target, fields=kept | renamed)] = None
+
+    def _sent_fields(self, attempt: Attempt) -> Fields:
+        node, inputs = attempt.draft.node, attempt.binding.inputs
+        fields = {
+            plain(name): Held(value, "sent", ("query", name))
+            for name, value in inputs.query.items()
+            if is_key(value)
+        }
+        noun = self.noun(node.makes or node.subject or "")
+        if isinstance(inputs.body, dict):
+            fields |= fields_of(inputs.body, "sent", ("body",))
+        for at, entity in list(entities(inputs.body, noun, ("body",)))[:1]:
+            fields |= fields_of(entity, "sent", at)
+        return fields
+
+    def _created(self, attempt: Attempt) -> Resource | None:
+        node, exchange, kind = attempt.draft.node, attempt.exchange, str(attempt.draft.node.makes)
+        if exchange.status == 201:
+            self.says_created.add(node.endpoint)
+        fields = self._sent_fields(attempt)
+        if "id" in fields and exchange.body and not self.serials.marks(fields["id"].value):
+            del fields["id"]  # most servers ignore it, and it may then be another row's
+        fields |= self._answered_fields(attempt)
+        for name in node.keys if node.chooses_key else ():
+            value = attempt.binding.inputs.path[name]
+            fields[CHOSEN + node.path_needs[name].place] = Held(value, "sent", ("path", name))
+        resource = Resource(kind, fields, self._is_new(attempt, fields), attempt)
+        identity = self._identity(resource)
+        if identity in self._by_key:
+            return self._by_key[identity]
+        if not resource.own:
+            self.seen[kind].append(resource)
+        elif not identity[2]:
+            self.untracked[node.endpoint] += 1
+            self.seen[kind].append(resource)
+        else:
+            self.own[resource] = None
+            self._by_key[identity] = resource
+            if attempt.draft.case.tier is Tier.HAPPY:
+                self.samples[node.endpoint] = resource
+        return resource
+
+    def _answered_fields(self, attempt: Attempt) -> Fields:
+        exchange, noun = attempt.exchange, self.noun(str(attempt.draft.node.makes))
+        body = exchange.json()
+        if body is ABSENT and exchange.status == 201 and len(exchange.text.split()) == 1:
+            return {"id": Held(exchange.text.strip(), "sent")} if len(exchange.body) < 80 else {}
+        found = list(entities(body, noun)) or [((), body)] * (exchange.status == 201)
+        if len(found) > 1:  # a whole list came back, and only a unique value tells ours apart
+            found = [(at, e) for at, e in found if self._marked(fields_of(e, "body", at))][-1:]
+        fields = {n: h for at, e in found for n, h in fields_of(e, "body", at).items()}
+        location = exchange.headers.get("location", "")
+        above = last_segment(location.rstrip("/").rpartition("/")[0])
+        if is_key(last_segment(location)) and words(above)[-1:] == noun[-1:]:
+            fields[LOCATION] = Held(last_segment(location), "location")
+        if exchange.status == 202 and not self._marked({"": fields.get("id", Held("", "body"))}):
+            if not any(self.serials.marks(fields[n].value) for n in KEY_WORDS & fields.keys()):
+                fields.pop("id", None)  # it may be the job's
+        return fields
+
+    def _marked(self, fields: Fields) -> bool:
+        return any(self.serials.marks(held.value) for held in fields.values())
+
+    def _is_new(self, attempt: Attempt, fields: Fields) -> bool:
+        node = attempt.draft.node
+        if node.chooses_key:  # the guard let it go only to a key that was free
+            return all(("path", name) in attempt.draft.uniques for name in node.keys) or (
+                attempt.exchange.status == 201
+                or any(pick.resource.own for pick in attempt.binding.picks.values())
+                or self._marked({n: h for n, h in fields.items() if n.startswith(CHOSEN)})
+            )
+        if primary_key(fields) in self.foreign[str(node.makes)] and not node.path_needs:
+            return False
+        return attempt.exchange.status != 200 or not self.tells_created(node)
+
+    def tells_created(self, node: Node) -> bool:
+        """Whether it answers 201 when it creates, and something else when it does not."""
+        responses = node.operation.responses
+        return node.endpoint in self.says_created or {"200", "201"} <= responses.keys()
+
+    def _identity(self, resource: Resource) -> tuple[str, str, str]:
+        source = resource.source
+        parents = [
+            v for n, v in source.binding.inputs.path.items() if n not in source.draft.node.keys
+        ]
+        return resource.kind, repr(parents), primary_key(resource.fields)
+
+    def look(self, attempt: Attempt) -> list[Resource]:
+        """Remembers what a read revealed, and returns all of it."""
+        node = attempt.draft.node
+        kind = node.lists or node.subject or node.operation.path
+        found = [
+            Resource(kind, fields_of(entity, "body", at), False, attempt)
+            for at, entity in entities(attempt.exchange.json(), self.noun(kind))
+        ]
+        ours = {key for of, _, key in self._by_key if of == kind}
+        known = {primary_key(resource.fields) for resource in self.seen[kind]}
+        for resource in found:
+            key = primary_key(resource.fields)
+            if key in ours or self._marked(resource.fields) or not resource.fields:
+                continue
+            if key and node.lists and len(self.foreign[kind]) < _FOREIGN_KEYS:
+                self.foreign[kind].add(key)
+            if key not in known and len(self.seen[kind]) < _SEEN_PER_KIND:
+                known.add(key)
+                self.seen[kind].append(resource)
+        return found
+
+
+def target_of(attempt: Attempt) -> Resource | None:
+    spot = target_spot(attempt.draft.node, attempt.draft.refs)
+    pick = attempt.binding.picks.get(spot)
+    return pick.resource if pick else None
+
+
+def target_spot(node: Node, refs: Mapping[Spot, Need]) -> Spot:
+    """Where a request names the resource that it acts on: its innermost ID."""
+    if node.path_needs:
+        return "path", next(reversed(node.path_needs))
+    return next((s for s, need in refs.items() if need.kinds[:1] == (node.context,)), ())
+
+
+def primary_key(fields: Fields) -> str:
+    ranked = key_fields(Need((), "id"), (), fields, False)
+    ranked += [name for name in fields if name.endswith(tuple(KEY_WORDS))]
+    return str(fields[ranked[0]].value) if ranked else ""
+
+
+def key_names(graph: Graph, kind: str | None) -> set[str]:
+    """The fields by which paths name a resource of this kind."""
+    if kind not in graph.kinds:
+        return set()
+    noun, names = graph.kinds[str(kind)].noun, set()
+    for name in graph.kinds[str(kind)].key_names:
+        rest = [word for word in words(name) if word not in noun and word != "or"]
+        names |= {plain(name), *rest} | ({"name", "slug"} if not rest else set())
+        if set(rest) & ID_WORDS:
+            names.add("id")
+    return names

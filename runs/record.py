@@ -1,0 +1,143 @@
+"""Puts a finished session into one redacted Run."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+from .. import __version__
+from ..core.run import Capacity, Finding, Run, Summary
+from ..core.tally import Tally
+from .diagnose import diagnose
+from .findings.book import Entry
+from .findings.oracle import Symptom
+from .findings.publish import Publisher
+from .login import connection_arguments, curl_arguments
+from .measure import client_health, load_warnings, series, summary_figures
+from .rule_results import RuleOutcome, conclude
+from .session import Session
+from .verdicts import endpoint_result, suite_reasons, thresholds
+
+Command = Literal["run", "fuzz", "capacity"]
+
+
+async def record(
+    session: Session,
+    command: Command,
+    tally: Tally,
+    origins: Mapping[str, Mapping[str, int]],
+    capacity: Capacity | None = None,
+) -> Run:
+    """`tally` counts the engine's own set-up and clean-up, and the session adds its own."""
+    options, timed, stop = session.options, command != "fuzz", session.stop
+    outcome = await conclude(session.rule_data, tally.rules, session.llm, session.redactor, stop)
+    findings = _findings(session, outcome)
+    failed = dict(outcome.failed)
+    if not timed:
+        failed = {
+            f.endpoint: f.title for f in findings[::-1] if f.severity == "error" and not f.accepted
+        }
+    results = [
+        endpoint_result(session, node, tally, failed, origins.get(node.endpoint, {}), timed=timed)
+        for node in session.scope.selected
+    ]
+    reasons = list(dict.fromkeys(filter(None, [session.courier.trouble, tally.stopped])))
+    reasons += suite_reasons(results, findings, timed=timed, strict=options.strict)
+    if capacity and capacity.max_rate is None and not reasons:
+        reasons.append("no rate met the thresholds")
+    llm = session.llm if options.diagnostics and not stop.requested else None
+    diagnostics = await diagnose(findings, session.api, llm)
+    warnings = [
+        *session.warnings,
+        *outcome.warnings,
+        *(session.llm.warnings if session.llm else ()),
+    ]
+    warnings += [*load_warnings(tally), *_warnings(session, timed)]
+    hide = session.redactor.credentials
+    return Run(
+        suite_result="SUITE FAILED" if reasons or stop.requested else "SUITE PASSED",
+        seed=session.seed,
+        thresholds=thresholds(options.p95_ms, options.error_rate),
+        summary=_summary(session, tally, Counter(r.status.lower() for r in results), timed),
+        endpoints=results,
+        findings=findings,
+        failure_diagnostics=diagnostics,
+        command=command,
+        url=hide(options.url if "://" in options.url else session.connection.target.origin),
+        title=session.api.title,
+        started_at=session.started_at.isoformat(timespec="seconds"),
+        rubric_version=__version__,
+        transport=tally.transport or session.courier.sender.name,
+        interrupted=stop.requested,
+        reasons=[hide(reason) for reason in reasons] + ["it was interrupted"] * stop.requested,
+        settings=_settings(session),
+        series=series(tally),
+        client=client_health(tally) if timed else None,
+        capacity=capacity,
+        rules=outcome.results,
+        llm=session.llm.usage() if session.llm else None,
+        warnings=[hide(warning) for warning in dict.fromkeys(warnings)],
+        leftovers=[hide(line) for line in (*tally.leftovers, *session.leftovers)],
+    )
+
+
+def _findings(session: Session, outcome: RuleOutcome) -> list[Finding]:
+    agent, transport = session.agent, session.options.transport
+    for failure in outcome.failures:
+        attempt = session.rule_examples.get((failure.endpoint, failure.rule_id))
+        search = session.explorer.searches.get(failure.endpoint)
+        near = agent.reached.get(failure.endpoint) or (search.best if search else None)
+        attempt = attempt or (near and replace(near, exchange=failure.exchange))
+        title = f"rule {failure.rule_id} failed"
+        if attempt:
+            symptom = Symptom("rule", title, failure.rule_id, failure.evidence)
+            session.book.add(Entry(symptom, attempt, count=failure.count))
+    publisher = Publisher(
+        agent,
+        session.redactor,
+        session.connection.target.origin,
+        curl_arguments(session.connection.login, transport),
+        connection_arguments(transport),
+        session.options.accepted,
+    )
+    return publisher.findings(session.book)
+
+
+def _summary(session: Session, tally: Tally, statuses: Mapping[str, int], timed: bool) -> Summary:
+    figures, cleanup = summary_figures(tally), session.courier.cleanup_sent
+    measured = 0 if timed else tally.requests  # fuzzing sends through the session
+    figures["setup_requests"] += session.connection.requests_sent - cleanup - measured
+    figures["cleanup_requests"] += cleanup
+    return Summary(**figures, **statuses)
+
+
+def _warnings(session: Session, timed: bool) -> list[str]:
+    warnings = []
+    if session.courier.throttled:
+        warnings.append(
+            f"The server asked Rubric to slow down {session.courier.throttled:,} times, and it "
+            f"waited{' (in set-up only: the timed phase does not wait)' * timed}."
+        )
+    if session.api.warnings:
+        count = len(session.api.warnings)
+        warnings.append(f"The document has {count} flaw{'s' * (count > 1)}: see `rubric inspect`.")
+    return warnings
+
+
+def _settings(session: Session) -> dict[str, Any]:
+    options, load = session.options, session.options.load
+    return {
+        "requests": load.requests,
+        "duration": load.duration,
+        "concurrency": load.concurrency,
+        "rate": load.rate,
+        "arrival": load.arrival,
+        "stages": [[stage.seconds, stage.level] for stage in load.stages],
+        "warmup": load.warmup,
+        "tiers": [tier.value for tier in options.tiers],
+        "timeout": options.transport.timeout,
+        "include": list(options.include),
+        "exclude": list(options.exclude),
+        "weights": {name: own.weight for name, own in options.endpoints.items() if own.weight != 1},
+        "spec": options.spec and session.redactor.secrets(options.spec),
+    }

@@ -1,0 +1,185 @@
+"""The parts that `run`, `fuzz` and `capacity` share, joined for one run."""
+
+import contextlib
+import math
+import secrets
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import anyio
+
+from ..core.case import Case, Tier
+from ..core.contract import SchemaMiss
+from ..core.operation import Api
+from ..core.options import Options
+from ..core.progress import Progress, Stop, Watcher
+from ..core.redaction import Redactor, is_secret_name
+from ..fuzzer.cases import CaseMaker
+from ..fuzzer.graph import build_graph
+from ..llm import Llm, open_llm
+from ..rules.responses import ResponseRules
+from .connection import Connection, connect
+from .discover import find_api
+from .findings.book import Book, Entry
+from .findings.examine import history
+from .findings.oracle import Oracle
+from .reach.agent import Agent
+from .reach.cleanup import Janitor
+from .reach.courier import HaltError
+from .reach.draft import Attempt
+from .reach.drafting import Drafter
+from .reach.explorer import Explorer
+from .reach.guard import Guard
+from .reach.pins import check_pins
+from .reach.serials import Serials
+from .reach.world import World
+from .rule_results import load_rules
+from .scope import scope_of
+from .selection import select
+
+_LANES = 8  # more would only queue at a small server, and blur which request hurt it
+
+
+class Session:
+    def __init__(
+        self,
+        options: Options,
+        api: Api,
+        connection: Connection,
+        watcher: Watcher,
+        redactor: Redactor,
+        llm: Llm | None,
+    ) -> None:
+        self.options, self.api, self.connection = options, api, connection
+        self.watcher, self.llm = watcher, llm
+        self.courier, self.stop = connection.courier, connection.courier.stop
+        self._redactor = redactor
+        self.started_at = datetime.now(UTC)
+        self.seed = secrets.randbelow(10**6) if options.seed is None else options.seed
+        self.graph = build_graph(api)
+        self.scope = scope_of(self.graph, options, connection.login.present)
+        self.rule_data: Sequence[Mapping[str, Any]]
+        self.rule_data, self.warnings = load_rules(
+            options, (n.endpoint for n in self.scope.selected)
+        )
+        self.rules = ResponseRules(self.rule_data)
+        self.agent = self._agent()
+        self.explorer = Explorer(self.agent, self._show_reach)
+        self.janitor = Janitor(self.agent)
+        self.oracle, self.book = Oracle(api), Book()
+        self.proposals: dict[str, list[Case]] = {}
+        self.rule_examples: dict[tuple[str, str], Attempt] = {}  # by endpoint and rule
+        self.leftovers: list[str] = []
+
+    def _agent(self) -> Agent:
+        options, login = self.options, self.connection.login
+        given = login.credentials
+        parts = {"header": given.headers, "query": given.query, "cookie": given.cookies}
+        fixed = frozenset((at, name.lower()) for at, pairs in parts.items() for name, _ in pairs)
+        serials = Serials(self.seed)
+        guard = Guard(self.graph, serials, login.identity)
+        guard.enabled = not options.allow_destructive
+        drafter = Drafter(self.graph, CaseMaker(self.api, self.seed, fixed), guard, options)
+        lanes = min(options.load.concurrency, _LANES)
+        agent = Agent(self.graph, World(self.graph, serials), drafter, self.courier, lanes)
+        agent.allowed, agent.on_attempt = self.scope.allowed, self.judge
+        return agent
+
+    @property
+    def redactor(self) -> Redactor:
+        for secret in self.connection.login.secrets:  # more come with each renewal
+            self._redactor.add(secret)
+        return self._redactor
+
+    def _show_reach(self) -> None:
+        tested = [node.endpoint for node in self.scope.tested]
+        reached = sum(endpoint in self.agent.reached for endpoint in tested)
+        tried = sum(endpoint in self.explorer.searches for endpoint in tested)
+        detail = f"{reached} of {len(tested)} operations reached"
+        self.watcher.progress(Progress("set-up", tried / max(1, len(tested)), detail))
+
+    def judge(
+        self, attempt: Attempt, miss: SchemaMiss | None = None, count: int = 1
+    ) -> list[Entry]:
+        """Enters whatever is wrong with an answer in the book."""
+        node, entries = attempt.draft.node, []
+        for symptom in self.oracle.symptoms(attempt, miss):
+            if symptom.kind in ("accepted_invalid", "rejected_valid"):
+                # Real IDs went in after the case was labelled, so the label is checked again.
+                invalid = self.agent.drafter.cases(node).violation(attempt.binding.inputs)
+                if bool(invalid) != (attempt.draft.case.tier is Tier.MALFORMED):
+                    continue
+            entry = Entry(symptom, attempt, history(attempt), count=count)
+            entries.append(self.book.add(entry, self.agent.working.get(node.endpoint)))
+        return entries
+
+    def note_rule_failures(self, attempt: Attempt) -> None:
+        """Keeps a request for each failing rule, so that its finding can be replayed."""
+        endpoint, inputs = attempt.draft.node.endpoint, attempt.binding.inputs
+        if rules := self.rules.for_endpoint(endpoint):
+            params = {**inputs.query, **inputs.path}
+            for rule in rules.failures(attempt.exchange, attempt.draft.case.tier, params):
+                self.rule_examples.setdefault((endpoint, rule), attempt)
+
+    async def within(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
+        """Runs one phase until it ends, its time is up, or the user stops the run."""
+        if self.stop.requested or self.courier.trouble:
+            return
+        self.courier.deadline = time.monotonic() + seconds
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._cancel_on_stop, group.cancel_scope)
+            with contextlib.suppress(HaltError):
+                await work()
+            group.cancel_scope.cancel()
+        self.courier.deadline = math.inf
+
+    async def _cancel_on_stop(self, scope: anyio.CancelScope) -> None:
+        while not self.stop.requested:
+            await anyio.sleep(0.05)
+        await anyio.sleep(0.5)  # most answers are on their way, and should be counted
+        scope.cancel()
+
+    async def clean_up(self) -> None:
+        self.watcher.progress(Progress("clean-up"))
+        self.courier.cleaning, self.courier.deadline = True, math.inf
+        self.leftovers += await self.janitor.clean_up()
+
+
+@asynccontextmanager
+async def open_session(options: Options, watcher: Watcher, stop: Stop) -> AsyncIterator[Session]:
+    """Checks all that can be checked before any traffic, and cleans up however the run ends."""
+    redactor = Redactor(_pinned_secrets(options))
+    llm = open_llm(options.llm, redactor)
+    load_rules(options, ())
+    found = await find_api(options)
+    check_pins(options, found.api)
+    select(found.api, options.include, options.exclude)
+    failure = None
+    async with connect(options, found.api, found.origin, stop) as connection:
+        session = Session(options, found.api, connection, watcher, redactor, llm)
+        count = len(session.scope.selected)
+        watcher.note(
+            f"{count} operation{'s' * (count != 1)} at {found.origin}, seed {session.seed}"
+        )
+        try:
+            yield session
+        except Exception as error:  # raised outside the sender, whose task group would wrap it
+            failure = error
+        finally:
+            if not session.courier.cleaning:
+                with anyio.CancelScope(shield=True):
+                    await session.clean_up()
+    if failure:
+        raise failure
+
+
+def _pinned_secrets(options: Options) -> list[str]:
+    tables = [options.values]
+    for settings in options.endpoints.values():
+        tables += [settings.params, settings.body if isinstance(settings.body, dict) else {}]
+    return [
+        v for t in tables for name, v in t.items() if isinstance(v, str) and is_secret_name(name)
+    ]

@@ -1,0 +1,86 @@
+"""The phase before any load or fuzzing: reach what can be reached, with the LLM's help if any."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+
+from ..core.case import Tier
+from ..core.errors import LoginError
+from ..core.progress import Progress
+from ..fuzzer.graph import Node
+from .reach.draft import UnsentError
+from .scope import with_helpers
+from .session import Session
+from .synthesis import propose, repair
+
+_LLM_REPAIRS = 2
+
+
+async def set_up(
+    session: Session, nodes: Sequence[Node], tiers: Sequence[Tier], seconds: float
+) -> None:
+    """`seconds` bounds all of it. Retries get less when the first round was quick."""
+    began, explorer = time.monotonic(), session.explorer
+
+    def left() -> float:
+        return seconds - (time.monotonic() - began)
+
+    async def first_round() -> None:
+        await session.janitor.remember_settings(list(nodes))
+        await explorer.first_round(with_helpers(session.graph, list(nodes), session.scope.allowed))
+
+    await session.within(seconds, first_round)
+    _check_login(session)
+    await session.within(min(left(), 5 + 2 * (time.monotonic() - began)), explorer.later_rounds)
+    if session.llm:
+        session.watcher.progress(Progress("set-up", None, "asking the LLM"))
+        await session.within(left(), lambda: _ask_llm(session, nodes, tiers, min(left(), 120)))
+
+
+async def _ask_llm(
+    session: Session, nodes: Sequence[Node], tiers: Sequence[Tier], seconds: float
+) -> None:
+    agent, llm, began = session.agent, session.llm, time.monotonic()
+    assert llm is not None and llm.redactor is session.redactor
+    for node in nodes if session.options.diagnostics else ():
+        search = session.explorer.searches.get(node.endpoint)
+        refused = search.best if search else None
+        for _ in range(_LLM_REPAIRS):
+            if (
+                not refused
+                or node.endpoint in agent.working
+                or time.monotonic() - began > seconds / 2
+            ):
+                break
+            inputs = await repair(
+                llm, agent.drafter.cases(node), refused.binding.inputs, refused.exchange
+            )
+            if inputs is None:
+                break
+            with contextlib.suppress(UnsentError):
+                refused = await agent.attempt(agent.drafter.repaired(refused.settled(), inputs))
+                if refused.succeeded:
+                    await session.explorer.settle(refused)
+                    await session.explorer.retry(6)
+    cases = [agent.drafter.cases(node) for node in nodes]
+    session.proposals = await propose(llm, cases, tiers, seconds - (time.monotonic() - began))
+
+
+def _check_login(session: Session) -> None:
+    """Credentials that get nothing but 401 where they matter are a refused login."""
+    agent, searches = session.agent, session.explorer.searches.values()
+    refused = [s for s in searches if s.best and s.best.exchange.status == 401]
+    refused = [s for s in refused if s.node.endpoint not in agent.reached]
+    if not refused or not session.connection.login.present or session.courier.trouble:
+        return
+    if any(s.node.operation.needs_login for s in searches):
+        others = [s for s in searches if s.node.operation.needs_login and s not in refused]
+        wrong = not others
+    else:
+        wrong = len(refused) > max(len(agent.reached), len(searches) / 2)
+    if wrong:
+        raise LoginError(
+            f"The API refused the credentials: {refused[0].node.endpoint} answered 401, and so did "
+            "the other operations that need a login.",
+            "Check the token, key or password, and whether it has expired.",
+        )
