@@ -1,9 +1,12 @@
 """`rubric compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from ..core.evals import EvalRun
 
 app = typer.Typer()
 
@@ -25,6 +28,7 @@ def compare(
     """Show what changed between two runs. Exit 1 on a regression beyond noise and tolerance."""
     from ..core.errors import UsageError
     from ..reports.compare import compare as compare_runs
+    from ..reports.evals.store import find_eval
     from ..reports.files import write_atomic
     from ..reports.history import load_run
     from ..reports.markdown import render_comparison
@@ -36,9 +40,31 @@ def compare(
         raise UsageError(
             f"--tolerance {tolerance:g} is not a share from 0 to 1.", "For 10%, write 0.1."
         )
+    old, new = find_eval(before), find_eval(after)
+    if old or new:
+        raise typer.Exit(_compare_evals(old, new, tolerance, markdown))
     check_destinations([markdown] if markdown else [], sources=[before, after])
     comparison = compare_runs(load_run(before), load_run(after), tolerance)
     print_comparison(comparison, make_console(), everything=everything)
     if markdown:
         write_atomic(markdown, render_comparison(comparison))
     raise typer.Exit(int(comparison.regressed))
+
+
+def _compare_evals(
+    before: "EvalRun | None", after: "EvalRun | None", tolerance: float, markdown: Path | None
+) -> int:
+    from ..core.errors import UsageError
+    from ..reports.evals.compare import compare_evals
+    from ..reports.evals.terminal import print_eval_comparison
+    from .console import make_console
+
+    if before is None or after is None:
+        raise UsageError(
+            "Only one of the two is a run of `rubric eval`.", "Give two of them, such as e1 e2."
+        )
+    if markdown:
+        raise UsageError("--markdown is not available for evals.", "Leave it out.")
+    comparison = compare_evals(before, after, tolerance)
+    print_eval_comparison(comparison, make_console())
+    return int(bool(comparison.regressions))

@@ -18,12 +18,17 @@ def history(
     import json
     from dataclasses import asdict
 
+    from ..reports.evals.store import EvalHistory
+    from ..reports.evals.terminal import print_eval_history
     from ..reports.history import History
     from ..reports.terminal import print_history
     from .console import make_console
 
-    entries = History().entries(limit)
+    entries, evals = History().entries(limit), EvalHistory().entries(limit)
     if as_json:
-        typer.echo(json.dumps([asdict(entry) for entry in entries], indent=2))
-    else:
+        typer.echo(json.dumps([*map(asdict, entries), *map(asdict, evals)], indent=2))
+        return
+    if entries or not evals:
         print_history(entries, make_console())
+    if evals:
+        print_eval_history(evals, make_console())

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Any, NoReturn, TypedDict, Unpack
 
-from ..core.case import ABSENT
+import orjson
+
 from .context import Context
 from .evidence import LONGEST, show, show_match
 from .model import CheckResult, Rule
-from .names import parse_json
 from .personal_data import find_personal_data
 
 __all__ = [
@@ -143,10 +143,12 @@ def json_schema(id: str, schema: Mapping[str, Any] | bool, **options: Unpack[Rul
     fits = CheckResult.passed("fits the schema")
 
     def check(candidate: str, context: Context) -> CheckResult:
-        value = parse_json(candidate)
-        if value is ABSENT:
+        try:
+            value = orjson.loads(candidate)
+        except orjson.JSONDecodeError as error:
             return CheckResult.failed(
-                "it is not JSON", "Give one JSON value, with no code fence or text around it."
+                f"it is not JSON, from line {error.lineno}, column {error.colno}",
+                "Give one JSON value, with no code fence or text around it.",
             )
         if validator.is_valid(value):
             return fits

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
+from yaml.composer import Composer
 
 from ..core.errors import UsageError
 
@@ -30,6 +31,22 @@ class Mistake:
     problem: str
 
 
+class _Composer(Composer, yaml.CBaseLoader):  # type: ignore[misc]
+    """libyaml's parser, under the Python composer: the C one overflows the stack on deep input."""
+
+    def __init__(self, text: str) -> None:
+        yaml.CBaseLoader.__init__(self, text)
+        Composer.__init__(self)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        # YAML would drop the `!` of `! (a && b)` without a word, and turn the rule around.
+        event: Any = self.peek_event()
+        if (getattr(event, "tag", None) or "").startswith("!"):
+            problem = "a value that starts with ! is read as a tag"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        return super().compose_node(parent, index)
+
+
 class Located:
     def __init__(self, text: str, source: str) -> None:
         """`source` names the file in messages. Raises UsageError when it cannot be parsed."""
@@ -39,17 +56,15 @@ class Located:
         try:
             if source.lower().endswith(".json"):
                 json.loads(text)
-                text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not
-            root = yaml.compose(text, yaml.BaseLoader)
+                # libyaml refuses JSON's paired escapes, and the Python parser its tabs.
+                root = yaml.compose(text.replace("\t", " "), yaml.BaseLoader)
+            else:
+                root = _Composer(text).get_single_node()
             self.data: Any = None if root is None else self._read(root, ())
         except json.JSONDecodeError as error:
             raise UsageError(f"{source}, line {error.lineno}: not JSON: {error.msg}") from None
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            began = error.context_mark.line + 1 if error.context_mark else line
-            within = f" ({error.context} from line {began})" if began != line else ""
-            message = f"{source}, line {line}: not YAML: {error.problem}{within}"
-            raise UsageError(message, _QUOTE_IT) from None
+            raise UsageError(f"{source}, {_syntax_problem(error, text)}", _QUOTE_IT) from None
         except (yaml.YAMLError, ValueError) as error:
             reason = str(error).splitlines()[0]
             raise UsageError(f"{source}: {reason}", "Save it as UTF-8 text.") from None
@@ -97,8 +112,6 @@ class Located:
         self._lines.setdefault(keys, node.start_mark.line + 1)
         if len(self._lines) > MAX_VALUES:
             raise self.error((), f"more than {MAX_VALUES} values, with aliases expanded")
-        if node.tag.startswith("!") or _has_bare_tag(node):
-            raise self.error(keys, "YAML reads a value that starts with ! as a tag", _QUOTE_IT)
         if isinstance(node, yaml.SequenceNode):
             return [self._read(item, (*keys, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
@@ -133,10 +146,13 @@ def suggest(word: str, known: Sequence[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Use one of: {', '.join(known)}."
 
 
-def _has_bare_tag(node: yaml.Node) -> bool:
-    """YAML drops the `!` of `! (a && b)` without a word, which would turn the rule around."""
-    mark = node.start_mark
-    return mark.buffer is not None and mark.buffer.startswith("! ", mark.pointer)
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    began = error.context_mark.line + 1 if error.context_mark else line
+    lines = [*text.split("\n"), ""]
+    # As Python spells them, so that a tab or a no-break space can be seen.
+    quoted = [f"\n  {at}: {lines[at - 1][:100]!r}" for at in sorted({began, line})]
+    return f"line {line}: not YAML: {error.problem}{''.join(quoted)}"
 
 
 def _scalar(text: str) -> Any:

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
 
-from . import account, orders, products, users
+from . import account, agent, orders, products, users
 from .errors import documented, invalid_request, single_valued_query
 from .store import CurrentShop, Shop
 
@@ -41,6 +41,13 @@ def create_app(faults: bool = True) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.shop = Shop(faults)
-    for router in (users.router, products.router, orders.router, account.router, _service):
+    for router in (
+        users.router,
+        products.router,
+        orders.router,
+        account.router,
+        agent.router,
+        _service,
+    ):
         app.include_router(router)
     return app

@@ -9,21 +9,39 @@ from starlette.exceptions import HTTPException
 
 from ..core.errors import RubricError, UsageError
 from ..reports.history import History
-from . import dashboard
+from . import dashboard, evals
 from .guard import Guard
 from .pages import page
+from .verify import api as verify_api
+from .verify import pages as verify_pages
+from .verify.access import KeyRequired
+from .verify.service import Service
 
 
-def create_app(history: History, *, hosts: Collection[str] = ()) -> FastAPI:
+def create_app(
+    history: History, *, hosts: Collection[str] = (), verify: Service | None = None
+) -> FastAPI:
     """`hosts` are the names that it answers to, besides `localhost` and IP addresses."""
     app = FastAPI(title="Rubric", openapi_url=None)
     app.state.history = history
-    app.state.nav = {"Runs": "/"}
+    app.state.nav = {"Runs": "/", "Evals": "/evals"}
     app.include_router(dashboard.router)
+    app.include_router(evals.router)
+    if verify:
+        _add_verify(app, verify)
     for kind in (RubricError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _problem)
     app.add_middleware(Guard, hosts=hosts)  # added last, so that it is asked first
     return app
+
+
+def _add_verify(app: FastAPI, service: Service) -> None:
+    app.state.verify = service
+    app.state.nav |= {"Packs": "/packs", "Audit log": "/audit"}
+    app.include_router(verify_api.router)
+    app.include_router(verify_pages.router)
+    if service.pages_need_key:
+        app.add_middleware(KeyRequired, keys=service.keys)
 
 
 def _problem(request: Request, error: Exception) -> Response:

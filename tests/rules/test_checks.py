@@ -117,7 +117,7 @@ def test_json_schema():
     assert result(rule, '{"days": ["soon"]}').evidence.startswith('days.0: "soon" is not')
     assert "required" in result(rule, "{}").evidence
     for text in ("", "NaN", '```json\n{"days": []}\n```'):
-        assert result(rule, text).evidence == "it is not JSON"
+        assert result(rule, text).evidence == "it is not JSON, from line 1, column 1"
 
 
 def test_a_schema_reads_no_file_and_fetches_nothing(tmp_path):

@@ -78,11 +78,12 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n i
         (ONE + "- {id: a, type: regex, pattern: b}", "line 3: criterion 'a': the id is already"),
         (ONE + "format_version: 2\nnew: 1", "line 3: format_version 2 is newer"),
         (ONE + "- id: b\n\ttype: regex", "line 4: not YAML"),
-        (ONE + "- assert: !has(a.b)", "line 3: YAML reads a value that starts with ! as a tag"),
-        (ONE + "- assert: ! a", "line 3: YAML reads a value that starts with ! as a tag"),
+        (ONE + "- assert: !has(a.b)", "line 3: not YAML: a value that starts with !"),
+        (ONE + "- assert: ! a", "line 3: not YAML: a value that starts with !"),
         (ONE + "- pattern: {{name}}", "line 3: a key must be plain text"),
+        (ONE + "name:\xa0n\nthreshold: 1", "3: 'name:\\xa0n'"),
         ("criteria: &a [*a]", "holds itself"),
-        ("[" * 5000, "nested too deeply"),
+        ("[" * 100_000, "nested too deeply"),
         (BOMB, "with aliases expanded"),
         ("a: \0", "Save it as UTF-8"),
     ],
@@ -199,7 +200,7 @@ def test_a_command_that_hangs_is_an_error_and_its_children_end():
 
 JUDGED = """threshold: 0.5
 criteria:
-  - {id: polite, type: llm_judge, prompt: 'Is it polite?', weight: 9}
+  - {id: polite, type: llm_judge, prompt: Is it polite?, weight: 9}
   - {id: safe, type: regex_absent, pattern: secret, required: true}
 """
 

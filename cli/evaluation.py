@@ -1,0 +1,120 @@
+"""A scenario suite with the user's settings: the body of `rubric eval`, and `execute_run`."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import StoreError, UsageError
+from ..core.evals import EvalRun, ScenarioResult
+from ..core.options import Options
+from ..core.progress import Stop, Watcher
+from ..core.settings import Settings, parse_settings
+from ..reports.evals.store import EvalHistory, render_eval
+from ..reports.evals.terminal import LiveScores, print_eval
+from ..reports.files import write_atomic
+from ..reports.history import History
+from ..runs.configure import build_options
+from ..runs.evals.agents import import_agent, names_code
+from ..runs.evals.execute import CONCURRENCY, TIMEOUT_SECONDS, Evaluation
+from ..runs.evals.judge import GenerateFn
+from ..runs.evals.suite import Suite, load_suite
+from ..runs.stopping import run_stoppable
+from .console import make_console, say, warn
+from .destinations import check_destinations
+from .flags import flag_name
+from .settings import llm_options, load_settings
+
+
+def run_suite(
+    path: Path,
+    agent: str | None,
+    own: Mapping[str, Any],
+    flags: Mapping[str, Any],
+    shared: tuple[str, ...],
+) -> int:
+    """`own` flags have no source but the command line. Returns the exit code."""
+    suite = load_suite(path)
+    given = {key: value for key, value in own.items() if value is not None}
+    defaults = {"concurrency": CONCURRENCY, "timeout": TIMEOUT_SECONDS}
+    typed = parse_settings(defaults | given, lambda spot: flag_name(str(spot[0])))
+    settings = load_settings(flags, only=shared).settings
+    output = Path(typed.output).expanduser() if typed.output else None
+    check_destinations([output] if output else [], sources=[str(path)])
+
+    console = make_console()
+    criteria = [criterion.name for criterion in suite.rubric.criteria]
+    live = LiveScores(console, [scenario.id for scenario in suite.scenarios], criteria)
+    evaluation = Evaluation(
+        suite,
+        _agent(agent, suite, settings.model_copy(update={"timeout": typed.timeout})),
+        llm_options(flags["provider"]),
+        typed.concurrency,
+        typed.timeout,
+        live.score,
+        live.scenario,
+    )
+    run = run_stoppable(evaluation.run, Watcher())
+    try:
+        run = EvalHistory().add(run) if settings.save else run
+    except StoreError as error:
+        warn(f"This run is not in the history. {error}")
+    try:
+        if output:
+            write_atomic(output, render_eval(run))
+    finally:
+        print_eval(run, console)
+    if output:
+        say(f"JSON report: {output}", "dim")
+    if run.id:
+        say(f"History: run {run.id}. `rubric serve` shows its trajectories.", "dim")
+    return run.exit_code
+
+
+async def execute_run(
+    suite: Suite | Mapping[str, Any] | str | os.PathLike[str],
+    *,
+    agent: object = None,
+    db_path: str | os.PathLike[str] | None = None,
+    judge: GenerateFn | None = None,
+    headers: Mapping[str, str] | None = None,
+    concurrency: int = CONCURRENCY,
+    timeout: float = TIMEOUT_SECONDS,
+    on_scenario: Callable[[ScenarioResult], object] | None = None,
+) -> EvalRun:
+    """Scores `agent`, a URL or an object with `async run(input)`, on a suite or a suite's file.
+
+    Without `judge`, the judge is the LLM that the environment or `.env` configures. With `db_path`,
+    the run is added to that history. A failed suite is in the result; RubricError means that it
+    could not run.
+    """
+    if isinstance(suite, str | os.PathLike):
+        suite = load_suite(suite)
+    suite = Suite.model_validate(suite)
+    history = EvalHistory(History(Path(db_path))) if db_path else None
+    if history and db_path:
+        check_destinations([Path(db_path)], sources=[])
+        history.entries(1)  # a file that cannot take the run is refused before it is paid for
+    lines = [f"{name}: {value}" for name, value in (headers or {}).items()]
+    settings = parse_settings({"headers": lines, "timeout": timeout}, lambda spot: f"{spot[0]}=")
+    agent = _agent(agent, suite, settings)
+    evaluation = Evaluation(suite, agent, judge or llm_options(), concurrency, timeout)
+    if on_scenario:
+        evaluation = replace(evaluation, on_scenario=on_scenario)
+    run = await evaluation.run(Stop())
+    return history.add(run) if history else run
+
+
+def _agent(given: object, suite: Suite, settings: Settings) -> Options | object:
+    agent = suite.agent if given is None else given
+    if agent is None:
+        raise UsageError(
+            "No agent was given.",
+            "Pass --agent URL or --agent FILE.py:NAME, or put `agent: URL` in the suite.",
+        )
+    if not isinstance(agent, str):
+        return agent
+    if "://" not in agent and names_code(agent):
+        return import_agent(agent)
+    return build_options(settings.model_copy(update={"url": agent, "provider": "none"}), "replay")

@@ -1,0 +1,1 @@
+"""Storing, showing and comparing the runs of scenario suites."""

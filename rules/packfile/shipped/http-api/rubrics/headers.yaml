@@ -1,0 +1,34 @@
+name: http-api/headers
+description: Headers keep a browser from misusing a response.
+criteria:
+  - id: has-content-type
+    type: structural
+    when: text != ''
+    assert: headers['content-type'] != null
+    hint: Send Content-Type with every body.
+  - id: nosniff
+    type: structural
+    when: text != ''
+    assert: headers['x-content-type-options'].matches('(?i)^nosniff')
+    hint: 'Send X-Content-Type-Options: nosniff.'
+  - id: html-has-policy
+    type: structural
+    when: headers['content-type'].matches('(?i)^text/html')
+    assert: headers['content-security-policy'] != null
+    hint: Send a Content-Security-Policy with HTML.
+  - id: no-version-banner
+    type: structural
+    assert: >-
+      headers['x-powered-by'] == null && headers['x-aspnet-version'] == null
+      && (headers['server'] == null || !headers['server'].matches('[0-9][.][0-9]'))
+    hint: Drop X-Powered-By, and the version from Server.
+  - id: cors-not-open-with-credentials
+    type: structural
+    when: headers['access-control-allow-credentials'] == 'true'
+    assert: headers['access-control-allow-origin'] != '*' && headers['access-control-allow-origin'] != 'null'
+    hint: Name the origins that may send credentials.
+  - id: token-not-cached
+    type: structural
+    when: status < 300 && body.access_token != null
+    assert: headers['cache-control'].contains('no-store')
+    hint: 'Send Cache-Control: no-store with a token.'

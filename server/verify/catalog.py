@@ -1,0 +1,53 @@
+"""The packs that a server offers. They are loaded once, so a caller's `pack_id` is never a path."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ...core.errors import RubricError, UsageError
+from ...rules.gate import Gate
+from ...rules.packfile import SHIPPED
+from ...rules.packfile.contents import code_ids, gate_of, ids_of, rubric_data
+from ...rules.packfile.model import Pack
+from ...rules.packs.refund import REFUND_GATE
+from ...runs.packs.find import BUILT_IN, find_pack, find_pulled
+from ...runs.packs.lock import read_lock
+
+
+@dataclass
+class Catalog:
+    gates: dict[str, Gate]
+    judged: list[str] = field(default_factory=list)  # the packs that need an LLM
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, pack: Pack) -> None:
+        name, rubrics = pack.manifest.name, rubric_data(pack)
+        if name in self.gates:
+            raise UsageError(
+                f"Two packs are named {name}.", f"Rename {pack.source}, or leave it out."
+            )
+        if code := code_ids(rubrics):
+            raise UsageError(
+                f"{pack.label} runs code in {', '.join(code)}, and the verify API never does.",
+                "Serve a pack without shell or python criteria.",
+            )
+        self.gates[name] = gate_of(pack, allow_code=False)
+        if ids_of(rubrics, "llm_judge"):
+            self.judged.append(name)
+
+
+def load_catalog(named: Iterable[str] = ()) -> Catalog:
+    """The built-in, the `named` and the locked packs. A bad lock must not stop the dashboard."""
+    catalog = Catalog({REFUND_GATE.name: REFUND_GATE})
+    for name in dict.fromkeys([*SHIPPED, *(it for it in named if it not in BUILT_IN)]):
+        catalog.add(find_pack(name))
+    try:
+        locked = {pin.name for pin in read_lock().values()}
+    except RubricError as error:
+        catalog.warnings.append(f"No pulled pack is served. {error.message} {error.hint}")
+        return catalog
+    for name in sorted(locked - catalog.gates.keys()):
+        try:
+            catalog.add(find_pulled(name))
+        except RubricError as error:
+            catalog.warnings.append(f"{name} is not served. {error.message} {error.hint}")
+    return catalog
