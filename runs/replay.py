@@ -123,9 +123,9 @@ class _Player:
 
     def _note(self, step: RecipeStep, exchange: Exchange) -> None:
         answer = (exchange.json(), exchange.headers.get("location", ""), self._values)
-        if step.undo and exchange.status in step.undo.statuses:
-            if keys := Capture("", step.undo.keys).row(*answer):
-                self._undo.append(step.undo.request.load().fill(keys))
+        undo = step.undo if step.undo and exchange.status in step.undo.statuses else None
+        if undo and (keys := Capture("", undo.keys).row(*answer)):
+            self._undo.append(undo.request.load().fill(keys))
         if step.captures and exchange.ok:
             if (row := Capture("", step.captures).row(*answer)) is None:
                 raise _SetUpError(f"the answer of {step.endpoint} no longer holds the new ID")

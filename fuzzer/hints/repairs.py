@@ -1,7 +1,7 @@
 """Turns a refusal into the next requests worth trying."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
 from typing import Literal
 
@@ -117,5 +117,5 @@ def _at(
 def _with(inputs: Inputs, spot: Spot, value: Json) -> Inputs:
     changed = inputs.with_value(spot, value)
     if spot[0] == "body" and changed.media_type is None:
-        return Inputs(**vars(changed) | {"media_type": "application/json"})
+        return replace(changed, media_type="application/json")
     return changed

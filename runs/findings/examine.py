@@ -56,8 +56,8 @@ async def _examine(agent: Agent, entry: Entry, concurrency: int) -> None:
         entry.trigger, entry.spot = "flaky", ()
         entry.cause = "failed, but not when it was sent again by itself"
         if entry.least_in_flight > 1 and entry.count > 2:
-            entry.trigger = "concurrent"
-            entry.cause = f"fails only under concurrency, seen from {entry.least_in_flight} requests in flight"
+            entry.trigger, level = "concurrent", entry.least_in_flight
+            entry.cause = f"fails only under concurrency, seen from {level} requests in flight"
 
 
 def _shows(attempt: Attempt, entry: Entry) -> bool:

@@ -1,4 +1,4 @@
-"""Makes a failing request as small, and as like a working one, as it can be while it still fails."""
+"""Makes a failing request as small, and as like a working one, as it can while it still fails."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace

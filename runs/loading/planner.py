@@ -74,9 +74,9 @@ class Planner:
             {slots[spot]: unique for spot, unique in uniques.items()},
             params={**inputs.query, **inputs.path},
         )
-        if into is None and (node.effect is Effect.DELETE or draft.one_shot):
-            if consuming := await self._consuming(step, draft, binding, slots):
-                return consuming
+        uses_up = into is None and (node.effect is Effect.DELETE or draft.one_shot)
+        if uses_up and (consuming := await self._consuming(step, draft, binding, slots)):
+            return consuming
         if undo:
             self._open(undo)
             step = replace(step, capture=self._capture(undo, undo.sources(inputs, slots)))

@@ -47,7 +47,7 @@ class Login:
         self.parts: list[Part] = []
         self.basic = False  # the user's name and password go with every request
         self.secrets: frozenset[str] = frozenset()  # every value to redact; grows on refresh
-        self.identity: frozenset[str] = frozenset()  # names and ids of the run's own account
+        self.identity: set[str] = set()  # names and ids of the run's own account; it grows
         self._note_settings(options)
 
     @property

@@ -35,7 +35,7 @@ class Agent:
         self.creating: dict[str, Draft] = {}  # the working drafts that make a resource
         self.reached: dict[str, Attempt] = {}  # each endpoint's first valid success
         self.doubtful: Counter[str] = Counter()  # creates that failed, perhaps halfway
-        self.on_attempt: Callable[[Attempt], None] = lambda attempt: None
+        self.on_attempt: Callable[[Attempt], object] = lambda attempt: None
 
     async def prepare(
         self, draft: Draft, making: frozenset[str] = frozenset()
@@ -68,9 +68,9 @@ class Agent:
                 raise UnsentError(exchange.detail)
             attempt = Attempt(draft, binding, exchange)
             made = self._learn(attempt)
-        if exchange.status == 401 and not anonymous and draft is self.working.get(node.endpoint):
-            if self.courier.login.present:
-                await self.courier.check_login(node.endpoint, worked=True)
+        refused = exchange.status == 401 and not anonymous and self.courier.login.present
+        if refused and draft is self.working.get(node.endpoint):
+            await self.courier.check_login(node.endpoint, worked=True)
         return attempt, made
 
     async def attempt(self, draft: Draft) -> Attempt:

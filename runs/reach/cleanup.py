@@ -82,7 +82,8 @@ class Janitor:
         def depth(resource: Resource) -> int:
             return -sum(1 for _ in resource.lineage())
 
-        for _, layer in groupby(sorted(reversed(self.agent.world.own), key=depth), depth):
+        newest_first = reversed(self.agent.world.own)
+        for _, layer in groupby(sorted(newest_first, key=depth), depth):
             await self.agent.each(list(layer), self.delete)
 
     async def _sweep(self) -> None:

@@ -61,12 +61,10 @@ class Courier:
             if (pause := _asked_pause(exchange, tries)) is not None:
                 self.throttled += 1
                 self._paused_until = max(self._paused_until, time.monotonic() + pause)
-            elif (
-                exchange.status != 401
-                or anonymous
-                or not self.login.present
-                or (not await self.check_login(endpoint) and credentials == self.sender.credentials)
-            ):
+                continue
+            if exchange.status != 401 or anonymous or not self.login.present:
+                break
+            if not await self.check_login(endpoint) and credentials == self.sender.credentials:
                 break
         return exchange
 

@@ -110,9 +110,9 @@ class Drafter:
         if "enum" in schema or "const" in schema:
             return None
         name = plain(str(spot[-1]))
-        if node.subject and node.writes and at_top(self.graph, node, spot):
-            if name in {"id", *key_names(self.graph, node.subject)}:  # an update keeps its key
-                return Need(node.path_needs[node.keys[-1]].kinds, str(spot[-1]))
+        updates = node.subject and node.writes and at_top(self.graph, node, spot)
+        if updates and name in {"id", *key_names(self.graph, node.subject)}:  # it keeps its key
+            return Need(node.path_needs[node.keys[-1]].kinds, str(spot[-1]))
         if name in _LOGIN_FIELDS and (users := self._logs_in_as(node, inputs)):
             return Need(users, str(spot[-1]))
         loosely = spot in self.graph.required_needs(node) or schema.get("format") == "uuid"
@@ -127,16 +127,19 @@ class Drafter:
 
     def creating(self, draft: Draft) -> Draft | None:
         """A PUT aimed at a new key, in place of an existing resource's."""
-        node, cases = draft.node, self.cases(draft.node)
-        keys = {("path", n): cases.unique(draft.inputs, ("path", n)) for n in node.keys[-1:]}
-        uniques = {**draft.uniques, **{s: u for s, u in keys.items() if u is not None}}
-        refs = {spot: need for spot, need in draft.refs.items() if spot not in keys}
+        node = draft.node
+        key: Spot = ("path", node.keys[-1])
+        unique = self.cases(node).unique(draft.inputs, key)
+        if unique is None:
+            return None
+        uniques = {**draft.uniques, key: unique}
+        refs = {spot: need for spot, need in draft.refs.items() if spot != key}
         for spot, need in list(refs.items()):  # the body repeats the key
             if spot[0] != "path" and need.kinds[:1] == (node.makes,) and not need.role:
                 del refs[spot]
                 if plain(str(spot[-1])) in key_names(self.graph, node.makes):
-                    uniques |= {spot: unique for unique in keys.values() if unique}
-        return replace(draft, refs=refs, uniques=uniques) if all(keys.values()) else None
+                    uniques[spot] = unique
+        return replace(draft, refs=refs, uniques=uniques)
 
     def made_unique(self, draft: Draft, spots: tuple[Spot, ...]) -> Draft | None:
         """With no spots named, every plain string becomes unique."""

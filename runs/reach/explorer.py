@@ -98,10 +98,12 @@ class Explorer:
             )
         spot = target_spot(node, attempt.draft.refs)
         pick = attempt.binding.picks.get(spot)
-        if pick and node.subject and found and pick.resource.kind in attempt.draft.refs[spot].kinds:
-            if primary_key(found[0].fields) == primary_key(pick.resource.fields):
-                agent.world.keys[pick.resource.kind, attempt.draft.refs[spot].name] = pick.field
-                agent.working[node.endpoint] = replace(agent.working[node.endpoint], shifts={})
+        if not (pick and node.subject and found):
+            return
+        need, read = attempt.draft.refs[spot], pick.resource
+        if read.kind in need.kinds and primary_key(found[0].fields) == primary_key(read.fields):
+            agent.world.keys[read.kind, need.name] = pick.field
+            agent.working[node.endpoint] = replace(agent.working[node.endpoint], shifts={})
 
     async def _settle_maker(self, attempt: Attempt, draft: Draft) -> None:
         agent, node = self.agent, draft.node

@@ -30,7 +30,8 @@ class Search:
 
     async def run(self, tries: int, extra: Draft | None = None) -> Attempt | None:
         """Starts again from the beginning and from its best so far, since the world has moved."""
-        self._queue, gists, stale = [], set(), 0
+        gists: set[tuple[int, str]] = set()
+        self._queue, stale = [], 0
         again = [self.best.draft] if self.best else []
         for index, draft in enumerate([*filter(None, [extra]), *again, *self._starts()]):
             self._push(draft, index * 2.5, again=index < 2)
@@ -134,7 +135,7 @@ class Search:
         if not names or not is_key(draft.inputs.get(spot)):
             return
         need = self.agent.graph.need_at(self.node, spot, loosely=True) or Need((), names[-1])
-        if need.kinds or next(self.agent.world.mentions(need), None):
+        if need.kinds or any(self.agent.world.mentions(need)):
             uniques = {s: unique for s, unique in draft.uniques.items() if s != spot}
             yield replace(draft, refs={**draft.refs, spot: need}, uniques=uniques)
 

@@ -27,13 +27,12 @@ def skip_reason(graph: Graph, node: Node, *, allow_destructive: bool, logged_in:
     route = read_route(operation.path)
     if operation.unusable:
         return operation.unusable
-    if route.shape == "/reset" or (route.tail[-1:] == ("reset",) and not route.keys):
-        if route.shape == "/reset" or not allow_destructive:
-            return "it resets the target; only --reset-target calls /reset"
+    if route.shape == "/reset":
+        return "it resets the target; only --reset-target calls /reset"
     if allow_destructive:
         return ""
     said = _names(node, route.tail)
-    if named := said & _ALWAYS:
+    if named := said & (_ALWAYS if route.keys else _ALWAYS | {"reset"}):
         return f"it is named like {min(named)}{_LIFT}"
     if node.effect is Effect.DELETE and not node.subject and _whole(graph, node):
         what = "a whole collection" if route.keys or route.shape in graph.kinds else "with no ID"
@@ -83,7 +82,7 @@ def _without_id(graph: Graph, node: Node, said: set[str]) -> str:
     if named and not (node.writes and graph.required_needs(node) and not said & _BULK):
         return f"it is named like {min(named)} and takes no ID{_LIFT}"
     route = read_route(node.operation.path)
-    if node.effect is Effect.UPDATE and route.shape in graph.kinds and is_plural(route.shape):
-        if not graph.required_needs(node):
-            return f"it rewrites a whole collection{_LIFT}"
+    collection = route.shape in graph.kinds and is_plural(route.shape)
+    if node.effect is Effect.UPDATE and collection and not graph.required_needs(node):
+        return f"it rewrites a whole collection{_LIFT}"
     return ""

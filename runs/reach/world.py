@@ -155,9 +155,9 @@ class World:
         above = last_segment(location.rstrip("/").rpartition("/")[0])
         if is_key(last_segment(location)) and words(above)[-1:] == noun[-1:]:
             fields[LOCATION] = Held(last_segment(location), "location")
-        if exchange.status == 202 and not self._marked({"": fields.get("id", Held("", "body"))}):
-            if not any(self.serials.marks(fields[n].value) for n in KEY_WORDS & fields.keys()):
-                fields.pop("id", None)  # it may be the job's
+        keys = {name: held for name, held in fields.items() if name in KEY_WORDS}
+        if exchange.status == 202 and not self._marked(keys):
+            fields.pop("id", None)  # it may be the job's
         return fields
 
     def _marked(self, fields: Fields) -> bool:
