@@ -78,6 +78,7 @@ class EndpointResult(StatusCounts):
     bucket: Bucket
     status: Status
     reason: str = ""  # why it is not PASSED, and what to set
+    reached: bool = False  # a valid request, set-up included, got a 2xx or 3xx
     requests: Count = 0
     rps: Amount = 0.0
     p50_ms: Amount | None = None

@@ -113,7 +113,7 @@ class Session:
                 if bool(invalid) != (attempt.draft.case.tier is Tier.MALFORMED):
                     continue
             entry = Entry(symptom, attempt, history(attempt), count=count)
-            entries.append(self.book.add(entry, self.agent.working.get(node.endpoint)))
+            entries.append(self.book.add(entry, self.agent.base(node.endpoint)))
         return entries
 
     def note_rule_failures(self, attempt: Attempt) -> None:

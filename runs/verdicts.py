@@ -38,17 +38,19 @@ def endpoint_result(
     figures = endpoint_figures(tally, endpoint)
     p95, error_rate = limits(session, endpoint)
     counts = tally.endpoints.get(endpoint)
+    logged_in = endpoint == session.connection.login.endpoint
+    reached = endpoint in session.agent.reached or logged_in or bool(counts and counts.valid_ok)
     status: Status
     if endpoint in session.scope.skipped:
         status, reason = "SKIPPED", session.scope.skipped[endpoint]
-    elif not counts and endpoint not in failed and (timed or endpoint not in session.agent.reached):
+    elif not counts and endpoint not in failed and (timed or not reached):
         status, reason = "SKIPPED", _unsent(session, endpoint, timed)
     elif timed and counts and counts.errors > error_rate * counts.requests * (1 + 1e-9):
         share, most = percent(figures["error_rate_pct"]), percent(error_rate * 100)
         status, reason = "FAILED", f"error rate {share} is above {most}"
     elif endpoint in failed:
         status, reason = "FAILED", failed[endpoint]
-    elif endpoint not in session.agent.reached and not (counts and counts.valid_ok):
+    elif not reached:
         status, reason = "UNREACHED", _unreached(session, endpoint)
     elif timed and (figures["p95_ms"] or 0) > p95:
         status, reason = "DEGRADED", f"p95 {millis(figures['p95_ms'])} is above {millis(p95)}"
@@ -60,6 +62,7 @@ def endpoint_result(
         bucket=session.graph.bucket(endpoint),
         status=status,
         reason=session.redactor.secrets(reason),
+        reached=reached,
         thresholds=thresholds(p95, error_rate) if differs else None,
         origins=dict(origins),
         **figures,

@@ -72,8 +72,11 @@ def fields_of(entity: Json, origin: Literal["body", "sent"], at: Spot) -> Fields
             for inner, held in value.items():
                 if is_key(held):
                     fields.setdefault(prefix + plain(inner), Held(held, origin, (*at, key, inner)))
-    direct = {plain(k): Held(v, origin, (*at, k)) for k, v in entity.items() if is_key(v)}
-    return fields | direct
+    # Where `id`, `_id` and `ids` all stand, the one that is spelled plainly wins.
+    for key in sorted(entity, key=lambda key: key.lower() == plain(key)):
+        if is_key(entity[key]):
+            fields[plain(key)] = Held(entity[key], origin, (*at, key))
+    return fields
 
 
 def key_fields(need: Need, noun: Words, fields: Mapping[str, Held], numeric: bool) -> list[str]:

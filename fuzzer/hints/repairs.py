@@ -1,5 +1,6 @@
 """Turns a refusal into the next requests worth trying."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
@@ -14,6 +15,7 @@ from .complaints import Complaint, complaints
 from .locate import guesses, locate
 
 _MOST = 16
+_MEDIA_TYPE = re.compile(r"\b(?:application|text|image|audio|video)/[\w.+-]*\w")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ def _negotiate(cases: OperationCases, inputs: Inputs, exchange: Exchange) -> Ite
     if exchange.status == 406:
         responses = cases.operation.responses.values()
         offered = dict.fromkeys(media for response in responses for media in response.content)
-        for media in (*list(offered)[:3], "*/*"):
+        named = dict.fromkeys(_MEDIA_TYPE.findall(exchange.text[:2000]))
+        for media in (*list(named)[:2], *list(offered)[:3], "*/*"):
             yield Repair(inputs.with_value(("header", "Accept"), media), (("header", "Accept"),))
     elif exchange.status == 428:
         yield Repair(inputs.with_value(("header", "If-Match"), "*"), (("header", "If-Match"),))

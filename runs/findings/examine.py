@@ -22,18 +22,18 @@ async def examine(agent: Agent, entry: Entry, concurrency: int = 1) -> None:
 
 async def _examine(agent: Agent, entry: Entry, concurrency: int) -> None:
     entry.examined = True
-    base, draft = agent.working.get(entry.endpoint), entry.attempt.draft
+    base, draft, crowded = agent.base(entry.endpoint), entry.attempt.draft, entry.attempt.crowded
     entry.classify(base)
     if entry.symptom.kind == "timeout":  # each further try would cost the whole timeout
         return
     spent = 0.0
 
-    async def still_fails(candidate: Draft) -> bool:
+    async def still_fails(candidate: Draft, alone: bool = False) -> bool:
         nonlocal spent
         if spent > _SECONDS:
             return False
         with contextlib.suppress(UnsentError):
-            attempt, _ = await agent.send(candidate)
+            attempt, _ = await agent.send(candidate, alone=alone)
             spent += attempt.exchange.latency_ms / 1000
             if _shows(attempt, entry):
                 entry.attempt = attempt
@@ -42,7 +42,7 @@ async def _examine(agent: Agent, entry: Entry, concurrency: int) -> None:
         return False
 
     agent.world.release(entry.endpoint)  # so that it meets a resource with no history
-    if await still_fails(draft) or await still_fails(draft):
+    if await still_fails(draft, alone=True) or await still_fails(draft, alone=True):
         try:
             required = agent.drafter.cases(draft.node).required
             await shrink(draft, base, still_fails, required, _BUDGET)
@@ -58,6 +58,8 @@ async def _examine(agent: Agent, entry: Entry, concurrency: int) -> None:
         if entry.least_in_flight > 1 and entry.count > 2:
             entry.trigger, level = "concurrent", entry.least_in_flight
             entry.cause = f"fails only under concurrency, seen from {level} requests in flight"
+        elif crowded:
+            entry.cause = "failed while another request was writing, and not when sent alone"
 
 
 def _shows(attempt: Attempt, entry: Entry) -> bool:

@@ -61,13 +61,14 @@ class Publisher:
     def _cause(self, entry: Entry) -> str:
         if entry.cause or entry.symptom.cause:
             return entry.cause or entry.symptom.cause
-        base, draft = self.agent.working.get(entry.endpoint), entry.attempt.draft
+        base, draft = self.agent.base(entry.endpoint), entry.attempt.draft
         crashed = entry.symptom.kind in BY_INPUT
         if base and (said := explain(draft, base, "fails" if crashed else "seen")):
             return said
         if not crashed:
-            return ""
-        return "fails on a request that also worked" if base else "fails on a valid request"
+            return "seen on a valid request"
+        worked = entry.endpoint in self.agent.working
+        return "fails on a request that also worked" if worked else "fails on a valid request"
 
     def _request(self, exchange: Exchange) -> SentRequest:
         request, hide = exchange.request, self.redactor.credentials

@@ -120,7 +120,7 @@ class Fuzzer:
         if attempt.exchange.latency_ms > max(_SLOW_MS, _SLOW_FACTOR * usual) and usual:
             await self._slow(campaign, attempt)
         for entry in self.session.book.unexamined(campaign.endpoint):
-            await examine(self.agent, entry)
+            await examine(self.agent, entry, self.agent.lanes)
             self._teach(entry)
 
     def _disarmed(self, draft: Draft) -> Draft:

@@ -1,7 +1,7 @@
 """Which endpoints and cases a timed phase sends."""
 
 import math
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 
 from ...core.case import CASES_PER_TIER, Tier
 from ...core.progress import Progress
@@ -58,11 +58,7 @@ async def choose_drafts(session: Session, nodes: list[Node]) -> dict[str, list[D
 
 
 def base_draft(session: Session, node: Node) -> Draft | None:
-    """The request that worked, or else the one that came closest."""
-    search = session.explorer.searches.get(node.endpoint)
-    if node.endpoint not in session.agent.working and search and search.best:
-        return search.best.settled()
-    return session.agent.best_draft(node.endpoint)
+    return session.agent.base(node.endpoint) or session.agent.best_draft(node.endpoint)
 
 
 def _unproved(session: Session, base: Draft, count: int) -> list[Draft]:
@@ -80,7 +76,10 @@ async def _tier(session: Session, base: Draft, tier: Tier, count: int) -> list[D
     """A case that a guard refuses gives way to the next."""
     agent, node = session.agent, base.node
     proposed = [case for case in session.proposals.get(node.endpoint, ()) if case.tier is tier]
-    local = (c for c in agent.drafter.cases(node).tier(tier, base.inputs))
+    cases = agent.drafter.cases(node)
+    spare = (case for case in islice(cases.changes(base.inputs), 200) if case.tier is tier)
+    first = cases.tier(tier, base.inputs)
+    local = chain(first, (case for case in spare if case not in first))
     ideas = (agent.drafter.proposed(base, case) for case in proposed)
     mixed = zip_longest(ideas, (agent.drafter.mutated(base, case) for case in local))
     drafts = []

@@ -46,7 +46,7 @@ class Planner:
             session.connection.current_target,
             tuple(endpoints),
             session.options.load,
-            self.pools,
+            dict(sorted(self.pools.items(), key=lambda pool: session.graph.depth(pool[0]))),
             tuple(session.rule_data),
             session.seed,
             self.agent.world.serials.first_timed,

@@ -1,5 +1,6 @@
 """One way to send a draft: bind it, guard it, send it, and learn from the answer."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
@@ -15,9 +16,11 @@ from .binder import Binder
 from .courier import Courier, HaltError
 from .draft import Attempt, Binding, Draft, Resource, UnsentError
 from .drafting import Drafter
+from .turns import Turns
 from .world import World
 
 T = TypeVar("T")
+_RECHECKS = 3  # for each endpoint and 5xx status, to see whether overlapping writes cause it
 
 
 class Agent:
@@ -30,12 +33,15 @@ class Agent:
         self.courier = courier
         self.lanes = lanes
         self.binder = Binder(world, drafter, self.make)
+        self.turns = Turns()
         self.allowed: set[str] = set()  # the endpoints that may be sent
         self.working: dict[str, Draft] = {}
         self.creating: dict[str, Draft] = {}  # the working drafts that make a resource
+        self.closest: dict[str, Attempt] = {}  # the refusal that got furthest, where none works
         self.reached: dict[str, Attempt] = {}  # each endpoint's first valid success
         self.doubtful: Counter[str] = Counter()  # creates that failed, perhaps halfway
         self.on_attempt: Callable[[Attempt], object] = lambda attempt: None
+        self._rechecked: Counter[tuple[str, int]] = Counter()
 
     async def prepare(
         self, draft: Draft, making: frozenset[str] = frozenset()
@@ -54,24 +60,50 @@ class Agent:
             raise UnsentError(str(error)) from None
 
     async def send(
-        self, draft: Draft, *, anonymous: bool = False, making: frozenset[str] = frozenset()
+        self,
+        draft: Draft,
+        *,
+        anonymous: bool = False,
+        alone: bool = False,
+        making: frozenset[str] = frozenset(),
     ) -> tuple[Attempt, Resource | None]:
         """The attempt, and the resource that it created. Nobody is told of it."""
         node = draft.node
         binding, request = await self.prepare(draft, making)
-        # Ctrl-C must not come between a create and the note that it needs deleting.
-        with anyio.CancelScope(shield=bool(node.makes)):
-            exchange = await self.courier.send(
-                request, node.endpoint, anonymous=anonymous, patient=bool(node.makes)
-            )
-            if exchange.failure is Failure.UNSENT:
-                raise UnsentError(exchange.detail)
-            attempt = Attempt(draft, binding, exchange)
-            made = self._learn(attempt)
+        async with self.turns.take(writes=node.writes, alone=alone) as turn:
+            # Ctrl-C must not come between a create and the note that it needs deleting.
+            with anyio.CancelScope(shield=bool(node.makes)):
+                exchange = await self.courier.send(
+                    request, node.endpoint, anonymous=anonymous, patient=bool(node.makes)
+                )
+                if exchange.failure is Failure.UNSENT:
+                    raise UnsentError(exchange.detail)
+                attempt = Attempt(draft, binding, exchange)
+                made = self._learn(attempt)
         refused = exchange.status == 401 and not anonymous and self.courier.login.present
         if refused and draft is self.working.get(node.endpoint):
             await self.courier.check_login(node.endpoint, worked=True)
+        if turn.crowded and exchange.status >= 500 and not (anonymous or alone):
+            return await self._alone_instead(replace(attempt, crowded=True), making)
         return attempt, made
+
+    async def _alone_instead(
+        self, failed: Attempt, making: frozenset[str]
+    ) -> tuple[Attempt, Resource | None]:
+        """If a request fails beside a write and works alone, later writes go one by one."""
+        key = failed.draft.node.endpoint, failed.exchange.status
+        if self.turns.one_by_one and not failed.draft.node.writes:
+            return failed, None
+        self._rechecked[key] += 1
+        if self._rechecked[key] > _RECHECKS or failed.exchange.status == 501:
+            return failed, None
+        with contextlib.suppress(UnsentError, HaltError):
+            again, made = await self.send(failed.draft, alone=True, making=making)
+            if 0 < again.exchange.status < 500:
+                self.turns.one_by_one = True
+                self.on_attempt(failed)
+                return again, made
+        return failed, None
 
     async def attempt(self, draft: Draft) -> Attempt:
         """Sends, and passes the result on to be judged."""
@@ -80,7 +112,8 @@ class Agent:
         return attempt
 
     async def together(self, prepared: Sequence[tuple[Draft, Binding, Request]]) -> list[Attempt]:
-        exchanges = await self.courier.send_together([request for _, _, request in prepared])
+        async with self.turns.take(writes=True, alone=True):
+            exchanges = await self.courier.send_together([request for _, _, request in prepared])
         attempts = [Attempt(d, b, e) for (d, b, _), e in zip(prepared, exchanges, strict=True)]
         for attempt in attempts:
             self._learn(attempt)
@@ -132,6 +165,11 @@ class Agent:
 
     def nodes(self, endpoints: Iterable[str]) -> list[Node]:
         return [self.graph.nodes[endpoint] for endpoint in endpoints if endpoint in self.allowed]
+
+    def base(self, endpoint: str) -> Draft | None:
+        """What an endpoint's other requests vary: the one that works, or else came closest."""
+        closest = self.closest.get(endpoint)
+        return self.working.get(endpoint) or (closest.settled() if closest else None)
 
     def best_draft(self, endpoint: str) -> Draft | None:
         """An endpoint's working request, or else its first try."""

@@ -1,7 +1,7 @@
 """Deletes what the run created, children first, and says what it could not."""
 
 import contextlib
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import groupby
 
@@ -14,7 +14,7 @@ from .draft import Attempt, Resource, UnsentError
 from .world import primary_key
 
 _GONE = frozenset({404, 410})
-_LISTED = 100
+_LISTED = 100  # keys, for each endpoint and reason
 
 
 class Janitor:
@@ -71,12 +71,19 @@ class Janitor:
             for _ in range(3):  # a delete that was refused may work once others have
                 before = len(self.agent.world.own)
                 await self._delete_all()
-                if len(self.agent.world.own) in (0, before):
+                stuck = len(self.agent.world.own) == before and self.agent.turns.one_by_one
+                if stuck or not self.agent.world.own:
                     break
+                self.agent.turns.one_by_one = True
             for endpoint, request in self._restores:
-                if not (await self.agent.courier.send(request, endpoint)).ok:
+                if not await self._restore(endpoint, request):
                     left.append(f"the value that {endpoint} overwrote: it could not be put back")
         return [*left, *self._leftovers()]
+
+    async def _restore(self, endpoint: str, request: Request) -> bool:
+        send = self.agent.courier.send
+        now = await send(Request("GET", request.target), f"GET {request.target}")
+        return now.body == request.body or (await send(request, endpoint)).ok
 
     async def _delete_all(self) -> None:
         def depth(resource: Resource) -> int:
@@ -115,15 +122,16 @@ class Janitor:
 
     def _leftovers(self) -> list[str]:
         world = self.agent.world
-        left = [resource for resource in world.own if not _parent_gone(resource)]
+        left: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+        for resource in (r for r in world.own if not _parent_gone(r)):
+            noun = " ".join(world.noun(resource.kind)) or "resource"
+            why = self._why.get(resource, "clean-up was cut short")
+            left[noun, resource.source.draft.node.endpoint, why].append(_shown_key(resource))
         lines = [
-            f"{' '.join(world.noun(r.kind)) or 'resource'} {primary_key(r.fields)}, made by "
-            f"{r.source.draft.node.endpoint}: {self._why.get(r, 'clean-up was cut short')}"
-            for r in left[:_LISTED]
+            f"{len(keys):,} {noun}{'s' * (len(keys) > 1)} from {endpoint}, because {why}: "
+            f"{', '.join(keys[:_LISTED])}{', …' * (len(keys) > _LISTED)}"
+            for (noun, endpoint, why), keys in left.items()
         ]
-        if len(left) > _LISTED:
-            rest = Counter(resource.source.draft.node.endpoint for resource in left[_LISTED:])
-            lines += [f"{count} more made by {endpoint}" for endpoint, count in rest.items()]
         for counts, why in (
             (world.untracked, "no key came back"),
             (+self.undeletable, "no DELETE"),
@@ -137,6 +145,11 @@ class Janitor:
         attempt = self.agent.reached.get(endpoint)
         picks = attempt.binding.picks.items() if attempt else ()
         return any(spot[0] == "path" and pick.resource.gone for spot, pick in picks)
+
+
+def _shown_key(resource: Resource) -> str:
+    key = primary_key(resource.fields)[:100]
+    return key if key.isprintable() and " " not in key else ascii(key)
 
 
 def _parent_gone(resource: Resource) -> bool:

@@ -99,6 +99,7 @@ class Attempt:
     draft: Draft
     binding: Binding
     exchange: Exchange
+    crowded: bool = False  # it got a 5xx while another request was writing
 
     @property
     def succeeded(self) -> bool:

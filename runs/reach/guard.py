@@ -16,6 +16,7 @@ from ...fuzzer.graph.routes import names_an_id
 from ...fuzzer.graph.words import KEY_WORDS, plain, words
 from .draft import Binding, Draft
 from .serials import Serials
+from .skips import could_sweep
 from .world import key_names
 
 _ALIASES = frozenset("me self my all any current default latest last first root true".split())
@@ -39,6 +40,9 @@ class Guard:
         node = draft.node
         if not self.enabled or not node.writes:
             return ""
+        for spot in self.graph.required_needs(node) if could_sweep(node) else ():
+            if not is_key(binding.inputs.get(spot)):
+                return f"without a value for {spot_name(spot)} it could act on every resource"
         for spot, value in binding.inputs.walk():
             if spot in pinned and (spot[0] != "path" or node.effect is Effect.CREATE):
                 continue

@@ -21,12 +21,15 @@ class Search:
         self.agent = agent
         self.node = node
         self.cases = agent.drafter.cases(node)
-        self.best: Attempt | None = None  # the refusal that came closest
         self.objection = ""  # why nothing could be sent, if nothing could
         self._tried: set[str] = set()
         self._queue: list[tuple[float, int, Draft, tuple[Spot, ...]]] = []
         self._jumped = False
         self._order = count(0, -1)
+
+    @property
+    def best(self) -> Attempt | None:
+        return self.agent.closest.get(self.node.endpoint)
 
     async def run(self, tries: int, extra: Draft | None = None) -> Attempt | None:
         """Starts again from the beginning and from its best so far, since the world has moved."""
@@ -85,7 +88,7 @@ class Search:
         sideways = bool(fixes) and bool(changed) and set(fixes[0].spots) <= set(changed)
         back = self.best is not None and _progress(attempt) < _progress(self.best)
         if not back and not (sideways and self.best):
-            self.best = attempt
+            self.agent.closest[self.node.endpoint] = attempt
         floor = cost + 2 if back or sideways else min(cost, 0) - 1
         settled = attempt.settled()
         for index, fix in enumerate(fixes):

@@ -44,6 +44,13 @@ def skip_reason(graph: Graph, node: Node, *, allow_destructive: bool, logged_in:
     return _without_id(graph, node, said)
 
 
+def could_sweep(node: Node) -> bool:
+    """Whether only the IDs in its query or body keep it from acting on everything."""
+    said = _names(node, read_route(node.operation.path).tail)
+    acts = node.writes and node.effect is not Effect.CREATE and not node.path_needs
+    return acts and (node.effect is Effect.DELETE or bool(said & (_WITHOUT_ID | _BULK)))
+
+
 def _names(node: Node, tail: tuple[str, ...]) -> set[str]:
     """The words that say what it does. `/log-out` and `/logout` say the same."""
     if not node.writes:  # a GET can act too, but `/purge/status` and `/drops` do not
@@ -79,7 +86,7 @@ def _without_id(graph: Graph, node: Node, said: set[str]) -> str:
     if node.effect is Effect.CREATE and not said & {"delete", "remove"}:
         return ""
     named = said & (_WITHOUT_ID | (_BULK if node.writes and "create" not in said else set()))
-    if named and not (node.writes and graph.required_needs(node) and not said & _BULK):
+    if named and not (node.writes and graph.required_needs(node) and "all" not in said):
         return f"it is named like {min(named)} and takes no ID{_LIFT}"
     route = read_route(node.operation.path)
     collection = route.shape in graph.kinds and is_plural(route.shape)
