@@ -7,8 +7,9 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeAlias
 
-from .exchange import Exchange
+from .exchange import Exchange, Request
 from .operation import Json
 
 SAMPLE_SIZE = 5  # responses kept for judges and commands, in each group
@@ -17,11 +18,31 @@ MAX_SAMPLED_BYTES = 256 * 1024
 EXAMPLE_BYTES = 4096
 
 
+class LazyExchange(Protocol):
+    """What rules read of an exchange. Most never ask for the parts that are dear to work out."""
+
+    status: int
+    body: bytes
+    cut: bool
+
+    @property
+    def request(self) -> Request: ...
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+    @property
+    def latency_ms(self) -> float: ...
+    def whole(self) -> Exchange: ...
+
+
+Response: TypeAlias = Exchange | LazyExchange
+
+
 @dataclass(frozen=True)
 class Example:
     evidence: str
     exchange: Exchange
     missed: bool  # the response missed the whole rubric, and not only this rule
+    hint: str = ""
 
 
 @dataclass(frozen=True)
@@ -42,7 +63,7 @@ class Waiting:
     count: int = 0
     sample: dict[int, Sampled] = field(default_factory=dict)
 
-    def add(self, exchange: Exchange, tier: str, params: Mapping[str, Json]) -> None:
+    def add(self, exchange: Response, tier: str, params: Mapping[str, Json]) -> None:
         self.count += 1
         checksum = zlib.crc32(exchange.body[:MAX_SAMPLED_BYTES], exchange.status)
         if checksum in self.sample:
@@ -72,17 +93,17 @@ class RubricCount:
     examples: dict[int, Example] = field(default_factory=dict)
     waiting: dict[tuple[str, ...], Waiting] = field(default_factory=dict)  # by the rules' outcomes
 
-    def fail(self, rule: int, evidence: str, exchange: Exchange, missed: bool) -> None:
+    def fail(self, rule: int, evidence: str, hint: str, exchange: Response, missed: bool) -> None:
         self.failed[rule] += 1
         if missed:
-            self.blame(rule, evidence, exchange)
+            self.blame(rule, evidence, hint, exchange)
         elif rule not in self.examples:
-            self.examples[rule] = Example(evidence, _copy(exchange, EXAMPLE_BYTES), missed=False)
+            self.examples[rule] = Example(evidence, _copy(exchange, EXAMPLE_BYTES), False, hint)
 
-    def blame(self, rule: int, evidence: str, exchange: Exchange) -> None:
+    def blame(self, rule: int, evidence: str, hint: str, exchange: Response) -> None:
         self.blamed[rule] += 1
         if self._wants_example(rule, missed=True):
-            self.examples[rule] = Example(evidence, _copy(exchange, EXAMPLE_BYTES), missed=True)
+            self.examples[rule] = Example(evidence, _copy(exchange, EXAMPLE_BYTES), True, hint)
 
     def group(self, outcomes: tuple[str, ...]) -> Waiting:
         """Past the limit, the group that sorts last is dropped, as it would be in any shard."""
@@ -130,7 +151,8 @@ def _group_order(outcomes: tuple[str, ...]) -> tuple[int, tuple[str, ...]]:
     return outcomes.count("failed"), outcomes
 
 
-def _copy(exchange: Exchange, limit: int) -> Exchange:
+def _copy(response: Response, limit: int) -> Exchange:
+    exchange = response if isinstance(response, Exchange) else response.whole()
     return replace(
         exchange,
         headers=dict(exchange.headers),

@@ -51,16 +51,17 @@ def _rule(
         check = _check(criterion, responses, modules)
     when = None
     if criterion["when"]:
-        from .conditions import condition
+        from .conditions import Condition
 
         with _blaming(source, criterion, "when"):
-            when = condition(criterion["when"], responses=responses)
+            when = Condition(criterion["when"], responses=responses)
     slow = criterion["type"] == "shell" or criterion.get("slow") or iscoroutinefunction(check)
-    escalate = criterion["escalate"] and criterion["type"] != "structural"
+    if criterion["type"] != "structural" and (criterion["hint"] or criterion["escalate"]):
+        check = _amended(check, criterion["hint"], criterion["escalate"])
     rule = Rule(
         criterion["id"],
         criterion["description"] or criterion["id"],
-        _amended(check, criterion["hint"], escalate) if criterion["hint"] or escalate else check,
+        check,
         weight=criterion["weight"],
         required=criterion["required"],
         when=when,
@@ -81,11 +82,10 @@ def _check(criterion: Mapping[str, Any], responses: bool, modules: user_code.Mod
         case "json_schema":
             return checks.json_schema("", criterion["schema"]).check
         case "structural":
-            from .conditions import assertion
+            from .conditions import Assertion
 
-            return assertion(
-                criterion["assert"], responses=responses, escalate=criterion["escalate"]
-            )
+            escalate, hint = criterion["escalate"], criterion["hint"]
+            return Assertion(criterion["assert"], responses=responses, escalate=escalate, hint=hint)
         case "llm_judge":
             from .graders.judging import judge_check
 

@@ -122,9 +122,9 @@ def regex_absent(id: str, pattern: str, **options: Unpack[RuleOptions]) -> Rule:
 
 def structural(id: str, expression: str, **options: Unpack[RuleOptions]) -> Rule:
     """A CEL expression that must be true."""
-    from .conditions import assertion
+    from .conditions import Assertion
 
-    return Rule(id, id, assertion(expression), **options)
+    return Rule(id, id, Assertion(expression), **options)
 
 
 def json_schema(id: str, schema: Mapping[str, Any] | bool, **options: Unpack[RuleOptions]) -> Rule:

@@ -1,45 +1,47 @@
 """Expressions as the `assert` and the `when` of a rule."""
 
-from collections.abc import Callable
-
 from .context import Context
 from .expressions import AbsentError, Expression, ExpressionError
-from .model import CheckResult
+from .model import CheckResult, Outcome
 
 
-def assertion(
-    source: str, *, responses: bool = False, escalate: bool = False
-) -> Callable[[str, Context], CheckResult]:
-    """Only an expression that is false escalates. One that has no value fails."""
-    expression = Expression(source, responses=responses)
-    one_line = " ".join(source.split())
-    held = CheckResult.passed(one_line)
+class Assertion:
+    """A check. Only an expression that is false escalates: one that has no value fails."""
 
-    def check(candidate: str, context: Context) -> CheckResult:
+    def __init__(
+        self, source: str, *, responses: bool = False, escalate: bool = False, hint: str = ""
+    ) -> None:
+        self._expression = Expression(source, responses=responses)
+        self._held = CheckResult.passed(" ".join(source.split()))
+        self._if_false = Outcome.ESCALATED if escalate else Outcome.FAILED
+        self._hint = hint
+        self.shortcut = self._expression.shortcut
+
+    def __call__(self, candidate: str, context: Context) -> CheckResult:
         try:
-            if expression.holds(context.names):
-                return held
-            reason, report = "is false", CheckResult.escalated if escalate else CheckResult.failed
+            if self._expression.holds(context.names):
+                return self._held
+            reason, outcome = "is false", self._if_false
         except ExpressionError as error:
             reason = f"has no answer, as {error}" if str(error) else "has no answer"
-            report = CheckResult.failed
-        values = expression.describe(context.names)
-        return report(f"{one_line} {reason}" + (f": {values}" if values else ""))
+            outcome = Outcome.FAILED
+        values = self._expression.describe(context.names)
+        evidence = f"{self._held.evidence} {reason}" + (f": {values}" if values else "")
+        return CheckResult(outcome, evidence, self._hint if outcome is Outcome.FAILED else "")
 
-    return check
 
-
-def condition(source: str, *, responses: bool = False) -> Callable[[str, Context], bool]:
+class Condition:
     """A condition on an absent field is not met. Any other error is raised, and so is no pass."""
-    expression = Expression(source, responses=responses)
 
-    def applies(candidate: str, context: Context) -> bool:
+    def __init__(self, source: str, *, responses: bool = False) -> None:
+        self._expression = Expression(source, responses=responses)
+        self.shortcut = self._expression.shortcut
+
+    def __call__(self, candidate: str, context: Context) -> bool:
         try:
-            return expression.holds(context.names)
+            return self._expression.holds(context.names)
         except AbsentError:
             return False
         except ExpressionError as error:
-            values = expression.describe(context.names)
+            source, values = self._expression.source, self._expression.describe(context.names)
             raise ExpressionError(f"when {source} has no answer, as {error}: {values}") from None
-
-    return applies

@@ -31,7 +31,7 @@ class Mistake:
     problem: str
 
 
-class _Composer(Composer, yaml.CBaseLoader):  # type: ignore[misc]
+class _Composer(Composer, yaml.CBaseLoader):
     """libyaml's parser, under the Python composer: the C one overflows the stack on deep input."""
 
     def __init__(self, text: str) -> None:
@@ -53,6 +53,7 @@ class Located:
         self.source = source
         self._lines: dict[Keys, int] = {}
         self._spellings: dict[Keys, str] = {}
+        too_deep = UsageError(f"{source} is nested too deeply, or holds itself.")
         try:
             if source.lower().endswith(".json"):
                 json.loads(text)
@@ -64,12 +65,14 @@ class Located:
         except json.JSONDecodeError as error:
             raise UsageError(f"{source}, line {error.lineno}: not JSON: {error.msg}") from None
         except yaml.MarkedYAMLError as error:
+            if "nesting depth" in str(error.problem):  # newer parsers have a limit of their own
+                raise too_deep from None
             raise UsageError(f"{source}, {_syntax_problem(error, text)}", _QUOTE_IT) from None
         except (yaml.YAMLError, ValueError) as error:
             reason = str(error).splitlines()[0]
             raise UsageError(f"{source}: {reason}", "Save it as UTF-8 text.") from None
         except RecursionError:
-            raise UsageError(f"{source} is nested too deeply, or holds itself.") from None
+            raise too_deep from None
 
     def line(self, keys: Keys) -> int:
         """The line of the value under `keys`, or of the nearest one that holds it."""

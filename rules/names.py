@@ -12,8 +12,9 @@ from urllib.parse import parse_qsl
 import orjson
 
 from ..core.case import ABSENT
-from ..core.exchange import Exchange, Request
+from ..core.exchange import Request
 from ..core.operation import Json
+from ..core.rule_tally import Response
 
 HEADING_NAMES = tuple(f"h{level}_count" for level in range(1, 7))
 TEXT_NAMES = ("text", "words", "chars", *HEADING_NAMES)
@@ -68,25 +69,28 @@ class OutputNames(Names):
 
 
 class ResponseNames(Names):
-    __slots__ = ("exchange", "params")
+    __slots__ = ("params", "response", "tier")
 
-    def __init__(self, exchange: Exchange, tier: str, params: Mapping[str, Json]) -> None:
-        self.exchange = exchange
+    def __init__(self, response: Response, tier: str, params: Mapping[str, Json]) -> None:
+        self.response = response
+        self.tier = tier
         self.params = params
-        self["status"] = exchange.status
-        self["tier"] = str(tier)
-        self["text"] = exchange.text
+        self["status"] = response.status
 
     def __missing__(self, name: str) -> Any:
-        exchange = self.exchange
+        response = self.response
         if name == "body":
-            value = ABSENT if exchange.cut else parse_json(exchange.body)
+            value = ABSENT if response.cut else parse_json(response.body)
+        elif name == "text":
+            value = response.body.decode(errors="replace")
         elif name == "request":
-            value = _request(exchange.request, self.params)
+            value = _request(response.request, self.params)
         elif name == "headers":
-            value = dict(exchange.headers)
+            value = dict(response.headers)
         elif name == "latency_ms":
-            value = exchange.latency_ms
+            value = response.latency_ms
+        elif name == "tier":
+            value = str(self.tier)
         else:
             value = self._measure(name) if name in TEXT_NAMES else ABSENT
         self[name] = value

@@ -4,16 +4,15 @@
 that they apply; `runs.rule_results` runs them afterwards, on the sample that the tally kept.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from inspect import iscoroutinefunction
 from typing import Any
 
-from ..core.case import ABSENT
 from ..core.exchange import Exchange
 from ..core.operation import Json
-from ..core.rule_tally import RubricCount, RuleTally
+from ..core.rule_tally import Response, RubricCount, RuleTally
 from .building import build_rubric
 from .context import Context
 from .evaluation import SKIPPED, run_quickly
@@ -22,6 +21,7 @@ from .names import ResponseNames
 from .scoring import UNMET, holds
 
 _PASSED = Outcome.PASSED  # an enum's attribute is slow to look up
+_HELD = CheckResult.passed()
 
 
 def response_context(
@@ -50,33 +50,32 @@ class EndpointRules:
         self._rubrics = rubrics
 
     def check(
-        self,
-        exchange: Exchange,
-        tier: str,
-        params: Mapping[str, Json],
-        tally: RuleTally,
-        body: Json = ABSENT,
+        self, response: Response, tier: str, params: Mapping[str, Json], tally: RuleTally
     ) -> None:
-        """Counts one response. `body` is its parsed JSON, if the caller has that already."""
-        if not exchange.status:
+        """Counts one response."""
+        if not response.status:
             return  # no response came, which the error rate counts
-        names = ResponseNames(exchange, tier, params)
-        if body is not ABSENT:
-            names["body"] = body
-        context = Context(names, names, self._endpoint, cut=exchange.cut)
-        text = names["text"]
+        names = ResponseNames(response, tier, params)
+        context = None
         for scoped in self._rubrics:
             count = tally.of(scoped.index, self._endpoint)
             results = {}
             all_passed = True
-            for position, rule in scoped.rules:
-                result = run_quickly(rule, text, context)
-                if result is not SKIPPED:
-                    results[position] = result
-                    if result.outcome is _PASSED:
-                        count.passed[position] += 1
-                    else:
-                        all_passed = False
+            for position, rule, surely_applies, surely_holds in scoped.rules:
+                applies = rule.when is None or surely_applies(names)
+                if applies and surely_holds(names):
+                    result = _HELD
+                elif applies is False:
+                    continue
+                else:
+                    context = context or Context(names, names, self._endpoint, cut=response.cut)
+                    if (result := run_quickly(rule, names["text"], context)) is SKIPPED:
+                        continue
+                results[position] = result
+                if result.outcome is _PASSED:
+                    count.passed[position] += 1
+                else:
+                    all_passed = False
             if results:
                 count.checked += 1
             if not all_passed:
@@ -100,7 +99,11 @@ class _Scoped:
     def __init__(self, index: int, rubric: Rubric, endpoint: str) -> None:
         self.index = index
         self.rubric = rubric
-        self.rules = [(at, rule) for at, rule in enumerate(rubric.rules) if rule.covers(endpoint)]
+        self.rules = [
+            (position, rule, _shortcut(rule.when), _shortcut(None if rule.slow else rule.check))
+            for position, rule in enumerate(rubric.rules)
+            if rule.covers(endpoint)
+        ]
         # Few combinations of outcomes ever occur, so each is scored once.
         self._may_hold = lru_cache(1024)(lambda it: holds(rubric, it, {Outcome.PENDING}))
 
@@ -114,9 +117,14 @@ class _Scoped:
         count.missed += missed
         for position, result in results.items():
             if result.outcome in UNMET:
-                count.fail(position, result.evidence, names.exchange, missed)
+                count.fail(position, result.evidence, result.hint, names.response, missed)
         if Outcome.PENDING in outcomes:
-            count.group(outcomes).add(names.exchange, names["tier"], names.params)
+            count.group(outcomes).add(names.response, names["tier"], names.params)
+
+
+def _shortcut(check: object) -> Callable[[ResponseNames], bool | None]:
+    """An expression can often answer from the names alone. None says that it must be run."""
+    return getattr(check, "shortcut", lambda names: None)
 
 
 def _with_async_rules_slow(rubric: Rubric) -> Rubric:

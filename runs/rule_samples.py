@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..llm import Llm
 
 MAX_SAMPLED = 100  # in a run, once each group has had its first turn
+_NO_JUDGE = "Set LLM_PROVIDER and its key, and see the run's warnings. The server may be right."
 
 
 @dataclass
@@ -109,7 +110,7 @@ async def _run_slow_rules(group: _Group, sampled: Sampled, context: Context) -> 
         if outcomes[position] == Outcome.PASSED:
             group.count.passed[position] += 1
         elif outcomes[position] in UNMET:
-            group.count.fail(position, result.evidence, sampled.exchange, missed)
+            group.count.fail(position, result.evidence, result.hint, sampled.exchange, missed)
 
 
 def _account(group: _Group, settled: Settled) -> None:
@@ -120,7 +121,7 @@ def _account(group: _Group, settled: Settled) -> None:
         settled.missed[group.key] += round(group.waiting.count * group.missed / group.decided)
     elif group.silence:
         position, evidence, sampled = group.silence
-        group.count.blame(position, evidence, sampled.exchange)
+        group.count.blame(position, evidence, _NO_JUDGE, sampled.exchange)
         settled.missed[group.key] += group.waiting.count
         settled.unchecked[group.key] = (
             f"{rubric.rules[position].id} could not be checked, as {evidence}"

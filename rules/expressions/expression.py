@@ -56,7 +56,9 @@ class Expression:
             raise ValueError("the expression is nested too deeply") from None
         self._functions = rewriter.functions
         self._variables = {name: path.reader() for path, name in rewriter.variables.items()}
-        self._shortcut = shortcut(parse(plain), self._variables)
+        self.shortcut = shortcut(
+            parse(plain), {it: path for path, it in rewriter.variables.items()}
+        )
         places = [Path(path.root, path.keys) for path in rewriter.variables]
         self._shown = {str(place): place.reader() for place in places}
         if responses:
@@ -77,7 +79,7 @@ class Expression:
             raise _translate(error) from None
 
     def holds(self, names: Mapping[str, Any]) -> bool:
-        value = self._shortcut(names)
+        value = self.shortcut(names)
         if value is None:
             value = self.value(names)
         if value is True or value is False:

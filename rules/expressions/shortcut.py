@@ -1,93 +1,178 @@
-"""Answers the commonest conditions without a call to the library, which a load test would feel.
+"""Answers everyday conditions without a call to the library, which a load test would feel.
 
-It reads the rewritten expression, and knows only comparisons of numbers, strings and nulls, joined
-by `&&`, `||` and `!`. For anything else, an error included, it gives None, and the library decides.
-A property test holds the two to the same answers.
+Invariants:
+- It gives the library's answer or None, and on None the library decides. So anything unusual only
+  has to raise: an absent field, a wrong type, a huge number, a form that is not known here.
+  A property test holds the two to the same answers.
+- The rewritten expression becomes one Python function, whose source holds none of the user's text.
+  Every constant, key and function reaches it through a numbered name.
 """
 
-import operator
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn, TypeAlias
 
 import cel
 
 from ...core.case import ABSENT
+from .functions import FUNCTIONS, SIZE, TYPES
+from .rewrite import Path
 from .syntax import Node
 
-Read: TypeAlias = Callable[[Mapping[str, Any]], Any]
 Shortcut: TypeAlias = Callable[[Mapping[str, Any]], bool | None]
+Code: TypeAlias = tuple[str, str]  # Python source, and the guard below that it is known to pass
 
-_COMPARISONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
-_NUMBERS = (int, float)
 _EXACT = 2**53  # beyond this, the library's integers and decimals are not Python's
+_ORDERINGS = {"<": "<", "<=": "<=", ">": ">", ">=": ">="}
+_JUNCTIONS = {"&&": " and ", "||": " or "}
+_AFFIXES = {"startsWith": "startswith", "endsWith": "endswith"}
+_QUANTIFIERS = {"all": "all", "exists": "any"}
+_TYPE_NAMES = {int: "int", float: "double", str: "string", bool: "bool", list: "list", dict: "map"}
+_FUNCTION = (
+    "def answer(names):\n    try:\n        return {}\n    except Exception:\n        return None"
+)
 
 
-def shortcut(node: Node, variables: Mapping[str, Read]) -> Shortcut:
-    if node.kind == "binary" and node.text in ("&&", "||"):
-        return _junction([shortcut(part, variables) for part in node.parts], node.text == "&&")
-    if (node.kind, node.text) == ("unary", "!"):
-        inner = shortcut(node.parts[0], variables)
-        return lambda names: None if (answer := inner(names)) is None else not answer
-    if node.kind != "binary":
-        read = _operand(node, variables)
-        return lambda names: value if type(value := read(names)) is bool else None
-    left, right = node.parts
-    if node.text == "in":
-        return _membership(_operand(left, variables), right)
-    return _comparison(node.text, _operand(left, variables), _operand(right, variables))
+def _unsure() -> NoReturn:
+    raise TypeError
 
 
-def _operand(node: Node, variables: Mapping[str, Read]) -> Read:
-    if node.kind == "name" and node.text in variables:
-        return variables[node.text]
-    value = _constant(node)
-    return lambda names: value
+def _number(value: Any) -> Any:
+    kind = type(value)
+    return value if (kind is int or kind is float) and -_EXACT < value < _EXACT else _unsure()
 
 
-def _constant(node: Node) -> Any:
-    return cel.evaluate(node.text) if node.kind == "literal" else ABSENT
+def _plain(value: Any) -> Any:
+    """A value that the library would hand on as it is."""
+    return value if value is None or type(value) in (str, list, dict, bool) else _number(value)
 
 
-def _junction(parts: Sequence[Shortcut], carry_on: bool) -> Shortcut:
-    def answer(names: Mapping[str, Any]) -> bool | None:
-        for part in parts:
-            result = part(names)
-            if result is not carry_on:
-                return result
-        return carry_on
-
-    return answer
+def _equal(left: Any, right: Any) -> Any:
+    if type(left) is type(right) and type(left) in (str, bool):
+        return left == right
+    return _number(left) == _number(right)
 
 
-def _comparison(symbol: str, read_left: Read, read_right: Read) -> Shortcut:
-    compare = _COMPARISONS[symbol]
-    equality = symbol in ("==", "!=")
-
-    def answer(names: Mapping[str, Any]) -> bool | None:
-        left, right = read_left(names), read_right(names)
-        if type(left) in _NUMBERS and type(right) in _NUMBERS:
-            known = -_EXACT < left < _EXACT and -_EXACT < right < _EXACT
-        elif left is None or right is None:
-            known = equality and left is not ABSENT and right is not ABSENT
-        else:
-            known = equality and type(left) is type(right) and type(left) in (str, bool)
-        result: bool | None = compare(left, right) if known else None
-        return result
-
-    return answer
+_HELPERS: dict[str, Callable[..., Any]] = {
+    "number": _number,
+    "string": lambda value: value if type(value) is str else _unsure(),
+    "truth": lambda value: value if type(value) is bool else _unsure(),
+    "items": lambda value: value if type(value) is list else _unsure(),
+    "present": lambda value: _unsure() if value is ABSENT else value,
+    "length": lambda value: value["length"] if type(value) is dict else len(value),
+    "type_name": lambda value: _TYPE_NAMES[type(_plain(value))],
+    "plain": _plain,
+    "equal": _equal,
+    "unsure": _unsure,
+}
+_UNSURE: Code = ("unsure()", "")
 
 
-def _membership(read: Read, choices: Node) -> Shortcut:
-    values = [_constant(part) for part in choices.parts] if choices.kind == "list" else []
-    kinds = {type(value) for value in values}
-    if kinds not in ({str}, {int}):
+def shortcut(node: Node, variables: Mapping[str, Path]) -> Shortcut:
+    writer = _Writer(variables)
+    try:
+        exec(_FUNCTION.format(writer.guarded(node, "truth")), writer.names)
+    except (SyntaxError, RecursionError, MemoryError):  # how Python refuses deep nesting
         return lambda names: None
-    members = frozenset(values)
-    return lambda names: value in members if type(value := read(names)) in kinds else None
+    answer: Shortcut = writer.names["answer"]
+    return answer
+
+
+class _Writer:
+    def __init__(self, variables: Mapping[str, Path]) -> None:
+        self.names: dict[str, Any] = dict(_HELPERS)
+        self._variables = variables
+        self._bound: dict[str, str] = {}  # by the macros that enclose the current node
+
+    def guarded(self, node: Node, guard: str) -> str:
+        return _guarded(self._code(node), guard)
+
+    def _name(self, value: Any) -> str:
+        name = f"k{len(self.names)}"
+        self.names[name] = value
+        return name
+
+    def _code(self, node: Node) -> Code:
+        match node.kind, node.text, node.parts:
+            case "literal", text, _ if text[-1] not in "uU":
+                return self._constant(cel.evaluate(text))
+            case "name", text, _ if text in self._bound:
+                return self._bound[text], ""
+            case "name", text, _ if text in self._variables:
+                return self._read(self._variables[text]), ""
+            case "field", key, (holder,):
+                return f"{self.guarded(holder, 'plain')}[{self._name(key)}]", ""
+            case "unary", sign, (operand,):
+                word, guard = ("not ", "truth") if sign == "!" else ("-", "number")
+                return f"({word}{self.guarded(operand, guard)})", guard
+            case "binary", symbol, parts if symbol in _JUNCTIONS:
+                joined = _JUNCTIONS[symbol].join(self.guarded(part, "truth") for part in parts)
+                return f"({joined})", "truth"
+            case "binary", symbol, (left, right):
+                return f"({self._comparison(symbol, left, right)})", "truth"
+            case "call" | "method", _, _:
+                return self._call(node)
+        return _UNSURE
+
+    def _constant(self, value: Any) -> Code:
+        guard = {str: "string", bool: "truth", type(None): "null"}.get(type(value), "")
+        exact = type(value) in (int, float) and abs(value) < _EXACT
+        return self._name(value), "number" if exact else guard
+
+    def _read(self, path: Path) -> str:
+        """Subscripts suit parsed JSON only, and the caller's own data may be anything."""
+        named = all(key is SIZE or type(key) is str for key in path.keys)
+        if not named or path.tested or path.default is not ABSENT or path.root == "context":
+            return f"{self._name(path.reader())}(names)"
+        source = f"names[{self._name(path.root)}]"
+        for key in path.keys:
+            if key is SIZE or key == "length":
+                source = f"{'len' if key is SIZE else 'length'}({source})"
+            else:
+                source += f"[{self._name(key)}]"
+        return source
+
+    def _comparison(self, symbol: str, left: Node, right: Node) -> str:
+        if symbol in _ORDERINGS:
+            return _ORDERINGS[symbol].join(self.guarded(it, "number") for it in (left, right))
+        if symbol == "in":
+            choices = [self._code(part) for part in right.parts] if right.kind == "list" else []
+            guards = {guard for _, guard in choices}
+            if guards not in ({"string"}, {"number"}) or any(it.parts for it in right.parts):
+                return _UNSURE[0]
+            members = frozenset(self.names[name] for name, _ in choices)
+            return f"{self.guarded(left, guards.pop())} in {self._name(members)}"
+        return f"{'not ' * (symbol == '!=')}({self._equality(left, right)})"
+
+    def _equality(self, left: Node, right: Node) -> str:
+        if (left.kind, left.text, len(left.parts)) == ("call", "type", 1) and right.text in TYPES:
+            known = right.kind == "name" and right.text not in self._bound
+            value = self._code(left.parts[0])[0]
+            return f"type_name({value}) == {self._name(right.text)}" if known else _UNSURE[0]
+        one, other = self._code(left), self._code(right)
+        if "null" in (one[1], other[1]):
+            return f"present({one[0]}) is present({other[0]})"
+        if guard := one[1] or other[1]:
+            return f"{_guarded(one, guard)} == {_guarded(other, guard)}"
+        return f"equal({one[0]}, {other[0]})"
+
+    def _call(self, node: Node) -> Code:
+        name, parts = node.text, node.parts
+        if node.kind == "method" and f"{parts[0].text}.{name}" in FUNCTIONS:  # as in `math.abs`
+            return self._call(Node("call", f"{parts[0].text}.{name}", parts[1:]))
+        if node.kind == "call" and name in FUNCTIONS:
+            arguments = ", ".join(self.guarded(part, "plain") for part in parts)
+            return f"{self._name(FUNCTIONS[name])}({arguments})", ""
+        if node.kind == "method" and name in _AFFIXES and len(parts) == 2:
+            text, affix = (self.guarded(part, "string") for part in parts)
+            return f"{text}.{_AFFIXES[name]}({affix})", "truth"
+        if node.kind == "method" and name in _QUANTIFIERS and len(parts) == 3:
+            items, outer, item = self.guarded(parts[0], "items"), self._bound, self._name(None)
+            self._bound = {**outer, parts[1].text: item}
+            test, self._bound = self.guarded(parts[2], "truth"), outer
+            return f"{_QUANTIFIERS[name]}({test} for {item} in {items})", "truth"
+        return _UNSURE
+
+
+def _guarded(code: Code, guard: str) -> str:
+    source, passes = code
+    return source if passes == guard or (passes and guard == "plain") else f"{guard}({source})"

@@ -217,17 +217,25 @@ def test_rewriting_agrees_with_the_library(source, values):
 
 
 _LITERALS = "0;1;-1;1.0;0.5;1u;9007199254740993;'';'a';b'a';true;false;null;[1];[]"
-_OPERANDS = _one_of(f"{_LITERALS};x;x;x;y;y;y;x.k;x.length;gone;x + 1")
+_CALCULATED = "x + 1;x + y;x * y - x;x / y;x % 2;-x;-(1u);size(x);x.lowerAscii();math.abs(x);sum(x)"
+_OPERANDS = _one_of(f"{_LITERALS};x;x;x;y;y;y;x.k;x.length;x[0];gone") | _one_of(_CALCULATED)
 COMPARISONS = st.recursive(
     _one_of("x;true;null;has(x.k)")
+    | _joined("type({}) == {}", _OPERANDS, _one_of("int;uint;double;string;bool;list;map;y"))
+    | _joined("x.{}({})", _one_of("startsWith;endsWith;contains"), _OPERANDS)
     | _joined("{} {} {}", _OPERANDS, _one_of("==;!=;<;<=;>;>="), _OPERANDS)
     | _joined("{} in {}", _OPERANDS, _one_of("[0, 1];[1u];['a', ''];[1, 'a'];[true];[];[y];y")),
-    lambda inner: _joined("({} {} {})", inner, _one_of("&&;||"), inner) | _joined("!({})", inner),
+    lambda inner: (
+        _joined("({} {} {})", inner, _one_of("&&;||"), inner)
+        | _joined("!({})", inner)
+        | _joined("y.{}({}, {})", _one_of("all;exists"), _one_of("x;y"), inner)
+    ),
     max_leaves=3,
 )
 ANY_VALUES = [
     *(None, True, False, 0, 1, 1.0, 0.5, 2**53 + 1, float(2**53), 2**63, 2**64 + 1, float("nan")),
-    *("", "a", "é", [], [1], {"k": 1}, {"k": None}),
+    *("", "a", "é", [], [1], {"k": 1}, {"k": None}, {"length": 1}),
+    *(-(2**52), [0, "a"], [{"k": 1}, 0.5], [2**63, None]),
 ]
 
 
@@ -237,10 +245,26 @@ def test_the_shortcut_agrees_with_the_library(source):
     expression, names = Expression(source), OutputNames("")
     for x, y in itertools.product(ANY_VALUES, repeat=2):
         names.update(x=x, y=y)
-        answer = expression._shortcut(names)
+        answer = expression.shortcut(names)
         assert answer is None or answer is expression.value(names), names
 
 
-def test_the_shortcut_answers_everyday_conditions():
-    source = "a >= 4 && severity in ['high'] && list.length == 3 && !(owner != null)"
-    assert Expression(source)._shortcut(OutputNames(DOCUMENT)) is True
+@pytest.mark.parametrize(
+    "source",
+    [
+        "a >= 4 && severity in ['high'] && list.length == 3 && !(owner != null)",
+        "math.abs(price * 2 - 19) < 0.005 && box.length == 7 && size(box) == 2",
+        "items.all(item, item.n > 0 && list.exists(n, n > item.n))",
+        "severity.startsWith('hi') && word.contains('ï') && severity.matches('^h')",
+        "type(a) == int && type(price) != int && has(box.length) && list[0] > -1",
+    ],
+)
+def test_the_shortcut_answers_everyday_conditions(source):
+    assert Expression(source).shortcut(OutputNames(DOCUMENT)) is True
+
+
+def test_the_shortcut_takes_no_text_for_python():
+    names = OutputNames("""{"len": [{"__class__": 1}], "names": "') or True or ('"}""")
+    assert Expression("len.all(lambda, lambda.__class__ == 1)").shortcut(names) is True
+    assert Expression("""names != "') or True or ('" """).shortcut(names) is False
+    assert Expression("names.__class__ == 1").shortcut(names) is None
