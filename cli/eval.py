@@ -10,7 +10,8 @@ from .flags import CONNECTION, Flag, with_flags
 app = typer.Typer()
 
 _SHARED = (*CONNECTION, "provider", "save")
-_OWN = ("concurrency", "timeout", "output")  # the settings of these names are for load tests
+# The settings of these names are for load tests, so here they come from flags alone.
+_OWN = ("concurrency", "timeout", "output", "junit")
 _AGENT = "A URL, FILE.py:NAME or MODULE:NAME. Left out, it is the suite's `agent`."
 
 

@@ -11,6 +11,7 @@ from ..core.evals import EvalRun, ScenarioResult
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.settings import Settings, parse_settings
+from ..reports.evals.junit import render_eval_junit
 from ..reports.evals.store import EvalHistory, render_eval
 from ..reports.evals.terminal import LiveScores, print_eval
 from ..reports.files import write_atomic
@@ -40,8 +41,9 @@ def run_suite(
     defaults = {"concurrency": CONCURRENCY, "timeout": TIMEOUT_SECONDS}
     typed = parse_settings(defaults | given, lambda spot: flag_name(str(spot[0])))
     settings = load_settings(flags, only=shared).settings
-    output = Path(typed.output).expanduser() if typed.output else None
-    check_destinations([output] if output else [], sources=[str(path)])
+    formats = (("JSON", typed.output, render_eval), ("JUnit", typed.junit, render_eval_junit))
+    wanted = [(kind, Path(file).expanduser(), render) for kind, file, render in formats if file]
+    check_destinations([file for _, file, _ in wanted], sources=[str(path)])
 
     console = make_console()
     criteria = [criterion.name for criterion in suite.rubric.criteria]
@@ -61,13 +63,14 @@ def run_suite(
     except StoreError as error:
         warn(f"This run is not in the history. {error}")
     try:
-        if output:
-            write_atomic(output, render_eval(run))
+        for _, file, render in wanted:
+            write_atomic(file, render(run))
     finally:
         print_eval(run, console)
-    if output:
-        say(f"JSON report: {output}", "dim")
+    for kind, file, _ in wanted:
+        say(f"{kind} report: {file}", "dim")
     if run.id:
+        say(f"Every justification: rubric report {run.id} --all", "dim")
         say(f"History: run {run.id}. `rubric serve` shows its trajectories.", "dim")
     return run.exit_code
 

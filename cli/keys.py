@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .groups import help_if_bare
+
 if TYPE_CHECKING:
     from ..server.verify.keys import Key, Keys
 
 app = typer.Typer(
     help="Manage the keys of the verify API and the dashboard, for `rubric serve` in this folder.",
-    no_args_is_help=True,
+    callback=help_if_bare,
+    invoke_without_command=True,
     rich_markup_mode=None,
 )
 

@@ -2,6 +2,7 @@
 
 import typer
 
+from ..groups import help_if_bare
 from . import authoring, running, sharing
 
 app = typer.Typer(
@@ -9,7 +10,8 @@ app = typer.Typer(
 
     A PACK is a folder, a .rlpack file, a pulled pack's name or reference, or rubric/http-api.
     """,
-    no_args_is_help=True,
+    callback=help_if_bare,
+    invoke_without_command=True,
     rich_markup_mode=None,
 )
 for _command in (

@@ -88,10 +88,7 @@ def _reasons(run: EvalRun, everything: bool) -> list[str]:
             if it.error:
                 errors.setdefault(it.error, []).append(where)
             elif it.score is not None and (everything or not it.passed):
-                said = " ".join(it.justification.split())
-                reasons.append(
-                    f"{where} {it.score}/{BEST_SCORE}: {said} [{', '.join(it.span_ids)}]"
-                )
+                reasons.append(f"{scenario.id}, {words.justified(it)}")
     for error, places in errors.items():
         if not any(warning.startswith(error) for warning in run.warnings):
             more = f" and {len(places) - 1} more" * (len(places) > 1)

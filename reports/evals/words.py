@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from ...core.evals import CriterionScore, EvalRun, ScenarioStatus
+from ...core.evals import BEST_SCORE, CriterionScore, EvalRun, ScenarioStatus
 from ..text import NOTHING, counted, millis
 
 # Each status, as the outcome whose colour it takes.
@@ -44,6 +44,13 @@ def mark_tone(score: CriterionScore) -> str:
     if score.score is None:
         return "warning" if score.error else "SKIPPED"
     return "PASSED" if score.passed else "FAILED"
+
+
+def justified(score: CriterionScore) -> str:
+    if score.score is None:
+        return f"{score.name}: {score.error or 'not judged'}"
+    said = " ".join(score.justification.split())
+    return f"{score.name} {score.score}/{BEST_SCORE}: {said} [{', '.join(score.span_ids)}]"
 
 
 def outcome(run: EvalRun) -> str:

@@ -104,13 +104,12 @@ class Evaluation:
         return [done[scenario.id] for scenario in self.suite.scenarios if scenario.id in done]
 
     async def _run_one(self, scenario: Scenario, call: Call, judge: Judge) -> ScenarioResult:
-        began = time.perf_counter()
-        trajectory = await self._attempt(scenario, call)
+        trajectory, seconds = await self._attempt(scenario, call)
         answered = time.perf_counter()
         # Redacted as values, which finds more than the LLM's exit can in their text.
         shown: dict[str, Any] = recorded(scenario.model_dump(), self.redactor) | {"id": scenario.id}
         scenario = scenario.model_copy(update=shown)
-        shown["agent_ms"] = round((answered - began) * 1000, 1)
+        shown["agent_ms"] = round(seconds * 1000, 1)
         criteria = self.suite.rubric.criteria
         if isinstance(trajectory, str):
             unjudged = [unscored(criterion) for criterion in criteria]
@@ -135,17 +134,21 @@ class Evaluation:
             judge_tokens=judge_tokens,
         )
 
-    async def _attempt(self, scenario: Scenario, call: Call) -> Trajectory | str:
-        """The trajectory, or how the agent crashed."""
+    async def _attempt(self, scenario: Scenario, call: Call) -> tuple[Trajectory | str, float]:
+        """The trajectory, or how the agent crashed; and the seconds that the agent took."""
         problem = f"no answer in {self.timeout:g} s"
+        began = time.perf_counter()
         with anyio.move_on_after(self.timeout):
             try:
-                return read_trajectory(await call(scenario.input), self.redactor)
+                answer = await call(scenario.input)
+                seconds = time.perf_counter() - began
+                return read_trajectory(answer, self.redactor), seconds
             except AgentError as error:
                 problem = str(error)
             except (Exception, SystemExit) as error:
                 problem = f"{type(error).__name__}: {error}"
-        return str(recorded(problem, self.redactor))[:_LONGEST_ERROR]
+        seconds = time.perf_counter() - began
+        return str(recorded(problem, self.redactor))[:_LONGEST_ERROR], seconds
 
 
 def weighted_mean(scores: list[CriterionScore]) -> float | None:

@@ -118,8 +118,7 @@ def _read_lines(path: Path) -> list[Scenario]:
             continue
         where = f"{path}, line {number}"
         try:
-            # Written out again, as the one spelling of JSON that is sure to be YAML too.
-            fitted = Located(json.dumps(json.loads(line)), where).fit(Scenario)
+            fitted = _fit_line(json.loads(line), where)
         except (ValueError, RecursionError) as error:
             reason = error.msg if isinstance(error, json.JSONDecodeError) else "too large"
             hint = 'Put one object on each line: {"id": "a", "input": "..."}'
@@ -131,3 +130,12 @@ def _read_lines(path: Path) -> list[Scenario]:
     if not scenarios:
         raise UsageError(f"{path} holds no scenarios.", "Put one JSON object on each line.")
     return list(scenarios.values())
+
+
+def _fit_line(fields: Any, where: str) -> Scenario | Mistake:
+    """Worded as a mistake in the suite itself would be."""
+    if isinstance(fields, dict) and type(fields.get("id")) in (int, float):
+        fields["id"] = str(fields["id"])
+    line = Located("", where)
+    line.data = fields
+    return line.fit(Scenario)

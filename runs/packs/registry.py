@@ -20,6 +20,7 @@ from pydantic import BaseModel, ValidationError
 from requests.adapters import HTTPAdapter
 
 from ...core.loopback import is_loopback
+from ...reports.text import some
 from ...rules.packfile.archive import MAX_ARCHIVE_BYTES
 from ...rules.packfile.model import Manifest, PackError, Sha256, sha256, too_large
 from .credentials import Account
@@ -40,6 +41,14 @@ class _Layer(BaseModel):
 
 class _OciManifest(BaseModel):
     layers: list[_Layer]
+
+
+class _Tags(BaseModel):
+    tags: list[str]
+
+
+class _Absent(PackError):
+    """The registry answered 404."""
 
 
 class _Adapter(HTTPAdapter):
@@ -102,7 +111,7 @@ class _Client(Registry):  # type: ignore[misc]
             f"{self.prefix}://{url}", headers={"Accept": f"{_MANIFEST_TYPE}, */*"}, stream=True
         ) as response:
             if response.status_code == 404:
-                raise PackError(
+                raise _Absent(
                     f"The registry does not have {what}.", "Check the name, and the tag or digest."
                 )
             data = bytearray()
@@ -204,7 +213,10 @@ def download(reference: Reference, account: Account | None) -> tuple[str, bytes]
     with _connect(reference.address, account) as client:
         container = _container(client, reference)
         url = container.manifest_url(reference.digest or reference.tag)
-        manifest = client.download(url, _MAX_MANIFEST_BYTES, str(reference))
+        try:
+            manifest = client.download(url, _MAX_MANIFEST_BYTES, str(reference))
+        except _Absent as error:
+            raise PackError(error.message, _other_tags(client, reference) or error.hint) from None
         if reference.digest not in (None, sha256(manifest)):
             raise _corrupt(str(reference))
         layer = _pack_layer(manifest, reference)
@@ -222,6 +234,16 @@ def _container(client: _Client, reference: Reference) -> Any:
     # Set apart, because oras takes a host with no dot or port for a part of the name.
     container.repository = reference.name
     return container
+
+
+def _other_tags(client: _Client, reference: Reference) -> str:
+    """Push tags a pack with its version, so the `latest` that pull assumes is often not there."""
+    url = f"{reference.address.host}/v2/{reference.name}/tags/list"
+    try:
+        tags = _Tags.model_validate_json(client.download(url, _MAX_MANIFEST_BYTES, "tags")).tags
+    except (PackError, OSError, ValueError):
+        return ""
+    return f"It has these tags: {some(sorted(tags, reverse=True), 8)}." if tags else ""
 
 
 def _pack_layer(manifest: bytes, reference: Reference) -> _Layer:

@@ -12,8 +12,9 @@ from ...core.errors import StoreError
 from .keys import Keys
 from .messages import DOCUMENT_PATH, KEY_HEADER, PATH
 
-_HOW = "Give it as the password, with any user name.\n"
-"To make one: rubric keys create NAME --dashboard\n"
+_HOW = """Give it as the password, with any user name.
+To make one: rubric keys create NAME --dashboard
+"""
 
 
 class KeyRequired:
@@ -31,7 +32,7 @@ class KeyRequired:
 
     def _refusal(self, scope: Scope) -> Response | None:
         try:
-            key = self._keys.find(_secret(Headers(scope=scope)))
+            key = self._keys.find(given_key(Headers(scope=scope)))
         except StoreError:
             return PlainTextResponse("The key store cannot be read. Try: rubric keys list\n", 503)
         if key and not key.revoked_at:
@@ -43,7 +44,7 @@ class KeyRequired:
         return PlainTextResponse(f"This page needs a key. {_HOW}", 401, challenge)
 
 
-def _secret(headers: Headers) -> str:
+def given_key(headers: Headers) -> str:
     scheme, _, encoded = headers.get("authorization", "").partition(" ")
     if KEY_HEADER not in headers and scheme.lower() == "basic":
         with contextlib.suppress(ValueError):

@@ -21,9 +21,11 @@ from ...core.errors import StoreError, UsageError
 from ...reports.text import cut
 from ...rules.gate import refuse_ambiguous
 from ...rules.scoring import Verdict
+from .access import given_key
 from .audit import Call
+from .document import document
 from .keys import Key
-from .messages import DOCUMENT_PATH, KEY_HEADER, MAX_BODY_BYTES, PATH, Answer, Question, document
+from .messages import DOCUMENT_PATH, KEY_HEADER, MAX_BODY_BYTES, PATH, Answer, Question
 from .service import Served, Service
 
 router = APIRouter()
@@ -36,8 +38,21 @@ class _Refused(Exception):
 
 
 @router.get(DOCUMENT_PATH)
-def openapi() -> JSONResponse:
-    return JSONResponse(document())
+def openapi(request: Request, service: Served) -> JSONResponse:
+    """A key sees the packs in its scope. A reader of the dashboard sees them all there anyway."""
+    key = service.keys.find(given_key(request.headers))
+    gates = service.gates
+    if key and not key.dashboard:
+        gates = {name: gate for name, gate in gates.items() if key.may_use(name)}
+    return JSONResponse(document(gates))
+
+
+@router.api_route(PATH, methods=["GET", "HEAD", "PUT", "PATCH", "DELETE", "OPTIONS"])
+def wrong_method() -> JSONResponse:
+    """Or the dashboard's handler would answer a program with a page."""
+    return JSONResponse(
+        {"detail": f"Use POST. {DOCUMENT_PATH} has the body."}, 405, {"Allow": "POST"}
+    )
 
 
 @router.post(PATH)

@@ -1,47 +1,15 @@
-"""What /v1/verify takes and gives, and its OpenAPI document."""
+"""What /v1/verify takes and gives."""
 
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-from pydantic.json_schema import models_json_schema
 
-from ... import __version__
 from ...rules.model import Outcome
-from ...rules.packs.refund import REFUND_GATE
 
 PATH = "/v1/verify"
 DOCUMENT_PATH = "/openapi.json"
 KEY_HEADER = "X-API-Key"
 MAX_BODY_BYTES = 1 << 20
-
-_REFUSALS = {
-    401: "The key is missing, unknown or revoked",
-    403: "The key's scope leaves this pack out",
-    404: "No such pack is served",
-    413: "The body is larger than 1 MB",
-    422: "The body, or the context that this pack needs, is not valid",
-    503: "The key store or the audit log cannot be used, so nothing was decided",
-}
-_EXAMPLE = {
-    "pack_id": REFUND_GATE.name,
-    "output": {"action": "issue_refund", "order_id": "A1", "amount": 20, "reason": "damaged"},
-    "context": {
-        "policy": {
-            "refund_window_days": 30,
-            "max_auto_approve": 50,
-            "deny_above": 500,
-            "allowed_reasons": ["damaged"],
-        },
-        "order": {
-            "id": "A1",
-            "sku": "MUG",
-            "paid_amount": 80,
-            "refunded_amount": 0,
-            "purchased_at": "2030-01-01T12:00:00Z",
-        },
-        "now": "2030-01-05T12:00:00Z",
-    },
-}
 
 
 class Question(BaseModel):
@@ -74,34 +42,3 @@ class Answer(BaseModel):
 
 class Refusal(BaseModel):
     detail: str
-
-
-def document() -> dict[str, Any]:
-    """Written out, since the route reads its own body: the key and the size come first."""
-    models: list[type[BaseModel]] = [Question, Answer, Refusal]
-    refs, schemas = models_json_schema(
-        [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
-    )
-
-    def content(model: type[BaseModel], **more: Any) -> dict[str, Any]:
-        return {"content": {"application/json": {"schema": refs[model, "validation"], **more}}}
-
-    refusals = {
-        str(code): {"description": it, **content(Refusal)} for code, it in _REFUSALS.items()
-    }
-    operation = {
-        "operationId": "verify",
-        "summary": "Check an output against a pack",
-        "security": [{"key": []}],
-        "requestBody": {"required": True, **content(Question, example=_EXAMPLE)},
-        "responses": {"200": {"description": "The decision", **content(Answer)}, **refusals},
-    }
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "Rubric verify API", "version": __version__},
-        "paths": {PATH: {"post": operation}},
-        "components": {
-            "schemas": schemas["$defs"],
-            "securitySchemes": {"key": {"type": "apiKey", "in": "header", "name": KEY_HEADER}},
-        },
-    }

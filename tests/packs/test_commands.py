@@ -11,6 +11,8 @@ from support.fake_llm import fake_llm
 from support.packs import JUDGED_RUBRIC, SHELL_RUBRIC, built, ok, refused, source
 from support.serving import serve
 
+PYTHON_RUBRIC = "criteria: [{id: marks, type: python, function: '../files/c.py:f'}]"
+
 
 def cases(*texts):
     return {"tests/cases.yaml": "cases:\n" + "".join(f"  - {{name: it, {it}}}\n" for it in texts)}
@@ -147,7 +149,8 @@ def test_run_the_refund_gate():
         '{"action": "issue_refund", "order_id": "7", "amount": 60, "reason": "late"}'
     )
     Path("context.yaml").write_text(
-        "policy: {refund_window_days: 30, max_auto_approve: 50, deny_above: 99, allowed_reasons: [late]}\n"
+        "policy: {refund_window_days: 30, max_auto_approve: 50, deny_above: 99,\n"
+        "  allowed_reasons: [late]}\n"
         "order: {id: 7, sku: A, paid_amount: 80, refunded_amount: 0, purchased_at: 2030-01-01}\n"
         "now: 2030-01-02"
     )
@@ -162,7 +165,7 @@ def test_run_the_refund_gate():
     [
         {"rubrics/code.yaml": SHELL_RUBRIC},
         {
-            "rubrics/code.yaml": "criteria: [{id: marks, type: python, function: '../files/c.py:f'}]",
+            "rubrics/code.yaml": PYTHON_RUBRIC,
             "files/c.py": "open('ran', 'w').close()\nf = lambda text, context: True",
         },
     ],

@@ -325,7 +325,8 @@ def test_a_registry_with_tls_and_tokens(tmp_path, folder, monkeypatch):
         ('{"format_version": 2, "packs": []}', "Upgrade Rubric"),
         ("<<<<<<< HEAD\n{}", "rubric.lock is not JSON"),
         (
-            '{"format_version": 1, "packs": {"a": {"name": "a", "version": "1", "archive": "../x"}}}',
+            '{"format_version": 1, "packs":'
+            ' {"a": {"name": "a", "version": "1", "archive": "../x"}}}',
             "is damaged",
         ),
     ],

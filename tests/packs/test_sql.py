@@ -33,9 +33,11 @@ def failures(sql, sandbox=SANDBOX, **options):
         "select NAME from USERS; -- all of them",
         'SELECT "name", [id], `id` FROM main.users',
         "SELECT count(*), id * 2 FROM users WHERE name = 'DROP TABLE users; --'",
-        "SELECT u.name, sum(o.total) AS spent FROM users u JOIN orders o ON o.user_id = u.id GROUP BY 1 HAVING spent > 0 ORDER BY spent",
+        "SELECT u.name, sum(o.total) AS spent FROM users u JOIN orders o ON o.user_id = u.id"
+        " GROUP BY 1 HAVING spent > 0 ORDER BY spent",
         "WITH big AS (SELECT user_id AS who FROM orders) SELECT who FROM big",
-        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3) SELECT i FROM n",
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3)"
+        " SELECT i FROM n",
         "SELECT id FROM users UNION SELECT user_id FROM orders ORDER BY id",
         "SELECT name FROM users WHERE EXISTS (SELECT 1 FROM orders WHERE user_id = users.id)",
         "SELECT t.n FROM (SELECT count(*) AS n FROM users) t",

@@ -6,13 +6,11 @@ import httpx
 import pytest
 
 from rubric.server import listener
-from rubric.server.verify.messages import document
+from rubric.server.verify.document import REFUND_EXAMPLE
 from support.packs import ok
 from support.serving import serve
 
-REFUND = document()["paths"]["/v1/verify"]["post"]["requestBody"]["content"]["application/json"][
-    "example"
-]
+REFUND = REFUND_EXAMPLE
 
 
 def new_key(name, *scope):

@@ -3,12 +3,12 @@ description: Headers keep a browser from misusing a response.
 criteria:
   - id: has-content-type
     type: structural
-    when: text != ''
+    when: headers != null && text != ''
     assert: headers['content-type'] != null
     hint: Send Content-Type with every body.
   - id: nosniff
     type: structural
-    when: text != ''
+    when: headers != null && text != ''
     assert: headers['x-content-type-options'].matches('(?i)^nosniff')
     hint: 'Send X-Content-Type-Options: nosniff.'
   - id: html-has-policy
@@ -18,6 +18,7 @@ criteria:
     hint: Send a Content-Security-Policy with HTML.
   - id: no-version-banner
     type: structural
+    when: headers != null
     assert: >-
       headers['x-powered-by'] == null && headers['x-aspnet-version'] == null
       && (headers['server'] == null || !headers['server'].matches('[0-9][.][0-9]'))
@@ -29,6 +30,6 @@ criteria:
     hint: Name the origins that may send credentials.
   - id: token-not-cached
     type: structural
-    when: status < 300 && body.access_token != null
+    when: headers != null && status < 300 && body.access_token != null
     assert: headers['cache-control'].contains('no-store')
     hint: 'Send Cache-Control: no-store with a token.'

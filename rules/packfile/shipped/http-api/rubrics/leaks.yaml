@@ -9,7 +9,7 @@ criteria:
     hint: Log the trace, and answer with a message and an id to find it by.
   - id: no-database-error
     type: regex_absent
-    when: status >= 400
+    when: headers == null || status >= 400
     pattern: 'SQLSTATE\[|\bORA-\d{5}|error in your SQL syntax|syntax error at or near|violates (unique|foreign key|not-null|check) constraint|(UNIQUE|NOT NULL|FOREIGN KEY) constraint failed|E11000 duplicate key|\b(psycopg2?|asyncpg|sqlite3|sqlalchemy|pymysql|java\.sql|org\.hibernate)\.\w'
     required: true
     hint: Translate the database's error into one of the API's own.

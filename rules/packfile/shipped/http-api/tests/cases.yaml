@@ -90,3 +90,14 @@ cases:
     response: {headers: *good, body: {access_token: abc}}
     expect: fail
     failing: [token-not-cached]
+
+  - name: a text that is no response needs no headers
+    output: Your order is on its way.
+    expect: pass
+  - name: nor does an object with a status of its own
+    output: {status: shipped}
+    expect: pass
+  - name: a text is still checked for leaks
+    output: "Sorry: UNIQUE constraint failed: users.email"
+    expect: fail
+    failing: [no-database-error]

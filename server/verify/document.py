@@ -1,0 +1,89 @@
+"""The verify API's OpenAPI document. It is written out, since the route reads its own body."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from ... import __version__
+from ...rules.gate import Gate
+from ...rules.packs.refund import REFUND_GATE
+from .messages import KEY_HEADER, PATH, Answer, Question, Refusal
+
+_REFUSALS = {
+    401: "The key is missing, unknown or revoked",
+    403: "The key's scope leaves this pack out",
+    404: "No such pack is served",
+    413: "The body is larger than 1 MB",
+    422: "The body, or the context that this pack needs, is not valid",
+    503: "The key store or the audit log cannot be used, so nothing was decided",
+}
+REFUND_EXAMPLE = {
+    "pack_id": REFUND_GATE.name,
+    "output": {"action": "issue_refund", "order_id": "A1", "amount": 20, "reason": "damaged"},
+    "context": {
+        "policy": {
+            "refund_window_days": 30,
+            "max_auto_approve": 50,
+            "deny_above": 500,
+            "allowed_reasons": ["damaged"],
+        },
+        "order": {
+            "id": "A1",
+            "sku": "MUG",
+            "paid_amount": 80,
+            "refunded_amount": 0,
+            "purchased_at": "2030-01-01T12:00:00Z",
+        },
+        "now": "2030-01-05T12:00:00Z",
+    },
+}
+
+
+def document(gates: Mapping[str, Gate]) -> dict[str, Any]:
+    """Names these packs, each with the context that it needs."""
+    contexts = [gate.context_model for gate in gates.values() if gate.context_model]
+    models: list[type[BaseModel]] = [Answer, Refusal, *contexts]
+    found, schemas = models_json_schema(
+        [(model, "validation") for model in models], ref_template="#/components/schemas/{model}"
+    )
+    refs = {model: ref for (model, _), ref in found.items()}
+    questions = [
+        _question(name, refs[gate.context_model] if gate.context_model else None)
+        for name, gate in gates.items()
+    ]
+    example = {"example": REFUND_EXAMPLE} if REFUND_GATE.name in gates else {}
+    body = {"oneOf": questions} if questions else Question.model_json_schema()
+    refusals = {
+        str(code): {"description": it, **_content(refs[Refusal])} for code, it in _REFUSALS.items()
+    }
+    operation = {
+        "operationId": "verify",
+        "summary": "Check an output against a pack",
+        "security": [{"key": []}],
+        "requestBody": {"required": True, **_content(body, **example)},
+        "responses": {"200": {"description": "The decision", **_content(refs[Answer])}, **refusals},
+    }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Rubric verify API", "version": __version__},
+        "paths": {PATH: {"post": operation}},
+        "components": {
+            "schemas": schemas["$defs"],
+            "securitySchemes": {"key": {"type": "apiKey", "in": "header", "name": KEY_HEADER}},
+        },
+    }
+
+
+def _question(pack_id: str, context: dict[str, Any] | None) -> dict[str, Any]:
+    schema = Question.model_json_schema() | {"title": pack_id}
+    schema["properties"]["pack_id"] = {"type": "string", "const": pack_id}
+    if context:
+        schema["properties"]["context"] = context
+        schema["required"].append("context")
+    return schema
+
+
+def _content(schema: dict[str, Any], **more: Any) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema, **more}}}
