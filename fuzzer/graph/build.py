@@ -8,7 +8,7 @@ from ...core.operation import Api, Link, Operation
 from .graph import Graph
 from .model import Effect, Kind, Need, Node
 from .routes import Key, Route, creating_verb, effect_of, noun_of, read_route, signs_up
-from .words import KEY_WORDS, is_plural, words
+from .words import KEY_WORDS, NAME_WORDS, is_plural, plain, words
 
 # A path parameter such as `/delay/{seconds}` is a setting, and names no resource.
 _QUANTITIES = frozenset(
@@ -25,7 +25,7 @@ def build_graph(api: Api) -> Graph:
         route = routes[operation.endpoint]
         graph.nodes[operation.endpoint] = Node(operation, effect_of(operation, route))
         for key in route.keys:
-            _kind(graph, key.collection)
+            _kind(graph, key.collection).parameters.update(map(plain, key.parameters))
     for node in graph.nodes.values():
         _find_role(graph, node, routes[node.endpoint])
     for node in graph.nodes.values():
@@ -102,13 +102,18 @@ def _find_late_maker(graph: Graph, node: Node, route: Route) -> None:
 
 
 def _find_side_maker(graph: Graph, node: Node, route: Route) -> None:
-    """`POST /register` makes a user, and `POST /locks/acquire-lease` may make a lease."""
+    """`POST /register` makes a user, `POST /locks/acquire-lease` may make a lease, and
+    `POST /workers/heartbeat`, which requires a name, may make the worker of that name."""
     above = route.shape.rpartition("/")[0]
     if signs_up(route):
         users = [k.id for k in graph.kinds.values() if k.noun in (("user",), ("account",))]
         _make(graph, node, min(users, key=len, default="/users"))
-    elif route.last and (kind := graph.kinds.get(f"{above}/{route.last[-1]}s")) and not kind.makers:
-        # It stays an action, so that it keeps every guard.
+        return
+    named = graph.kinds.get(f"{above}/{route.last[-1]}s") if route.last else None
+    holder = graph.kinds.get(above)
+    required = {plain(str(spot[-1])) for spot in graph.required_spots(node)} & NAME_WORDS
+    kind = named or (holder if holder and holder.parameters & required else None)
+    if kind and not kind.makers:  # it stays an action, so that it keeps every guard
         node.makes = kind.id
         kind.makers.append(node.endpoint)
 

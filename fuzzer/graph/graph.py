@@ -62,6 +62,16 @@ class Graph:
             return self.kinds_called(("user",), near) or self.kinds_called(("account",), near)
         return found
 
+    def kinds_mentioned(self, text: str, near: str) -> tuple[str, ...]:
+        """Kinds that a message such as `Block document 7 not found` names, fullest name first."""
+        said = words(text[:300])
+        found = (
+            self.kinds_called(said[start : start + size], near, exactly=True)
+            for size in (3, 2, 1)
+            for start in range(len(said) - size + 1)
+        )
+        return next(filter(None, found), ())
+
     def need_at(self, node: Node, spot: Spot, *, loosely: bool = False) -> Need | None:
         """The key that an input takes, if its name says that it takes one.
 
@@ -114,14 +124,14 @@ class Graph:
         """What the operation cannot do without, as far as the document says."""
         if node.endpoint not in self._required:
             needs: dict[Spot, Need] = {("path", n): need for n, need in node.path_needs.items()}
-            for spot in self._required_spots(node):
+            for spot in self.required_spots(node):
                 need = self.need_at(node, spot, loosely=True)
                 if need is not None:
                     needs[spot] = need
             self._required[node.endpoint] = needs
         return self._required[node.endpoint]
 
-    def _required_spots(self, node: Node) -> Iterator[Spot]:
+    def required_spots(self, node: Node) -> Iterator[Spot]:
         for parameter in node.operation.parameters:
             if parameter.required and parameter.location == "query":
                 yield parameter.location, parameter.name

@@ -37,6 +37,7 @@ class Kind:
     listers: list[str] = field(default_factory=list)
     readers: list[str] = field(default_factory=list)
     deleters: list[str] = field(default_factory=list)
+    parameters: set[str] = field(default_factory=set)  # plain names, after it in any path
     key_names: set[str] = field(default_factory=set)  # of the path parameters that take its keys
 
     @property

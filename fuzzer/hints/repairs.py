@@ -25,6 +25,7 @@ class Repair:
     inputs: Inputs
     spots: tuple[Spot, ...] = ()
     kind: Literal["change", "taken", "reference"] = "change"
+    said: str = ""  # the server's words, which may name the kind of resource that it wants
 
 
 def repairs(cases: OperationCases, inputs: Inputs, exchange: Exchange) -> list[Repair]:
@@ -101,7 +102,7 @@ def _at(
         yield Repair(inputs, (spot,), "taken")
         return
     elif NO_SUCH.search(message):
-        yield Repair(inputs, (spot,), "reference")
+        yield Repair(inputs, (spot,), "reference", message)
     elif isinstance(current, dict | list) and MISSING.search(message):
         inside = [(s, value) for s, value in optional.items() if s[:-1] == spot][:4]
         yield from (Repair(inputs.with_value(s, value), (s,)) for s, value in inside)

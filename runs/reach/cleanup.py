@@ -8,6 +8,7 @@ from itertools import groupby
 from ...core.exchange import Request
 from ...fuzzer.graph import Effect, Node
 from ...fuzzer.graph.words import plain
+from ...reports.text import counted
 from .agent import Agent
 from .courier import HaltError
 from .draft import Attempt, Resource, UnsentError
@@ -123,12 +124,12 @@ class Janitor:
     def _leftovers(self) -> list[str]:
         world = self.agent.world
         left: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-        for resource in (r for r in world.own if not _parent_gone(r)):
+        for resource in (r for r in world.own if not _parent_gone(r) and not self._echo(r)):
             noun = " ".join(world.noun(resource.kind)) or "resource"
             why = self._why.get(resource, "clean-up was cut short")
             left[noun, resource.source.draft.node.endpoint, why].append(_shown_key(resource))
         lines = [
-            f"{len(keys):,} {noun}{'s' * (len(keys) > 1)} from {endpoint}, because {why}: "
+            f"{counted(len(keys), noun)} from {endpoint}, because {why}: "
             f"{', '.join(keys[:_LISTED])}{', …' * (len(keys) > _LISTED)}"
             for (noun, endpoint, why), keys in left.items()
         ]
@@ -138,8 +139,15 @@ class Janitor:
         ):
             for endpoint, count in counts.items():
                 if not self._under_own_parent(endpoint):
-                    lines.append(f"whatever {count:,} requests to {endpoint} made: {why}")
+                    lines.append(f"whatever {counted(count, 'request')} to {endpoint} made: {why}")
         return lines
+
+    def _echo(self, resource: Resource) -> bool:
+        """A plain 200 that only repeats the request is no sign that anything was stored."""
+        source, key = resource.source, primary_key(resource.fields)
+        kind = self.agent.graph.kinds[resource.kind]
+        sent = any(str(value) == key for _, value in source.binding.inputs.walk())
+        return sent and source.exchange.status == 200 and not (kind.readers or kind.deleters)
 
     def _under_own_parent(self, endpoint: str) -> bool:
         attempt = self.agent.reached.get(endpoint)

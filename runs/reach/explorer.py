@@ -115,9 +115,12 @@ class Explorer:
         if node.chooses_key:
             return
         first, made = await agent.send(draft)
-        if not made or not made.own:
+        if made and made.source is not first:
+            first, made = await self._past_get_or_create(draft, made)
+            draft = agent.working[node.endpoint]
+        if not made or not made.own or made.source is not first:
             return
-        if draft.inputs != attempt.binding.inputs:
+        if draft.inputs != attempt.binding.inputs or draft.uniques != attempt.draft.uniques:
             agent.world.roles[made.kind, ""] = made
         second, again = await agent.send(first.repeated("the same create, sent twice"))
         agent.on_attempt(second)
@@ -125,10 +128,24 @@ class Explorer:
             self.refuses_duplicates.add(node.endpoint)
         elif again is made or (again and not again.own):
             agent.drafter.guard.upserts[node.endpoint] = tuple(draft.uniques)
-            if not draft.uniques and first.exchange.status == 200:
-                # It answers with one row whatever it is sent, so that row may not be new.
-                agent.world.forget(made)
-                del agent.creating[node.endpoint]
+
+    async def _past_get_or_create(
+        self, draft: Draft, old: Resource
+    ) -> tuple[Attempt, Resource | None]:
+        """A create answered with a row that it had given before. Unique values may get new ones."""
+        agent, endpoint = self.agent, draft.node.endpoint
+        if old.source.exchange.status != 201 and not agent.world.marked(old.fields):
+            agent.world.forget(old)  # it may have been there before the run
+            del agent.creating[endpoint]
+        unique = agent.drafter.made_unique(draft, ())
+        attempt, made = await agent.send(unique or draft)
+        if unique and made and made.source is attempt and agent.world.marked(made.fields):
+            if primary_key(made.fields) != primary_key(old.fields):
+                agent.working[endpoint] = agent.creating[endpoint] = unique
+                return attempt, made
+        if made and endpoint not in agent.creating:
+            agent.world.forget(made)  # it answers with one row, whatever it is sent
+        return attempt, None
 
     async def _with_keys(self, draft: Draft) -> Draft:
         """Adds the optional fields by which other operations look the resource up."""

@@ -8,6 +8,7 @@ from itertools import count, islice
 from ...core.capture import is_key
 from ...core.case import ABSENT, Inputs, Spot
 from ...fuzzer.graph import Need, Node
+from ...fuzzer.graph.words import KEY_WORDS, words
 from ...fuzzer.hints import Repair, gist, repairs
 from .agent import Agent, counts_as_reached
 from .draft import Attempt, Draft, Resource, UnsentError
@@ -129,15 +130,22 @@ class Search:
             if draft.refs:
                 yield replace(draft, one_shot=True)
         else:
-            for spot in (s for s in fix.spots if s not in draft.refs):
-                yield from self._referring(draft, spot)
+            kinds = agent.graph.kinds_mentioned(fix.said, self.node.operation.path)
+            for spot in (s for s in fix.spots if s not in draft.refs or s[0] != "path"):
+                known = draft.refs.get(spot)
+                if known is None:
+                    yield from self._referring(draft, spot)
+                if kinds and not (known and known.kinds[:1] == kinds[:1]):
+                    yield from self._referring(draft, spot, kinds)
 
-    def _referring(self, draft: Draft, spot: Spot) -> Iterator[Draft]:
+    def _referring(self, draft: Draft, spot: Spot, kinds: tuple[str, ...] = ()) -> Iterator[Draft]:
         """The draft with one more of its values taken from a resource."""
         names = [key for key in spot[1:] if isinstance(key, str)]
         if not names or not is_key(draft.inputs.get(spot)):
             return
         need = self.agent.graph.need_at(self.node, spot, loosely=True) or Need((), names[-1])
+        if kinds:
+            need = Need(kinds, next((w for w in words(names[-1])[::-1] if w in KEY_WORDS), "id"))
         if need.kinds or any(self.agent.world.mentions(need)):
             uniques = {s: unique for s, unique in draft.uniques.items() if s != spot}
             yield replace(draft, refs={**draft.refs, spot: need}, uniques=uniques)

@@ -149,18 +149,18 @@ class World:
             return {"id": Held(exchange.text.strip(), "sent")} if len(exchange.body) < 80 else {}
         found = list(entities(body, noun)) or [((), body)] * (exchange.status == 201)
         if len(found) > 1:  # a whole list came back, and only a unique value tells ours apart
-            found = [(at, e) for at, e in found if self._marked(fields_of(e, "body", at))][-1:]
+            found = [(at, e) for at, e in found if self.marked(fields_of(e, "body", at))][-1:]
         fields = {n: h for at, e in found for n, h in fields_of(e, "body", at).items()}
         location = exchange.headers.get("location", "")
         above = last_segment(location.rstrip("/").rpartition("/")[0])
         if is_key(last_segment(location)) and words(above)[-1:] == noun[-1:]:
             fields[LOCATION] = Held(last_segment(location), "location")
         keys = {name: held for name, held in fields.items() if name in KEY_WORDS}
-        if exchange.status == 202 and not self._marked(keys):
+        if exchange.status == 202 and not self.marked(keys):
             fields.pop("id", None)  # it may be the job's
         return fields
 
-    def _marked(self, fields: Fields) -> bool:
+    def marked(self, fields: Fields) -> bool:
         return any(self.serials.marks(held.value) for held in fields.values())
 
     def _is_new(self, attempt: Attempt, fields: Fields) -> bool:
@@ -169,7 +169,7 @@ class World:
             return all(("path", name) in attempt.draft.uniques for name in node.keys) or (
                 attempt.exchange.status == 201
                 or any(pick.resource.own for pick in attempt.binding.picks.values())
-                or self._marked({n: h for n, h in fields.items() if n.startswith(CHOSEN)})
+                or self.marked({n: h for n, h in fields.items() if n.startswith(CHOSEN)})
             )
         if primary_key(fields) in self.foreign[str(node.makes)] and not node.path_needs:
             return False
@@ -199,7 +199,7 @@ class World:
         known = {primary_key(resource.fields) for resource in self.seen[kind]}
         for resource in found:
             key = primary_key(resource.fields)
-            if key in ours or self._marked(resource.fields) or not resource.fields:
+            if key in ours or self.marked(resource.fields) or not resource.fields:
                 continue
             if key and node.lists and len(self.foreign[kind]) < _FOREIGN_KEYS:
                 self.foreign[kind].add(key)
