@@ -2,8 +2,8 @@
 
     python benchmarks/labels.py FOLDER [--seed N] [--verbose]
 
-FOLDER holds OpenAPI documents; one that is spread over files is a subfolder with an `openapi.*` or
-`swagger.*` file somewhere in it. Both validators are given the encoded bytes, never Rubric's values.
+FOLDER holds OpenAPI documents; one that is spread over files is a subfolder with an `openapi.*`
+or `swagger.*` file somewhere in it. Both validators are given the bytes, never Rubric's values.
 
 - `jsonschema` judges each JSON body against the normalised schema. Any disagreement is exit 1.
 - openapi-core judges whole OpenAPI 3 requests against the document as it was written.
@@ -12,19 +12,23 @@ FOLDER holds OpenAPI documents; one that is spread over files is a subfolder wit
 import argparse
 import base64
 import json
+import math
+import re
 import sys
 import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from fractions import Fraction
+from functools import cache
 from http.cookies import SimpleCookie
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-import regex
+import regress
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
 from jsonschema_path import SchemaPath
 from openapi_core.testing import MockRequest
@@ -52,12 +56,25 @@ def documents(folder: Path) -> Iterator[tuple[str, Path]]:
             yield entry.name, roots[0] if roots else entry
 
 
+@cache
+def ecma(pattern: str) -> regress.Regex:
+    try:
+        return regress.Regex(pattern, "u")
+    except regress.RegressError:  # browsers allow more spellings without the flag
+        return regress.Regex(pattern)
+
+
 def ecma_pattern(validator: Any, pattern: str, text: Any, _: Any) -> Iterator[ValidationError]:
     """Python's own `$` also matches before a final newline, and its `\\d` is not only ASCII."""
-    strict = regex.sub(r"(?<!\\)\$(?=$|[)|])", r"\\Z", pattern)
-    flags = 0 if r"\p" in pattern else regex.ASCII
-    if isinstance(text, str) and not regex.search(strict, text, flags):
+    if isinstance(text, str) and ecma(pattern).find(text) is None:
         yield ValidationError("does not match")
+
+
+def exact_multiple(validator: Any, step: float, value: Any, _: Any) -> Iterator[ValidationError]:
+    """jsonschema's own check divides as floats, by which 0.3 is no multiple of 0.1."""
+    finite = type(value) in (int, float) and abs(value) != math.inf
+    if finite and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError("is not a multiple")
 
 
 def openapi_formats() -> FormatChecker:
@@ -75,7 +92,9 @@ def openapi_formats() -> FormatChecker:
     return checker
 
 
-Independent = validators.extend(Draft202012Validator, {"pattern": ecma_pattern})
+Independent = validators.extend(
+    Draft202012Validator, {"pattern": ecma_pattern, "multipleOf": exact_multiple}
+)
 FORMATS = openapi_formats()
 
 
@@ -120,9 +139,9 @@ class WholeRequests:
 
     def fault(self, operation: Operation, request: Request) -> str:
         path, _, query = request.target.partition("?")
-        form = regex.sub(r"\{[^}]+\}", "([^/]+)", operation.path.split("#")[0].split("?")[0])
-        names = regex.findall(r"\{([^}]+)\}", operation.path)
-        values = map(unquote, regex.search(f"{form}$", path).groups())
+        form = re.sub(r"\{[^}]+\}", "([^/]+)", operation.path.split("#")[0].split("?")[0])
+        names = re.findall(r"\{([^}]+)\}", operation.path)
+        values = map(unquote, re.search(f"{form}$", path).groups())
         headers = dict(request.headers)
         mock = MockRequest(
             "http://example.invalid",

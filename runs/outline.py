@@ -39,8 +39,8 @@ def outline(operation: Operation, redactor: Redactor) -> str:
         if spot not in fields:
             choices = branches(schema, operation.defs)
             fields[spot] = _line(spot, choices, required, redactor)
-            about = flatten(schema, operation.defs).get("description")
-            fields[spot] += f" - {_note(about, redactor)}" if isinstance(about, str) else ""
+            told = flatten(schema, operation.defs).get("description")
+            fields[spot] += f" - {_note(told, redactor)}" if isinstance(told, str) else ""
             pending.extend(_children(spot, choices) if len(spot) < _MAX_DEPTH else ())
     heading = ["Fields:"] if fields else []
     return "\n".join([*lines, *heading, *fields.values()])

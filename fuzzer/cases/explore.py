@@ -55,8 +55,10 @@ def explore(layout: Layout, base: Inputs, rng: Random) -> Mutation | None:
 
 
 def _any(items: Iterable[T], rng: Random) -> T | None:
-    listed = list(islice(items, 80))
-    return rng.choice(listed) if listed else None
+    """One of the first 80, the early ones more often. No more are made than it takes to get there."""
+    wanted = int(80 * rng.random() ** 2)
+    listed = list(islice(items, wanted + 1))
+    return listed[wanted % len(listed)] if listed else None
 
 
 def _random_site(sites: Sites, base: Inputs, rng: Random) -> Site | None:

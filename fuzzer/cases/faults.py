@@ -159,6 +159,13 @@ def _objects(layout: Layout, site: Site) -> Iterator[Change]:
         return
     if layout.shapes.flat(child(shape, UNKNOWN_FIELD)) is NOTHING:
         yield "has a field that is not allowed", {**fields, UNKNOWN_FIELD: "x"}
+    for cause, partners in shape.get("dependentRequired", {}).items():
+        whole = {
+            key: layout.make(child(shape, key), (*site.spot, key)) for key in (cause, *partners)
+        }
+        for partner in partners:
+            rest = {key: it for key, it in (whole | fields).items() if key != partner}
+            yield f"has {shown(cause)} without {shown(partner)}, which must go with it", rest
     if "propertyNames" in shape:
         keys = (
             it

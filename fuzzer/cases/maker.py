@@ -21,6 +21,7 @@ from .order import interleave
 from .systematic import Systematic
 
 _MOST_STARTS = 8
+_MOST_BASES = 64
 _MOST_MISSES = 30  # drafts in a row that are invalid or repeats, before the search ends
 
 
@@ -30,6 +31,8 @@ class OperationCases:
         self._layout = Layout(operation, values, fixed)
         self._judge = Judge(self._layout)
         self._happy = Happy(self._layout)
+        # By identity: each base of an exploration, its fingerprint, and whether it is plain.
+        self._bases: dict[int, tuple[Inputs, int | None, bool]] = {}
 
     def starts(self) -> list[Inputs]:
         """Distinct valid first tries. If the schema allows none, the nearest misses."""
@@ -69,11 +72,16 @@ class OperationCases:
 
     def explore(self, base: Inputs, rng: Random) -> Case:
         """One random change. Its result can be the base of another."""
-        same = (None, self._layout.fingerprint(base))
+        if id(base) not in self._bases:
+            if len(self._bases) == _MOST_BASES:
+                self._bases.clear()
+            self._bases[id(base)] = (base, self._layout.fingerprint(base), self._is_plain(base))
+        _, mark, plain = self._bases[id(base)]
+        same = (None, mark)
         for _ in range(_MOST_MISSES):
             mutation = explore(self._layout, base, rng)
             if mutation and self._layout.fingerprint(mutation.inputs) not in same:
-                return self._judged(mutation, self._is_plain(base))
+                return self._judged(mutation, plain)
         return self._judged(Mutation("the same request again", base), False)
 
     def tier(self, tier: Tier, base: Inputs | None = None) -> list[Case]:

@@ -55,7 +55,7 @@ def _next(items: list[Json], serial: int) -> Json:
     """One more distinct item, after the pools of plausible ones have run out."""
     last = items[-1] if items else None
     if isinstance(last, str) and last:
-        return f"{serial:x}{items[0][len(f'{serial:x}') :]}"
+        return f"{serial:x}{last[len(f'{serial:x}') :]}"
     return max(it for it in items if type(it) is int) + 1 if type(last) is int else last
 
 

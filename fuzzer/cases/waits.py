@@ -1,6 +1,7 @@
 """Values that ask a server to wait for hours. Each would hold one of its workers for good."""
 
 import re
+from decimal import Decimal
 
 from ...core.case import Spot
 from ...core.operation import Json
@@ -21,6 +22,6 @@ def would_stall(spot: Spot, value: Json) -> bool:
     if isinstance(value, list):
         return any(would_stall(spot, item) for item in value)
     try:
-        return _LONGEST_SECONDS < float(as_text(value)) < _TOO_LARGE_TO_WAIT
-    except (ValueError, TypeError):
+        return _LONGEST_SECONDS < Decimal(as_text(value)) < _TOO_LARGE_TO_WAIT
+    except (ArithmeticError, ValueError, TypeError):
         return False

@@ -18,6 +18,7 @@ _FORM = "application/x-www-form-urlencoded"
 _MULTIPART = "multipart/form-data"
 _BINARY = "application/octet-stream"
 _MEDIA_TYPE = re.compile(rf"{TOKEN.pattern}/{TOKEN.pattern}( *;[ -~]*)?")
+_RAW = re.compile(r"image/|application/(pdf|(x-)?(g?zip|tar))")
 _PREFERRED = (f"^{JSON}", "json", _FORM, _MULTIPART, "xml", "^text/", "")
 _FOR_RANGE = {"text": "text/plain", "image": "image/png", "multipart": _MULTIPART}
 
@@ -43,7 +44,9 @@ def read_bodies(
         return ()
     by_type: dict[str, Body] = {}
     for each in sorted(bodies, key=_preference):
-        by_type.setdefault(each.media_type, _with_root_element(each, schemas))
+        by_type.setdefault(
+            each.media_type, _with_file_types(_with_root_element(each, schemas), schemas)
+        )
     return tuple(by_type.values())
 
 
@@ -138,6 +141,28 @@ def _with_root_element(body: Body, schemas: Schemas) -> Body:
     declared = definition.get("xml", {}) if isinstance(definition, dict) else {}
     xml = {"name": type_name(body.schema["$ref"])} | declared | body.schema.get("xml", {})
     return replace(body, schema=body.schema | {"xml": xml})
+
+
+def _with_file_types(body: Body, schemas: Schemas) -> Body:
+    """A file's schema learns its media type, so that a PNG is generated where one is announced."""
+
+    def typed(schema: Schema, name: str) -> Schema:
+        note = {"contentMediaType": name}
+        if any("items" in part for part in merged_parts(schema, schemas.defs)):
+            return {"items": note}
+        return note
+
+    if _is_file(body.schema, schemas) or (
+        body.schema in ({}, True) and _RAW.match(body.media_type)
+    ):
+        return replace(body, schema={"allOf": [body.schema], **typed(body.schema, body.media_type)})
+    files = {
+        name: typed(rule, stated)
+        for part in merged_parts(body.schema, schemas.defs)
+        for name, rule in part.get("properties", {}).items()
+        if (stated := body.encoding.get(name, Encoding()).content_type) and _is_file(rule, schemas)
+    }
+    return replace(body, schema={"allOf": [body.schema], "properties": files}) if files else body
 
 
 def _is_file(schema: Schema, schemas: Schemas) -> bool:

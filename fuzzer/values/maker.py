@@ -55,12 +55,17 @@ class Values:
         """A plausible valid value, or the nearest miss when none can be found.
 
         Variant 0 prefers examples and defaults. `full` adds optional fields, and another `salt`
-        gives other words.
+        gives other words. The value is shared: never edit it.
         """
-        value = self._make(schema, _Wish(name, variant, full, salt, _Budget()))
-        if value is ABSENT:
-            value = self._make(schema, _Wish(name, variant, full, salt, _Budget(), strict=False))
-        return None if value is ABSENT else value
+
+        def work_out() -> Json:
+            wish = _Wish(name, variant, full, salt, _Budget())
+            value = self._make(schema, wish)
+            if value is ABSENT:
+                value = self._make(schema, wish._replace(budget=_Budget(), strict=False))
+            return None if value is ABSENT else value
+
+        return self.shapes.remember((name, variant, full, salt), schema, work_out)
 
     def examples(self, schema: Schema, name: str) -> list[Json]:
         """The schema's valid examples and then its default, with their hosts made safe."""
@@ -83,6 +88,10 @@ class Values:
             return ABSENT
         if self.shapes.flat(schema) is NOTHING:
             return ABSENT
+        if repeats and schema is not True:
+            for way_out in (None, list[Json]()):
+                if self.shapes.accepts(schema, way_out):
+                    return way_out
         full = wish.full and not repeats and len(wish.trail) < _FULL_DEPTH
         wish = wish._replace(full=full, trail=(*wish.trail, id(schema)))
         plain = _NEEDS_CHECKING.isdisjoint(self.shapes.flat(schema))

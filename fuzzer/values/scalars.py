@@ -15,21 +15,21 @@ from .meanings import listed_in, number_meaning, snake, text_meaning
 from .merge import Shape, clauses
 from .numbers import Span
 from .patterns import matching, resize
-from .shapes import Shapes
+from .shapes import Shapes, matches
+from .uploads import upload
 
 _ROWS = 48
 _LENGTHS = ("minLength", "maxLength")
-# One transparent pixel. Binary content is held as Latin-1 text, one character a byte.
-PNG = bytes.fromhex(
-    "89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489"
-    "0000000b49444154789c6360000200000500017a5eab3f0000000049454e44ae426082"
-).decode("latin-1")
-_PICTURES = ("image", "photo", "avatar", "picture", "icon", "logo", "thumbnail")
 
 
 def rotated(items: list[Json], by: int) -> list[Json]:
     by %= len(items) or 1
     return items[by:] + items[:by]
+
+
+def _is_bare(pattern: str) -> bool:
+    """An anchor says where the match is meant to be, and one class alone means: not blank."""
+    return not (pattern.startswith("^") or pattern.endswith("$") or pattern in (r"\S", r"\w", "."))
 
 
 class Scalars:
@@ -38,11 +38,20 @@ class Scalars:
         self._pools = Pools(seed)
 
     def texts(self, shape: Shape, name: str, variant: int, salt: str) -> Iterator[str]:
+        """Java and .NET match a pattern against the whole text, so such matches come first."""
+        patterns = [clause["pattern"] for clause in clauses(shape, "pattern")]
+        partial = []
+        for text in self._texts(shape, name, variant, salt):
+            if all(matches(f"^(?:{pattern})$", text) for pattern in patterns if _is_bare(pattern)):
+                yield text
+            else:
+                partial.append(text)
+        yield from partial
+
+    def _texts(self, shape: Shape, name: str, variant: int, salt: str) -> Iterator[str]:
         meaning = text_meaning(shape, name)
-        if meaning == "binary" and any(
-            word in f"{name.lower()} {shape.get('contentMediaType')}" for word in _PICTURES
-        ):
-            yield PNG
+        if meaning == "binary" and (file := upload(shape.get("contentMediaType", ""), name)):
+            yield file
         yield from rotated(listed_in(str(shape.get("description", ""))), variant)
         parts = self._parts(meaning, name, variant, salt)
         natural = [it.format_map(parts) for it in rotated([*samples.TEXTS[meaning]], variant)]
@@ -54,6 +63,7 @@ class Scalars:
         for clause in clauses(shape, "pattern"):
             drawn = rotated(self._matches(clause["pattern"]), variant)
             yield from map(reserve, drawn)
+            yield from self._sized(shape, [text + parts["word"] for text in drawn[:1]])
             yield from self._sized(shape, drawn)
             yield from drawn  # a pattern may insist on a real host
         yield ""

@@ -74,9 +74,9 @@ def child(shape: Shape, key: str | int) -> Schema:
         found = shape["properties"][key]
     else:
         patterns = shape.get("patternProperties", {})
-        matching = (patterns[each] for each in patterns if matches(each, key))
+        matching = [patterns[each] for each in patterns if matches(each, key)]
         rest = shape.get("additionalProperties", shape.get("unevaluatedProperties", True))
-        found = next(matching, rest)
+        found = matching[0] if matching else rest
     return found
 
 

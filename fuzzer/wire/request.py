@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from ...core.case import Inputs, Spot
@@ -53,15 +54,22 @@ def _target(operation: Operation, inputs: Inputs) -> str:
     pairs = [_segment(operation, inputs, pair) for pair in pinned.split("&") if pair]
     for name, value in inputs.query.items():
         pairs += query_pairs(_parameter(operation, "query", name), value)
-    target = quote(utf8(operation.base_path), safe=_IN_PATH) + "/".join(segments)
+    target = _literal(operation.base_path) + "/".join(segments)
     return f"{target}?{'&'.join(pairs)}" if pairs else target
 
 
+@lru_cache(maxsize=4096)
+def _literal(text: str) -> str:
+    return quote(utf8(text), safe=_IN_PATH)
+
+
 def _segment(operation: Operation, inputs: Inputs, segment: str) -> str:
+    if "{" not in segment:
+        return _literal(segment)
     pieces = _PLACEHOLDER.split(segment)
     for index, piece in enumerate(pieces):
         if index % 2 == 0:
-            pieces[index] = quote(utf8(piece), safe=_IN_PATH)
+            pieces[index] = _literal(piece)
         elif piece in inputs.path:
             pieces[index] = path_text(_parameter(operation, "path", piece), inputs.path[piece])
         else:

@@ -1,7 +1,8 @@
 """Parameters in each `style`, after RFC 6570 and the style table of OpenAPI 3.1.1.
 
 An empty list or object has no spelling, so it is left out. Lists and objects inside others have
-none either: they travel as JSON text, except in `deepObject`, which nests its brackets.
+none either: they travel as JSON text, except in `deepObject`, which nests its brackets, and
+for a list in an exploded object, which repeats its key as a form does.
 """
 
 import re
@@ -12,6 +13,7 @@ from urllib.parse import quote
 from ...core.case import walk
 from ...core.operation import Json, Parameter
 from ...core.template import as_text, utf8
+from ..values.merge import as_list
 from .media import dump_json, kind_of
 
 Escape = Callable[[str], str]
@@ -100,7 +102,8 @@ def _pairs(
     elif not parameter.explode:
         yield f"{name}={_delimiter(parameter, escape).join(_pieces(value, False, clean))}"
     elif isinstance(value, dict):
-        yield from _pieces(value, True, clean)
+        for key, item in value.items():
+            yield from (f"{clean(key)}={clean(as_text(each))}" for each in as_list(item))
     else:
         yield from (f"{name}={piece}" for piece in _pieces(value, True, clean))
 

@@ -1,15 +1,17 @@
 """Labels are true of the request as it travels."""
 
 import json
+import math
 from datetime import date
 from enum import StrEnum
+from fractions import Fraction
 from random import Random
 from typing import Annotated
 from uuid import UUID
 
 import pytest
 from fastapi import Cookie, FastAPI, Form, Header, Path, Query, UploadFile
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, ValidationError, validators
 
 from rubric.core.case import Inputs, Tier
 from rubric.core.target import Target
@@ -155,12 +157,25 @@ def random_schema(rng, depth=0):
     return rng.choice(leaves if depth > 2 or (depth and rng.random() < 0.5) else nested)()
 
 
+def exact_multiple(validator, step, value, _):
+    """jsonschema's own check divides as floats, and overflows on a number of 400 digits."""
+    if (
+        type(value) in (int, float)
+        and abs(value) != math.inf
+        and Fraction(str(value)) % Fraction(str(step))
+    ):
+        yield ValidationError("not a multiple")
+
+
+Independent = validators.extend(Draft202012Validator, {"multipleOf": exact_multiple})
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_an_independent_validator_agrees_on_generated_schemas(seed):
     rng = Random(seed)
     schema = random_schema(rng)
     cases = body_cases(ref("Root"), Root=schema, seed=seed % 3)
-    validator = Draft202012Validator({**ref("Root"), "components": {"schemas": {"Root": schema}}})
+    validator = Independent({**ref("Root"), "components": {"schemas": {"Root": schema}}})
     made = every_case(cases, 120)
     made += [cases.explore(made[0].inputs, rng) for _ in range(30)]
     assert made[0].labelled, made[0].why

@@ -21,6 +21,11 @@ def buried(schema):
             assert case.labelled
             assert case.why.startswith("outer[0].x")
             found[case.tier].append(case.inputs.get(SPOT))
+        elif case.tier is Tier.EDGE and case.inputs.body == {
+            "outer": [{"x": case.inputs.get(SPOT)}]
+        }:
+            # No request is made twice, and adding `outer` may already have met a boundary of `x`.
+            found[case.tier].append(case.inputs.get(SPOT))
     return found.values()
 
 
@@ -29,7 +34,7 @@ def buried(schema):
     [
         ({**INTEGER, "minimum": 3, "maximum": 9}, [3, 9], [2, 10, None, ABSENT]),
         ({**INTEGER, "exclusiveMinimum": 3, "exclusiveMaximum": 9}, [4, 8], [3, 9]),
-        ({**INTEGER, "minimum": 1, "maximum": 29, "multipleOf": 10}, [10, 20], [0, 30, 11]),
+        ({**INTEGER, "minimum": 1, "maximum": 29, "multipleOf": 10}, [10, 20], [0, 30, 19]),
         ({**INTEGER, "format": "int32"}, [2**31 - 1, -(2**31)], [2**31, -(2**31) - 1]),
         ({**INTEGER, "format": "int64"}, [2**63 - 1, -(2**63)], [2**63]),
         (INTEGER, [0, -1, 2**63], []),

@@ -29,7 +29,7 @@ def parameter_cases(location, schema, name="color", version="3.1.0", **more):
     return cases_of({"parameters": [parameter]}, path, "get", version)
 
 
-def fields(required=True, **properties):
+def fields(required=True, /, **properties):
     return {"type": "object", "properties": properties, "required": list(properties) * required}
 
 
