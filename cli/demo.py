@@ -44,5 +44,8 @@ def demo(**flags: Any) -> None:
         raise typer.Exit(run.exit_code)
     if all(result.status in ("SKIPPED", "UNREACHED") for result in run.endpoints):
         raise TargetError("The demo reached nothing.", "Check that loopback traffic is allowed.")
-    say("\nThe failures above are the planted faults. Now try your own API:")
+    say("\nThe failures above are the planted faults.")
+    if not settings.html:
+        say("For their requests, responses and charts: rubric demo --html report.html")
+    say("Now try your own API:")
     say("rubric run http://localhost:8000\nrubric fuzz http://localhost:8000", "bold")

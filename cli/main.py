@@ -92,7 +92,6 @@ def main(args: list[str] | None = None) -> NoReturn:
 def _fail(message: str, hint: str, code: int) -> NoReturn:
     from ..reports.text import plain
 
-    if message:  # empty when a bare group, such as `rubric pack`, has shown its help
-        lines = [plain(line) for line in f"{message}\n{hint}".strip().split("\n")]
-        typer.echo(typer.style("Error: ", fg="red", bold=True) + "\n".join(lines), err=True)
+    lines = [plain(line) for line in f"{message}\n{hint}".strip().split("\n")]
+    typer.echo(typer.style("Error: ", fg="red", bold=True) + "\n".join(lines), err=True)
     sys.exit(code)

@@ -27,6 +27,9 @@ def report(
         str | None,
         typer.Option(metavar="ID", help="Show one finding, with its request and response."),
     ] = None,
+    curl: Annotated[
+        bool, typer.Option("--curl", help="With --finding: print only its curl command.")
+    ] = False,
     html: Annotated[Path | None, _file("the HTML report")] = None,
     junit: Annotated[Path | None, _file("JUnit XML")] = None,
     markdown: Annotated[Path | None, _file("a Markdown summary")] = None,
@@ -34,6 +37,7 @@ def report(
 ) -> None:
     """Show a saved run again, or write it in another format. Exit 0, whatever its result was."""
     from ..core.errors import UsageError
+    from ..reports.evals.store import find_eval
     from ..reports.files import write_atomic
     from ..reports.history import load_run
     from ..reports.html import render_html
@@ -45,10 +49,24 @@ def report(
     from .console import make_console
     from .destinations import check_destinations
 
+    if curl and finding is None:
+        raise UsageError("--curl needs a finding.", "Add --finding ID; --all lists the ids.")
     paths = (html, junit, markdown, output)
     renderers = (render_html, render_junit, render_markdown, render_json)
     wanted = [(path, render) for path, render in zip(paths, renderers, strict=True) if path]
     check_destinations([path for path, _ in wanted if path != _STDOUT], sources=[source])
+    if scored := find_eval(source):
+        from .eval_report import report_eval
+
+        return report_eval(
+            scored,
+            everything=everything,
+            junit=junit,
+            output=output,
+            html=html,
+            markdown=markdown,
+            finding=finding,
+        )
     run = load_run(source)
 
     if finding is not None:
@@ -57,7 +75,10 @@ def report(
             raise UsageError(
                 f"{source} has no finding {finding}.", "--all lists those that it has."
             )
-        print_finding(run, found, make_console())
+        if curl:
+            typer.echo(plain(found.curl, lines=True))
+        else:
+            print_finding(run, found, make_console())
     elif everything or not wanted:
         print_run(run, make_console(), source=source, everything=everything)
     for path, render in wanted:

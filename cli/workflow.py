@@ -15,7 +15,7 @@ from ..reports.terminal import print_comparison, print_run
 from ..runs.configure import Command, build_options
 from ..runs.stopping import run_stoppable
 from .baseline import read_baseline
-from .console import make_console, say
+from .console import make_console
 from .outputs import Outputs
 from .settings import load_settings
 from .settings.merge import ready_for_llm
@@ -56,12 +56,11 @@ def execute(command: Command, work: Work[Run], settings: Settings, options: Opti
         tolerance = DEFAULT_TOLERANCE if settings.tolerance is None else settings.tolerance
         comparison = compare(earlier, run, tolerance)
         if comparison.regressed:
-            reasons = [*run.reasons, f"It is worse than the baseline, {settings.baseline}"]
+            reasons = run.reasons + [f"Against the baseline: {r}" for r in comparison.regressions]
             run = run.model_copy(update={"suite_result": "SUITE FAILED", "reasons": reasons})
     outputs.write(run, comparison)  # first, so that no display can cost the result
     if comparison:
         print_comparison(comparison, make_console())
-        say()
     print_run(run, make_console(), source=outputs.source)
     outputs.announce()
     return run

@@ -1,5 +1,6 @@
 """Past runs, in SQLite."""
 
+import re
 import subprocess
 import zlib
 from dataclasses import dataclass
@@ -129,6 +130,10 @@ def load_run(name: str | Path, history: History | None = None) -> Run:
     text = str(name)
     if text.isascii() and text.isdigit() and len(text) < 20:
         return history.get(int(text))
+    if re.fullmatch(r"e\d+", text) and not Path(text).exists():
+        raise UsageError(
+            f"{text} names a run of `rubric eval`.", "Give one of `run`, `fuzz` or `capacity`."
+        )
     if text not in _RECENT:
         return read_report(name)
     entries = history.entries(len(_RECENT))[_RECENT.index(text) :]

@@ -62,6 +62,8 @@ def parse_report(data: bytes, name: str) -> Run:
             f"{name} has format version {version}, and this Rubric reads up to {FORMAT_VERSION}.",
             "Upgrade Rubric to open it.",
         )
+    if fields.get("command") == "eval":
+        raise StoreError(f"{name} is a run of `rubric eval`.", _REMEDY)
     try:
         run = Run.model_validate(fields)
     except ValidationError as error:

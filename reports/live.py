@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from ..core.progress import Progress, ProgressRow, Watcher
-from .terminal.layout import bar, clipped, grid, line, span, tally
+from .terminal.layout import bar, clipped, grid, line, shortened, span, tally
 from .text import counted, millis, number
 
 _REDRAW_SECONDS = 0.2
@@ -46,7 +46,7 @@ class _Lines(Watcher):
     def __init__(self, console: Console, clock: Callable[[], float]) -> None:
         self._console = console
         self._clock = clock
-        self._began = self._shown = clock()
+        self._began = self._shown = 0.0
         self._phase = ""
 
     def note(self, text: str) -> None:
@@ -54,6 +54,8 @@ class _Lines(Watcher):
 
     def progress(self, progress: Progress) -> None:
         now = self._clock()
+        if not self._phase:  # not before: the user may have been typing a password
+            self._began = now
         if progress.phase != self._phase or now - self._shown >= self.pause:
             self._phase, self._shown = progress.phase, now
             minutes, seconds = divmod(int(now - self._began), 60)
@@ -107,7 +109,7 @@ def _table(rows: tuple[ProgressRow, ...], width: int, most: int) -> list[Text]:
     troubled = sorted(rows, key=lambda row: (-row.status_5xx, -(row.p95_ms or 0)))[:most]
     chosen = {row.endpoint for row in troubled}
     shown = [row for row in rows if row.endpoint in chosen]
-    cells = [_cells(row, _shortened(row.endpoint, width - _FIGURES_WIDTH)) for row in shown]
+    cells = [_cells(row, shortened(row.endpoint, width - _FIGURES_WIDTH)) for row in shown]
     whole = ProgressRow(
         endpoint="",
         rps=sum(row.rps for row in rows),
@@ -123,13 +125,6 @@ def _table(rows: tuple[ProgressRow, ...], width: int, most: int) -> list[Text]:
     lines = grid(_HEADER, cells, "~>>>>>>", None)
     lines[-1].stylize("bold")
     return lines
-
-
-def _shortened(endpoint: str, width: int) -> str:
-    """Keeps the method and the end of the path, which tell endpoints apart best."""
-    method, _, path = endpoint.partition(" ")
-    kept = max(width - len(method) - 2, 8)
-    return endpoint if len(path) <= kept + 1 else f"{method} …{path[-kept:]}"
 
 
 def _cells(row: ProgressRow, name: str) -> list[Text]:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ..core.run import Finding, Run
+from ..core.run import Run
 from . import outline
+from .causes import Cause, causes_of, foremost, grouped_causes
 from .compare import Change, Comparison
 from .files import write_atomic
 from .text import cut, number, percent, plain, signed
@@ -31,6 +32,7 @@ def render_markdown(run: Run, comparison: Comparison | None = None) -> str:
         f"**{outline.outcome(run)}.** {outline.traffic(run)}.",
         " · ".join(facts),
         _items(map(_text, run.reasons)),
+        outline.ungated(run),
         *(f"> {_text(caution)}" for caution in outline.cautions(run)),
         *_capacity(run),
         *_findings(run),
@@ -56,14 +58,16 @@ def render_comparison(comparison: Comparison) -> str:
         for change in comparison.endpoints
         if comparison.timed and (change.before.requests or change.after.requests)
     ]
+    new = causes_of(comparison.after, comparison.new_findings)
+    fixed = causes_of(comparison.before, comparison.fixed_findings)
     blocks = [
         f"## {'❌' if comparison.regressed else '✅'} Against the baseline: {comparison.verdict}",
         f"**{comparison.outcome}.** {comparison.criterion}",
         _items(map(_text, comparison.regressions)),
         *(f"> {_text(warning)}" for warning in comparison.warnings),
         _table(("Change", "Endpoint", "p50 ms", "p95 ms", "Errors"), rows, 2),
-        *_section("New findings", _items(map(_headline, comparison.new_findings))),
-        *_section("Fixed findings", _items(map(_headline, comparison.fixed_findings))),
+        *_section("New findings", _items(map(_headline, new))),
+        *_section("Fixed findings", _items(map(_headline, fixed))),
         *_section("Added endpoints", _items(map(_code, comparison.added))),
         *_section("Removed endpoints", _items(map(_code, comparison.removed))),
     ]
@@ -78,24 +82,31 @@ def _capacity(run: Run) -> list[str]:
 
 
 def _findings(run: Run) -> list[str]:
-    groups = outline.grouped_findings(run)
+    groups = grouped_causes(run)
     if not groups:
         return []
     errors = groups.get("error", [])
+    shown = foremost(errors, _MOST_ITEMS)
     blocks = [f"### Findings: {outline.findings_in_words(run)}"]
-    for finding in errors[:_MOST_ITEMS]:
-        blocks.append(_headline(finding))
+    for cause in shown:
+        finding = cause.example
+        blocks.append(_headline(cause))
         if diagnosis := outline.diagnosis_of(run, finding):
             blocks.append(f"Fix{' (LLM)' * (diagnosis.source == 'llm')}: {_text(diagnosis.fix)}")
-        if 0 < len(finding.curl) <= _LONGEST_CURL:
+        if len(finding.curl) > _LONGEST_CURL:
+            command = _code(f"rubric report REPORT --finding {finding.id} --curl")
+            blocks.append(f"Its long curl command: {command}")
+        elif finding.curl:
             fence = _fence(finding.curl, 3)
             blocks.append(f"{fence}sh\n{plain(finding.curl, lines=True)}\n{fence}")
-    return [*blocks, _items(map(_headline, errors[_MOST_ITEMS:] + groups.get("warning", [])))]
+    rest = [cause for cause in errors if cause not in shown] + groups.get("warning", [])
+    return [*blocks, _items(map(_headline, rest))]
 
 
-def _headline(finding: Finding) -> str:
-    where = f"{_code(finding.endpoint)} {_text(outline.summary_of(finding))}"
-    return f"**{outline.group_of(finding)}** {where} ({_code(finding.id)})"
+def _headline(cause: Cause) -> str:
+    finding = cause.example
+    what = f"**{outline.group_of(finding)}** {_text(cause.summary)}"
+    return f"{what} · {_code(finding.endpoint)}{cause.and_more} ({_code(finding.id)})"
 
 
 def _endpoints(run: Run) -> str:

@@ -43,9 +43,9 @@ def status_counts(run: Run) -> dict[Status, int]:
 
 
 def reached(result: EndpointResult) -> bool:
-    """Whether it ever gave a 2xx or 3xx. FAILED hides UNREACHED, so its counts must tell."""
-    if result.status == "FAILED":
-        return result.status_2xx + result.status_3xx > 0
+    """Whether it ever gave a 2xx or 3xx, set-up included. FAILED hides UNREACHED."""
+    if result.reached or result.status == "FAILED":
+        return result.reached or result.status_2xx + result.status_3xx > 0
     return result.status not in UNTESTED
 
 
@@ -130,6 +130,14 @@ def outcome(run: Run) -> str:
         return f"{reach(run):,} of {total} reached; {findings_in_words(run)}"
     counts = [f"{count:,} {status.lower()}" for status, count in status_counts(run).items()]
     return ", ".join(counts) or "no endpoints"
+
+
+def ungated(run: Run) -> str:
+    """A load test passes on its thresholds, which must not read as "nothing is wrong"."""
+    errors = sum(group_of(finding) == "error" for finding in run.findings)
+    if not errors or not run.passed or run.command == "fuzz":
+        return ""
+    return f"The thresholds held, despite {counted(errors, 'error')}. --strict fails on errors too."
 
 
 def traffic(run: Run) -> str:

@@ -27,7 +27,11 @@ def runs(
 ) -> Response:
     entries = history.entries(_PAGE_SIZE + 1, before=before)
     older = entries[_PAGE_SIZE - 1].id if len(entries) > _PAGE_SIZE else None
-    return page(request, "runs.html", entries=entries[:_PAGE_SIZE], older=older)
+    shown = entries[:_PAGE_SIZE]
+    # Offered for comparison: the newest run, and the one before it of the same kind and target.
+    alike = [e for e in shown[1:] if (e.command, e.url) == (shown[0].command, shown[0].url)]
+    earlier = next(iter(alike + shown[1:]), None)
+    return page(request, "runs.html", entries=shown, older=older, earlier=earlier)
 
 
 @router.get("/runs/{run_id}")

@@ -12,7 +12,7 @@ from statistics import fmean, geometric_mean, variance
 from ...core.run import EndpointResult, Run
 from ..distribution import Distribution
 from .changes import Change, Verdict
-from .noise import Estimate, estimate, margin, wander
+from .noise import Estimate, Wander, breadth, estimate, margin
 
 SMALLEST_MS = 0.25  # below this, a change is the scheduler's rather than the server's
 _FEWEST_ENDPOINTS = 3
@@ -25,7 +25,7 @@ class _Side:
     """What one run says of its own steadiness."""
 
     rounds: float
-    wander: dict[float, float]  # by quantile
+    wander: dict[float, Wander]  # by quantile
 
     @classmethod
     def of(cls, run: Run) -> "_Side":
@@ -33,13 +33,17 @@ class _Side:
         return cls(
             max(sum(result.requests for result in run.endpoints) / _in_flight(run), 1),
             {
-                0.5: wander([second.p50_ms or 0 for second in seconds]),
-                0.95: wander([second.p95_ms or 0 for second in seconds]),
+                0.5: Wander.of([second.p50_ms or 0 for second in seconds]),
+                0.95: Wander.of([second.p95_ms or 0 for second in seconds]),
             },
         )
 
     def estimate(self, result: EndpointResult, share: float) -> Estimate | None:
         return estimate(Distribution.decode(result.histogram), share, self.rounds)
+
+    def wandered(self, result: EndpointResult, share: float) -> float:
+        """An endpoint's pace cannot have varied more than its own latencies did."""
+        return self.wander[share].variance(breadth(Distribution.decode(result.histogram), share))
 
 
 class LatencyTest:
@@ -52,7 +56,8 @@ class LatencyTest:
         first, second = (side.estimate(r, share) for side, r in zip(self._sides, pair, strict=True))
         if not (old and new and first and second):
             return Change(old, new)
-        spread = first.variance + second.variance + self._wander(share)
+        spread = first.variance + second.variance
+        spread += sum(side.wandered(r, share) for side, r in zip(self._sides, pair, strict=True))
         return self._judge(old, new, margin(spread, first.draws + second.draws - 1, chance))
 
     def overall(self, pairs: list[Pair], chance: float) -> Change | None:
@@ -70,10 +75,8 @@ class LatencyTest:
             )
         old, new = (geometric_mean(column) for column in zip(*medians, strict=True))
         draws = sum(side.rounds for side in self._sides) - 1
-        return self._judge(old, new, margin(spread + self._wander(0.5), draws, chance))
-
-    def _wander(self, share: float) -> float:
-        return sum(side.wander[share] for side in self._sides)
+        spread += sum(side.wander[0.5].variance() for side in self._sides)
+        return self._judge(old, new, margin(spread, draws, chance))
 
     def _judge(self, old: float, new: float, noise: float) -> Change:
         size = abs(math.log(new / old))

@@ -38,14 +38,32 @@ def estimate(latencies: Distribution, share: float, rounds: float) -> Estimate |
     return Estimate(math.log(latencies.quantile(share)), variance, draws)
 
 
-def wander(seconds: list[float]) -> float:
-    """The variance that a run's figure owes to the machine's changing pace, from its seconds."""
-    logs = [math.log(value) for value in seconds if value > 0]
-    if len(logs) < _FEWEST_SECONDS:
-        return 0.0
-    middle = median(logs)
-    deviation = _MAD_TO_DEVIATION * median(abs(value - middle) for value in logs)
-    return deviation**2 / len(logs)
+@dataclass(frozen=True)
+class Wander:
+    """How far a figure moved from second to second of a run, with the machine's changing pace."""
+
+    deviation: float = 0.0
+    seconds: int = 1
+
+    @classmethod
+    def of(cls, values: list[float]) -> "Wander":
+        logs = [math.log(value) for value in values if value > 0]
+        if len(logs) < _FEWEST_SECONDS:
+            return cls()
+        middle = median(logs)
+        return cls(_MAD_TO_DEVIATION * median(abs(value - middle) for value in logs), len(logs))
+
+    def variance(self, most: float = math.inf) -> float:
+        """What the whole run's figure owes to it. `most` bounds the deviation."""
+        return min(self.deviation, most) ** 2 / self.seconds
+
+
+def breadth(latencies: Distribution, share: float) -> float:
+    """The deviation of single latencies around a quantile, were they log-normal."""
+    low, high = (0.05, 0.95) if share == 0.5 else (0.5, 0.99)
+    normal = NormalDist()
+    rise = math.log(latencies.quantile(high) / latencies.quantile(low))
+    return rise / (normal.inv_cdf(high) - normal.inv_cdf(low))
 
 
 def margin(variance: float, draws: float, chance: float) -> float:

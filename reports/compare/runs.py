@@ -171,6 +171,7 @@ def _spelled(value: object) -> str:
 def _doubts(changes: list[EndpointChange]) -> list[str]:
     if not changes:
         return ["The runs have no endpoint in common."]
-    thin = sum(c.p50.noise is None and c.p50.share is not None for c in changes)
+    alike = (c.p50 for c in changes if _answered(c.before) == _answered(c.after))
+    thin = sum(p50.noise is None and p50.share is not None for p50 in alike)
     advice = "could not be tested one by one: too few comparable requests. Raise --requests."
     return [f"The latency of {counted(thin, 'endpoint')} {advice}"] if thin else []

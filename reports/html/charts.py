@@ -86,8 +86,11 @@ def _percentiles(run: Run, latencies: Distribution) -> Chart:
 
 
 def _over_time(run: Run) -> list[Chart]:
-    width = math.ceil(len(run.series) / _MOST_POINTS)
-    spans = [run.series[start : start + width] for start in range(0, len(run.series), width)]
+    # Once sending has ended only the slow answers are left to come: their median is no spike.
+    end = max(run.summary.duration_seconds - 0.5, 1)
+    series = [s if s.second <= end else s.model_copy(update={"p50_ms": None}) for s in run.series]
+    width = math.ceil(len(series) / _MOST_POINTS)
+    spans = [series[start : start + width] for start in range(0, len(series), width)]
     times = [span[0].second for span in spans]
 
     def worst(name: str) -> list[float | None]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from .. import outline, text
+from .. import causes, outline, text
 
 _HERE = Path(__file__).parent
 _STYLE = "report.css"
@@ -35,6 +35,7 @@ def environment(*folders: Path) -> Environment:
     templates.filters |= {name: getattr(text, name) for name in _FILTERS}
     templates.filters |= {"thousands": "{:,}".format, "pretty": _pretty}
     templates.globals |= {
+        "causes": causes,
         "outline": outline,
         "policy": policy(),
         "style": _asset(_STYLE),

@@ -5,6 +5,7 @@ from rich.text import Text
 
 from ...core.run import Finding, Run
 from .. import outline
+from ..causes import causes_of
 from ..compare import Change, Comparison, EndpointChange
 from ..text import moment, number, percent, signed, some
 from .endpoints import MOST_ROWS
@@ -18,14 +19,16 @@ def print_comparison(comparison: Comparison, console: Console, *, everything: bo
     most = None if everything else _MOST_LISTED
     colour = "red" if comparison.regressed else "green"
     verdict = line(badge(comparison.verdict, colour), " ")
+    new = _described(comparison.after, comparison.new_findings)
+    fixed = _described(comparison.before, comparison.fixed_findings)
     for block in (
         _side(console, "Before", comparison.before) + _side(console, "After", comparison.after),
         _table(comparison, console, everything),
         [
             *_names(console, "Added", comparison.added, most),
             *_names(console, "Removed", comparison.removed, most),
-            *listing(console, label("New", "red"), _described(comparison.new_findings), most),
-            *listing(console, label("Fixed", "green"), _described(comparison.fixed_findings), most),
+            *listing(console, label("New", "red"), new, most),
+            *listing(console, label("Fixed", "green"), fixed, most),
         ],
         listing(console, label("Warning", "yellow"), comparison.warnings, None),
         [
@@ -103,7 +106,10 @@ def _names(console: Console, name: str, endpoints: list[str], most: int | None) 
     return hanging(console, label(name, "bold"), text) if endpoints else []
 
 
-def _described(findings: list[Finding]) -> list[str]:
-    return [
-        f"{f.id}  {outline.group_of(f)}  {f.endpoint}  {outline.summary_of(f)}" for f in findings
-    ]
+def _described(run: Run, findings: list[Finding]) -> list[str]:
+    lines = []
+    for cause in causes_of(run, findings):
+        first = cause.example
+        where = first.endpoint + cause.and_more
+        lines.append(f"{first.id}  {outline.group_of(first)}  {where}  {cause.summary}")
+    return lines

@@ -6,14 +6,13 @@ from rich.text import Text
 from ...core.run import EndpointResult, Run, Status
 from .. import outline
 from ..text import NOTHING, number, percent, some
-from .layout import COLOURS, GAP, grid, hanging, label, line, more, room, span, tally
+from .layout import COLOURS, GAP, LOG_WIDTH, grid, hanging, label, line, more, room, span, tally
 
 MOST_ROWS = 30
 _ALWAYS = ("Status", "Endpoint", "Reqs", "p50 ms", "p95 ms", "p99 ms", "Errors")
 _ORDER = (*_ALWAYS[:3], "RPS", *_ALWAYS[3:6], "Max ms", "2xx", "3xx", "4xx", "5xx", "Errors")
 # Added in turn while they fit. 4xx is first: a fast endpoint that refuses everything looks healthy.
 _IF_ROOM = (("4xx",), ("2xx", "5xx"), ("RPS",), ("Max ms",), ("3xx",))
-_LOG_WIDTH = 160
 
 
 def endpoint_table(run: Run, console: Console, everything: bool) -> list[Text]:
@@ -23,7 +22,7 @@ def endpoint_table(run: Run, console: Console, everything: bool) -> list[Text]:
     if not results:
         return []
     rows = [_cells(result, run) for result in results]
-    titles = _columns(rows, room(console) or _LOG_WIDTH)
+    titles = _columns(rows, room(console) or LOG_WIDTH)
     align = "<~" + ">" * (len(titles) - 2)
     lines = grid(titles, [[row[title] for title in titles] for row in rows], align, room(console))
     if hidden := len(run.endpoints) - len(results):

@@ -26,6 +26,7 @@ COLOURS = {
     "same": "dim",
 }
 GAP = 2
+LOG_WIDTH = 160  # what a log is laid out for, though its lines are never cut
 _NARROWEST = 16
 _BAR_WIDTH = 24
 
@@ -54,6 +55,12 @@ def bar(share: float, colour: str) -> Text:
 def room(console: Console) -> int | None:
     """The width to fit. A log has none: there a line stays whole, for grep."""
     return console.width if console.is_terminal else None
+
+
+def rows_taken(console: Console, lines: Iterable[Text]) -> int:
+    """With the terminal's own wrapping."""
+    width = room(console) or LOG_WIDTH
+    return sum(1 + max(text.cell_len - 1, 0) // width for text in lines)
 
 
 def show(console: Console, lines: Iterable[Text]) -> None:
@@ -93,6 +100,13 @@ def clipped(text: Text, width: int | None) -> Text:
     if width:
         text.truncate(width, overflow="ellipsis")
     return text
+
+
+def shortened(endpoint: str, width: int) -> str:
+    """Keeps the method and the end of the path, which tell endpoints apart best."""
+    method, _, path = endpoint.partition(" ")
+    kept = max(width - len(method) - 2, 8)
+    return endpoint if len(path) <= kept + 1 else f"{method} …{path[-kept:]}"
 
 
 def grid(

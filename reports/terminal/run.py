@@ -1,48 +1,75 @@
 """A finished run. The verdict comes last, where the eye is when the command ends."""
 
-import shlex
-
 from rich.console import Console
 from rich.text import Text
 
 from ...core.run import Capacity, Finding, Run
 from .. import outline
-from ..text import counted, number, percent
+from ..causes import causes_of
+from ..text import counted, cut, number, percent
 from .endpoints import endpoint_table, reason_list
-from .findings import finding_in_full, finding_list
-from .layout import badge, bar, grid, hanging, label, line, listing, room, show, span, tally
+from .entries import Entries, report_command
+from .findings import finding_list
+from .layout import (
+    badge,
+    bar,
+    grid,
+    hanging,
+    label,
+    line,
+    listing,
+    room,
+    rows_taken,
+    show,
+    span,
+    tally,
+)
 
 _MOST_LISTED = 3
+_LONGEST_LEFTOVER = 135
 _LOG_HEIGHT = 48
 _FEWEST_FINDING_LINES = 16
+_TRAILING_LINES = 5  # where the reports went, and the prompt
 
 
 def print_run(run: Run, console: Console, *, source: str = "", everything: bool = False) -> None:
     """`source` is the run's history id or report file, for the hint on how to see more."""
-    most = None if everything else _MOST_LISTED
-    before = [_heading(run, console)]
-    if run.command == "fuzz":
-        before.append(_reach(run) + reason_list(run, console, outline.UNTESTED, most))
-    if run.command != "fuzz" or everything:
-        before.append(endpoint_table(run, console, everything))
-    if run.command != "fuzz":
-        before.append(reason_list(run, console, outline.WORST_FIRST[:-1], most))
-    before += [_rules(run, console), _loose_diagnoses(run, console, most)]
-    after = [
-        _capacity(run.capacity, console) if run.capacity else [],
-        _notices(run, console, most),
-        _verdict(run, console, most) + ([] if everything else _hints(run, source)),
-    ]
-    # A fuzz result fits a screen as a whole; a load test's table may scroll off above.
-    sharing = after + before if run.command == "fuzz" else after
     screen = console.height if console.is_terminal else _LOG_HEIGHT
-    height = max(screen - 5 - sum(len(b) + 1 for b in sharing if b), _FEWEST_FINDING_LINES)
-    for block in (*before, finding_list(run, console, None if everything else height), *after):
+    for most in (None,) if everything else range(_MOST_LISTED, 0, -1):
+        before, after = _opening(run, console, most), _closing(run, console, source, most)
+        # A fuzz result fits a screen as a whole; a load test's table may scroll off above.
+        sharing = after + before if run.command == "fuzz" else after
+        left = screen - _TRAILING_LINES - sum(rows_taken(console, b) + 1 for b in sharing if b)
+        if left >= _FEWEST_FINDING_LINES or not run.findings:
+            break
+    height = None if everything else max(left, _FEWEST_FINDING_LINES)
+    for block in (*before, finding_list(run, console, source, height), *after):
         show(console, block)
 
 
 def print_finding(run: Run, finding: Finding, console: Console) -> None:
-    show(console, finding_in_full(run, finding, console))
+    show(console, Entries(run, console).alone(finding))
+
+
+def _opening(run: Run, console: Console, most: int | None) -> list[list[Text]]:
+    """The blocks above the findings. Lists are cut to `most`; None leaves nothing out."""
+    blocks = [_heading(run, console)]
+    if run.command == "fuzz":
+        blocks.append(_reach(run) + reason_list(run, console, outline.UNTESTED, most))
+    if run.command != "fuzz" or not most:
+        blocks.append(endpoint_table(run, console, not most))
+    if run.command != "fuzz":
+        statuses = outline.WORST_FIRST[:-1]
+        blocks.append(reason_list(run, console, statuses, most and _MOST_LISTED))
+    return [*blocks, _rules(run, console), _loose_diagnoses(run, console, most)]
+
+
+def _closing(run: Run, console: Console, source: str, most: int | None) -> list[list[Text]]:
+    return [
+        _capacity(run.capacity, console) if run.capacity else [],
+        _notices(run, console, most),
+        _verdict(run, console, most and _MOST_LISTED) + (_hints(run, source) if most else []),
+    ]
 
 
 def _heading(run: Run, console: Console) -> list[Text]:
@@ -106,10 +133,11 @@ def _capacity(capacity: Capacity, console: Console) -> list[Text]:
 def _notices(run: Run, console: Console, most: int | None) -> list[Text]:
     llm = [outline.llm_in_words(run)] if run.llm else []
     client = [outline.client_in_words(run)] if run.client and not most else []
+    leftovers = [cut(text, _LONGEST_LEFTOVER) if most else text for text in run.leftovers]
     return [
         *listing(console, label("LLM", "dim"), llm, None),
         *listing(console, label("Client", "dim"), client, None),
-        *listing(console, label("Left over", "yellow"), run.leftovers, most),
+        *listing(console, label("Left over", "yellow"), leftovers, most),
         *listing(console, label("Warning", "yellow"), run.warnings, most and most * 2),
         *listing(console, label("Caution", "bold yellow"), outline.cautions(run), None),
     ]
@@ -119,6 +147,8 @@ def _verdict(run: Run, console: Console, most: int | None) -> list[Text]:
     colour = "yellow" if run.interrupted else "green" if run.passed else "red"
     lines = hanging(console, line(badge(outline.verdict(run), colour), " "), outline.outcome(run))
     lines += listing(console, "  - ", run.reasons, most)
+    if ungated := outline.ungated(run):
+        lines += hanging(console, "", span(ungated, "yellow"))
     if run.command != "fuzz":
         own = sum(result.thresholds is not None for result in run.endpoints)
         text = outline.limits(run.thresholds) + f"; {own:,} with their own" * bool(own)
@@ -131,9 +161,9 @@ def _hints(run: Run, source: str) -> list[Text]:
         run.findings or outline.reach(run) < len(run.endpoints) or not run.passed
     ):
         return []
-    command = f"rubric report {shlex.quote(source)}"
+    command = report_command(source)
     hints = [line(span("Everything: ", "dim"), f"{command} --all")]
-    if groups := outline.grouped_findings(run):
-        first = next(iter(groups.values()))[0]
-        hints.append(line(span("One finding: ", "dim"), f"{command} --finding {first.id}"))
+    for cause in causes_of(run, run.findings)[:1]:
+        lead = span("A finding, with its curl command: ", "dim")
+        hints.append(line(lead, f"{command} --finding {cause.example.id}"))
     return hints

@@ -91,14 +91,23 @@ def test_requests_that_were_in_flight_together_count_as_fewer_draws():
     assert (verdict(1), verdict(100)) == ("worse", "unclear")
 
 
+WANDERING = [
+    Second(second=n, requests=9, errors=0, p50_ms=ms, p95_ms=ms)
+    for n, ms in enumerate([9, 30, 14, 40, 20])
+]
+
+
 def test_a_machine_whose_pace_wanders_widens_the_noise():
-    seconds = [
-        Second(second=n, requests=9, errors=0, p50_ms=ms, p95_ms=ms)
-        for n, ms in enumerate([9, 30, 14, 40, 20])
-    ]
-    after = service(2, factor=1.3)
-    assert compare(service(1), after).regressed
-    assert not compare(service(1, series=seconds), after).regressed
+    shape = {"count": 2000, "spread": 0.5}
+    after = service(2, factor=1.3, **shape)
+    assert compare(service(1, **shape), after).regressed
+    assert not compare(service(1, series=WANDERING, **shape), after).regressed
+
+
+def test_a_steady_endpoint_is_not_hidden_by_the_wandering_of_the_others():
+    before = timed(endpoint("GET /slow", latencies(300, spread=0.02)), series=WANDERING)
+    after = timed(endpoint("GET /slow", latencies(390, spread=0.02)), series=WANDERING)
+    assert compare(before, after).regressed
 
 
 def test_a_tiny_absolute_change_is_not_a_regression():

@@ -1,0 +1,89 @@
+"""Findings by cause. One fault in shared code shows on every endpoint, and is still one to fix."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..core.run import SEVERITIES, Finding, Run
+from . import outline
+from .text import counted
+
+_KINDS = {kind: rank for rank, kind in enumerate(SEVERITIES)}
+# So odd a value breaks every input that it reaches for one reason: a huge number, a NUL, year 1.
+_ODD_VALUE = re.compile(r'fails when [^"]+ is (-?\d{10,}|"[^"]{6,}")')
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Findings of one kind and title, with the same cause or the same odd value."""
+
+    example: Finding  # the easiest to follow
+    others: list[Finding]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [self.example, *self.others]
+
+    @property
+    def why(self) -> str:
+        inputs = len({finding.cause for finding in self.findings}) - 1
+        return self.example.cause + f" (also {counted(inputs, 'other input')})" * bool(inputs)
+
+    @property
+    def summary(self) -> str:
+        return ", ".join(filter(None, [outline.title_of(self.example), self.why]))
+
+    @property
+    def times(self) -> int:
+        return sum(finding.count for finding in self.findings)
+
+    @property
+    def elsewhere(self) -> int:
+        """How many endpoints have it, besides the example's."""
+        return len({finding.endpoint for finding in self.findings}) - 1
+
+    @property
+    def and_more(self) -> str:
+        """What follows the example's endpoint: ` and 29 more`, or nothing."""
+        return f" and {self.elsewhere:,} more" if self.elsewhere else ""
+
+
+def causes_of(run: Run, findings: Iterable[Finding]) -> list[Cause]:
+    """The gravest kind first, and within a kind the most widespread."""
+    alike = defaultdict(list)
+    for finding in findings:
+        odd = _ODD_VALUE.fullmatch(finding.cause)
+        why = odd[1] if odd else finding.cause
+        alike[outline.group_of(finding), finding.kind, finding.title, why].append(finding)
+    explained = {d.finding for d in run.failure_diagnostics if d.source == "llm"}
+    causes = []
+    for found in alike.values():
+        example = min(found, key=lambda f: (f.id not in explained, len(f.curl)))
+        causes.append(Cause(example, [finding for finding in found if finding is not example]))
+    return sorted(causes, key=_rank)
+
+
+def grouped_causes(run: Run) -> dict[str, list[Cause]]:
+    """The groups that have findings, errors first."""
+    return {name: causes_of(run, found) for name, found in outline.grouped_findings(run).items()}
+
+
+def heading(group: str, causes: list[Cause]) -> str:
+    """`49 errors with 5 causes`."""
+    total = sum(len(cause.findings) for cause in causes)
+    size = outline.group_size(group, total)
+    return f"{size} with {counted(len(causes), 'cause')}" if len(causes) < total else size
+
+
+def foremost(causes: list[Cause], most: int) -> list[Cause]:
+    """At most `most`, in their order. A common kind of fault does not crowd out a rare one."""
+    leaders = {cause.example.kind: index for index, cause in reversed(list(enumerate(causes)))}
+    chosen = list(dict.fromkeys([*sorted(leaders.values()), *range(len(causes))]))[:most]
+    return [causes[index] for index in sorted(chosen)]
+
+
+def _rank(cause: Cause) -> tuple[int, int, int, str]:
+    example = cause.example
+    group = outline.GROUPS.index(outline.group_of(example))
+    return group, _KINDS.get(example.kind, len(_KINDS)), -cause.elsewhere, example.endpoint
