@@ -1,0 +1,1 @@
+"""The servers, clients and measurements of `benchmarks/load.py`."""

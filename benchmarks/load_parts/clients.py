@@ -1,0 +1,99 @@
+"""How each client is started, and what it says that it measured."""
+
+import csv
+import json
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .servers import HERE
+from .trial import Trial, watch
+
+CLIENTS = ("rubric", "wrk", "k6", "locust")
+_OPERATIONS = {
+    "get": "GET /profile",
+    "traced": "GET /traced",
+    "post": "POST /users",
+    "chain": "/users",
+}
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    core: int  # the clients'
+    clients: tuple[str, ...]
+    rounds: int
+    seconds: int
+    locust: str | None
+
+    def run(
+        self,
+        client: str,
+        url: str,
+        workload: str,
+        connections: int,
+        count: Callable[[], int] | None,
+    ) -> Trial:
+        """A closed loop, as fast as the client can. Ends the benchmark if any request failed."""
+        users, length = str(connections), f"{self.seconds}s"
+        if client == "rubric":
+            # Knowing a DELETE, Rubric would send as many of them again, to clean up.
+            alone = ["--exclude", "^DELETE"] if workload == "post" else []
+            flags = "--concurrency", users, "--duration", length, *alone
+            return self.rubric(url, workload, count, *flags)
+        arguments = {
+            "wrk": ["wrk", "-t1", "-c", users, "-d", length, "-s", HERE / "wrk.lua"],
+            "k6": ["k6", "run", "--quiet", "--address=", "-u", users, "-d", length, HERE / "k6.js"],
+            "locust": [
+                *(self.locust, "-f", HERE / "locustfile.py", "--headless", "--only-summary"),
+                *("--csv", "locust", "-u", users, "-r", users, "-t", length, "--host", url),
+            ],
+        }[client] + [url + ("/traced" if workload == "traced" else "/profile")] * (client == "wrk")
+        trial = self._watch(arguments, count, URL=url, WORKLOAD=workload)
+        if client == "wrk" and self.result("wrk")["failed"]:  # the others exit with an error
+            raise SystemExit("Some of wrk's requests failed.")
+        return trial
+
+    def rubric(
+        self, url: str, workload: str, count: Callable[[], int] | None, *flags: str
+    ) -> Trial:
+        command = [sys.executable, "-m", "rubric", "run", url, "--spec", HERE / "openapi.yaml"]
+        command += ["--include", _OPERATIONS[workload], "--workers", "1", "--allow-self-signed"]
+        command += ["--p95-threshold", "5000", "--output", "rubric.json", "--no-races", *flags]
+        trial = self._watch(command, count)
+        report = self.result("rubric")
+        for endpoint in report["endpoints"]:
+            has_body = not endpoint["endpoint"].startswith("DELETE")
+            if endpoint["status_2xx"] != endpoint["requests"] or report["findings"]:
+                raise SystemExit(f"Not every answer to {endpoint['endpoint']} was good.")
+            if has_body and endpoint["checked_pct"] != 100:
+                raise SystemExit(f"Not every answer to {endpoint['endpoint']} was checked.")
+        told = sum(report["summary"][f"{kind}_requests"] for kind in ("total", "setup", "cleanup"))
+        if count and told != trial.whole.requests:
+            raise SystemExit(f"Rubric counted {told:,}, and the server {trial.whole.requests:,}.")
+        return trial
+
+    def result(self, client: str) -> Any:
+        """Of its last run."""
+        return json.loads((self.folder / f"{client}.json").read_text())
+
+    def p95_ms(self, client: str) -> float:
+        if client == "locust":
+            rows = csv.DictReader((self.folder / "locust_stats.csv").read_text().splitlines())
+            return float(next(rows)["95%"])
+        result = self.result(client)
+        if client == "rubric":
+            return result["endpoints"][0]["p95_ms"]
+        return result["p(95)"] if client == "k6" else result["p95_us"] / 1000
+
+    def _watch(
+        self, command: list[Any], count: Callable[[], int] | None, **variables: str
+    ) -> Trial:
+        """In an empty home and environment, so that no setting, proxy or key of the user's acts."""
+        env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "K6_NO_USAGE_REPORT": "true"}
+        pinned = ["taskset", "-c", str(self.core), *map(str, command)]
+        return watch(pinned, self.folder, env | variables, count or (lambda: 0))
