@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 from urllib.parse import unquote
 
@@ -24,6 +25,10 @@ class Capture:
     sources: Mapping[str, Source]  # by the name of the slot that the key will fill
     statuses: frozenset[int] = frozenset({201})  # those that mean "created", not "already there"
     foreign: Mapping[str, frozenset[str]] = field(default_factory=dict)  # keys that are not ours
+
+    @cached_property
+    def reads_location(self) -> bool:
+        return any(source.kind == "location" for source in self.sources.values())
 
     def row(self, body: Json, location: str, slots: Mapping[str, Json]) -> dict[str, Json] | None:
         """The new resource's keys, or None when one is missing or is somebody else's."""

@@ -6,7 +6,8 @@ percentiles. That one takes 188 KB from the start, and a run may need thousands.
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from math import trunc
 
 HIGHEST_MICROS = 3_600_000_000
 
@@ -36,6 +37,17 @@ class Histogram:
         self.count += len(self._recent) - before
         if len(self._recent) >= _FOLD_AT:
             self._fold()
+
+    def extend_with(self, other: "Histogram", seconds: Sequence[float]) -> None:
+        """Extends both, and sorts the values into buckets only once."""
+        if len(seconds) < _FOLD_AT:
+            self.extend(seconds)
+            other.extend(seconds)
+            return
+        buckets = list(_counted(seconds))
+        for histogram in (self, other):
+            histogram._add(buckets)
+            histogram.count += len(seconds)
 
     def merge(self, other: "Histogram") -> None:
         buckets = list(other._buckets())
@@ -74,9 +86,8 @@ class Histogram:
         return str(dense.encode(), "ascii")
 
     def _fold(self) -> None:
-        micros = Counter([int(seconds * 1e6) for seconds in self._recent])
+        self._add(_counted(self._recent))
         self._recent = array("d")
-        self._add(_bucketed(micros.items()))
 
     def _add(self, buckets: Iterable[tuple[int, int]]) -> None:
         pages, totals = self._pages, self._page_totals
@@ -90,6 +101,10 @@ class Histogram:
     def _buckets(self) -> Iterator[tuple[int, int]]:
         for number, page in self._pages.items():
             yield from ((index, n) for index, n in enumerate(page, number * _PAGE) if n)
+
+
+def _counted(seconds: Iterable[float]) -> Iterator[tuple[int, int]]:
+    return _bucketed(Counter([trunc(value * 1e6) for value in seconds]).items())
 
 
 def _bucketed(counts: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:

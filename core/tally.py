@@ -167,12 +167,12 @@ class Tally:
         counts.outcomes[tier, outcome] += len(latencies)
         moment.requests += len(latencies)
         moment.errors += len(latencies) * is_error(outcome)
-        if is_served(outcome):
-            counts.served.extend(latencies)
-            if moment.latency:
-                moment.latency.extend(latencies)
-        else:
+        if not is_served(outcome):
             counts.turned_away.extend(latencies)
+        elif moment.latency:
+            counts.served.extend_with(moment.latency, latencies)
+        else:
+            counts.served.extend(latencies)
         return counts
 
     def leave(self, resource: str) -> None:

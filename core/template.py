@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from html import escape
+from json.encoder import encode_basestring_ascii
 from typing import Literal, TypeAlias
 from urllib.parse import quote
 
@@ -25,9 +26,21 @@ def utf8(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
+def _in_url(value: Json) -> bytes:
+    if type(value) is int:  # IDs are filled in for each request, so the usual ones take a short cut
+        return b"%d" % value
+    text = utf8(as_text(value))
+    return text if text.replace(b"-", b"").isalnum() else quote(text, safe="").encode()
+
+
+def _in_json(value: Json) -> bytes:
+    """A whole value, quotes included."""
+    return (encode_basestring_ascii(value) if type(value) is str else json.dumps(value)).encode()
+
+
 ESCAPES: Mapping[Escape, Callable[[Json], bytes]] = {
-    "url": lambda value: quote(utf8(as_text(value)), safe="").encode(),
-    "json": lambda value: json.dumps(value).encode(),  # a whole value, quotes included
+    "url": _in_url,
+    "json": _in_json,
     "json_url": lambda value: quote(json.dumps(value), safe="").encode(),
     "xml": lambda value: utf8(escape(as_text(value))),
     # An ID comes from the target, and must not be able to end the header that it fills.

@@ -1,10 +1,12 @@
 """An answer's status line and headers.
 
-A server repeats its heads byte for byte, but for a date that changes once a second. So a parsed
-head is remembered, and most answers cost a look-up instead of a parse.
+Many servers repeat their heads byte for byte, but for a date that changes once a second. So a
+parsed head is remembered, and most answers cost a look-up instead of a parse. A new head, as one
+with a request ID always is, is matched against the shapes of earlier ones before it is parsed.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from typing import Final
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
@@ -13,9 +15,16 @@ CHUNKED: Final = -1
 UNTIL_CLOSE: Final = -2
 
 _MOST_KNOWN = 2048
-_LONGEST_KNOWN = 2048
+_LONGEST_KNOWN = 4096
+_MOST_SHAPES = 8  # for each status
+
+_PLAIN_FIELD = re.compile(rb"([-\w]+):[^\r\n]*")
+_READ_BY_THE_ENGINE = re.compile(
+    rb"content-(length|type|encoding)|transfer-encoding|(proxy-)?connection|upgrade", re.IGNORECASE
+)
 
 KNOWN_HEADS: Final[dict[bytes, "Head"]] = {}  # by their bytes, without the blank line
+_SHAPES: Final[dict[bytes, list[tuple[re.Pattern[bytes], "Head"]]]] = {}  # by version and status
 
 
 class GarbledError(Exception):
@@ -25,52 +34,92 @@ class GarbledError(Exception):
 class Head:
     """Shared between answers, so never changed."""
 
-    __slots__ = (
-        "content_type",
-        "encoding",
-        "fields",
-        "length",
-        "location",
-        "ordinary",
-        "reusable",
-        "status",
-    )
+    __slots__ = ("_fields", "content_type", "encoding", "length", "ordinary", "reusable", "status")
 
     def __init__(self, status: int, fields: list[tuple[bytes, bytes]], keep_alive: bool) -> None:
         named = {name.lower(): value for name, value in fields}
+        self._fields: list[tuple[bytes, bytes]] | bytes = fields
         self.status = status
-        self.fields = fields
         self.content_type = named.get(b"content-type", b"")
         self.encoding = named.get(b"content-encoding", b"")
-        self.location = named.get(b"location", b"")
         self.length = _length(status, named)
         # Some servers close after a 5xx and do not say so. The next request would get the blame.
         self.reusable = keep_alive and 200 <= status < 500 and self.length != UNTIL_CLOSE
         self.ordinary = self.length >= 0 and not self.encoding and b"set-cookie" not in named
 
+    def twin(self, raw: bytes, length: int) -> "Head":
+        """For a head of the same shape. Its lines are split only if they are asked for."""
+        twin = object.__new__(Head)
+        twin._fields, twin.status, twin.length = raw, self.status, length
+        twin.content_type, twin.encoding = self.content_type, self.encoding
+        twin.reusable, twin.ordinary = self.reusable, self.ordinary
+        return twin
+
     def values(self, name: bytes) -> Iterable[str]:
         return (
-            value.decode("latin-1").strip() for key, value in self.fields if key.lower() == name
+            value.decode("latin-1").strip() for key, value in self._pairs() if key.lower() == name
         )
 
     def headers(self) -> dict[str, str]:
         """Lower-case names, repeats joined."""
         headers: dict[str, str] = {}
-        for key, value in self.fields:
+        for key, value in self._pairs():
             name, text = key.decode("latin-1").lower(), value.decode("latin-1").strip()
             headers[name] = f"{headers[name]}, {text}" if name in headers else text
         return headers
 
+    def _pairs(self) -> Iterator[tuple[bytes, bytes]]:
+        if isinstance(self._fields, list):
+            return iter(self._fields)
+        return (line.partition(b":")[::2] for line in self._fields.split(b"\r\n")[1:])
+
 
 def read_head(raw: bytes) -> Head:
-    head = KNOWN_HEADS.get(raw)
+    head = KNOWN_HEADS.get(raw) or recognise(raw)
     if head is None:
         head = _HeadParser().parse(raw)
         if len(raw) <= _LONGEST_KNOWN and head.status >= 200:
-            if len(KNOWN_HEADS) >= _MOST_KNOWN:
-                KNOWN_HEADS.clear()
-            KNOWN_HEADS[raw] = head
+            _remember(raw, head)
+            shapes = _SHAPES.setdefault(raw[:12], [])
+            if len(shapes) < _MOST_SHAPES and (shape := _shape(raw, head.length)):
+                shapes.append((shape, head))
     return head
+
+
+def recognise(raw: bytes) -> Head | None:
+    """A final head that needs no parse, as one of its shape has been parsed before."""
+    for shape, model in _SHAPES.get(raw[:12], ()) if len(raw) <= _LONGEST_KNOWN else ():
+        if match := shape.fullmatch(raw):
+            head = model.twin(raw, int(match[1]) if match.lastindex else model.length)
+            _remember(raw, head)
+            return head
+    return None
+
+
+def _shape(raw: bytes, length: int) -> re.Pattern[bytes] | None:
+    """Matches heads that differ only in the body's length and in values that nothing here reads."""
+    status, *lines = raw.split(b"\r\n")
+    if b"\n" in status:
+        return None
+    patterns = [re.escape(status)]
+    for line in lines:
+        field = _PLAIN_FIELD.fullmatch(line)
+        if field is None:
+            return None
+        if length and line.lower() == b"content-length: %d" % length:
+            patterns.append(field[1] + rb": (\d{1,15})")
+        elif _READ_BY_THE_ENGINE.fullmatch(field[1]):
+            patterns.append(re.escape(line))
+        else:
+            patterns.append(field[1] + rb":[^\r\n]*+")
+    shape = re.compile(b"\r\n".join(patterns))
+    return shape if shape.groups <= 1 else None
+
+
+def _remember(raw: bytes, head: Head) -> None:
+    if len(KNOWN_HEADS) >= _MOST_KNOWN:
+        KNOWN_HEADS.clear()
+    KNOWN_HEADS[raw] = head
 
 
 def _length(status: int, named: dict[bytes, bytes]) -> int:

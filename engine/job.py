@@ -52,7 +52,7 @@ class Job:
         self.index = index
         self.step = step
         self.measured = measured
-        self.uniques = [(name, unique.value) for name, unique in step.uniques.items()]
+        self.uniques = [(name, unique.maker()) for name, unique in step.uniques.items()]
         self.uses_rows = step.capture is not None or step.consumes is not None
         self.version = 0  # the packer's, when `fill` was compiled
         self.payload: Any = None  # when it is the same every time

@@ -92,4 +92,7 @@ def _filler(marked: bytes, slots: list[Slot]) -> Callable[[Values], bytes]:
     if len(escapes) == 1:
         [(name, escape)] = escapes
         return lambda values: form % escape(values[name])
+    if len(escapes) == 2:  # such as a name and an address; a comprehension costs a call
+        [(name, escape), (name2, escape2)] = escapes
+        return lambda values: form % (escape(values[name]), escape2(values[name2]))
     return lambda values: form % tuple([escape(values[name]) for name, escape in escapes])

@@ -178,7 +178,8 @@ class Slot:
             parsed = orjson.loads(decode(body, head.encoding)[0] if head.encoding else body)
         except (ValueError, GarbledError):
             pass
-        return capture.row(parsed, head.location.decode("latin-1").strip(), self.values)
+        location = next(iter(head.values(b"location")), "") if capture.reads_location else ""
+        return capture.row(parsed, location, self.values)
 
     def _lose_track(self, arrived: bool) -> None:
         """No answer says what became of the rows."""

@@ -9,12 +9,13 @@ changes nothing is sent once more. No other request is ever sent twice.
 
 import asyncio
 import contextlib
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from ..core.exchange import Failure
 from .answer_reader import AnswerReader
 from .channel import Channel, Listener, clock, describe_progress
-from .head import KNOWN_HEADS, GarbledError, Head
+from .connection import Connection
+from .head import GarbledError, Head
 
 if TYPE_CHECKING:
     from .socket_network import SocketNetwork
@@ -23,42 +24,6 @@ _LONGEST_REST = 1.9  # seconds; gunicorn closes an idle connection after 2
 _SUSPECT_REST = 0.5
 _LARGE_REQUEST = 32 * 1024
 _SAFE_METHODS = (b"GET ", b"HEAD ", b"OPTIONS ")
-
-
-class Connection(asyncio.Protocol):
-    """Passes a socket's events to its channel, until the channel lets go of it."""
-
-    __slots__ = ("channel", "closed", "transport")
-    transport: asyncio.Transport
-
-    def __init__(self) -> None:
-        self.channel: SocketChannel | None = None
-        self.closed = False
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
-
-    def data_received(self, data: bytes) -> None:
-        now = clock()
-        channel = self.channel
-        if channel is None:
-            self.closed = True
-            return
-        if channel.waiting:
-            raw, blank, body = data.partition(b"\r\n\r\n")
-            head = KNOWN_HEADS.get(raw)
-            if head is not None and len(body) == head.length and blank:
-                channel.finish(head, body, now)
-                return
-        channel.read(data, now)
-
-    def eof_received(self) -> None:
-        self.connection_lost(None)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.closed = True
-        if self.channel:
-            self.channel.lost(exc)
 
 
 class SocketChannel(Channel):

@@ -7,9 +7,11 @@ from typing import Any
 
 from ..core.target import Target
 from .channel import Channel, Listener, Network, clock
-from .socket_channel import Connection, SocketChannel
+from .connection import Connection, TlsConnection
+from .socket_channel import SocketChannel
 from .tls import tls_context
 
+_READ_BYTES = 256 * 1024
 _NEXT_ADDRESS_AFTER = 2.0  # seconds
 _SLOW_CONNECT = 0.9  # a lost SYN is sent again after a second
 
@@ -24,6 +26,7 @@ class SocketNetwork(Network):
         self.closed_after: set[int] = set()
         self._loop = asyncio.get_running_loop()
         self._context = tls_context(target.transport) if target.secure else None
+        self._buffer = memoryview(bytearray(_READ_BYTES if target.secure else 0))
         self._host, self._port = target.host, target.port
         self._addresses: list[str] = []
         self._resolving = asyncio.Lock()
@@ -68,9 +71,12 @@ class SocketNetwork(Network):
                 self._addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
         return self._addresses
 
+    def _new_connection(self) -> Connection:
+        return TlsConnection(self._buffer) if self._context else Connection()
+
     async def _dial(self, address: str, began: float) -> Connection:
         _, connection = await self._loop.create_connection(
-            Connection,
+            self._new_connection,
             address,
             self._port,
             ssl=self._context,

@@ -53,6 +53,8 @@ def raw_deflate(data):
 WHOLE_ANSWERS = {
     "length": HELLO,
     "chunked": CHUNKED + b"2\r\nhe\r\n3;ext=1\r\nllo\r\n0\r\nTrailer: 1\r\n\r\n",
+    "one chunk": CHUNKED + b"5\r\nhello\r\n0\r\n\r\n",
+    "two chunks": CHUNKED + b"2\r\nhe\r\n3\r\nllo\r\n0\r\n\r\n",
     "continue": b"HTTP/1.1 100 Continue\r\n\r\n" + HELLO,
     "early hints": b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" * 2 + HELLO,
     "gzip": response(200, gzip.compress(b"hello"), Content_Encoding="gzip"),
@@ -80,6 +82,37 @@ def test_each_framing_is_read_to_its_end_and_keeps_the_connection(send, name, pi
         exchanges = send(server, GET, POST, GET)
     assert [(e.status, e.body, e.cut) for e in exchanges] == [(200, b"hello", False)] * 3
     assert server.connections == 1
+
+
+def test_heads_of_one_shape_keep_their_own_values_and_framing(send):
+    def shaped(number, body, **headers):
+        fields = {"X_Id": number, "Connection": "keep-alive", "Content_Encoding": "identity"}
+        return response(203, body, **fields | headers)
+
+    answers = [
+        shaped(0, b"a"),
+        shaped(1, b"a longer one"),
+        shaped(2, b""),
+        shaped(3, gzip.compress(b"packed"), Content_Encoding="gzip"),
+        shaped(4, b"text", Content_Type="text/plain"),
+        shaped(5, b"last", Connection="close"),
+        shaped(6, b"a", Content_Length="1\r\nContent-Length: 2"),
+    ]
+    with raw_server(lambda seen: answers[server.count - 1]) as server:
+        *good, bad = send(server, *[POST] * len(answers))
+    assert [e.body for e in good] == [b"a", b"a longer one", b"", b"packed", b"text", b"last"]
+    assert [e.headers["x-id"] for e in good] == list("012345")
+    assert good[4].headers["content-type"] == "text/plain"
+    assert (bad.failure, server.connections) == (Failure.GARBLED, 2)
+
+
+def test_a_chunk_that_holds_what_looks_like_the_end(send):
+    async def handler(seen):
+        await seen.write(CHUNKED + b"A\r\nab\r\n0\r\n\r\n", pause=0.02)
+        return b"c\r\n0\r\n\r\n"
+
+    with raw_server(handler) as server:
+        assert [e.body for e in send(server, GET, GET)] == [b"ab\r\n0\r\n\r\nc"] * 2
 
 
 def test_answers_with_no_body_end_at_their_head(send):
