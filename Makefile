@@ -13,7 +13,7 @@ help:
 	@echo "make check     lint, formatting, types and import contracts"
 	@echo "make format    fix lint and formatting"
 	@echo "make test-llm  run the tests that use a real local model (needs llama-server)"
-	@echo "make bench     run a benchmark (see docs/benchmarks.md)"
+	@echo "make bench     list the benchmarks (NAME=compare runs one)"
 	@echo "make clean     remove .venv and build products"
 
 demo: $(VENV)/.installed
@@ -38,6 +38,14 @@ format: $(VENV)/.installed-dev
 test-llm: $(VENV)/.installed-dev
 	$(INSTALL) gguf huggingface_hub numpy safetensors
 	"$(BIN)/pytest" -s -m local_model tests/llm $(ARGS)
+
+bench: $(VENV)/.installed-dev
+ifdef NAME
+	PATH="$(BIN):$$PATH" "$(BIN)/python" benchmarks/$(NAME).py $(ARGS)
+else
+	@echo "Run one with: make bench NAME=compare (ARGS=--help lists its options)"
+	@grep -l '^if __name__' benchmarks/*.py | sed 's|benchmarks/\(.*\)\.py|  \1|'
+endif
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info .*_cache .hypothesis

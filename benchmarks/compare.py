@@ -1,7 +1,8 @@
-"""How often `rubric compare` is right: `python benchmarks/compare.py`.
+"""How often `rubric compare` is right: `python benchmarks/compare.py [SCENARIO ...]`.
 
 Each trial makes three real runs of a local server: a baseline, one with nothing changed, and one
-with the server's work made 30% longer. Every run has a server process and a seed of its own.
+with the server's work made 30% longer. Each run has a server process of its own. The later two
+reuse the baseline's seed, as `run --baseline` does.
 """
 
 import argparse
@@ -10,31 +11,52 @@ import json
 import multiprocessing
 import random
 import socket
+import time
 from dataclasses import dataclass
 from statistics import median
+
+import uvicorn
 
 import rubric
 from rubric.core.run import Run
 from rubric.reports.compare import compare
+from rubric.sample_api import create_app
 
 SLOWDOWN = 1.3
 
 
 @dataclass(frozen=True)
 class Scenario:
-    name: str
-    endpoints: int
-    slowed: int  # how many of them the slowdown reaches
+    title: str
     requests: int
+    endpoints: int = 5
+    slowed: int = 5  # how many of them the slowdown reaches
     computes: bool = False  # otherwise it waits, as for a database
+    sample: bool = False
 
 
-SCENARIOS = (
-    Scenario("Waits; default settings", endpoints=5, slowed=5, requests=100),
-    Scenario("Waits; many endpoints", endpoints=100, slowed=100, requests=500),
-    Scenario("Waits; one endpoint slowed", endpoints=5, slowed=1, requests=500),
-    Scenario("Computes, at full load", endpoints=5, slowed=5, requests=1000, computes=True),
-)
+SCENARIOS = {
+    "default": Scenario("Waits 20 to 40 ms; default settings", 100),
+    "many": Scenario("Waits; 100 endpoints", 500, endpoints=100, slowed=100),
+    "one": Scenario("Waits; one endpoint of five slowed", 500, slowed=1),
+    "cpu": Scenario("Computes, at full load", 1000, computes=True),
+    "sample": Scenario("The sample API, at full load", 3000, sample=True),
+}
+
+
+def serve_sample(listener: socket.socket, scenario: Scenario, factor: float) -> None:
+    """Slowed by spinning for a share of the processor time that it has used."""
+    shop, paid = create_app(faults=False), time.process_time()
+
+    async def app(scope, receive, send) -> None:
+        nonlocal paid
+        now = time.process_time()
+        until = now + (now - paid) * (factor - 1)
+        while (paid := time.process_time()) < until:
+            pass
+        await shop(scope, receive, send)
+
+    uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([listener])
 
 
 def serve(listener: socket.socket, scenario: Scenario, factor: float) -> None:
@@ -68,14 +90,18 @@ def serve(listener: socket.socket, scenario: Scenario, factor: float) -> None:
     asyncio.run(forever())
 
 
-def measure(scenario: Scenario, factor: float) -> Run:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        fork = multiprocessing.get_context("fork")
-        server = fork.Process(target=serve, args=(listener, scenario, factor))
+def measure(scenario: Scenario, factor: float, seed: int) -> Run:
+    # With the protocol named, asyncio turns off Nagle's 40 ms delay on each connection.
+    with socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP) as listener:
+        listener.bind(("127.0.0.1", 0))
+        listener.listen()
+        server = multiprocessing.get_context("fork").Process(
+            target=serve_sample if scenario.sample else serve, args=(listener, scenario, factor)
+        )
         server.start()
         try:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            return rubric.run(url, requests=scenario.requests)
+            return rubric.run(url, requests=scenario.requests, seed=seed)
         finally:
             server.kill()
             server.join()
@@ -83,31 +109,33 @@ def measure(scenario: Scenario, factor: float) -> Run:
 
 def row(scenario: Scenario, trials: int) -> str:
     unchanged, slower = [], []
-    for _ in range(trials):
-        baseline = measure(scenario, 1)
-        unchanged.append(compare(baseline, measure(scenario, 1)))
-        slower.append(compare(baseline, measure(scenario, SLOWDOWN)))
+    for seed in range(trials):
+        baseline = measure(scenario, 1, seed)
+        unchanged.append(compare(baseline, measure(scenario, 1, seed)))
+        slower.append(compare(baseline, measure(scenario, SLOWDOWN, seed)))
     drift = [abs(one.overall.share or 0) for one in unchanged if one.overall]
     cells = [
-        scenario.name,
-        scenario.endpoints,
-        scenario.requests,
+        scenario.title,
+        f"{scenario.requests:,}",
         f"{median(drift):.0%} / {max(drift):.0%}",
         *(f"{sum(one.regressed for one in group)} of {trials}" for group in (unchanged, slower)),
     ]
-    return f"| {' | '.join(map(str, cells))} |"
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
     parser.add_argument("--trials", type=int, default=20)
-    trials = parser.parse_args().trials
+    arguments = parser.parse_args()
+    if unknown := set(arguments.scenarios) - set(SCENARIOS):
+        parser.error(f"no scenario is named {min(unknown)}")
     print(
-        "| Server | Endpoints | Requests | Drift between unchanged runs, median / worst"
-        " | Unchanged: failed | 30% slower: failed |\n|---|--:|--:|--:|--:|--:|"
+        "| Server | Requests | Drift when unchanged, median / worst"
+        " | Unchanged: failed | 30% slower: failed |\n|---|--:|--:|--:|--:|"
     )
-    for scenario in SCENARIOS:
-        print(row(scenario, trials), flush=True)
+    for name in arguments.scenarios or SCENARIOS:
+        print(row(SCENARIOS[name], arguments.trials), flush=True)
 
 
 if __name__ == "__main__":

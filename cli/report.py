@@ -58,7 +58,7 @@ def report(
     if scored := find_eval(source):
         from .eval_report import report_eval
 
-        return report_eval(
+        report_eval(
             scored,
             everything=everything,
             junit=junit,
@@ -67,6 +67,7 @@ def report(
             markdown=markdown,
             finding=finding,
         )
+        return
     run = load_run(source)
 
     if finding is not None:

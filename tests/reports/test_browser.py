@@ -109,6 +109,28 @@ def test_500_endpoints_can_be_filtered_and_sorted(browser):
         assert not page.evaluate(OVERFLOWS)
 
 
+def test_one_cause_is_one_entry_that_opens_to_each_endpoints_evidence(browser):
+    found = [
+        finding(f"00000{n}", endpoint=f"GET /a{n}", curl=f"curl /a{n}", count=1) for n in range(9)
+    ]
+    with opened(browser, run_of(findings=[*found, finding("abcdef", "timeout")])) as page:
+        entries = page.locator(".group > .rows > .finding:not([hidden])")
+        assert entries.count() == 2
+        assert "GET /a0 and 8 more" in entries.first.inner_text()
+        assert "curl /a7" not in page.inner_text("#findings")
+        page.click("text=8 more findings with this cause")
+        page.click("#finding-000007 > summary")
+        assert "curl /a7" in page.inner_text("#findings")
+        page.fill("#findings input", "/a7")
+        assert entries.count() == 1
+
+
+def test_the_slow_answers_that_end_a_run_are_no_spike_in_the_median(browser):
+    series = [Second(second=n, requests=9, errors=0, p50_ms=ms) for n, ms in enumerate([2, 3, 300])]
+    with opened(browser, run_of(series=series, summary=Summary(duration_seconds=2))) as page:
+        assert page.evaluate(CHARTS)["Latency over time"]["p50"] == [2, 3, None]
+
+
 def test_a_long_run_is_thinned_without_losing_its_spike(browser):
     series = [
         Second(second=n, requests=10, errors=0, p95_ms=900 if n == 1234 else 5) for n in range(3600)

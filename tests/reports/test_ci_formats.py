@@ -140,6 +140,7 @@ def test_one_finding_is_shown_with_its_request_and_response():
         (["r.json", "--html", "a", "--junit", "./a"], "named twice"),
         (["r.json", "--html", "a", "--junit", "no/such/a"], "does not exist"),
         (["r.json", "--finding", "zzz"], "has no finding zzz"),
+        (["r.json", "--curl"], "needs a finding"),
         (["missing.json"], "Cannot read missing.json"),
         (["."], "Cannot read ."),
         ([], "There is no latest run"),

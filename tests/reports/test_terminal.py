@@ -1,9 +1,7 @@
-import io
 import re
 
 import pytest
 from rich.cells import cell_len
-from rich.console import Console
 
 from rubric.core.progress import Progress, ProgressRow
 from rubric.reports.compare import compare
@@ -19,25 +17,9 @@ from support.made_runs import (
     latencies,
     run_of,
 )
+from support.screens import screen, shown
 
 LARGE = large_run()
-
-
-def screen(width=80, height=50, terminal=True):
-    return Console(
-        file=io.StringIO(),
-        width=width,
-        height=height,
-        force_terminal=terminal,
-        color_system=None,
-        _environ={"TERM": "xterm"},
-    )
-
-
-def shown(run, console=None, **options):
-    console = console or screen(terminal=False)
-    print_run(run, console, **options)
-    return console.file.getvalue()
 
 
 def row(text, start):
@@ -111,7 +93,7 @@ def test_a_fuzz_of_500_operations_fits_one_screen_and_leads_with_reach(width):
 
 
 def test_a_rare_kind_of_error_is_not_crowded_out():
-    crashes = [finding(f"{n:06}", endpoint=f"GET /a{n}") for n in range(90)]
+    crashes = [finding(f"{n:06}", cause=f"fails when f{n} is empty") for n in range(90)]
     run = run_of(findings=[*crashes, finding("badbad", "use_after_delete", "GET /z")])
     assert "badbad" in shown(run, screen())
 

@@ -195,7 +195,10 @@ def large_run(**fields):
         else:
             results.append(endpoint(name, values, refused=n % 5))
     kinds = ["server_error"] * 40 + ["response_schema", "accepted_invalid", "rejected_valid"] * 50
-    findings = [finding(f"{n:06x}", kind, results[n].endpoint) for n, kind in enumerate(kinds)]
+    findings = [
+        finding(f"{n:06x}", kind, results[n].endpoint, cause=f"fails when field{n % 25} is empty")
+        for n, kind in enumerate(kinds)
+    ]
     return run_of(*results, **{"findings": findings} | fields)
 
 

@@ -1,0 +1,51 @@
+"""How long commands take to answer: `python benchmarks/startup.py [--peer 'st --help']`.
+
+The commands take turns, so that a busy moment costs them alike.
+"""
+
+import argparse
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+RUBRIC = str(Path(sys.executable).with_name("rubric"))
+COMMANDS = {
+    "python -c pass": [sys.executable, "-c", "pass"],
+    "rubric --help": [RUBRIC, "--help"],
+    "rubric run --help": [RUBRIC, "run", "--help"],
+    "rubric history": [RUBRIC, "history"],
+}
+
+
+def seconds(command: list[str], folder: str) -> float:
+    began = time.perf_counter()
+    subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - began
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--peer", action="append", default=[], help="another command to time")
+    arguments = parser.parse_args()
+    commands = COMMANDS | {peer: shlex.split(peer) for peer in arguments.peer}
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    with tempfile.TemporaryDirectory() as folder:
+        for command in commands.values():
+            seconds(command, folder)  # compiles it, and fills the disk cache
+        for _ in range(arguments.trials):
+            for name, command in commands.items():
+                times[name].append(seconds(command, folder))
+    bare = median(times["python -c pass"])
+    print("| Command | Median | Slowest | Times a bare Python |\n|---|--:|--:|--:|")
+    for name, taken in times.items():
+        middle = median(taken)
+        print(f"| `{name}` | {middle:.2f} s | {max(taken):.2f} s | {middle / bare:.1f} |")
+
+
+if __name__ == "__main__":
+    main()
