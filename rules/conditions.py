@@ -11,21 +11,20 @@ class Assertion:
     def __init__(
         self, source: str, *, responses: bool = False, escalate: bool = False, hint: str = ""
     ) -> None:
-        self._expression = Expression(source, responses=responses)
+        self.expression = Expression(source, responses=responses)
         self._held = CheckResult.passed(" ".join(source.split()))
         self._if_false = Outcome.ESCALATED if escalate else Outcome.FAILED
         self._hint = hint
-        self.shortcut = self._expression.shortcut
 
     def __call__(self, candidate: str, context: Context) -> CheckResult:
         try:
-            if self._expression.holds(context.names):
+            if self.expression.holds(context.names):
                 return self._held
             reason, outcome = "is false", self._if_false
         except ExpressionError as error:
             reason = f"has no answer, as {error}" if str(error) else "has no answer"
             outcome = Outcome.FAILED
-        values = self._expression.describe(context.names)
+        values = self.expression.describe(context.names)
         evidence = f"{self._held.evidence} {reason}" + (f": {values}" if values else "")
         return CheckResult(outcome, evidence, self._hint if outcome is Outcome.FAILED else "")
 
@@ -34,14 +33,13 @@ class Condition:
     """A condition on an absent field is not met. Any other error is raised, and so is no pass."""
 
     def __init__(self, source: str, *, responses: bool = False) -> None:
-        self._expression = Expression(source, responses=responses)
-        self.shortcut = self._expression.shortcut
+        self.expression = Expression(source, responses=responses)
 
     def __call__(self, candidate: str, context: Context) -> bool:
         try:
-            return self._expression.holds(context.names)
+            return self.expression.holds(context.names)
         except AbsentError:
             return False
         except ExpressionError as error:
-            source, values = self._expression.source, self._expression.describe(context.names)
+            source, values = self.expression.source, self.expression.describe(context.names)
             raise ExpressionError(f"when {source} has no answer, as {error}: {values}") from None

@@ -4,7 +4,7 @@
 that they apply; `runs.rule_results` runs them afterwards, on the sample that the tally kept.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from inspect import iscoroutinefunction
@@ -19,9 +19,9 @@ from .evaluation import SKIPPED, run_quickly
 from .model import CheckResult, Outcome, Rubric
 from .names import ResponseNames
 from .scoring import UNMET, holds
+from .screen import Screen, screenable
 
 _PASSED = Outcome.PASSED  # an enum's attribute is slow to look up
-_HELD = CheckResult.passed()
 
 
 def response_context(
@@ -48,6 +48,8 @@ class EndpointRules:
     def __init__(self, endpoint: str, rubrics: Sequence["_Scoped"]) -> None:
         self._endpoint = endpoint
         self._rubrics = rubrics
+        rules = {(scoped.index, at): rule for scoped in rubrics for at, rule in scoped.rules}
+        self.screen = Screen(endpoint, rules) if all(map(screenable, rules.values())) else None
 
     def check(
         self, response: Response, tier: str, params: Mapping[str, Json], tally: RuleTally
@@ -56,26 +58,20 @@ class EndpointRules:
         if not response.status:
             return  # no response came, which the error rate counts
         names = ResponseNames(response, tier, params)
-        context = None
+        context = Context(names, names, self._endpoint, cut=response.cut)
+        text = names["text"]
         for scoped in self._rubrics:
             count = tally.of(scoped.index, self._endpoint)
             results = {}
             all_passed = True
-            for position, rule, surely_applies, surely_holds in scoped.rules:
-                applies = rule.when is None or surely_applies(names)
-                if applies and surely_holds(names):
-                    result = _HELD
-                elif applies is False:
-                    continue
-                else:
-                    context = context or Context(names, names, self._endpoint, cut=response.cut)
-                    if (result := run_quickly(rule, names["text"], context)) is SKIPPED:
-                        continue
-                results[position] = result
-                if result.outcome is _PASSED:
-                    count.passed[position] += 1
-                else:
-                    all_passed = False
+            for position, rule in scoped.rules:
+                result = run_quickly(rule, text, context)
+                if result is not SKIPPED:
+                    results[position] = result
+                    if result.outcome is _PASSED:
+                        count.passed[position] += 1
+                    else:
+                        all_passed = False
             if results:
                 count.checked += 1
             if not all_passed:
@@ -99,11 +95,7 @@ class _Scoped:
     def __init__(self, index: int, rubric: Rubric, endpoint: str) -> None:
         self.index = index
         self.rubric = rubric
-        self.rules = [
-            (position, rule, _shortcut(rule.when), _shortcut(None if rule.slow else rule.check))
-            for position, rule in enumerate(rubric.rules)
-            if rule.covers(endpoint)
-        ]
+        self.rules = [(at, rule) for at, rule in enumerate(rubric.rules) if rule.covers(endpoint)]
         # Few combinations of outcomes ever occur, so each is scored once.
         self._may_hold = lru_cache(1024)(lambda it: holds(rubric, it, {Outcome.PENDING}))
 
@@ -120,11 +112,6 @@ class _Scoped:
                 count.fail(position, result.evidence, result.hint, names.response, missed)
         if Outcome.PENDING in outcomes:
             count.group(outcomes).add(names.response, names["tier"], names.params)
-
-
-def _shortcut(check: object) -> Callable[[ResponseNames], bool | None]:
-    """An expression can often answer from the names alone. None says that it must be run."""
-    return getattr(check, "shortcut", lambda names: None)
 
 
 def _with_async_rules_slow(rubric: Rubric) -> Rubric:

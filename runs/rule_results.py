@@ -14,7 +14,6 @@ from ..reports.text import counted, cut, percent, some
 from ..rules import Rubric
 from ..rules.files import read_rubric
 from ..rules.responses import ResponseRules
-from .packs import is_pack
 
 if TYPE_CHECKING:
     from ..llm import Llm
@@ -64,6 +63,8 @@ def load_rules(
 
 def read_rubrics(name: str) -> list[dict[str, Any]]:
     """What one `--rules` names."""
+    from .packs import is_pack
+
     if not is_pack(name):
         return [read_rubric(name)]
     from ..rules.packfile.contents import rubric_data

@@ -59,6 +59,7 @@ class Expression:
         self.shortcut = shortcut(
             parse(plain), {it: path for path, it in rewriter.variables.items()}
         )
+        self.roots = {path.root for path in rewriter.variables}
         places = [Path(path.root, path.keys) for path in rewriter.variables]
         self._shown = {str(place): place.reader() for place in places}
         if responses:

@@ -36,34 +36,23 @@ def _unsure() -> NoReturn:
     raise TypeError
 
 
-def _number(value: Any) -> Any:
-    kind = type(value)
-    return value if (kind is int or kind is float) and -_EXACT < value < _EXACT else _unsure()
-
-
 def _plain(value: Any) -> Any:
     """A value that the library would hand on as it is."""
-    return value if value is None or type(value) in (str, list, dict, bool) else _number(value)
+    if type(value) in (int, float):
+        return value if -_EXACT < value < _EXACT else _unsure()
+    return value if value is None or type(value) in (str, list, dict, bool) else _unsure()
 
 
-def _equal(left: Any, right: Any) -> Any:
-    if type(left) is type(right) and type(left) in (str, bool):
-        return left == right
-    return _number(left) == _number(right)
-
-
-_HELPERS: dict[str, Callable[..., Any]] = {
-    "number": _number,
-    "string": lambda value: value if type(value) is str else _unsure(),
-    "truth": lambda value: value if type(value) is bool else _unsure(),
-    "items": lambda value: value if type(value) is list else _unsure(),
-    "present": lambda value: _unsure() if value is ABSENT else value,
-    "length": lambda value: value["length"] if type(value) is dict else len(value),
-    "type_name": lambda value: _TYPE_NAMES[type(_plain(value))],
-    "plain": _plain,
-    "equal": _equal,
-    "unsure": _unsure,
+# Each guard gives the value or raises. They are written out in place, since a call costs more.
+_GUARDS = {
+    "number": f"(it if type(it := {{}}) in NUMBERS and {-_EXACT} < it < {_EXACT} else unsure())",
+    "string": "(it if type(it := {}) is str else unsure())",
+    "truth": "(it if type(it := {}) is bool else unsure())",
+    "present": "(it if (it := {}) is not ABSENT else unsure())",
+    "plain": "plain({})",
 }
+_LENGTH = "(it['length'] if type(it := {}) is dict else len(it))"
+_NAMES = {"ABSENT": ABSENT, "NUMBERS": (int, float), "plain": _plain, "unsure": _unsure}
 _UNSURE: Code = ("unsure()", "")
 
 
@@ -79,7 +68,7 @@ def shortcut(node: Node, variables: Mapping[str, Path]) -> Shortcut:
 
 class _Writer:
     def __init__(self, variables: Mapping[str, Path]) -> None:
-        self.names: dict[str, Any] = dict(_HELPERS)
+        self.names: dict[str, Any] = dict(_NAMES)
         self._variables = variables
         self._bound: dict[str, str] = {}  # by the macros that enclose the current node
 
@@ -121,14 +110,17 @@ class _Writer:
     def _read(self, path: Path) -> str:
         """Subscripts suit parsed JSON only, and the caller's own data may be anything."""
         named = all(key is SIZE or type(key) is str for key in path.keys)
-        if not named or path.tested or path.default is not ABSENT or path.root == "context":
+        optional = path.tested or path.default is not ABSENT
+        sized = SIZE in path.keys or "length" in path.keys
+        if not named or path.root == "context" or (optional and (sized or len(path.keys) != 1)):
             return f"{self._name(path.reader())}(names)"
         source = f"names[{self._name(path.root)}]"
+        if optional:
+            found = f"{source}.get({self._name(path.keys[0])}, {self._name(path.default)})"
+            return f"({found} is not ABSENT)" if path.tested else found
         for key in path.keys:
-            if key is SIZE or key == "length":
-                source = f"{'len' if key is SIZE else 'length'}({source})"
-            else:
-                source += f"[{self._name(key)}]"
+            step = "len({})" if key is SIZE else _LENGTH if key == "length" else "{}[{}]"
+            source = step.format(source, self._name(key))
         return source
 
     def _comparison(self, symbol: str, left: Node, right: Node) -> str:
@@ -147,13 +139,18 @@ class _Writer:
         if (left.kind, left.text, len(left.parts)) == ("call", "type", 1) and right.text in TYPES:
             known = right.kind == "name" and right.text not in self._bound
             value = self._code(left.parts[0])[0]
-            return f"type_name({value}) == {self._name(right.text)}" if known else _UNSURE[0]
+            named = f"{self._name(_TYPE_NAMES)}[type(plain({value}))]"
+            return f"{named} == {self._name(right.text)}" if known else _UNSURE[0]
         one, other = self._code(left), self._code(right)
         if "null" in (one[1], other[1]):
-            return f"present({one[0]}) is present({other[0]})"
+            return f"{_guarded(one, 'present')} is {_guarded(other, 'present')}"
         if guard := one[1] or other[1]:
             return f"{_guarded(one, guard)} == {_guarded(other, guard)}"
-        return f"equal({one[0]}, {other[0]})"
+        a, b = self._name(None), self._name(None)
+        numbers = " == ".join(_GUARDS["number"].format(name) for name in (a, b))
+        return (
+            f"{a} == {b} if type({a} := {one[0]}) is type({b} := {other[0]}) is str else {numbers}"
+        )
 
     def _call(self, node: Node) -> Code:
         name, parts = node.text, node.parts
@@ -166,13 +163,15 @@ class _Writer:
             text, affix = (self.guarded(part, "string") for part in parts)
             return f"{text}.{_AFFIXES[name]}({affix})", "truth"
         if node.kind == "method" and name in _QUANTIFIERS and len(parts) == 3:
-            items, outer, item = self.guarded(parts[0], "items"), self._bound, self._name(None)
+            items, outer, item = self._code(parts[0])[0], self._bound, self._name(None)
             self._bound = {**outer, parts[1].text: item}
             test, self._bound = self.guarded(parts[2], "truth"), outer
-            return f"{_QUANTIFIERS[name]}({test} for {item} in {items})", "truth"
+            tests = f"map(lambda {item}: {test}, list.__iter__({items}))"
+            return f"{_QUANTIFIERS[name]}({tests})", "truth"
         return _UNSURE
 
 
 def _guarded(code: Code, guard: str) -> str:
     source, passes = code
-    return source if passes == guard or (passes and guard == "plain") else f"{guard}({source})"
+    needless = passes == guard or (passes and guard in ("plain", "present"))
+    return source if needless else _GUARDS[guard].format(source)
