@@ -148,7 +148,7 @@ def json_schema(id: str, schema: Mapping[str, Any] | bool, **options: Unpack[Rul
         except orjson.JSONDecodeError as error:
             return CheckResult.failed(
                 f"it is not JSON, from line {error.lineno}, column {error.colno}",
-                "Give one JSON value, with no code fence or text around it.",
+                "Answer with one JSON value, and no text or code fence around it.",
             )
         if validator.is_valid(value):
             return fits

@@ -2,6 +2,7 @@
 
 import re
 
+from ..core.case import Tier
 from ..core.run import Finding
 
 _BY_KIND = {
@@ -55,28 +56,92 @@ _BY_RESPONSE = {
     "before processing it.",
 }
 
+# Causes as `findings` words them. Each pattern starts at the cause's start, so that a field's name
+# or value cannot be taken for the wording.
 _BY_CAUSE = {
-    r"concurren|in flight|under load|at once": "It takes overlapping requests. Look for shared "
-    "state without a lock, and for a pool that runs dry; answer 503 or 429 when overloaded.",
-    r"does not exist|no such|was deleted": "Check that the resource exists before using it, and "
-    "answer 404, or 422 for a reference in the body.",
-    r"duplicate|already|taken|twice": "Catch the conflict and answer 409.",
-    r"\b(missing|absent|left out)\b": "Give the field a default, or make it required and answer "
-    "422 without it.",
-    r"\bnull\b": "Handle null in this field, or refuse it with 422.",
-    r"\bempty\b": "Handle the empty value, or refuse it with 422 and set minLength or minItems.",
-    r"\bis (0|zero|negative|-\d+)\b": "Handle this number, or set a minimum and answer 422.",
-    r"\b(long|characters|huge|large)\b": "Bound the value (maxLength, maxItems or maximum), and "
-    "answer 422 past the bound.",
+    r"fails only under concurrency": "It takes overlapping requests. Look for shared state without "
+    "a lock, and for a pool that runs dry; answer 503 or 429 when overloaded.",
+    r"failed, but not when": "The input alone is not the cause. Read the server's log at the time "
+    "of the run, and look for state that earlier requests left, or a dependency that failed.",
+    r"fails after ": "That write stored a value that this operation cannot read back. Refuse the "
+    "value when it is written, and repair the rows that already hold it.",
+    r"fails with ": "The credential check itself crashes. Answer 401 for a credential that is "
+    "absent or cannot be parsed.",
+    r"fails on a valid request": "No request to this operation worked, so look for a fault in the "
+    "handler itself or in what it needs: a migration, a setting, another service.",
+    r"fails on a request that also worked": "The same request works at other times. Look for a "
+    "duplicate that should get 409, and for state that earlier requests left.",
+    r"fails when (each key of )?the (body|file)(?! is (\W|\d+$|null|empty|blank|missing|true|false))"
+    r"(?! has \d)": "The body's parser raises. Catch that before the handler runs, and answer 400, "
+    "or 415 for a media type that the operation does not take.",
+}
+
+_INPUT = re.compile(r"fails when (?P<name>.+?) (?P<what>(?:is|has|names) .*)", re.DOTALL)
+# What is odd about the first input that a cause names: what to look for, and the schema's remedy.
+_BY_INPUT = {
+    r"names a resource": (
+        "Check that the resource in {name} exists before using it, and answer 404, or 422 for a "
+        "reference in the body.",
+        "",
+    ),
+    r"is missing": ("The code needs {name}. Give it a default.", "make it required"),
+    r"is null": ("Handle null in {name}.", "disallow null"),
+    r"is (empty|blank)": (
+        "The code assumes that {name} has content. Handle the empty value.",
+        "set minLength or minItems",
+    ),
+    r"has [\d,]+ ": (
+        "{name} is probably longer than its column or buffer.",
+        "set maxLength or maxItems",
+    ),
+    r"is (-?\d{10}|-?[\d.]+e\+|-?Infinity|NaN|a number of)": (
+        "{name}, or a value computed from it, probably overflows its type or column. Check the "
+        "range before the arithmetic, or use a wider type.",
+        "set a minimum and a maximum",
+    ),
+    r"is (-\d|0(\.0)?(?![\d.]))": (
+        "The code assumes that {name} is above zero: look for a division, an index or an offset.",
+        "set a minimum",
+    ),
+    r'is "[^"]*\\(u0000|ud[89a-f]..(?!\\ud[c-f])(?<!\\ud[89ab]..\\ud...))': (
+        "{name} holds a NUL or a lone surrogate, which many databases and encoders refuse.",
+        "set a pattern",
+    ),
+    r'is "[^"]*\\[unrt]': (
+        "{name} holds control or non-ASCII characters. Use UTF-8 throughout (utf8mb4 in MySQL), "
+        "and escape the value wherever it goes into a header, a path or a query.",
+        "set a pattern",
+    ),
+    r"""is "[^"]*['%;\\<{]""": (
+        "{name} holds punctuation that means something in SQL, patterns or templates. Pass it as "
+        "a bound parameter, or escape it.",
+        "",
+    ),
+    r"is given": ("The code that handles {name} crashes. Find the trace in the server's log.", ""),
+    r"": ("Find where the handler parses or looks up {name}, and handle this value.", "narrow it"),
 }
 
 
 def advise(finding: Finding) -> str:
     """The most specific fix that the evidence supports."""
-    if finding.kind == "server_error":
-        said = finding.response.body if finding.response else ""
-        for text, table in ((said, _BY_RESPONSE), (finding.cause, _BY_CAUSE)):
-            for pattern, fix in table.items():
-                if re.search(pattern, text, re.IGNORECASE):
-                    return fix
-    return _BY_KIND[finding.kind]
+    if finding.kind != "server_error":
+        return _BY_KIND[finding.kind]
+    said = finding.response.body if finding.response else ""
+    for pattern, fix in _BY_RESPONSE.items():
+        if re.search(pattern, said, re.IGNORECASE):
+            return fix
+    for pattern, fix in _BY_CAUSE.items():
+        if re.match(pattern, finding.cause):
+            return fix
+    culprit = _INPUT.match(finding.cause)
+    if culprit is None:
+        return _BY_KIND[finding.kind]
+    name, what = culprit["name"], culprit["what"]
+    if finding.tier == Tier.MALFORMED and not what.startswith("names"):
+        return (
+            f"The schema forbids this request, and the server does not check. Validate {name} "
+            "before using it, and answer 400 or 422."
+        )
+    fix, limit = next(it for pattern, it in _BY_INPUT.items() if re.match(pattern, what))
+    remedy = f" The schema allows this: to refuse it, {limit} and answer 422." if limit else ""
+    return fix.format(name=name) + remedy

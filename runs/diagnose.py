@@ -2,7 +2,9 @@
 
 import contextlib
 import json
-from urllib.parse import parse_qsl
+import re
+from collections.abc import Iterable
+from urllib.parse import parse_qsl, unquote
 
 import anyio
 from pydantic import BaseModel
@@ -13,6 +15,7 @@ from ..llm import Llm, LlmError
 from .advice import advise
 from .evidence import show_payload, show_response, steady
 from .outline import outline
+from .rule_results import RuleFailure
 
 MAX_ASKED = 10
 SECONDS = 90.0
@@ -36,11 +39,14 @@ class _Diagnosis(BaseModel):
     fix: str
 
 
-async def diagnose(findings: list[Finding], api: Api, llm: Llm | None) -> list[Diagnostic]:
+async def diagnose(
+    findings: list[Finding], api: Api, llm: Llm | None, rules: Iterable[RuleFailure] = ()
+) -> list[Diagnostic]:
     """One for each error and warning, errors first. The findings are already redacted."""
     failures = [finding for finding in findings if finding.severity != "note"]
     failures.sort(key=lambda finding: finding.severity != "error")
-    diagnostics = [_local(finding) for finding in failures]
+    hints = {(rule.endpoint, rule.title): rule.hint for rule in rules}
+    diagnostics = [_local(it, hints.get((it.endpoint, it.title), "")) for it in failures]
     if llm is None:
         return diagnostics
     operations = {operation.endpoint: operation for operation in api.operations}
@@ -59,19 +65,22 @@ async def diagnose(findings: list[Finding], api: Api, llm: Llm | None) -> list[D
     return diagnostics
 
 
-def _local(finding: Finding) -> Diagnostic:
+def _local(finding: Finding, hint: str) -> Diagnostic:
+    cause = finding.cause or finding.title or finding.kind.replace("_", " ")
+    if finding.kind in ("rule", "response_schema", "accepted_invalid") and finding.cause:
+        cause = f"{finding.title}: {cause}"  # alone, it would not say what went wrong
     return Diagnostic(
         endpoint=finding.endpoint,
-        payload=_payload(finding.request) if finding.request else {},
-        cause=finding.cause or finding.title or finding.kind.replace("_", " "),
-        fix=advise(finding),
+        payload=_payload(finding.endpoint, finding.request) if finding.request else {},
+        cause=cause,
+        fix=hint or advise(finding),
         finding=finding.id,
     )
 
 
 async def _ask(llm: Llm, operation: Operation, finding: Finding, local: Diagnostic) -> Diagnostic:
-    query = _query(finding.request) if finding.request else {}
-    redactor = llm.redactor.knowing([local.payload, query])
+    parameters = _parameters(finding.endpoint, finding.request) if finding.request else {}
+    redactor = llm.redactor.knowing([local.payload, parameters])
     schema = outline(operation, redactor)
     response = "none"
     if finding.response:
@@ -96,10 +105,10 @@ async def _ask(llm: Llm, operation: Operation, finding: Finding, local: Diagnost
     return local.model_copy(update={"cause": cause, "fix": fix, "source": "llm"})
 
 
-def _payload(request: SentRequest) -> Json:
-    """The body, parsed where a report can hold it that way; without a body, the query."""
+def _payload(endpoint: str, request: SentRequest) -> Json:
+    """The body, parsed where a report can hold it that way; without one, the parameters."""
     if request.body is None:
-        return _query(request)
+        return _parameters(endpoint, request)
     if any("x-www-form-urlencoded" in value for value in request.headers.values()):
         return dict(parse_qsl(request.body, keep_blank_values=True))
     with contextlib.suppress(ValueError, RecursionError):
@@ -111,5 +120,9 @@ def _payload(request: SentRequest) -> Json:
     return request.body
 
 
-def _query(request: SentRequest) -> dict[str, str]:
-    return dict(parse_qsl(request.target.partition("?")[2], keep_blank_values=True))
+def _parameters(endpoint: str, request: SentRequest) -> dict[str, str]:
+    """Segments are paired from the end, since the target may start with a base path."""
+    path, _, query = request.target.partition("?")
+    pairs = zip(endpoint.split("/")[::-1], path.split("/")[::-1], strict=False)
+    named = [(it[1:-1], unquote(value)) for it, value in pairs if re.fullmatch(r"{[^{}]+}", it)]
+    return dict(named[::-1] + parse_qsl(query, keep_blank_values=True))

@@ -29,6 +29,11 @@ class RuleFailure:
     count: int
     exchange: Exchange  # not redacted; its body is cut to 4 KB
     rubric: str = ""
+    hint: str = ""  # redacted
+
+    @property
+    def title(self) -> str:
+        return f"rule {self.rule_id} failed"
 
 
 @dataclass(frozen=True)
@@ -125,9 +130,9 @@ def _failures(
 ) -> Iterable[RuleFailure]:
     for position, times in sorted(count.blamed.items()):
         example = count.examples[position]
-        evidence = _shown(example.evidence, redactor)
+        evidence, hint = _shown(example.evidence, redactor), _shown(example.hint, redactor)
         rule_id = rubric.rules[position].id
-        yield RuleFailure(endpoint, rule_id, evidence, times, example.exchange, rubric.name)
+        yield RuleFailure(endpoint, rule_id, evidence, times, example.exchange, rubric.name, hint)
 
 
 def _results(

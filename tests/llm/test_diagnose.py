@@ -47,18 +47,56 @@ def test_each_kind_of_failure_has_its_own_fix_and_errors_come_first():
 
 
 @pytest.mark.parametrize(
-    ("said", "cause", "words"),
+    ("said", "words"),
     [
-        ("IntegrityError: UNIQUE constraint failed", "fails when name is empty", "answer 409"),
-        ("invalid byte sequence for encoding", "", "Refuse NUL"),
-        ("Internal Server Error", "fails when role is null", "Handle null"),
-        ("Internal Server Error", "fails when role is missing", "default"),
-        ("Internal Server Error", "fails when page is -1", "minimum"),
-        ("Internal Server Error", "", "stack trace"),
+        ("IntegrityError: UNIQUE constraint failed", "answer 409"),
+        ("invalid byte sequence for encoding", "Refuse NUL"),
     ],
 )
-def test_the_fix_follows_the_evidence(said, cause, words):
-    assert words in diagnosed(finding(said=said, cause=cause))[0].fix
+def test_the_servers_own_words_come_first(said, words):
+    assert words in diagnosed(finding(said=said))[0].fix
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"),
+    [
+        ("fails when role is null", "Handle null in role"),
+        ("fails when role is missing", "default"),
+        ("fails when role is blank", "role has content"),
+        ("fails when query parameter page is -1", "page is above zero"),
+        ("fails when page is 0 and size is 7", "page is above zero"),
+        ("fails when share is 0.5", "looks up share"),
+        (
+            "fails when quantity is 2147483647",
+            "quantity, or a value computed from it, probably over",
+        ),
+        ("fails when price is 1.7e+308", "overflows"),
+        ("fails when id is a number of 400 digits", "overflows"),
+        ("fails when tags has 1,000 items", "maxItems"),
+        (r'fails when name is "a\u0000"', "NUL"),
+        (r'fails when name is "\ud800"', "lone surrogate"),
+        (r'fails when name is "\ud83d\ude00"', "non-ASCII"),
+        ('fails when name is "O\'Neil"', "bound parameter"),
+        ('fails when missing is "null or empty"', "looks up missing"),
+        ("fails when coupon is given", "handles coupon"),
+        ("fails when the body is not UTF-8", "parser"),
+        ("fails when the body is 5,000 nested lists", "parser"),
+        ("fails when the body is null", "Handle null in the body"),
+        ("fails when path parameter id names a resource that was deleted", "answer 404"),
+        ("fails only under concurrency, from about 4 requests at once", "without a lock"),
+        ("fails after POST /users succeeds when name is empty", "when it is written"),
+        ("failed, but not when it was sent again by itself", "not the cause"),
+        ("", "stack trace"),
+    ],
+)
+def test_the_fix_follows_the_cause(cause, words):
+    assert words in diagnosed(finding(said="Internal Server Error", cause=cause))[0].fix
+
+
+def test_the_fix_says_whether_the_schema_or_the_server_lacks_the_check():
+    valid, invalid = diagnosed(finding(tier="edge_cases"), finding(tier="malformed"))
+    assert "The schema allows this" in valid.fix
+    assert "The schema forbids this request" in invalid.fix
 
 
 @pytest.mark.parametrize("body", ['{"a": NaN}', '{"a": "\\ud800"}', '{"a', "[" * 300 + "]" * 300])
@@ -67,8 +105,9 @@ def test_a_payload_that_a_report_cannot_hold_stays_text(body):
     assert json.loads(found.model_dump_json())["payload"] == body
 
 
-def test_without_a_body_the_payload_is_the_query():
-    assert diagnosed(finding(body=None, target="/a?n=&q=a%20b"))[0].payload == {"n": "", "q": "a b"}
+def test_without_a_body_the_payload_is_the_parameters():
+    failure = finding(body=None, endpoint="GET /a/{id}/b", target="/v1/a/x%2F1/b?n=&q=a%20b")
+    assert diagnosed(failure)[0].payload == {"id": "x/1", "n": "", "q": "a b"}
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)

@@ -99,7 +99,7 @@ def llama_server(model, log):
         port = probe.getsockname()[1]
     origin = f"http://127.0.0.1:{port}"
     command = [
-        *("nice", "llama-server", "--model", os.fspath(model), "--api-prefix", "/openai"),
+        *("llama-server", "--model", os.fspath(model), "--api-prefix", "/openai"),
         *("--host", "127.0.0.1", "--port", str(port), "--seed", "1"),
         *("--threads", "1", "--parallel", "1", "--ctx-size", "4096"),
     ]
