@@ -27,7 +27,9 @@ class Parameter:
     location: Location
     schema: Schema
     required: bool = False
-    style: str = "form"  # an OpenAPI 3 style, `tabDelimited` (Swagger's `tsv`) or `querystring`
+    # An OpenAPI 3 style, `tabDelimited` (Swagger's `tsv`), `querystring`, or `segments`: a path
+    # parameter whose `pattern` spans several segments.
+    style: str = "form"
     explode: bool = True
     allow_reserved: bool = False
     media_type: str | None = None  # set when the parameter is described by `content`

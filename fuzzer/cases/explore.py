@@ -55,7 +55,7 @@ def explore(layout: Layout, base: Inputs, rng: Random) -> Mutation | None:
 
 
 def _any(items: Iterable[T], rng: Random) -> T | None:
-    """One of the first 80, the early ones more often. No more are made than it takes to get there."""
+    """One of the first 80, the early ones more often. Those after it are never made."""
     wanted = int(80 * rng.random() ** 2)
     listed = list(islice(items, wanted + 1))
     return listed[wanted % len(listed)] if listed else None

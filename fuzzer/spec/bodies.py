@@ -11,14 +11,14 @@ from .literals import examples_of
 from .nodes import Node, brief
 from .parameters import TOKEN, style_of, value_schema
 from .schemas import Schemas
-from .subschemas import merged_parts, target
+from .subschemas import target
+from .uploads import is_file, is_misfiled_upload, with_file_types
 
 JSON = "application/json"
 _FORM = "application/x-www-form-urlencoded"
 _MULTIPART = "multipart/form-data"
 _BINARY = "application/octet-stream"
 _MEDIA_TYPE = re.compile(rf"{TOKEN.pattern}/{TOKEN.pattern}( *;[ -~]*)?")
-_RAW = re.compile(r"image/|application/(pdf|(x-)?(g?zip|tar))")
 _PREFERRED = (f"^{JSON}", "json", _FORM, _MULTIPART, "xml", "^text/", "")
 _FOR_RANGE = {"text": "text/plain", "image": "image/png", "multipart": _MULTIPART}
 
@@ -45,7 +45,7 @@ def read_bodies(
     by_type: dict[str, Body] = {}
     for each in sorted(bodies, key=_preference):
         by_type.setdefault(
-            each.media_type, _with_file_types(_with_root_element(each, schemas), schemas)
+            each.media_type, with_file_types(_with_root_element(each, schemas), schemas)
         )
     return tuple(by_type.values())
 
@@ -93,6 +93,9 @@ def _request_body(entry: Node, schemas: Schemas) -> Iterator[Body]:
         node.warn(f"has a schema but no `content`; read as {JSON}")
         yield Body(JSON, content_schema(node, schemas), required)
     for name, media, schema in content_of(node, schemas):
+        if name == JSON and is_misfiled_upload(schema, schemas):
+            media.warn(f"cannot carry files; read as {_MULTIPART}")
+            name = _MULTIPART
         encoding = {field: _encoding(rule) for field, rule in media["encoding"].entries()}
         examples = tuple(examples_of(media, schemas.refs, types_of(schema)))
         yield Body(_concrete(name, schema, schemas), schema, required, encoding, examples)
@@ -125,9 +128,9 @@ def _form(
     encoding = {
         name: Encoding(None, *style_of(node, "query", "2.0"))
         for name, node in fields.items()
-        if "array" in types_of(properties[name]) and not _is_file(properties[name], schemas)
+        if "array" in types_of(properties[name]) and not is_file(properties[name], schemas)
     }
-    has_file = any(_is_file(rule, schemas) for rule in properties.values())
+    has_file = any(is_file(rule, schemas) for rule in properties.values())
     usable = (_MULTIPART,) if has_file else (_FORM, _MULTIPART)
     names = [name for name in consumes if name.lower().startswith(usable)] or usable[:1]
     return [Body(name, schema, bool(required), encoding) for name in names]
@@ -143,42 +146,11 @@ def _with_root_element(body: Body, schemas: Schemas) -> Body:
     return replace(body, schema=body.schema | {"xml": xml})
 
 
-def _with_file_types(body: Body, schemas: Schemas) -> Body:
-    """A file's schema learns its media type, so that a PNG is generated where one is announced."""
-
-    def typed(schema: Schema, name: str) -> Schema:
-        note = {"contentMediaType": name}
-        if any("items" in part for part in merged_parts(schema, schemas.defs)):
-            return {"items": note}
-        return note
-
-    if _is_file(body.schema, schemas) or (
-        body.schema in ({}, True) and _RAW.match(body.media_type)
-    ):
-        return replace(body, schema={"allOf": [body.schema], **typed(body.schema, body.media_type)})
-    files = {
-        name: typed(rule, stated)
-        for part in merged_parts(body.schema, schemas.defs)
-        for name, rule in part.get("properties", {}).items()
-        if (stated := body.encoding.get(name, Encoding()).content_type) and _is_file(rule, schemas)
-    }
-    return replace(body, schema={"allOf": [body.schema], "properties": files}) if files else body
-
-
-def _is_file(schema: Schema, schemas: Schemas) -> bool:
-    """A file, or an array of them."""
-    return any(
-        isinstance(rule, dict) and rule.get("format") == "binary"
-        for part in merged_parts(schema, schemas.defs)
-        for rule in (part, part.get("items"))
-    )
-
-
 def _concrete(name: str, schema: Schema, schemas: Schemas) -> str:
     """A request cannot be sent as a range, such as `*/*`."""
     if "*" not in name:
         return name
-    return _in_range(name, _BINARY if _is_file(schema, schemas) else JSON)
+    return _in_range(name, _BINARY if is_file(schema, schemas) else JSON)
 
 
 def _in_range(name: str, otherwise: str) -> str:

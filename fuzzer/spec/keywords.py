@@ -34,6 +34,8 @@ _COUNTS = frozenset(
 _TEXTS = frozenset(("title", "description", "format", "contentMediaType", "contentEncoding"))
 _FLAGS = frozenset(("uniqueItems", "readOnly", "writeOnly", "deprecated"))
 _REGEX_LITERAL = re.compile(r"/(\^.*\$)/[gu]*", re.S)
+_QUOTED = re.compile(r"(?<!\\)\\Q(.*?)\\E")  # literal text, in Java and Go
+_SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
 
 
 def plain_keywords(node: Node, refs: References, dialect: str) -> dict[str, Any]:
@@ -72,6 +74,7 @@ def pattern(node: Node, source: str) -> str:
     if found := _REGEX_LITERAL.fullmatch(source):
         node.warn("a pattern has no slashes around it; read without them")
         source = found[1]
+    source = _QUOTED.sub(lambda quoted: _SPECIAL.sub(r"\\\g<0>", quoted[1]), source)
     if (usable := usable_pattern(source)) is not None:
         return usable
     node.warn(f"{brief(source)} is not a regular expression that can be checked; ignored")

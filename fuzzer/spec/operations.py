@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...core.operation import Api, Operation
 from .bodies import read_bodies
+from .closed import close_as_a_whole
 from .directions import Direction, marked_definitions
 from .discriminators import apply_discriminators
 from .limits import MAX_DEPTH
@@ -28,6 +29,7 @@ def read_api(refs: References, dialect: str, origin: str) -> Api:
     operations = _Reader(schemas, dialect, origin).read()
     apply_discriminators(schemas)
     cut_loops(schemas)
+    close_as_a_whole(schemas)
     marked = marked_definitions(schemas.defs)
     request = Direction(schemas.defs, marked, request=True)
     response = Direction(schemas.defs, marked, request=False)
@@ -62,6 +64,8 @@ class _Reader:
                 operation = self._request(method, path, node, items)
                 if node.value is None and declared.value is not None:
                     operation = replace(operation, unusable="its $ref leads nowhere")
+                if operation.endpoint in found and "=" in path:  # `{name=a/*}`, then `{name=b/*}`
+                    operation = replace(operation, path=f"{operation.path}#{len(found) + 1}")
                 if operation.endpoint in found:
                     declared.warn(f"repeats {operation.endpoint}; the first is used")
                     continue

@@ -8,6 +8,7 @@ from .keywords import types_of
 from .literals import examples_of
 from .nodes import Node, brief
 from .schemas import Schemas
+from .subschemas import merged_parts, target
 
 _STYLES = {  # the default comes first
     "path": ("simple", "label", "matrix"),
@@ -55,6 +56,8 @@ def read_parameter(node: Node, where: str, schemas: Schemas, dialect: str) -> Pa
     media_type, described = next(node["content"].entries(), (None, node))
     described = schemas.refs.follow(described)
     schema = value_schema(described, schemas, dialect)
+    if _is_untyped_object(schema, schemas):
+        schema = {}
     if where == "querystring":
         is_form = "x-www-form-urlencoded" in (media_type or "x-www-form-urlencoded")
         style, explode = "form" if is_form else "querystring", True
@@ -109,6 +112,12 @@ def style_of(node: Node, where: str, dialect: str) -> tuple[str, bool]:
         node["style"].warn(f"{brief(style)} is not a style for the {where}; read as {default}")
         style = default
     return style, node["explode"].flag(style in ("form", "cookie", "deepObject"))
+
+
+def _is_untyped_object(schema: Schema, schemas: Schemas) -> bool:
+    """NestJS refers to an empty `Object` for a parameter whose type it cannot see."""
+    empty = schemas.defs.get("Object") == {"type": "object", "properties": {}}
+    return empty and any(target(part) == "Object" for part in merged_parts(schema, schemas.defs))
 
 
 def _identity(node: Node) -> tuple[str, str] | None:

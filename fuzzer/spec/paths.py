@@ -11,6 +11,9 @@ _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _ROUTER_FORMS = re.compile(
     r"\{[+*]*([\w.-]+)(?:[+*?]|\s*[:=](?:[^{}]|\{[^{}]*\})*)?\}|<(?:\w+:)?(\w+)>|(?<=/):(\w+)"
 )
+# A resource name, as gRPC gateways write it: `{name=shelves/*}`, or the pattern `shelves/[^/]+`.
+_TEMPLATE = re.compile(r"\{([\w.]+)=(\w+(?:/(?:\w+|\*))+)\}")
+_RESOURCE_NAME = re.compile(r"\w+(/(\w+|\[\^/\]\+))+")
 
 
 def agree(
@@ -18,6 +21,7 @@ def agree(
 ) -> tuple[str, tuple[Parameter, ...]]:
     """The path and the parameters, with exactly one path parameter for each placeholder."""
     declared = {p.name: node for p, node in parameters if p.location == "path"}
+    templates = dict(_TEMPLATE.findall(path))
     path = _plain_path(path, set(declared), item)
     names = list(dict.fromkeys(_PLACEHOLDER.findall(path)))
     missing = [name for name in names if name not in declared]
@@ -38,7 +42,21 @@ def agree(
     result += [
         Parameter(name, "path", {"type": "string"}, True, "simple", False) for name in missing
     ]
-    return path, tuple(result)
+    return path, tuple(_placed(it, path, templates.get(it.name, "")) for it in result)
+
+
+def _placed(parameter: Parameter, path: str, template: str) -> Parameter:
+    """With what its place in the path says about its value."""
+    schema = parameter.schema
+    if parameter.location != "path" or not isinstance(schema, dict):
+        return parameter
+    if template:
+        schema = {"pattern": template.replace("*", "[^/]+")} | schema
+    if _RESOURCE_NAME.fullmatch(pattern := schema.get("pattern", "").strip("^$")):
+        return replace(parameter, schema=schema | {"pattern": f"^{pattern}$"}, style="segments")
+    if f"/v{{{parameter.name}}}" in path and schema == {"type": "string"}:
+        return replace(parameter, examples=parameter.examples or ("1",))
+    return parameter
 
 
 def _plain_path(key: str, declared: set[str], item: Node) -> str:

@@ -44,6 +44,13 @@ class _Wish(NamedTuple):
     trail: tuple[int, ...] = ()
 
 
+def _is_placeholder(member: Json) -> bool:
+    """Generators list Protobuf's zero value, and the ends of Go's `Duration`. Nobody sends them."""
+    if isinstance(member, str):
+        return member.endswith("_UNSPECIFIED")
+    return type(member) is int and abs(member) > 2**62
+
+
 class Values:
     def __init__(self, shapes: Shapes, seed: int) -> None:
         self.shapes = shapes
@@ -148,8 +155,9 @@ class Values:
 
     def _scalars(self, shape: Shape, kind: str, wish: _Wish, given: list[Json]) -> Iterator[Json]:
         if (listed := members(shape)) is not None:
-            real = [item for item in listed if item is not None]
+            real = [item for item in listed if item is not None and not _is_placeholder(item)]
             yield from rotated(sorted(real, key=lambda item: item not in given), wish.variant)
+            yield from listed
         elif kind == "boolean":
             yield from rotated(sorted([False, True], key=lambda it: it in given), wish.variant)
         elif kind == "string":

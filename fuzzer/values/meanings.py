@@ -19,6 +19,7 @@ _FORMATS = {
     **dict.fromkeys(("json", "json-string"), "json"),
     **dict.fromkeys(("path", "file-path", "directory-path", "json-pointer"), "path"),
     "relative-json-pointer": "digits",
+    "date-span": "time-span",  # .NET
     "time-delta": "duration",
     "http-date": "http-date",
 }

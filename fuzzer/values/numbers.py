@@ -47,6 +47,11 @@ class Span:
             number = min(number, self.high)
         return _plain(number)
 
+    def at(self, share: float) -> Number:
+        """A short number that far along a span with two ends."""
+        low, high = self.low or Fraction(), self.high or Fraction()
+        return self.nearest(_plain(round(low + (high - low) * _exact(share), 4)))
+
     def inside(self, wanted: range) -> tuple[int, int]:
         """Whole numbers to draw from: `wanted`, slid and cut to lie within the span."""
         width = (len(wanted) - 1) * math.ceil(self.step or 1)

@@ -13,6 +13,7 @@ _CLASSES = {
     "Ll": "a-z",
     "N": "0-9",
     "Digit": "0-9",
+    "XDigit": "0-9a-f",
     "P": "._",
     "Z": " ",
 }
@@ -36,7 +37,7 @@ def matching(pattern: str) -> st.SearchStrategy[str]:
 
 def _in_python(pattern: str) -> str:
     spelled, in_class = [], False
-    for token in _TOKEN.findall(pattern):
+    for token in _TOKEN.findall(pattern.removeprefix("(?i)")):  # the author's own spelling
         in_class = token == "[" or (in_class and token != "]")
         spelled.append(_respell(token, in_class))
     return "".join(spelled)

@@ -46,6 +46,7 @@ TEXTS: Mapping[str, tuple[str, ...]] = {
     "time": ("{hour}:{day}:00Z", "{hour}:{day}:00+00:00"),
     "http-date": ("Mon, 15 Jan 2024 10:{day}:00 GMT",),
     "duration": ("PT1H", "PT30M", "P1D"),
+    "time-span": ("01:00:00", "00:30:00"),
     "timezone": ("UTC", "Europe/London", "America/New_York", "Asia/Tokyo"),
     "cron": ("0 9 * * *", "30 6 * * 1", "0 0 1 * *"),
     "rrule": ("FREQ=DAILY;INTERVAL=1", "FREQ=WEEKLY;BYDAY=MO"),

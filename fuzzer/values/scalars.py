@@ -77,8 +77,9 @@ class Scalars:
         if isinstance(wanted, range):
             low, high = span.inside(wanted)
             wanted = self._pools.of((low, high), lambda: st.integers(low, high))
-        if span.low is not None and span.high is not None and span.high - span.low <= 1:
-            yield span.nearest(float((span.low + span.high) / 2) if not variant else variant % 2)
+        narrow = span.low is not None and span.high is not None and span.high - span.low <= 1
+        if narrow and span.step != 1:
+            yield span.at((0.5, 0.25, 0.75)[variant % 3])
         for target in rotated(list(wanted), variant):
             yield span.nearest(target)
         # For schemas that rule numbers out in other ways, such as `not` and `oneOf`.

@@ -153,5 +153,5 @@ def _is_altered(parameter: Parameter, text: str) -> bool:
     if parameter.location == "cookie":
         return escape_cookie(text) != text
     if parameter.location == "path":
-        return "/" in text
+        return "/" in text and parameter.style != "segments"
     return parameter.allow_reserved and "%" in text

@@ -14,6 +14,7 @@ from ...core.case import walk
 from ...core.operation import Json, Parameter
 from ...core.template import as_text, utf8
 from ..values.merge import as_list
+from ..values.shapes import matches
 from .media import dump_json, kind_of
 
 Escape = Callable[[str], str]
@@ -62,11 +63,20 @@ def _delimiter(parameter: Parameter, clean: Escape) -> str:
     return clean(DELIMITERS[parameter.style]) if parameter.style in DELIMITERS else ","
 
 
+def in_segments(parameter: Parameter, value: Json) -> bool:
+    """A resource name keeps its slashes, but only while they lead to its own operation."""
+    if parameter.style != "segments" or not isinstance(value, str):
+        return False
+    return isinstance(parameter.schema, dict) and matches(parameter.schema["pattern"], value)
+
+
 def path_text(parameter: Parameter, value: Json) -> str:
     value = _content(parameter, value)
     pieces = _pieces(value, parameter.explode, escape)
     if not any(pieces):
         raise Unsendable(f"path parameter {parameter.name} is empty")
+    if in_segments(parameter, value):
+        return "/".join(map(escape, value.split("/")))
     if parameter.style == "label":
         return "." + ("." if parameter.explode else ",").join(pieces)
     if parameter.style == "matrix":
