@@ -8,9 +8,10 @@ from rich.console import Console
 from rich.text import Text
 
 from ..text import counted, cut, some
-from .layout import clipped, grid, hanging, line, more, room, show, span
+from .layout import clipped, grid, hanging, line, more, room, shortened, show, span
 
 Entry: TypeAlias = Mapping[str, Any]
+Remark: TypeAlias = tuple[tuple[str, str], ...]  # texts with their styles, the most useful first
 
 _BUCKETS = {"A": ("green", "no body"), "B": ("blue", "a body"), "C": ("magenta", "needs an ID")}
 _TIERS = {"happy_path": "green", "edge_cases": "yellow", "malformed": "red"}
@@ -18,6 +19,7 @@ _GROUP_FROM = 16  # operations
 _MOST_WARNINGS = 25
 _MOST_ALIKE = 3
 _LONGEST_SAMPLE = 300
+_SHORTEST_REMARK = 20  # cut to less, it would say nothing
 
 
 def print_inspection(report: Entry, console: Console) -> None:
@@ -30,7 +32,7 @@ def print_inspection(report: Entry, console: Console) -> None:
             show(console, _samples(operation, room(console)))
     elif operations:
         show(console, _table(operations, room(console)))
-        show(console, _chains(operations, console))
+        show(console, _chains(operations, room(console)))
     show(console, _problems(report, console))
     show(console, _summary(report, console))
 
@@ -41,6 +43,7 @@ def _table(operations: list[Entry], width: int | None) -> list[Text]:
     for entry in operations:
         groups[_group(entry) if len(operations) >= _GROUP_FROM else ""].append(entry)
     lines = []
+    login_is_usual = 2 * sum(entry["needs_login"] for entry in operations) > len(operations)
     method_width = max(len(entry["method"]) for entry in operations)
     for name, members in groups.items():
         if name:
@@ -53,45 +56,44 @@ def _table(operations: list[Entry], width: int | None) -> list[Text]:
             ]
             for entry in members
         ]
-        remarks = iter([_remarks(entry, nouns) for entry in members])
+        remarks = iter([_remarks(entry, nouns, login_is_usual) for entry in members])
         lines += _beside(grid((), rows, "<<~", width), remarks, width)
     return lines[1:] if not lines[0] else lines
 
 
-def _beside(rows: list[Text], remarks: Iterator[Text], width: int | None) -> Iterator[Text]:
+def _beside(rows: list[Text], remarks: Iterator[Remark], width: int | None) -> Iterator[Text]:
     """Remarks take what room the paths leave: a path is never cut to make way for them."""
-    column = min(max(row.cell_len for row in rows), (width or 120) // 2) + 2
+    column = min(max(row.cell_len for row in rows), (width or 120) * 3 // 5) + 2
     for row in rows:
-        remark = next(remarks) if row.plain[1] != " " else Text()  # else a folded path goes on
-        gap = " " * max(column - row.cell_len, 2)
-        fits = remark and (not width or row.cell_len + 12 < width)
-        yield clipped(line(row, gap, remark), width) if fits else row
+        if row.plain[1] != " ":  # else a folded path goes on
+            for text, style in next(remarks):
+                start = max(column, row.cell_len + 2)
+                if text and (not width or start + min(len(text), _SHORTEST_REMARK) <= width):
+                    row = line(row, " " * (start - row.cell_len), span(text, style))
+        yield clipped(row, width)
 
 
 def _group(entry: Entry) -> str:
     return str(entry["tags"][0] if entry["tags"] else "/" + entry["path"].split("/")[1])
 
 
-def _remarks(entry: Entry, nouns: Mapping[str, str | None]) -> Text:
+def _remarks(entry: Entry, nouns: Mapping[str, str | None], login_is_usual: bool) -> Remark:
     needs = dict.fromkeys(
         next(filter(None, map(nouns.get, need["from"])), None) or need["input"].split()[-1]
         for need in entry["needs"]
         if entry["bucket"] == "C"
     )
+    login = "login" if entry["needs_login"] else "no login"
     facts = [
         f"needs {some(list(needs), 3)}" if needs else "",
         f"creates {entry['creates']}" if entry["creates"] else "",
-        "login" if entry["needs_login"] else "",
+        login if entry["needs_login"] != login_is_usual else "",
         "deprecated" if entry["deprecated"] else "",
     ]
-    parts = [
-        span("; ".join(filter(None, facts)), "cyan"),
-        span(" ".join(entry["summary"].split()), "dim"),
-    ]
-    return Text("  ").join(part for part in parts if part)
+    return ("; ".join(filter(None, facts)), "cyan"), (" ".join(entry["summary"].split()), "dim")
 
 
-def _chains(operations: list[Entry], console: Console) -> list[Text]:
+def _chains(operations: list[Entry], width: int | None) -> list[Text]:
     """Each supplier of IDs, under the supplier that it needs last."""
     users: Counter[str] = Counter()
     parent = {}
@@ -104,16 +106,20 @@ def _chains(operations: list[Entry], console: Console) -> list[Text]:
         children[parent.get(source)].append(source)
     lines, drawn = [], set()
     # After the roots come suppliers that need each other, and so stand under no root.
-    pending = [(source, 0) for source in reversed([*children[None], *users])]
+    pending = [(source, "", "") for source in reversed([*children[None], *users])]
     while pending:
-        source, depth = pending.pop()
+        source, branch, trunk = pending.pop()
         if source not in drawn:
             drawn.add(source)
-            lead = span(" " + "   " * (depth - 1) + "└─ " * bool(depth), "dim")
-            used = span(f"  for {counted(users[source], 'operation')}", "dim")
-            lines += hanging(console, lead, line(source, used))
-            pending += [(child, depth + 1) for child in reversed(children[source])]
-    return [span("Where IDs come from", "bold"), *lines] if lines else []
+            lead = span(f"{users[source]:>4}  {branch}", "dim")
+            lines.append(line(lead, shortened(source, width - lead.cell_len) if width else source))
+            for at, child in enumerate(it for it in reversed(children[source]) if it not in drawn):
+                fork, stem = ("├─ ", "│  ") if at else ("└─ ", "   ")
+                pending.append((child, trunk + fork, trunk + stem))
+    title = line(
+        span("Where IDs come from", "bold"), span(", and how many operations use them", "dim")
+    )
+    return [title, *lines] if lines else []
 
 
 def _samples(entry: Entry, width: int | None) -> Iterator[Text]:
@@ -160,6 +166,10 @@ def _summary(report: Entry, console: Console) -> Iterator[Text]:
         counted(len(report["warnings"]), "warning"), "yellow" * bool(report["warnings"])
     )
     yield from hanging(console, "", line(total, ": ", buckets, "; ", warnings))
+    if guarded := sum(entry["needs_login"] for entry in operations):
+        yield span(
+            f"A login is needed for {'all' if guarded == len(operations) else guarded} of them"
+        )
     origin = report["origin"] or "the URL that you give"
     bases = [base for base, _ in Counter(entry["base_path"] for entry in operations).most_common()]
     if any(bases) or (bases and report["origin"]):
