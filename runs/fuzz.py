@@ -13,7 +13,7 @@ from .record import record
 from .session import open_session
 from .set_up import set_up
 
-_SET_UP_SHARE, _PROBE_SHARE, _RACE_SHARE = 0.6, 0.15, 0.05
+_SET_UP_SHARE, _PROBE_SHARE, _RACE_SHARE = 0.8, 0.1, 0.05
 
 
 async def run_fuzz(options: Options, watcher: Watcher, stop: Stop) -> Run:

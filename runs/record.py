@@ -8,6 +8,7 @@ from typing import Any, Literal
 from .. import __version__
 from ..core.run import Capacity, Finding, Run, Summary
 from ..core.tally import Tally
+from ..reports.text import counted
 from .diagnose import diagnose
 from .findings.book import Entry
 from .findings.oracle import Symptom
@@ -118,6 +119,11 @@ def _warnings(session: Session, timed: bool) -> list[str]:
             f"The server asked Rubric to slow down {session.courier.throttled:,} times, and it "
             f"waited{' (in set-up only: the timed phase does not wait)' * timed}."
         )
+    warnings += [
+        f"Rubric hit a fault of its own and left out {counted(count, 'step')}: {mishap}. "
+        "Please report it."
+        for mishap, count in session.agent.mishaps.items()
+    ]
     if session.api.warnings:
         count = len(session.api.warnings)
         warnings.append(f"The document has {count} flaw{'s' * (count > 1)}: see `rubric inspect`.")

@@ -31,7 +31,8 @@ async def set_up(
 
     await session.within(seconds, first_round)
     _check_login(session)
-    await session.within(min(left(), 5 + 2 * (time.monotonic() - began)), explorer.later_rounds)
+    retries = min(left(), 5 + 2 * (time.monotonic() - began), seconds / 4)
+    await session.within(retries, explorer.later_rounds)
     if session.llm:
         session.watcher.progress(Progress("set-up", None, "asking the LLM"))
         await session.within(left(), lambda: _ask_llm(session, nodes, tiers, min(left(), 120)))

@@ -81,6 +81,8 @@ def _unsent(session: Session, endpoint: str, timed: bool) -> str:
 
 def _unreached(session: Session, endpoint: str) -> str:
     search = session.explorer.searches.get(endpoint)
+    if search and search.objection and search.best is None:
+        return f"no valid request was safe to send: {search.objection}; see --allow-destructive"
     if search is None or search.best is None:
         return "set-up ended before a request that works was found"
     exchange = search.best.exchange
@@ -110,6 +112,9 @@ def _remedy(session: Session, attempt: Attempt) -> str:
                 "no other without --allow-destructive"
             )
         return f"nothing gave a value for {spot_name(spot)}: pin one in rubric.toml"
+    for spot in draft.uniques if status == 404 and not draft.node.makes else ():
+        if session.agent.drafter.guard.is_id(draft.node, spot):
+            return f"{spot_name(spot)} got a made-up ID, to harm nothing: pin one in rubric.toml"
     return "pin values that work in rubric.toml"
 
 

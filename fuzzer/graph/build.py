@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...core.case import Spot
 from ...core.operation import Api, Link, Operation
+from ..values import flatten
 from .graph import Graph
 from .model import Effect, Kind, Need, Node
 from .routes import Key, Route, creating_verb, effect_of, noun_of, read_route, signs_up
@@ -90,15 +91,24 @@ def _find_late_maker(graph: Graph, node: Node, route: Route) -> None:
     if node.makes or not node.writes or node.effect is Effect.DELETE:
         return
     if node.subject and method in ("PUT", "POST") and not _is_quantity(graph, route.keys[-1]):
-        creates = "201" in node.operation.responses and method == "PUT"
-        if creates or not graph.kinds[node.subject].makers:
+        makers = graph.kinds[node.subject].makers
+        if "201" in node.operation.responses or all(graph.nodes[m].chooses_key for m in makers):
             node.makes = node.subject
-            graph.kinds[node.subject].makers.append(node.endpoint)
-    elif method == "PUT" and route.shape in graph.kinds and not graph.kinds[route.shape].makers:
+            makers.append(node.endpoint)
+            makers.sort(key=lambda maker: graph.nodes[maker].operation.method == "PUT")
+    elif method == "PUT" and _puts_one(graph, node, route):
         node.effect = Effect.CREATE
         _make(graph, node, route.shape)
     elif method == "POST" and route.tail:
         _find_side_maker(graph, node, route)
+
+
+def _puts_one(graph: Graph, node: Node, route: Route) -> bool:
+    """A PUT of one object on a collection that nothing else adds to."""
+    kind = graph.kinds.get(route.shape)
+    shapes = [flatten(body.schema, graph.api.defs) for body in node.operation.bodies[:1]]
+    one = any(shape.get("type") != "array" for shape in shapes)
+    return kind is not None and bool(kind.parameters) and not kind.makers and one
 
 
 def _find_side_maker(graph: Graph, node: Node, route: Route) -> None:

@@ -10,11 +10,12 @@ from ...core.operation import Api, Bucket, Schema
 from ..values import flatten
 from .model import Effect, Kind, Need, Node
 from .routes import names_an_id
-from .words import ID_WORDS, KEY_WORDS, Words, ends_with, plain, words
+from .words import ID_WORDS, KEY_WORDS, NAME_WORDS, Words, ends_with, plain, words
 
 _PEOPLE = frozenset("owner author assignee creator member customer sender recipient".split())
 _WRAPPERS = frozenset({"data", "attribute", "metadata", "payload", "item"})
 _OPERATORS = frozenset({"any", "all", "in", "eq", "value"})  # as in `{"id": {"any_": [...]}}`
+_PROSE = frozenset("content text body message description title comment note".split())
 _MOST_KINDS = 4
 
 
@@ -88,7 +89,9 @@ class Graph:
         name, said = names[-1], words(names[-1])
         if len(said) == 1 and said[0] in KEY_WORDS:
             return self._bare_key(node, names, loosely)
-        if said[-1] not in KEY_WORDS and not loosely:
+        if said[-1] not in KEY_WORDS and (not loosely or said[-1] in _PROSE):
+            return None
+        if said[0] == "new" and said[-1] in NAME_WORDS:
             return None
         if said[0] == "parent" and len(said) <= 2 and node.context:
             return Need((node.context,), said[-1], role="parent")
@@ -156,6 +159,14 @@ class Graph:
         kinds = [self.kinds[name] for name in need.kinds]
         made = next((kind.makers for kind in kinds if kind.makers), None)
         return made or next((kind.listers for kind in kinds if kind.listers), [])
+
+    def key_makers(self, node: Node) -> list[str]:
+        """For a write that may create under its key: the others that make such a key."""
+        kinds = node.path_needs[node.keys[-1]].kinds if node.chooses_key else ()
+        makers = [maker for kind in kinds for maker in self.kinds[kind].makers]
+        if node.operation.method == "POST":  # a PUT beside it is the one that updates
+            makers = [maker for maker in makers if self.nodes[maker].subject != node.subject]
+        return [maker for maker in makers if maker != node.endpoint]
 
     def bucket(self, endpoint: str) -> Bucket:
         node = self.nodes[endpoint]

@@ -45,6 +45,7 @@ def guesses(complaint: Complaint, inputs: Inputs, has_body: bool) -> list[Spot]:
     names = [complaint.field] if complaint.field else []
     if not names:
         said = [m["after"] or m["before"] for m in _MISSING_NAME.finditer(complaint.message)]
+        said[:0] = re.findall(rf":\s*({_NAME})$", complaint.message)
         said = [*_quoted(complaint.message), *(name.rstrip(".") for name in said)]
         names = [split_path(name) for name in said if name.lower() not in _FILLER][:2]
     part = complaint.part or _part_said(complaint.message, has_body)
@@ -55,6 +56,8 @@ def guesses(complaint: Complaint, inputs: Inputs, has_body: bool) -> list[Spot]:
             continue
         holders = [spot for spot, value in inputs.walk() if isinstance(value, dict)]
         holders = [spot for spot in holders if spot[0] == "body"] or [("body",)]
+        if not complaint.field:  # as in `missing config option: url`
+            holders = list(dict.fromkeys([*_mentioned(complaint.message, holders), *holders]))
         spots += [(*holder, *name) for holder in holders[: 1 if complaint.part else 3]]
         if str(name[0])[:1].isupper():  # Go and .NET name the struct's field, not the JSON key
             spots.append(("body", "_".join(words(str(name[-1])))))

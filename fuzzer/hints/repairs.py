@@ -75,7 +75,8 @@ def _answer(
         if not any(inputs.get(spot) is ABSENT for spot in spots):
             has_body = cases.operation.method in ("POST", "PUT", "PATCH")
             unknown = guesses(complaint, inputs, has_body)
-            spots = [*unknown, *spots] if complaint.field else [*spots, *unknown]
+            inside = any(spot[:-1] in spots for spot in unknown[:1])
+            spots = [*unknown, *spots] if complaint.field or inside else [*spots, *unknown]
     elif not spots and allowed_values(complaint.message, ""):
         texts = [spot for spot, value in inputs.walk() if isinstance(value, str)]
         spots = texts if len(texts) < 3 else []

@@ -88,7 +88,7 @@ class Fuzzer:
             while self._queue and not self.session.courier.halted:
                 _, _, campaign = heapq.heappop(self._queue)
                 began = time.monotonic()
-                with contextlib.suppress(UnsentError):
+                with self.agent.one_step():
                     await self._turn(campaign)
                 endpoint = campaign.endpoint
                 crashed = self.session.book.has(endpoint, "server_error")

@@ -5,7 +5,7 @@ from itertools import chain, islice, zip_longest
 
 from ...core.case import CASES_PER_TIER, Tier
 from ...core.progress import Progress
-from ...fuzzer.graph import Node
+from ...fuzzer.graph import Effect, Node
 from ..reach.draft import Draft, UnsentError
 from ..reach.growth import happy_drafts
 from ..session import Session
@@ -40,6 +40,10 @@ async def choose_drafts(session: Session, nodes: list[Node]) -> dict[str, list[D
         proposed = [c for c in session.proposals.get(node.endpoint, ()) if c.tier is Tier.HAPPY]
         base, count = agent.working[node.endpoint], wanted(node, Tier.HAPPY)
         chosen[node.endpoint] = await happy_drafts(agent, base, count, proposed)
+        if len(chosen[node.endpoint]) < count and node.effect is Effect.ACTION and base.refs:
+            revived = await session.explorer.revive(node.endpoint)  # they may have used it up
+            if revived is not base:
+                chosen[node.endpoint] = await happy_drafts(agent, revived, count, proposed)
         session.watcher.progress(Progress("set-up", len(chosen) / len(nodes), "trying more cases"))
 
     if Tier.HAPPY in options.tiers:

@@ -1,14 +1,16 @@
 """One way to send a draft: bind it, guard it, send it, and learn from the answer."""
 
 import contextlib
+import traceback
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 import anyio
 
 from ...core.case import Tier
+from ...core.errors import RubricError
 from ...core.exchange import Exchange, Failure, Request
 from ...fuzzer.graph import Graph, Node
 from ...fuzzer.wire import Unsendable, encode
@@ -41,6 +43,7 @@ class Agent:
         self.reached: dict[str, Attempt] = {}  # each endpoint's first valid success
         self.doubtful: Counter[str] = Counter()  # creates that failed, perhaps halfway
         self.on_attempt: Callable[[Attempt], object] = lambda attempt: None
+        self.mishaps: Counter[str] = Counter()
         self._rechecked: Counter[tuple[str, int]] = Counter()
 
     async def prepare(
@@ -51,8 +54,7 @@ class Agent:
         if node.endpoint not in self.allowed:
             raise UnsentError(f"{node.endpoint} is left out of this run")
         binding = await self.binder.bind(draft, making)
-        pins = self.drafter.pins(node, binding.inputs)
-        if objection := self.drafter.guard.objection(draft, binding, pins):
+        if objection := self.drafter.objection(draft, binding):
             raise UnsentError(objection)
         try:
             return binding, encode(node.operation, binding.inputs)
@@ -149,9 +151,8 @@ class Agent:
             nonlocal halted
             for item in waiting:
                 try:
-                    await work(item)
-                except UnsentError:
-                    continue
+                    with self.one_step():
+                        await work(item)
                 except HaltError:
                     halted = True
                     return
@@ -162,6 +163,19 @@ class Agent:
                 group.start_soon(lane)
         if halted:
             raise HaltError
+
+    @contextlib.contextmanager
+    def one_step(self) -> Iterator[None]:
+        """A fault of Rubric's own in one step is reported, and does not cost the whole run."""
+        try:
+            yield
+        except UnsentError:
+            pass
+        except (HaltError, RubricError):
+            raise
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            self.mishaps[f"{type(error).__name__} in {place.name}, line {place.lineno}"] += 1
 
     def nodes(self, endpoints: Iterable[str]) -> list[Node]:
         return [self.graph.nodes[endpoint] for endpoint in endpoints if endpoint in self.allowed]

@@ -76,7 +76,8 @@ class Binder:
             return None
         need, home = draft.refs[spot], draft.homes.get(spot)
         if home and (draft.stale or not home.gone):
-            return self._key(draft, spot, home) or Pick(home, next(iter(home.fields)), False)
+            unsure = (Pick(home, name, False) for name in home.fields)
+            return self._key(draft, spot, home) or next(unsure, None)
         related = (family.get((kind, need.role)) for kind in need.kinds)
         resource = next(filter(None, related), None) or await self._own(draft, spot, making)
         if resource and (pick := self._key(draft, spot, resource)):

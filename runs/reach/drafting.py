@@ -1,6 +1,7 @@
 """Turns a case into a draft: which values are references, which must be unique, which are fixed."""
 
 from dataclasses import replace
+from functools import partial
 
 from ...core.capture import is_key
 from ...core.case import ABSENT, Case, Inputs, Spot, Tier
@@ -10,7 +11,8 @@ from ...core.unique import Unique
 from ...fuzzer.cases import CaseMaker, OperationCases
 from ...fuzzer.graph import Effect, Graph, Need, Node
 from ...fuzzer.graph.words import plain
-from .draft import Draft, same
+from ...fuzzer.values.shapes import members
+from .draft import Binding, Draft, same
 from .guard import Guard, at_top
 from .pins import pinned
 from .world import key_names
@@ -30,6 +32,15 @@ class Drafter:
 
     def pins(self, node: Node, inputs: Inputs) -> dict[Spot, Json]:
         return pinned(self.options, self.graph, node, inputs)
+
+    def objection(self, draft: Draft, binding: Binding) -> str:
+        node, inputs = draft.node, binding.inputs
+        pins = self.pins(node, inputs)
+        return self.guard.objection(draft, binding, pins, partial(self._listed, node, inputs))
+
+    def _listed(self, node: Node, inputs: Inputs, spot: Spot) -> bool:
+        listed = members(self.cases(node).schema_at(inputs, spot)) or ()
+        return any(same(inputs.get(spot), member) for member in listed)
 
     def first(self, node: Node, inputs: Inputs) -> Draft:
         case = Case(node.endpoint, Tier.HAPPY, "a valid request", inputs)
@@ -99,13 +110,14 @@ class Drafter:
 
     def _guarded(self, node: Node, inputs: Inputs, spot: Spot) -> Unique | None:
         """An ID that nothing supplies gets a value that cannot exist."""
-        if node.writes and self.guard.is_id(node, spot):
+        if self.guard.enabled and node.writes and self.guard.is_id(node, spot):
             return self.cases(node).unique(inputs, spot)
         return None
 
     def _need(self, node: Node, inputs: Inputs, spot: Spot) -> Need | None:
         if spot[0] == "path":
-            return node.path_needs.get(str(spot[1]))
+            setting = self._listed(node, inputs, spot) and spot[1] not in node.keys
+            return None if setting else node.path_needs.get(str(spot[1]))
         schema = self.cases(node).schema_at(inputs, spot)
         if "enum" in schema or "const" in schema:
             return None

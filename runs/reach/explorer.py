@@ -13,6 +13,7 @@ from .agent import Agent
 from .draft import Attempt, Draft, Resource, UnsentError
 from .guard import at_top
 from .search import Search
+from .twins import find_twin
 from .world import key_names, primary_key, target_spot
 
 _TRIES = (10, 16, 30)  # for each endpoint, in each round
@@ -31,7 +32,8 @@ class Explorer:
         def stage(node: Node) -> int:
             if node.makes:
                 first = graph.kinds[node.makes].makers[0] == node.endpoint
-                return 2 * graph.depth(node.endpoint) + (1 if first else 2)
+                after = [graph.depth(maker) + 1 for maker in graph.key_makers(node)]
+                return 2 * max([graph.depth(node.endpoint), *after[:1]]) + (1 if first else 2)
             if node.writes:
                 return 102 + (node.effect is Effect.DELETE)
             # Lists come before any create, to learn what is not ours.
@@ -115,6 +117,9 @@ class Explorer:
         if node.chooses_key:
             return
         first, made = await agent.send(draft)
+        if 400 <= first.exchange.status < 500:  # its resource has been used up by now
+            draft = await self.revive(node.endpoint)
+            first, made = await agent.send(draft)
         if made and made.source is not first:
             first, made = await self._past_get_or_create(draft, made)
             draft = agent.working[node.endpoint]
@@ -122,6 +127,7 @@ class Explorer:
             return
         if draft.inputs != attempt.binding.inputs or draft.uniques != attempt.draft.uniques:
             agent.world.roles[made.kind, ""] = made
+        await find_twin(agent, made)
         second, again = await agent.send(first.repeated("the same create, sent twice"))
         agent.on_attempt(second)
         if 400 <= second.exchange.status < 500:
@@ -140,12 +146,19 @@ class Explorer:
         unique = agent.drafter.made_unique(draft, ())
         attempt, made = await agent.send(unique or draft)
         if unique and made and made.source is attempt and agent.world.marked(made.fields):
-            if primary_key(made.fields) != primary_key(old.fields):
-                agent.working[endpoint] = agent.creating[endpoint] = unique
-                return attempt, made
+            agent.working[endpoint] = agent.creating[endpoint] = unique
+            return attempt, made
         if made and endpoint not in agent.creating:
             agent.world.forget(made)  # it answers with one row, whatever it is sent
         return attempt, None
+
+    async def revive(self, endpoint: str) -> Draft:
+        """For a request that has stopped working: a form of it that works again, if any."""
+        agent = self.agent
+        agent.working[endpoint] = await self._repeatable(agent.working[endpoint])
+        if endpoint in agent.creating:
+            agent.creating[endpoint] = agent.working[endpoint]
+        return agent.working[endpoint]
 
     async def _with_keys(self, draft: Draft) -> Draft:
         """Adds the optional fields by which other operations look the resource up."""

@@ -6,7 +6,7 @@ alike. An ID passes when it is a key of the run's own resource, or cannot plausi
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from ...core.capture import is_key
 from ...core.case import Spot, spot_name
@@ -17,7 +17,7 @@ from ...fuzzer.graph.words import KEY_WORDS, plain, words
 from .draft import Binding, Draft
 from .serials import Serials
 from .skips import could_sweep
-from .world import key_names
+from .world import NEW_KEYS, key_names
 
 _ALIASES = frozenset("me self my all any current default latest last first root true".split())
 # With these, one value can name several resources, or another one.
@@ -36,7 +36,14 @@ class Guard:
         # For a create that answers with, or overwrites, a row of the same name: the names' spots.
         self.upserts: dict[str, Collection[Spot]] = {}
 
-    def objection(self, draft: Draft, binding: Binding, pinned: Collection[Spot]) -> str:
+    def objection(
+        self,
+        draft: Draft,
+        binding: Binding,
+        pinned: Collection[Spot],
+        listed: Callable[[Spot], bool],
+    ) -> str:
+        """A value that the schema lists is a setting, whatever its name."""
         node = draft.node
         if not self.enabled or not node.writes:
             return ""
@@ -50,9 +57,14 @@ class Guard:
                 return f"{spot_name(spot)} would name the run's own account"
             if self._chosen_key(node, spot) and not nameable(value):
                 return f"nothing could delete a resource with that {spot_name(spot)}"
-            if self.is_id(node, spot) and not self._harmless(draft, binding, spot, value):
+            doubtful = self.is_id(node, spot) and not self._harmless(draft, binding, spot, value)
+            if doubtful and not (listed(spot) and not self._aims(node, spot)):
                 return f"{spot_name(spot)} could name a resource that this run did not create"
         return ""
+
+    def _aims(self, node: Node, spot: Spot) -> bool:
+        """Whether it is the key of the very thing that a PUT, PATCH or DELETE changes."""
+        return spot[0] == "path" and spot[1] in node.keys
 
     def _is_own_name(self, spot: Spot, value: Json) -> bool:
         named = spot[0] == "path" or set(words(_name(spot))[-1:]) & (KEY_WORDS | {"email", "user"})
@@ -75,6 +87,8 @@ class Guard:
         name, top = _name(spot), at_top(self.graph, node, spot)
         if spot[0] not in ("body", "query") or not name:
             return False
+        if top and node.path_needs and plain(name) in NEW_KEYS:
+            return True
         if self.graph.need_at(node, spot) or spot in self.upserts.get(node.endpoint, ()):
             return True
         if node.effect is Effect.CREATE:

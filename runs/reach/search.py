@@ -69,9 +69,9 @@ class Search:
             if new is None:
                 yield draft
                 continue
-            kinds = node.path_needs[node.keys[-1]].kinds
-            others = {m for kind in kinds for m in agent.graph.kinds[kind].makers} - {node.endpoint}
-            yield from (draft, new) if others & agent.creating.keys() else (new,)
+            yield from (
+                (draft, new) if agent.creating.keys() & agent.graph.key_makers(node) else (new,)
+            )
 
     def _push(
         self, draft: Draft, cost: float, spots: tuple[Spot, ...] = (), again: bool = False
@@ -88,6 +88,7 @@ class Search:
         # A complaint about the very value that was just changed is a step sideways.
         sideways = bool(fixes) and bool(changed) and set(fixes[0].spots) <= set(changed)
         back = self.best is not None and _progress(attempt) < _progress(self.best)
+        back |= self.best is not None and bool(draft.shifts) and exchange.status == 404
         if not back and not (sideways and self.best):
             self.agent.closest[self.node.endpoint] = attempt
         floor = cost + 2 if back or sideways else min(cost, 0) - 1
@@ -101,7 +102,7 @@ class Search:
         if exchange.status >= 500 and draft.uniques and self._jumps():
             self._push(draft, floor, again=True)  # a duplicate of an earlier run's, perhaps
         if exchange.status != 401 and (first or not (back or sideways)):
-            for index, (spot, inputs) in enumerate(islice(self._blind(settled), 60)):
+            for index, (spot, inputs) in enumerate(islice(self._blind(attempt), 60)):
                 self._push(self._grown(settled, inputs, spot), floor + 4 + index * 0.5, (spot,))
 
     def _jumps(self) -> bool:
@@ -159,12 +160,14 @@ class Search:
                 continue
             need = draft.refs[spot]
             keys = len(world.key_fields(pick.resource, need, False))
+            keys *= not world.known_good(attempt, spot)
             shifted = [replace(draft, shifts={**draft.shifts, spot: n}) for n in range(1, keys)]
             moved = [
                 replace(draft, homes={**draft.homes, spot: other})
                 for other in self._others(need, pick.resource, draft, spot)
             ]
-            options += [shifted[:3], moved[:6]]
+            # Another parent seldom helps, while the child's own key is still unknown.
+            options += [shifted[:3], moved[: 0 if _unbound(attempt) else 6]]
         for spot, _ in draft.inputs.walk():
             if spot not in draft.refs and len(spot) < 4:
                 options.append(list(self._referring(draft, spot)))
@@ -181,13 +184,21 @@ class Search:
             found += own[:3] + [r for r in usable if not r.own and foreign][:2]
         return found
 
-    def _blind(self, draft: Draft) -> Iterator[tuple[Spot, Inputs]]:
+    def _blind(self, attempt: Attempt) -> Iterator[tuple[Spot, Inputs]]:
         """One change at a time, for a server that does not say what is wrong."""
-        inputs, cases = draft.inputs, self.cases
+        draft, inputs, cases = attempt.draft, attempt.binding.inputs, self.cases
+        if attempt.exchange.status == 404 and (unbound := _unbound(attempt)):
+            for spot in unbound:  # no other input would make that resource exist
+                first = "1" if isinstance(inputs.get(spot), str) else 1
+                for value in (first, cases.value_for(inputs, spot, 1)):
+                    yield from [(spot, inputs.with_value(spot, value))] * (value is not ABSENT)
+            return
         free = [
             (spot, value)
             for spot, value in inputs.walk()
-            if not isinstance(value, dict | list) and spot not in draft.uniques
+            if not isinstance(value, dict | list)
+            and spot not in draft.uniques
+            and not (spot[0] == "path" and spot in attempt.binding.picks)
         ][:12]
         added = [(s, v) for s, v in cases.additions(inputs) if s[0] not in ("header", "cookie")]
         for variant in (1, 2, 3):
@@ -208,6 +219,12 @@ def _key(draft: Draft) -> str:
         inputs = inputs.with_value(spot, None)
     homes = [id(home) for home in draft.homes.values()]
     return repr((inputs, draft.refs, list(draft.uniques), draft.shifts, homes, draft.one_shot))
+
+
+def _unbound(attempt: Attempt) -> list[Spot]:
+    """The IDs in the path that no resource gave."""
+    bound = {*attempt.binding.picks, *attempt.binding.inherited}
+    return [spot for spot in attempt.draft.refs if spot[0] == "path" and spot not in bound]
 
 
 def _progress(attempt: Attempt) -> int:

@@ -18,6 +18,7 @@ _SELF = frozenset(
     "me self my current whoami profile account user session token password passwd credential"
     " mfa totp 2fa otp".split()
 )
+_PART_OF_SELF = frozenset({"password", "session", "email", "phone"})
 _LOGGING_IN = frozenset({"login", "signin", "register", "signup", "authenticate"})
 _LIFT = "; --allow-destructive sends it"
 
@@ -69,7 +70,8 @@ def _whole(graph: Graph, node: Node) -> bool:
         return not route.keys
     if not route.keys:  # `DELETE /users?id=5` names one user, but would name all without it
         return True
-    return route.shape in graph.kinds or is_plural(route.tail[-1]) or bool(set(route.last) & _BULK)
+    listed = route.shape in graph.kinds and bool(graph.kinds[route.shape].listers)
+    return listed or is_plural(route.tail[-1]) or bool(set(route.last) & _BULK)
 
 
 def _touches_self(node: Node, tail: tuple[str, ...]) -> bool:
@@ -79,7 +81,7 @@ def _touches_self(node: Node, tail: tuple[str, ...]) -> bool:
         return False
     if "refresh" in said and said & {"auth", "token", "session"}:
         return True
-    return bool(said & _SELF) and not (node.makes and last not in ("password", "session"))
+    return bool(said & _SELF) and not (node.makes and last not in _PART_OF_SELF)
 
 
 def _without_id(graph: Graph, node: Node, said: set[str]) -> str:

@@ -12,6 +12,7 @@ from ...fuzzer.graph.words import ID_WORDS, KEY_WORDS, Words, plain, words
 from .draft import Attempt, Pick, Resource
 from .serials import Serials
 
+NEW_KEYS = frozenset(f"new{word}" for word in KEY_WORDS)  # the inputs of a rename
 _SEEN_PER_KIND, _FOREIGN_KEYS = 12, 5000
 
 
@@ -24,6 +25,7 @@ class World:
         self.seen: dict[str, deque[Resource]] = defaultdict(lambda: deque(maxlen=_SEEN_PER_KIND))
         self.foreign: dict[str, set[str]] = defaultdict(set)  # keys that were there before
         self.keys: dict[tuple[str, str], str] = {}  # the field that a read proved to be the key
+        self.accepted: set[tuple[str, str, str]] = set()  # kind, place and field, in a 2xx's path
         self.says_created: set[str] = set()  # endpoints whose 200 means "already there"
         self.untracked: Counter[str] = Counter()  # creates whose result has no known key
         self.samples: dict[str, Resource] = {}  # one that each create made, gone or not
@@ -38,6 +40,8 @@ class World:
 
     def key_fields(self, resource: Resource, need: Need, numeric: bool) -> list[str]:
         ranked = key_fields(need, self.noun(resource.kind), resource.fields, numeric)
+        if not numeric and not ranked:  # a value of the run's own can name nothing else
+            ranked = [n for n, held in resource.fields.items() if self.serials.marks(held.value)]
         proved = self.keys.get((resource.kind, need.name))
         return [proved, *(f for f in ranked if f != proved)] if proved in ranked else ranked
 
@@ -55,9 +59,15 @@ class World:
                 if field in resource.fields:
                     yield Pick(resource, field, sure=False)
 
+    def known_good(self, attempt: Attempt, spot: Spot) -> bool:
+        """Whether a key like the one at `spot` has been accepted in that place before."""
+        return _use(attempt, spot) in self.accepted
+
     def observe(self, attempt: Attempt) -> Resource | None:
         """Learns from a 2xx answer. Returns the resource that it created, if it did."""
         node = attempt.draft.node
+        if node.effect is not Effect.DELETE and attempt.exchange.body not in (b"[]", b"null"):
+            self.accepted.update(filter(None, (_use(attempt, s) for s in attempt.binding.picks)))
         if not node.writes:
             return None
         target = target_of(attempt)
@@ -96,7 +106,13 @@ class World:
             for name in key_names(self.graph, target.kind) & sent.keys() & target.fields.keys()
             if str(sent[name].value) != str(target.fields[name].value)
         }
-        if renamed and target.own and attempt.draft.node.effect is Effect.UPDATE:
+        if attempt.draft.node.effect is not Effect.UPDATE:
+            renamed = {}
+        old = attempt.binding.inputs.get(target_spot(attempt.draft.node, attempt.draft.refs))
+        for name in sent.keys() & NEW_KEYS:
+            same = (n for n, held in target.fields.items() if held.value == old)
+            renamed |= dict.fromkeys(same, replace(sent[name], at=()))
+        if renamed and target.own:
             target.retired = True
             kept = {n: held for n, held in target.fields.items() if not n.startswith("@")}
             self.own[replace(target, fields=kept | renamed)] = None
@@ -171,8 +187,13 @@ class World:
                 or any(pick.resource.own for pick in attempt.binding.picks.values())
                 or self.marked({n: h for n, h in fields.items() if n.startswith(CHOSEN)})
             )
-        if primary_key(fields) in self.foreign[str(node.makes)] and not node.path_needs:
+        key, noun = primary_key(fields), self.noun(str(node.makes))
+        if key in self.foreign[str(node.makes)] and not node.path_needs:
             return False
+        for spot, need in attempt.draft.refs.items():  # `POST /users/7/roles` only assigns a role
+            same_kind = spot[0] != "path" and any(self.noun(kind) == noun for kind in need.kinds)
+            if same_kind and not need.role and str(attempt.binding.inputs.get(spot)) == key:
+                return False
         return attempt.exchange.status != 200 or not self.tells_created(node)
 
     def tells_created(self, node: Node) -> bool:
@@ -207,6 +228,11 @@ class World:
                 known.add(key)
                 self.seen[kind].append(resource)
         return found
+
+
+def _use(attempt: Attempt, spot: Spot) -> tuple[str, str, str] | None:
+    need, pick = attempt.draft.refs.get(spot), attempt.binding.picks[spot]
+    return (pick.resource.kind, need.place, pick.field) if need and need.place else None
 
 
 def target_of(attempt: Attempt) -> Resource | None:
