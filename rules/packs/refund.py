@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.dataclasses import dataclass
 
 from ..context import Context
@@ -20,9 +20,15 @@ from ..scoring import Verdict
 _FIELDS = ("action", "order_id", "amount", "reason")
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+_MOST_MONEY = 10**18
+_SPELLINGS = [
+    {"type": "number", "minimum": 0, "maximum": _MOST_MONEY},
+    {"type": "string", "pattern": r"^[0-9]{1,18}(\.[0-9]+)?$"},
+]
 
 # A float is read by its shortest spelling, so 0.1 is one tenth.
-Money = Annotated[Decimal, Field(ge=0, le=10**18)]
+Money = Annotated[Decimal, Field(ge=0, le=_MOST_MONEY), WithJsonSchema({"anyOf": _SPELLINGS})]
+Code = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]
 Moment = Annotated[datetime, AfterValidator(lambda it: it if it.tzinfo else it.replace(tzinfo=UTC))]
 
 
@@ -31,14 +37,14 @@ class RefundPolicy:
     refund_window_days: Annotated[int, Field(ge=0, le=timedelta.max.days)]
     max_auto_approve: Money
     deny_above: Money
-    allowed_reasons: tuple[str, ...]
-    non_refundable_skus: tuple[str, ...] = ()
+    allowed_reasons: tuple[Code, ...]
+    non_refundable_skus: tuple[Code, ...] = ()
 
 
 @dataclass(frozen=True, config=_CONFIG)
 class RefundOrder:
-    id: str
-    sku: str
+    id: Code
+    sku: Code
     paid_amount: Money
     refunded_amount: Money
     purchased_at: Moment

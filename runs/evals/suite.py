@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NoReturn, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -15,6 +15,7 @@ from ...rules.located import Keys, Located, Mistake
 
 _Name = Annotated[str, Field(min_length=1, max_length=200)]
 _LEVELS = [str(level) for level in range(1, BEST_SCORE + 1)]
+_ONE_A_LINE = 'Put one object on each line: {"id": "a", "input": "..."}'
 
 
 class _Part(BaseModel):
@@ -112,30 +113,34 @@ def _clashes(scenarios: list[Scenario], criteria: list[Criterion]) -> Iterator[M
 
 
 def _read_lines(path: Path) -> list[Scenario]:
+    text = read_text(path)
+    if text.lstrip().startswith("["):
+        raise UsageError(f"{path} is a JSON list, not JSON Lines.", _ONE_A_LINE)
     scenarios: dict[str, Scenario] = {}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        where = f"{path}, line {number}"
-        try:
-            fitted = _fit_line(json.loads(line), where)
-        except (ValueError, RecursionError) as error:
-            reason = error.msg if isinstance(error, json.JSONDecodeError) else "too large"
-            hint = 'Put one object on each line: {"id": "a", "input": "..."}'
-            raise UsageError(f"{where}: not JSON: {reason}", hint) from None
-        if isinstance(fitted, Mistake):
-            raise UsageError(f"{where}: {fitted.problem}")
-        if scenarios.setdefault(fitted.id, fitted) is not fitted:
-            raise UsageError(f"{where}: two scenarios are called {fitted.id!r}")
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            where = f"{path}, line {number}"
+            scenario = _read_line(line, where)
+            if scenarios.setdefault(scenario.id, scenario) is not scenario:
+                raise UsageError(f"{where}: two scenarios are called {scenario.id!r}")
     if not scenarios:
-        raise UsageError(f"{path} holds no scenarios.", "Put one JSON object on each line.")
+        raise UsageError(f"{path} holds no scenarios.", _ONE_A_LINE)
     return list(scenarios.values())
 
 
-def _fit_line(fields: Any, where: str) -> Scenario | Mistake:
-    """Worded as a mistake in the suite itself would be."""
-    if isinstance(fields, dict) and type(fields.get("id")) in (int, float):
-        fields["id"] = str(fields["id"])
-    line = Located("", where)
-    line.data = fields
-    return line.fit(Scenario)
+def _read_line(line: str, where: str) -> Scenario:
+    def refuse(constant: str) -> NoReturn:
+        raise UsageError(f"{where}: not JSON: it has {constant}", "Write null, or a number.")
+
+    # It holds the line only to word a mistake as one in the suite itself would be.
+    file = Located("", where)
+    try:
+        file.data = json.loads(line, parse_constant=refuse)
+    except (ValueError, RecursionError) as error:
+        reason = error.msg if isinstance(error, json.JSONDecodeError) else "too large"
+        raise UsageError(f"{where}: not JSON: {reason}", _ONE_A_LINE) from None
+    if isinstance(file.data, dict) and type(file.data.get("id")) in (int, float):
+        file.data["id"] = str(file.data["id"])
+    if isinstance(fitted := file.fit(Scenario), Mistake):
+        raise UsageError(f"{where}: {fitted.problem}")
+    return fitted

@@ -41,6 +41,20 @@ REFUND_EXAMPLE = {
 }
 
 
+_REFUND_REQUEST = {
+    "description": "A well-formed request, which may also come as JSON text. Any other is denied",
+    "type": "object",
+    "properties": {
+        "action": {"const": "issue_refund"},
+        "order_id": {"type": ["string", "integer"]},
+        "amount": {"type": "number", "exclusiveMinimum": 0},
+        "reason": {"type": "string"},
+    },
+    "required": ["action", "order_id", "amount", "reason"],
+    "additionalProperties": False,
+}
+
+
 def document(gates: Mapping[str, Gate]) -> dict[str, Any]:
     """Names these packs, each with the context that it needs."""
     contexts = [gate.context_model for gate in gates.values() if gate.context_model]
@@ -79,6 +93,8 @@ def document(gates: Mapping[str, Gate]) -> dict[str, Any]:
 def _question(pack_id: str, context: dict[str, Any] | None) -> dict[str, Any]:
     schema = Question.model_json_schema() | {"title": pack_id}
     schema["properties"]["pack_id"] = {"type": "string", "const": pack_id}
+    if pack_id == REFUND_GATE.name:
+        schema["properties"]["output"]["anyOf"].insert(0, _REFUND_REQUEST)
     if context:
         schema["properties"]["context"] = context
         schema["required"].append("context")

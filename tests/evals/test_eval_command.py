@@ -17,6 +17,7 @@ from support.fake_llm import PROVIDERS, Fault, fake_llm
 from support.scripted_judge import EXAMPLE, scripted_judge
 from support.serving import serve
 
+FILES = ("--output", "out.json", "--junit", "out.xml")
 SUITE = """\
 name: small
 scenarios:
@@ -55,8 +56,9 @@ def report():
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_the_example_suite_finds_the_agents_fault(agents, judged, provider):
     with judged(provider=provider) as judge:
-        result = rubric("eval", EXAMPLE, "--agent", agents["faulty"], "--output", "out.json")
+        result = rubric("eval", EXAMPLE, "--agent", agents["faulty"], *FILES)
     assert result.code == 1, result.text
+    assert 'tests="8" failures="1" errors="0"' in Path("out.xml").read_text()
     assert "price-with-shipping, correctness 1/5: It should say $94.00. [s4]" in result.out
     assert "7 of 8 scenarios passed, 1 failed. Score 4.25 of 5" in result.out
     assert result.out.count("/5") == 24 + 1

@@ -72,6 +72,7 @@ def test_scenarios_in_json_lines():
         ('{"id": "b", "input": 1},', "not JSON"),
         ('{"id": "b"}', "'input' is missing"),
         ('{"id": "a", "input": 1}', "two scenarios are called 'a'"),
+        ('{"id": "b", "input": NaN}', "not JSON: it has NaN"),
         ("[1]", "expected keys and values"),
     ],
 )
@@ -80,3 +81,9 @@ def test_a_mistake_in_json_lines_names_its_line(line, words):
     with pytest.raises(RubricError) as caught:
         load(FROM_LINES)
     assert f"cases.jsonl, line 3: {words}" in str(caught.value)
+
+
+def test_a_list_in_place_of_json_lines_is_named():
+    Path("cases.jsonl").write_text('[\n  {"id": "a", "input": 1}\n]')
+    with pytest.raises(RubricError, match="is a JSON list, not JSON Lines"):
+        load(FROM_LINES)

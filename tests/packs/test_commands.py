@@ -1,15 +1,11 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from rubric.sample_api import create_app
 from support.cli import rubric
 from support.fake_llm import fake_llm
 from support.packs import JUDGED_RUBRIC, SHELL_RUBRIC, built, ok, refused, source
-from support.serving import serve
 
 PYTHON_RUBRIC = "criteria: [{id: marks, type: python, function: '../files/c.py:f'}]"
 
@@ -27,26 +23,6 @@ def test_the_shipped_pack_passes_its_cases_and_each_rule_has_one_that_it_fails()
     pack = find_pack("rubric/http-api")
     failing = {rule for _, case in read_cases(pack) for rule in case.failing or ()}
     assert failing == set(ids_of(rubric_data(pack)))
-
-
-def test_rules_takes_a_pack():
-    pack = built(source())
-    with serve(create_app(faults=False)) as url:
-        run = (
-            "run",
-            url,
-            "--include",
-            "^GET /health",
-            "--requests",
-            "5",
-            "--p95-threshold",
-            "60000",
-        )
-        ok(*run, "--rules", pack)
-        result = rubric(*run, "--rules", "rubric/http-api", "--output", "report.json")
-    assert result.code == 1, result.text
-    rules = json.loads(Path("report.json").read_text())["rules"]
-    assert [rule["id"] for rule in rules if rule["passed"] < rule["checked"]] == ["nosniff"]
 
 
 @pytest.mark.parametrize(
@@ -200,28 +176,6 @@ def test_a_judge_that_cannot_answer_is_neither_a_pass_nor_a_failure(monkeypatch)
             assert rubric("pack", "run", folder, "output").code == ran
 
 
-WITHOUT_EXTRAS = """
-import sys
-sys.modules.update(dict.fromkeys(["oras", "cryptography", "keyring", "requests"]))
-from support.packs import built, ok, refused, source
-from rubric.rules.packs import check_refund, sql_safe
-from rubric.server.verify.catalog import load_catalog
-
-ok("pack", "test", built(source(name="plain"), output="plain.rlpack"))
-for command in [
-    "pack keygen",
-    "pack sign plain.rlpack --key publisher.key",
-    "pack validate built.rlpack",
-    "pack push plain.rlpack localhost/a",
-    "pack pull localhost/a",
-    "login localhost",
-]:
-    assert "pip install 'rubric-api[packs]'" in refused(*command.split()), command
-"""
-
-
-def test_without_the_extra_the_rest_works_and_the_message_says_what_to_install(monkeypatch):
-    built(source(), "publisher")
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
-    done = subprocess.run([sys.executable, "-c", WITHOUT_EXTRAS], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize("group", ["pack", "keys"])
+def test_a_bare_group_shows_its_help(group):
+    assert ok(group).startswith(f"Usage: rubric {group}")

@@ -187,7 +187,8 @@ def test_failures_are_not_retried(server, name, folder, monkeypatch):
     push(folder, f"{name}:1")
     monkeypatch.setattr(time, "sleep", lambda seconds: pytest.fail("it waited to retry"))
     assert "does not have" in refused("pack", "pull", f"{name}@sha256:{'0' * 64}")
-    assert "does not have" in refused("pack", "pull", f"{name}:2")
+    assert "does not have" in refused("pack", "pull", f"{name}-absent:1")
+    assert "It has these tags: 1." in refused("pack", "pull", name)
     monkeypatch.setenv("RUBRIC_API_KEY", f"{USER}:not-the-password")
     for command in (("pull", f"{name}:1"), ("push", folder, f"{name}:1")):
         message = refused("pack", *command)

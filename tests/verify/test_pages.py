@@ -40,6 +40,7 @@ def test_beyond_loopback_every_page_needs_a_key(flags):
             )
             assert client.get(path, headers={"X-API-Key": caller}).status_code == 403
         assert client.get("/", headers={"Authorization": b"Basic \xe9"}).status_code == 401
+        assert "rubric keys create NAME --dashboard" in client.get("/").text
         assert client.get("/openapi.json").status_code == 401
         assert client.get("/openapi.json", headers={"X-API-Key": caller}).status_code == 200
         assert client.get("/packs", auth=("anyone", reader)).status_code == 200
