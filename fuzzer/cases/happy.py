@@ -16,6 +16,7 @@ from .order import interleave
 # Optional inputs that only make sense with a value that the server gave out earlier.
 _FROM_THE_SERVER = ("cursor", "etag", "http-date", "range")
 _VARIANTS = 24
+_NO_BODY = "no body"
 
 
 class Draft(NamedTuple):
@@ -41,7 +42,8 @@ class Happy:
         least = self._request(0)
         yield from self._examples(least)
         yield Draft("the required parts only", least)
-        yield from interleave([self._other_forms(least), self._extended(least), self._fresh()])
+        forms = (it for it in self._other_forms(least) if it.why != _NO_BODY)  # valid, not usual
+        yield from interleave([forms, self._extended(least), self._fresh()])
 
     def around(self, base: Inputs) -> Iterator[Draft]:
         """The base, the document's examples with its IDs, then one change to it at a time."""
@@ -124,7 +126,7 @@ class Happy:
 
         def sizes() -> Iterator[Draft]:
             yield Draft("every optional field", self._request(0, full=True))
-            yield Draft("no body", Inputs(least.path, least.query, least.header, least.cookie))
+            yield Draft(_NO_BODY, Inputs(least.path, least.query, least.header, least.cookie))
             yield Draft("the required parts, with other values", self._request(1))
 
         return interleave([branches(), media_types(), sizes()])

@@ -30,7 +30,7 @@ def close_as_a_whole(schemas: Schemas) -> None:
     for name, schema in written.items():
         if isinstance(schema, dict) and _forbids_its_own(name, written):
             schemas.sources[name].warn(
-                "additionalProperties: false forbids its inherited or added fields; they are allowed"
+                "additionalProperties: false forbids inherited or added fields; they are allowed"
             )
             defs[name] = opened(schema) | {"unevaluatedProperties": False}
     while wanted:
