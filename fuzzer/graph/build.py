@@ -107,7 +107,8 @@ def _puts_one(graph: Graph, node: Node, route: Route) -> bool:
     """A PUT of one object on a collection that nothing else adds to."""
     kind = graph.kinds.get(route.shape)
     shapes = [flatten(body.schema, graph.api.defs) for body in node.operation.bodies[:1]]
-    one = any(shape.get("type") != "array" for shape in shapes)
+    fields = [field for shape in shapes for field in shape.get("properties", {}).values()]
+    one = any(flatten(field, graph.api.defs).get("type") != "array" for field in fields)
     return kind is not None and bool(kind.parameters) and not kind.makers and one
 
 
@@ -147,6 +148,9 @@ def _find_needs(graph: Graph, node: Node, route: Route) -> None:
         alike = graph.kinds_called(kind.noun, node.operation.path, exactly=True)
         for position, name in enumerate(key.parameters):
             named = graph.named_kinds(name, node.operation.path) if position == 0 else ()
+            if len(key.parameters) > 1:  # the parts of one key belong to one resource
+                named = (*graph.named_kinds(key.parameters[-1], node.operation.path), *named)
+            named = named or _namesakes(graph, kind, name)
             own = (kind.id,) if kind.makers else ()
             kinds = tuple(dict.fromkeys((*own, *alike, kind.id, *named)))
             place = f"{key.collection}/{position}"
@@ -156,6 +160,14 @@ def _find_needs(graph: Graph, node: Node, route: Route) -> None:
         node.subject, node.keys = None, ()
     elif node.subject:
         _serve_subject(graph, node)
+
+
+def _namesakes(graph: Graph, kind: Kind, parameter: str) -> tuple[str, ...]:
+    """`/raw/{filepath}` takes what `/contents/{filepath}` makes, if nothing else supplies it."""
+    name = plain(parameter)
+    if kind.supplied or name in KEY_WORDS:
+        return ()
+    return tuple(k.id for k in graph.kinds.values() if k.supplied and name in k.parameters)[:3]
 
 
 def _serve_subject(graph: Graph, node: Node) -> None:

@@ -25,6 +25,7 @@ UNWANTED = _says(
     r"|cannot be (set|changed|modified|updated|used)|not both|only one of|mutually|does not match"
 )
 TAKEN = _says(r"already|duplicate|\btaken\b|unique|in use|conflict")
+STALE = _says(r"not match|mismatch|stale|out.?(of.)?date|optimistic|(version|revision) conflict")
 NO_SUCH = _says(
     r"not (be )?found|(not|n't) exist|no such|unknown (?!field)|invalid (pk|id|ref)|foreign key"
     r"|must exist|could not find|cannot find|unable to find|non.?existent|integrity"
@@ -38,6 +39,9 @@ _QUOTED = re.compile(r"""[`'"‘“]([^`'"’”]{1,80})[`'"’”]""")
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,15}(?:\.\d+)?(?!\w)")
 _POSITION = _says(r"(line|column|position|offset|char|index)\s*:?\s*\d+")
 _EXAMPLE = _says(r"""(?:e\.g\.|example|such as|like|try)[,:]?\s+[`'"]?([^\s`'",)]+)""")
+_PIXEL = (  # the smallest PNG, in base64
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+)
 _BY_WORD: tuple[tuple[re.Pattern[str], tuple[Json, ...]], ...] = (
     (_says(r"e-?mail"), ("ada.lovelace@example.com",)),
     (_says(r"uuid|guid"), ("6f1c1a52-7ab1-4c0d-9e57-3d2f8a9b0c11",)),
@@ -48,6 +52,7 @@ _BY_WORD: tuple[tuple[re.Pattern[str], tuple[Json, ...]], ...] = (
     (_says(r"\bur[li]\b"), ("https://example.invalid/hook",)),
     (_says(r"password"), ("Corr3ct-Horse-Battery!",)),
     (_says(r"colou?r|hex"), ("#00aabb", "00aabb")),
+    (_says(r"image|\bpng\b|picture"), (_PIXEL,)),
     (_says(r"base ?64"), ("cnVicmlj",)),
     (_says(r"\bcron"), ("0 0 * * *",)),
     (_says(r"\bip(v4)?\b"), ("192.0.2.1",)),

@@ -10,7 +10,7 @@ from ...core.case import ABSENT, Inputs, Spot
 from ...core.exchange import Exchange
 from ...core.operation import Json
 from ..cases import OperationCases
-from .advice import MISSING, NO_SUCH, TAKEN, UNWANTED, allowed_values, suggested
+from .advice import MISSING, NO_SUCH, STALE, TAKEN, UNWANTED, allowed_values, suggested
 from .complaints import Complaint, complaints
 from .locate import guesses, locate
 
@@ -99,6 +99,8 @@ def _at(
     if current is ABSENT:
         first = optional[spot] if spot in optional else cases.value_for(inputs, spot)
         values = chain(allowed_values(message, "")[:1], [first], values)
+    elif STALE.search(message):  # the resource itself may hold the value, such as its version
+        yield Repair(inputs, (spot,), "reference")
     elif TAKEN.search(message):
         yield Repair(inputs, (spot,), "taken")
         return

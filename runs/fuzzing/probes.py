@@ -77,7 +77,7 @@ async def _after_delete(fuzzer: Fuzzer, kind: Kind, drafts: list[Draft]) -> None
     # Reads first, and last of all a PUT, which may bring the resource back.
     for draft in sorted(drafts, key=lambda d: (d.node.writes, d.node.makes == kind.id)):
         ghost = agent.aimed_at(draft.node.endpoint, resource)
-        if ghost is None or not any(need.kinds[0] == kind.id for need in draft.refs.values()):
+        if ghost is None or not any(kind.id in need.kinds[:1] for need in draft.refs.values()):
             continue
         why = f"{spot_name(next(iter(ghost.homes)))} names a resource that was deleted"
         case = replace(ghost.case, tier=Tier.EDGE, why=why, labelled=False)

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from ...core.case import Spot
 from ...core.operation import Json
 from ...fuzzer.graph import Effect, Need
+from ...fuzzer.graph.words import plain
 from .draft import Binding, Draft, Pick, Resource
 from .drafting import Drafter
 from .world import World, target_spot
@@ -78,6 +79,9 @@ class Binder:
         if home and (draft.stale or not home.gone):
             unsure = (Pick(home, name, False) for name in home.fields)
             return self._key(draft, spot, home) or next(unsure, None)
+        for relative in () if need.kinds else family.values():
+            if plain(need.name) in relative.fields:
+                return Pick(relative, plain(need.name), sure=False)
         related = (family.get((kind, need.role)) for kind in need.kinds)
         resource = next(filter(None, related), None) or await self._own(draft, spot, making)
         if resource and (pick := self._key(draft, spot, resource)):

@@ -54,9 +54,22 @@ class Explorer:
 
     async def retry(self, tries: int) -> None:
         waiting = [s.node for e, s in self.searches.items() if e not in self.agent.working]
+        await self.agent.each(self._empty_lists(waiting), self._list_again)
         for makes in (True, False):
             group = [node for node in waiting if bool(node.makes) == makes and self._hopeful(node)]
             await self.agent.each(group, lambda node: self.reach(node, tries))
+
+    def _empty_lists(self, waiting: Sequence[Node]) -> list[str]:
+        """Lists that may now show what other requests made on the side."""
+        agent = self.agent
+        kinds = {k: None for n in waiting for need in n.path_needs.values() for k in need.kinds}
+        empty = (agent.graph.kinds[kind] for kind in kinds if not agent.world.usable(kind))
+        return [name for kind in empty for name in kind.listers[:1] if name in agent.working]
+
+    async def _list_again(self, endpoint: str) -> None:
+        attempt = await self.agent.attempt(self.agent.working[endpoint])
+        if attempt.succeeded:
+            self.agent.world.look(attempt, even_own=True)
 
     def _hopeful(self, node: Node) -> bool:
         best = self.searches[node.endpoint].best
@@ -109,6 +122,9 @@ class Explorer:
 
     async def _settle_maker(self, attempt: Attempt, draft: Draft) -> None:
         agent, node = self.agent, draft.node
+        # It accepted a name that nothing had, so the name is its own and no reference.
+        made_up = tuple(s for s in draft.refs if s[0] != "path" and s not in attempt.binding.picks)
+        draft = (agent.drafter.made_unique(draft, made_up) if made_up else None) or draft
         agent.creating[node.endpoint] = draft
         if not node.chooses_key:
             draft = await self._with_keys(draft)

@@ -208,7 +208,7 @@ class World:
         ]
         return resource.kind, repr(parents), primary_key(resource.fields)
 
-    def look(self, attempt: Attempt) -> list[Resource]:
+    def look(self, attempt: Attempt, *, even_own: bool = False) -> list[Resource]:
         """Remembers what a read revealed, and returns all of it."""
         node = attempt.draft.node
         kind = node.lists or node.subject or node.operation.path
@@ -220,7 +220,11 @@ class World:
         known = {primary_key(resource.fields) for resource in self.seen[kind]}
         for resource in found:
             key = primary_key(resource.fields)
-            if key in ours or self.marked(resource.fields) or not resource.fields:
+            if (
+                key in ours
+                or not resource.fields
+                or (not even_own and self.marked(resource.fields))
+            ):
                 continue
             if key and node.lists and len(self.foreign[kind]) < _FOREIGN_KEYS:
                 self.foreign[kind].add(key)
