@@ -47,6 +47,7 @@ class EndpointPlan:
     weight: float = 1.0
     p95_ms: float = 200.0
     error_rate: float = 0.01
+    hangs: bool = False  # it timed out in set-up, so it must not be given every connection
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from .exchange import Exchange, Failure, Outcome, is_error
 from .histogram import Histogram
 from .rule_tally import RuleTally
 from .samples import Sample, SampleSet
+from .trend import Trend
 
 __all__ = ["ClientTally", "EndpointTally", "Sample", "SecondTally", "Tally"]
 
@@ -23,6 +24,7 @@ class EndpointTally:
     turned_away: Histogram = field(default_factory=Histogram)  # 4xx and drops, which are fast
     service: Histogram = field(default_factory=Histogram)  # as `served`, from sending; rate only
     first_byte: Histogram = field(default_factory=Histogram)  # answers with no declared length
+    trend: Trend = field(default_factory=Trend)  # of `served`, by due time; rate only
     checked: int = 0  # of the answers that have a schema
     unchecked: int = 0
 
@@ -62,6 +64,7 @@ class EndpointTally:
         self.turned_away.merge(other.turned_away)
         self.service.merge(other.service)
         self.first_byte.merge(other.first_byte)
+        self.trend.merge(other.trend)
         self.checked += other.checked
         self.unchecked += other.unchecked
 
@@ -130,7 +133,7 @@ class Tally:
     leftovers: list[str] = field(default_factory=list)  # the first MAX_LEFTOVERS
     leftover_count: int = 0
     untracked: Counter[str] = field(default_factory=Counter)  # creates with no key, by endpoint
-    stopped: str = ""  # why it ended early
+    stopped: str = ""  # why it ended early, or did not send all its load
     serials_used: int = 0
     rules: RuleTally = field(default_factory=RuleTally)
     transport: str = ""

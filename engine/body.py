@@ -45,6 +45,11 @@ class BodyBuffer:
         self._kept = bytearray()
 
 
+def too_large(body: bytes, encoding: bytes) -> bool:
+    """Whether gzip's trailer says that the content is over the limit. Inflating it takes long."""
+    return b"gzip" in encoding.lower() and int.from_bytes(body[-4:], "little") > MAX_BODY_BYTES
+
+
 def decode(body: bytes, encoding: bytes, limit: int = MAX_BODY_BYTES) -> tuple[bytes, bool]:
     """Up to `limit` bytes of the content, and whether there is more that was not read."""
     name = encoding.strip().lower()

@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import anyio
 
-from ..core.exchange import Failure, Request
+from ..core.exchange import Exchange, Failure, Request
 from .rows import PoolRows, Row, RowStack
 from .sender import Sender
 from .workbench import Workbench
 
 _GONE = (404, 410)
+_PASSING = (401, 409, 423, 429)  # with 5xx and no answer, the refusals that may not last
 _REFUSALS_IN_A_ROW = 200
+_ALONE_WEIGHT = 10  # one at a time, each refusal takes longer and says more
 _RETRY_AFTER = 0.25  # seconds
 
 
@@ -24,43 +26,47 @@ class CleanUp:
     async def run(self) -> None:
         """Pools are listed parents first. If cancelled, it leaves the rows for `list_leftovers`."""
         for rows in reversed(self._bench.pools.values()):
+            if not rows.pool.delete:
+                continue
             self._refusals = 0
-            if rows.pool.delete:
-                await self._empty(rows, rows.fresh, retries=rows.doubtful)
-                if len(rows.doubtful):
-                    await anyio.sleep(_RETRY_AFTER)
-                    await self._empty(rows, rows.doubtful, retries=None)
+            for stack in (rows.fresh, rows.doubtful):
+                async with anyio.create_task_group() as group:
+                    for _ in range(min(self._sender.concurrency, len(stack))):
+                        group.start_soon(self._delete_each, rows, stack, False)
+            if len(rows.refused):  # one at a time: some servers fail only when writes overlap
+                await anyio.sleep(_RETRY_AFTER)
+                self._refusals = 0
+                for stack in (rows.refused, rows.fresh, rows.doubtful):
+                    await self._delete_each(rows, stack, True)
 
     def list_leftovers(self) -> None:
         for rows in self._bench.pools.values():
-            for stack in (rows.fresh, rows.doubtful):
+            for stack in (rows.fresh, rows.doubtful, rows.refused):
                 while (row := stack.pop()) is not None:
                     self._leave(rows, row)
                 stack.close()
 
-    async def _empty(self, rows: PoolRows, stack: RowStack, retries: RowStack | None) -> None:
-        async with anyio.create_task_group() as group:
-            for _ in range(min(self._sender.concurrency, len(stack))):
-                group.start_soon(self._delete_each, rows, stack, retries)
-
-    async def _delete_each(self, rows: PoolRows, stack: RowStack, retries: RowStack | None) -> None:
+    async def _delete_each(self, rows: PoolRows, stack: RowStack, alone: bool) -> None:
         assert rows.pool.delete
         while not self._hopeless() and (row := stack.pop()) is not None:
             try:
-                status = await self._delete(rows.pool.delete.fill(row))
+                exchange = await self._delete(rows.pool.delete.fill(row))
             except anyio.get_cancelled_exc_class():
                 stack.push(row)
                 raise
+            status = exchange.status
             if 200 <= status < 300 or status in _GONE:
                 self._refusals = self._timeouts = 0
                 continue
-            self._refusals += 1
-            if retries is not None and (not 0 < status < 500 or status in (401, 429)):
-                retries.push(row)
+            self._refusals += _ALONE_WEIGHT if alone else 1
+            if exchange.failure is Failure.TIMEOUT:
+                self._timeouts += self._sender.concurrency if alone else 1
+            if not alone and (not 0 < status < 500 or status in _PASSING):
+                rows.refused.push(row)
             else:
                 self._leave(rows, row)
 
-    async def _delete(self, request: Request) -> int:
+    async def _delete(self, request: Request) -> Exchange:
         bench = self._bench
         credentials = bench.packer.credentials
         if learned := bench.packer.jar.pairs(request.target):
@@ -73,8 +79,7 @@ class CleanUp:
             arrived = exchange.failure not in (Failure.REFUSED, Failure.UNSENT)
         finally:
             bench.rest.cleanup_requests += arrived
-        self._timeouts += exchange.failure is Failure.TIMEOUT
-        return exchange.status
+        return exchange
 
     def _hopeless(self) -> bool:
         """A long run of refusals gives up on one pool, and a round of timeouts on all."""

@@ -47,7 +47,9 @@ class Job:
     )
     fill: Fill
 
-    def __init__(self, lane: Lane, index: int, step: Step, measured: bool) -> None:
+    def __init__(
+        self, lane: Lane, index: int, step: Step, measured: bool, stuck: bool = False
+    ) -> None:
         self.lane = lane
         self.index = index
         self.step = step
@@ -56,6 +58,6 @@ class Job:
         self.uses_rows = step.capture is not None or step.consumes is not None
         self.version = 0  # the packer's, when `fill` was compiled
         self.payload: Any = None  # when it is the same every time
-        self.stuck = False  # its last request timed out
+        self.stuck = stuck  # its last request timed out
         self.readings: dict[int, Reading] = {}  # by status
         self.sightings: dict[tuple[Outcome, str], Sighting] = {}  # by outcome and schema miss

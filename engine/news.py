@@ -40,6 +40,7 @@ class Batch:
     """What happened since the last batch. Raw times: sorting them would stall the sending."""
 
     second: int = 0
+    elapsed: float = 0.0  # of the measured phase, at its end
     groups: list[Alike] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
     repeats: list[tuple[SampleKey, int, int]] = field(default_factory=list)
@@ -56,6 +57,8 @@ class Batch:
             counts.unchecked += group.unchecked
             if group.service_times and is_served(group.outcome):
                 counts.service.extend(array("d", group.service_times))
+                mean = sum(latencies) / len(latencies)
+                counts.trend.add(self.elapsed - mean, mean)
             if group.first_bytes and is_served(group.outcome):
                 counts.first_byte.extend(array("d", group.first_bytes))
         for sample in self.samples:

@@ -63,6 +63,8 @@ class Phase:
             for link in list(self._silence):
                 self._hear(link)
             if not self._silence:
+                if self.tally.client.lost_workers:  # a verdict on part of the load is not a pass
+                    self.tally.stopped = self.tally.stopped or "not every worker finished"
                 return
             if clock() - told >= _NEWS and not quietly:
                 told = clock()

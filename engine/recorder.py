@@ -14,7 +14,7 @@ from ..core.case import Tier
 from ..core.contract import BodyCheck, SchemaMiss
 from ..core.exchange import MAX_BODY_BYTES, Exchange, Failure, Outcome, is_error
 from ..core.samples import SAMPLE_BODY_BYTES, Sample, SampleKey
-from .body import decode
+from .body import decode, too_large
 from .channel import clock
 from .head import GarbledError, Head
 from .job import Job
@@ -149,7 +149,8 @@ class Recorder:
         rules, began = job.lane.rules, clock()
         limit = _RULED_BODY if rules else _SMALL_BODY
         affordable = self._checks_paid_until - began < _CHECKING_BURST / _CHECKING_SHARE
-        if (rules or reading.accepts) and (affordable or group.untried):
+        checkable = reading.accepts and not channel.cut and not too_large(body, head.encoding)
+        if (rules or checkable) and (affordable or group.untried):
             limit, group.untried = MAX_BODY_BYTES, False
         content, more = decode(body, head.encoding, limit)
         cut = more or channel.cut

@@ -61,3 +61,4 @@ class PoolRows:
         self.pool = pool
         self.fresh = RowStack()
         self.doubtful = RowStack()  # a delete was tried and may have worked: for clean-up alone
+        self.refused = RowStack()  # clean-up tried once, and will try again

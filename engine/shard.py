@@ -165,6 +165,7 @@ class Shard:
             # The answers that just miss the end of a timed phase do not make a second of their own.
             planned = plan.load.seconds or math.inf
             batch.second = int(max(0.0, start - _BATCH) if start > planned else start)
+            batch.elapsed = now - driver.began
             rest.seconds = (now if driver.sending else driver.ended) - driver.began
         rest.phase, rest.stopped, rest.transport = self._phase, self._stopped, network.name
         rest.serials_used = bench.serial - plan.shard - plan.first_serial

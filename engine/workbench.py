@@ -41,7 +41,7 @@ class Workbench:
 
     def jobs(self, measured: bool) -> list[list[Job]]:
         return [
-            [Job(lane, index, step, measured) for index, step in enumerate(endpoint.steps)]
+            [Job(lane, n, step, measured, endpoint.hangs) for n, step in enumerate(endpoint.steps)]
             for lane, endpoint in zip(self.lanes, self.plan.endpoints, strict=True)
         ]
 

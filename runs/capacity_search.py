@@ -97,6 +97,10 @@ def _judge(plan: Plan, rate: float, seconds: float, tally: Tally) -> _Step:
         slowest = max(tally.endpoints, key=lambda name: _p95(tally, name), default=None)
         problem = f"only {tally.requests / tally.seconds:,.0f} a second were answered"
         return _Step(rate, tally, problem, slowest, certain=bool(tally.unsent_requests))
+    growth, name = max(((c.trend.growth, n) for n, c in tally.endpoints.items()), default=(0, ""))
+    if growth > 1 - _KEPT_UP:
+        problem = f"{name} fell behind, by {growth * 1000:,.0f} ms more each second"
+        return _Step(rate, tally, problem, name, certain=False)
     return _Step(rate, tally)
 
 

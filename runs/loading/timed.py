@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import anyio
 
+from ...core.exchange import Failure
 from ...core.plan import Plan
 from ...core.progress import Progress
 from ...core.tally import Tally
@@ -36,6 +37,12 @@ class Timed:
         with contextlib.suppress(HaltError):
             if not session.courier.halted:
                 self.plan = await self.planner.plan(await choose_drafts(session, nodes))
+        endpoints = (replace(e, hangs=self._hung(e.endpoint)) for e in self.plan.endpoints)
+        self.plan = replace(self.plan, endpoints=tuple(endpoints))
+
+    def _hung(self, endpoint: str) -> bool:
+        search = self.session.explorer.searches.get(endpoint)
+        return bool(search and search.best and search.best.exchange.failure is Failure.TIMEOUT)
 
     @property
     def origins(self) -> dict[str, Counter[str]]:

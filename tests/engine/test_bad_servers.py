@@ -4,15 +4,17 @@ import gzip
 import subprocess
 import sys
 from dataclasses import replace
+from operator import itemgetter
 
 import pytest
 
-from rubric.core.case import Tier
 from rubric.core.plan import EndpointPlan
 from rubric.core.target import Credentials
 from rubric.engine.body import BodyBuffer, Room
 from rubric.runs import measure
-from support.plans import get, plan, run, sent, step
+from support.cli import COMMAND
+from support.loaded import arguments, load
+from support.plans import get, plan, run, step
 from support.raw_server import after, by_path, raw_server, response
 
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -37,27 +39,37 @@ def test_each_kind_of_bad_answer_costs_only_its_own_endpoint():
         "drip": drip,
         "endless": endless,
         "garbage": lambda seen: b"\xff\xfe\x00",
-        "reset": lambda seen: seen.reset(),
+        "abort": lambda seen: seen.reset(),
         "bomb": lambda seen: bomb,
     }
     with raw_server(by_path(**handlers)) as server:
-        endpoints = [get(f"/{name}", {"type": "object"}) for name in [*handlers, "good"]]
-        tally = run(plan(server.url, *endpoints, requests=28, timeout=2.0))
-    outcomes = {name: dict(counts.outcomes) for name, counts in tally.endpoints.items()}
-    expected = {"hang": "timeout", "drip": "timeout", "endless": "timeout", "garbage": "garbled"}
-    expected |= {"reset": "dropped", "bomb": 200, "good": 200}
-    assert outcomes == {f"GET /{k}": {(Tier.HAPPY, v): 4} for k, v in expected.items()}
-    assert server.count == sent(tally)
-    assert measure.endpoint_figures(tally, "GET /hang")["p50_ms"] >= 2000
-    assert measure.endpoint_figures(tally, "GET /bomb")["checked_pct"] == 0
-    summary = measure.summary_figures(tally)
-    assert (summary["timeouts"], summary["connection_drops"]) == (12, 8)
+        paths = [f"/{name}" for name in [*handlers, "good"]]
+        result = load(server.url, "--requests 28 --timeout 2", paths)
+    expected = dict.fromkeys(paths[:3], ("FAILED", 0, 4, 0))
+    expected |= dict.fromkeys(paths[3:5], ("FAILED", 0, 0, 4))
+    expected |= dict.fromkeys(paths[5:], ("PASSED", 4, 0, 0))
+    figures = itemgetter("status", "status_2xx", "timeouts", "connection_drops")
+    assert {path: figures(result.endpoints[f"GET {path}"]) for path in paths} == expected
+    assert (result.code, server.count) == (1, result.sent)
+    assert result.endpoints["GET /hang"]["p50_ms"] >= 2000
+    assert result.endpoints["GET /bomb"]["checked_pct"] == 0
+    assert (result.summary["timeouts"], result.summary["connection_drops"]) == (12, 8)
+
+
+def test_an_endpoint_that_hung_in_set_up_is_not_given_every_connection():
+    with raw_server(by_path(hang=after(60))) as server:
+        flags = "--duration 1s --timeout 1.5 --concurrency 4"
+        result = load(server.url, flags, ["/hang", "/good"])
+    assert result.endpoints["GET /hang"]["timeouts"] == 2
+    assert result.endpoints["GET /good"]["status_2xx"] > 10
 
 
 def test_under_a_rate_a_hanging_endpoint_leaves_connections_to_the_others():
     with raw_server(by_path(hang=after(60))) as server:
-        load = plan(server.url, get("/hang"), get("/good"), rate=100.0, duration=1.0, timeout=2.0)
-        tally = run(load)
+        sending = plan(
+            server.url, get("/hang"), get("/good"), rate=100.0, duration=1.0, timeout=2.0
+        )
+        tally = run(sending)
     assert tally.endpoints["GET /good"].statuses == {200: 50}
     assert (tally.endpoints["GET /hang"].errors, tally.unsent_requests) == (15, 35)
 
@@ -69,12 +81,13 @@ def test_in_a_closed_loop_a_hanging_endpoint_does_not_starve_the_others():
     assert tally.endpoints["GET /good"].requests > 3 * tally.endpoints["GET /hang"].requests
 
 
-def test_a_server_that_dies_ends_the_phase():
+def test_a_server_that_dies_ends_the_run_and_the_report_is_written():
     with raw_server(lambda seen: server.die() if server.count == 50 else response()) as server:
-        tally = run(plan(server.url, duration=120, concurrency=2))
-    assert tally.stopped == "the server stopped accepting connections"
-    assert tally.endpoints["GET /"].statuses[200] >= 48
-    assert 0 < tally.endpoints["GET /"].errors < 40 * 2 * (tally.seconds + 1)
+        result = load(server.url, "--duration 120s --concurrency 2")
+    assert result.code == 1 and "the server stopped" in result.text.lower()
+    counts, seconds = result.endpoints["GET /a"], result.summary["duration_seconds"]
+    assert counts["status_2xx"] + result.summary["setup_requests"] >= 48 and seconds < 60
+    assert 0 < counts["connection_drops"] < 40 * 2 * (seconds + 1)
 
 
 def test_unfinished_bodies_share_a_fixed_amount_of_memory():
@@ -113,9 +126,9 @@ def test_cookies_go_back_to_the_server_but_never_replace_the_users():
 
     steps = step("/set"), step("/signup", method="POST"), step("/deep/x"), step("/unset"), step("/")
     with raw_server(handler) as server:
-        load = plan(server.url, EndpointPlan("all", steps), requests=5, concurrency=1)
+        sending = plan(server.url, EndpointPlan("all", steps), requests=5, concurrency=1)
         credentials = Credentials(cookies=(("mine", "1"),))
-        run(replace(load, target=replace(load.target, credentials=credentials)))
+        run(replace(sending, target=replace(sending.target, credentials=credentials)))
     assert [seen.headers["cookie"] for seen in server.seen] == [
         "mine=1",
         "node=7; mine=1",
@@ -125,27 +138,13 @@ def test_cookies_go_back_to_the_server_but_never_replace_the_users():
     ]
 
 
-LIMITED = """
-import resource, sys
-resource.setrlimit(resource.RLIMIT_NOFILE, (64, int(sys.argv[2])))
-from rubric.core.errors import TargetError
-from support.plans import plan, run
-try:
-    print(run(plan(sys.argv[1], requests=200, concurrency=200)).endpoints["GET /"].statuses)
-except TargetError as error:
-    print(error)
-"""
-
-
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on open files")
-@pytest.mark.parametrize(
-    ("hard", "words", "count"), [(64, "`ulimit -n`", 0), (512, "{200: 200}", 200)]
-)
-def test_the_limit_on_open_files_is_raised_or_named(hard, words, count):
+@pytest.mark.parametrize(("hard", "code", "words"), [(64, 2, "`ulimit -n`"), (512, 0, "PASSED")])
+def test_the_limit_on_open_files_is_raised_or_named(hard, code, words):
+    limited = "sh", "-c", f'ulimit -Sn 64 && ulimit -Hn {hard} && exec "$@"', "sh", *COMMAND
     with raw_server() as server:
-        script = f"import sys; sys.path[:0] = {sys.path!r}\n{LIMITED}"
-        done = subprocess.run(
-            [sys.executable, "-c", script, server.url, str(hard)], capture_output=True, text=True
-        )
-    assert words in done.stdout and not done.stderr
-    assert server.count == count
+        command = *limited, *arguments(server.url, "--requests 200 --concurrency 200")
+        done = subprocess.run(command, capture_output=True, text=True)
+    text = " ".join((done.stdout + done.stderr).split())
+    assert done.returncode == code and words in text and "Traceback" not in text
+    assert server.count == 0 if code else server.connections >= 200

@@ -51,6 +51,20 @@ def test_it_finds_the_limit_and_the_endpoint(limit, fault, words):
     assert best.requests == 200 and len(others) == len(plans) - 1
 
 
+@pytest.mark.parametrize(
+    ("latencies", "most"),
+    [((0.02, 0.06, 0.1, 0.14, 0.18), 40), ((0.02, 0.02, 0.1, 0.02, 0.18), 160)],
+)
+def test_a_queue_that_grows_fails_a_step_before_it_breaches_but_noise_does_not(latencies, most):
+    def spoil(tally, rate, _):
+        for quarter, latency in enumerate(latencies if rate > 40 else ()):
+            tally.endpoints["GET /weak"].trend.add(quarter / 4, latency)
+
+    capacity, *_ = search(spoil, max_rate=160)
+    assert capacity.max_rate == most
+    assert ("GET /weak fell behind, by 160 ms" in capacity.reason) == (most == 40)
+
+
 def test_no_rate_is_good_enough():
     capacity, *_ = search(gives_way_above(0))
     assert (capacity.max_rate, capacity.curve[0].rate) == (None, 1)

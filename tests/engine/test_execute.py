@@ -174,6 +174,23 @@ def test_a_failed_clean_up_request_is_tried_once_more():
     assert (tally.cleanup_requests, store.rows, tally.leftovers) == (8, set(), [])
 
 
+def test_a_server_that_fails_when_deletes_overlap_is_cleaned_up_one_at_a_time():
+    store = Store()
+
+    async def locking(seen):
+        if seen.method == "DELETE":
+            crowded = server.in_flight > 1
+            await asyncio.sleep(0.002)
+            if crowded or server.in_flight > 1:
+                return response(500)
+        return await store(seen)
+
+    with raw_server(locking) as server:
+        tally = run(plan(server.url, CREATES, requests=300))
+    assert (store.rows, tally.leftovers, server.count) == (set(), [], sent(tally))
+    assert tally.cleanup_requests > 300
+
+
 def test_creates_with_no_delete_or_no_id_are_reported():
     answers = iter([response(201, {"id": 5}), response(201, b"done")])
     with raw_server(lambda seen: next(answers)) as server:

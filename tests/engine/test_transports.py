@@ -1,6 +1,6 @@
 """TLS, HTTP/2 and proxies, and the messages when a connection cannot be made."""
 
-import socket
+import socketserver
 import ssl
 import threading
 from contextlib import contextmanager, suppress
@@ -8,15 +8,18 @@ from contextlib import contextmanager, suppress
 import anyio
 import pytest
 import trustme
+from fastapi import FastAPI
 from h2.config import H2Configuration
 from h2.connection import H2Connection
 from h2.events import StreamEnded
 
+import rubric
 from rubric.core.errors import RubricError
 from rubric.core.exchange import Failure, Request
 from rubric.core.target import Target, Transport
 from rubric.engine.client import check_reachable, http_client
 from rubric.engine.sender import open_sender
+from support.loaded import load
 from support.plans import CREATES, Store, get, plan, run, sent
 from support.raw_server import after, by_path, raw_server, response
 
@@ -126,8 +129,8 @@ def test_no_server_and_no_proxy():
 def test_load_through_a_proxy():
     with raw_server() as proxy:
         transport = Transport(proxy=proxy.url)
-        load = plan("http://api.invalid", get("/a?b=%20"), transport=transport, concurrency=4)
-        tally = run(load)
+        sending = plan("http://api.invalid", get("/a?b=%20"), transport=transport, concurrency=4)
+        tally = run(sending)
     assert proxy.counts() == {"GET http://api.invalid/a?b=%20": 100}
     assert proxy.connections == 4
     assert tally.transport == "HTTP/1.1 through a proxy (httpx)"
@@ -148,31 +151,32 @@ def test_httpx_names_failures_as_the_fast_path_does(tls):
 
 @contextmanager
 def http2_server(tls):
-    """Serves one connection."""
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with suppress(OSError):
+                peer = tls.wrap_socket(self.request, server_side=True) if tls else self.request
+                with peer:
+                    talk(peer)
 
-    def serve():
-        peer = listener.accept()[0]
-        with tls.wrap_socket(peer, server_side=True) if tls else peer as peer:
-            connection = H2Connection(H2Configuration(client_side=False))
-            connection.initiate_connection()
-            while data := peer.recv(65536):
-                for event in connection.receive_data(data):
-                    if isinstance(event, StreamEnded):
-                        streams.append(event.stream_id)
-                        connection.send_headers(event.stream_id, [(":status", "200")])
-                        connection.send_data(event.stream_id, b"{}", end_stream=True)
-                peer.sendall(connection.data_to_send())
-
-    def serve_until_reset():
-        with suppress(OSError):
-            serve()
+    def talk(peer):
+        connection = H2Connection(H2Configuration(client_side=False))
+        connection.initiate_connection()
+        head = [(":status", "200"), ("content-type", "application/json")]
+        while data := peer.recv(65536):
+            for event in connection.receive_data(data):
+                if isinstance(event, StreamEnded):
+                    streams.append(event.stream_id)
+                    connection.send_headers(event.stream_id, head)
+                    connection.send_data(event.stream_id, b"{}", end_stream=True)
+            peer.sendall(connection.data_to_send())
 
     streams = []
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=serve_until_reset, daemon=True)
-        thread.start()
-        yield f"http{'s' if tls else ''}://127.0.0.1:{listener.getsockname()[1]}", streams
-        thread.join()
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_address[1]}", streams
+        finally:
+            server.shutdown()
 
 
 @pytest.mark.parametrize("secure", [False, True])
@@ -183,3 +187,32 @@ def test_load_over_http2(tls, secure):
         tally = run(plan(url, transport=transport, requests=20, concurrency=1))
     assert (len(streams), tally.endpoints["GET /"].statuses) == (20, {200: 20})
     assert tally.transport == "HTTP/2 (httpx)"
+
+
+def test_the_report_names_http2(tls):
+    tls.set_alpn_protocols(["h2"])
+    with http2_server(tls) as (url, streams):
+        result = load(url, "--http2 --ca-file ca.pem --requests 30 --concurrency 3")
+    assert (result.code, result.measured, result.sent) == (0, 30, len(streams))
+    assert result.report["transport"] == "HTTP/2 (httpx)"
+
+
+def test_the_report_names_the_proxy_and_nothing_goes_round_it():
+    with raw_server() as server, raw_server() as proxy:
+        result = load(server.url, f"--proxy {proxy.url} --workers 2")
+    assert (result.code, server.connections) == (0, 0)
+    assert proxy.counts() == {f"GET {server.url}/a": result.sent}
+    assert result.report["transport"] == "HTTP/1.1 through a proxy (httpx)"
+
+
+def test_the_report_names_an_app():
+    app, calls = FastAPI(), []
+
+    @app.get("/a")
+    async def read() -> dict:
+        calls.append(1)
+        return {}
+
+    result = rubric.run(app, requests=30, p95_threshold=20_000)
+    assert result.passed and result.transport == "ASGI (httpx)"
+    assert len(calls) == 30 + result.summary.setup_requests

@@ -1,4 +1,4 @@
-"""Losing a worker or the parent, on this machine and on a real Dask cluster."""
+"""Many workers, and losing one or the parent: on this machine and on a real Dask cluster."""
 
 import json
 import os
@@ -7,23 +7,18 @@ import sys
 import time
 from contextlib import contextmanager
 
+import psutil
 import pytest
+import trustme
 
-from rubric.core.errors import UsageError
 from rubric.engine import cluster
-from rubric.engine.execute import Control
-from rubric.runs import measure
-from support.plans import CREATES, DELETES, Store, plan, run, sent
+from support import cli
+from support.loaded import THINGS, Loaded, arguments, load
+from support.plans import Store
 from support.raw_server import raw_server
 
-psutil = pytest.importorskip("psutil", reason="psutil comes with the distributed extra")
-
-PARENT = """
-import sys
-sys.path[:0] = {path!r}
-from support.plans import CREATES, plan, run
-run(plan({url!r}, CREATES, duration=120, rate=50.0), workers=2, scheduler={scheduler!r})
-"""
+CREATES = "--include ^POST --no-races"
+UNDER_WAY = 60  # more creates than set-up makes
 
 
 def wait_for(condition):
@@ -33,63 +28,100 @@ def wait_for(condition):
         time.sleep(0.05)
 
 
+def senders():
+    running = [p for p in psutil.Process().children() if p.status() != psutil.STATUS_ZOMBIE]
+    return [child for child in running if "rubric.engine.worker" in child.cmdline()]
+
+
+def killing(store, find):
+    """A handler that kills a process once the load is under way."""
+    killed = []
+
+    def handler(seen):
+        if len(store.names) >= UNDER_WAY and not killed:
+            killed.append(find())
+            killed[0].kill()
+        return store(seen)
+
+    return handler
+
+
+def load_apart(url, flags, paths):
+    """In a process of its own, where whatever Dask logs is part of the output."""
+    with cli.started(*arguments(url, flags, paths)) as process:
+        text = process.communicate()[0]
+    return Loaded(process.returncode, text)
+
+
+def check_the_exact_count(flags):
+    store = Store(create_seconds=0.002)
+    with raw_server(store) as server:
+        result = load_apart(
+            server.url, f"--requests 501 --concurrency 5 --no-races {flags}", THINGS
+        )
+    assert sorted(endpoint["status_2xx"] for endpoint in result.endpoints.values()) == [250, 251]
+    assert (server.count, server.most_in_flight, store.rows) == (result.sent, 5, set())
+    client = result.report["client"]
+    assert (result.code, client["workers"], client["lost_workers"]) == (0, 2, 0)
+
+
+def check_the_loss(result, store):
+    assert (result.code, result.report["client"]["lost_workers"]) == (1, 1)
+    assert result.report["reasons"] == ["not every worker finished"]
+    assert result.text.lower().count("lost") == 1 and "Lost 1 of 2 workers" in result.text
+    created = result.endpoints["POST /things"]
+    assert 200 <= created["status_2xx"] == created["requests"] < len(store.names) < 400
+
+
+def check_that_the_load_stops_with_its_parent(flags):
+    store = Store()
+    with raw_server(store) as server:
+        flags = f"{CREATES} --duration 120s --rate 200 {flags}"
+        with cli.started(*arguments(server.url, flags, THINGS)):
+            wait_for(lambda: len(store.names) > UNDER_WAY)
+        # What the parent itself made in set-up is all that remains.
+        wait_for(lambda: str(len(store.names)) not in store.rows)
+        wait_for(lambda: is_quiet(server))
+        assert len(store.rows) < UNDER_WAY / 2
+
+
+def is_quiet(server):
+    count = server.count
+    time.sleep(0.5)
+    return server.count == count
+
+
+def test_two_processes_give_the_exact_count_and_unique_names():
+    check_the_exact_count("--workers 2")
+
+
+def test_a_lost_process_is_reported_and_its_share_is_not_sent_again():
+    store = Store()
+    with raw_server(killing(store, lambda: senders()[0])) as server:
+        result = load(server.url, f"{CREATES} --requests 400 --rate 200 --workers 2", THINGS)
+    check_the_loss(result, store)
+    assert not senders()
+
+
+def test_losing_every_worker_keeps_what_was_counted():
+    with raw_server(killing(store := Store(), lambda: senders()[0])) as server:
+        result = load(server.url, f"{CREATES} --duration 120s --rate 30 --workers 1", THINGS)
+    assert 0 < result.measured < len(store.names)
+    assert (result.code, result.report["reasons"]) == (1, ["every worker was lost"])
+
+
+def test_the_load_stops_and_cleans_up_when_the_parent_is_killed():
+    check_that_the_load_stops_with_its_parent("--workers 2")
+
+
 @contextmanager
-def started(*arguments):
+def dask(*arguments):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, *arguments], **quiet) as process:
+    with subprocess.Popen([sys.executable, "-m", "dask", *arguments], **quiet) as process:
         try:
             yield process
         finally:
             process.kill()
-
-
-def senders(pid):
-    children = psutil.Process(pid).children()
-    running = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in running if "rubric.engine.worker" in child.cmdline()]
-
-
-def kill_once_it_has_sent(find):
-    killed = []
-
-    def watch(tally):
-        if tally.requests and not killed:
-            killed.append(find())
-            killed[0].kill()
-
-    return Control(on_tally=watch)
-
-
-def check_that_the_load_stops_with_its_parent(scheduler):
-    store = Store()
-    with raw_server(store) as server:
-        script = PARENT.format(path=sys.path, url=server.url, scheduler=scheduler)
-        with started("-c", script):
-            wait_for(lambda: len(store.rows) > 5)
-        wait_for(lambda: not store.rows)
-        count = server.count
-        time.sleep(0.3)
-        assert server.count == count
-
-
-def test_a_lost_process_is_reported_and_its_share_is_not_sent_again():
-    with raw_server() as server:
-        control = kill_once_it_has_sent(lambda: senders(os.getpid())[0])
-        tally = run(plan(server.url, requests=100, rate=50.0), workers=2, control=control)
-    assert measure.client_health(tally).lost_workers == 1
-    assert 50 <= tally.requests <= server.count < 100
-    assert not senders(os.getpid())
-
-
-def test_losing_every_worker_keeps_what_was_counted():
-    with raw_server() as server:
-        control = kill_once_it_has_sent(lambda: senders(os.getpid())[0])
-        tally = run(plan(server.url, duration=120, rate=50.0), control=control)
-    assert tally.requests and tally.stopped == "every worker was lost"
-
-
-def test_the_load_stops_and_cleans_up_when_the_parent_is_killed():
-    check_that_the_load_stops_with_its_parent(None)
 
 
 # Dask's client leaves sockets of its own to the garbage collector, and tornado warns of its loop.
@@ -97,49 +129,54 @@ def test_the_load_stops_and_cleans_up_when_the_parent_is_killed():
 class TestDask:
     @pytest.fixture(scope="class")
     @classmethod
-    def dask(cls, tmp_path_factory):
+    def workers(cls, tmp_path_factory):
+        """A cluster over TLS, as docs/distributed.md sets it up."""
         pytest.importorskip("distributed")
-        file = tmp_path_factory.mktemp("dask") / "scheduler.json"
+        folder = tmp_path_factory.mktemp("dask")
+        file, ca, own = (str(folder / name) for name in ("scheduler.json", "ca.pem", "own.pem"))
+        issuer = trustme.CA()
+        issuer.cert_pem.write_to_path(ca)
+        issuer.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own)
         local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-        common = *local, "--scheduler-file", str(file)
-        worker = "-m", "dask", "worker", "--no-nanny", "--nthreads", "1", *common
+        common = *local, "--scheduler-file", file, "--tls-ca-file", ca, "--tls-cert", own
+        common += "--protocol", "tls"
+        worker = "worker", "--no-nanny", "--nthreads", "1", *common
         with (
-            started("-m", "dask", "scheduler", "--port", "0", *common),
-            started(*worker) as first,
-            started(*worker),
+            dask("scheduler", "--port", "0", *common),
+            dask(*worker) as first,
+            dask(*worker),
+            pytest.MonkeyPatch.context() as patch,
         ):
-            wait_for(lambda: file.exists() and file.read_text().endswith("}"))
-            address = json.loads(file.read_text())["address"]
-            with raw_server() as server:
-                probe = plan(server.url, requests=2)
-                wait_for(lambda: run(probe, scheduler=address).client.workers == 2)
-            yield address, first
+            patch.setenv("DASK_DISTRIBUTED__COMM__TLS__CA_FILE", ca)
+            patch.setenv("DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT", own)
+            wait_for(lambda: os.path.exists(file) and os.path.getsize(file))
+            address = json.loads((folder / "scheduler.json").read_text())["address"]
+            from distributed import Client, Security
 
-    def test_two_workers_give_the_exact_count(self, dask):
+            security = Security(tls_ca_file=ca, tls_client_cert=own)
+            with Client(address, security=security, set_as_default=False) as client:
+                client.wait_for_workers(2, timeout=90)
+            yield f"--scheduler {address}", first
+
+    def test_two_workers_give_the_exact_count_and_unique_names(self, workers):
+        check_the_exact_count(workers[0])
+
+    def test_the_load_stops_and_cleans_up_when_the_parent_is_killed(self, workers):
+        check_that_the_load_stops_with_its_parent(workers[0])
+
+    def test_it_survives_the_loss_of_a_worker(self, workers):
         store = Store()
-        with raw_server(store) as server:
-            tally = run(plan(server.url, DELETES, CREATES, requests=501), scheduler=dask[0])
-        assert tally.endpoints[DELETES.endpoint].statuses == {204: 251}
-        assert tally.endpoints[CREATES.endpoint].statuses == {201: 250}
-        assert (server.count, store.rows) == (sent(tally), set())
-        assert server.most_in_flight <= 20
-        assert (tally.client.workers, tally.client.lost_workers) == (2, 0)
-
-    def test_the_load_stops_and_cleans_up_when_the_parent_is_killed(self, dask):
-        check_that_the_load_stops_with_its_parent(dask[0])
-
-    def test_it_survives_the_loss_of_a_worker(self, dask):
-        store = Store()
-        with raw_server(store) as server:
-            load = plan(server.url, CREATES, requests=200, rate=50.0)
-            tally = run(load, scheduler=dask[0], control=kill_once_it_has_sent(lambda: dask[1]))
+        with raw_server(killing(store, lambda: workers[1])) as server:
+            flags = f"{CREATES} --requests 400 --rate 200 {workers[0]}"
+            result = load_apart(server.url, flags, THINGS)
             wait_for(lambda: not store.rows)  # the lost worker's sending process cleaned up too
-        assert tally.client.lost_workers == 1
-        assert 100 <= tally.requests <= len(store.names) < 200
+        check_the_loss(result, store)
 
     @pytest.mark.parametrize("address", ["tcp://127.0.0.1:1", "nonsense://127.0.0.1:1"])
-    def test_no_scheduler(self, address, monkeypatch):
+    def test_no_scheduler_is_refused_before_any_request(self, address, monkeypatch):
         pytest.importorskip("distributed")
         monkeypatch.setattr(cluster, "_CONNECT", 0.3)
-        with pytest.raises(UsageError, match="dask scheduler"):
-            run(plan("http://api.invalid"), scheduler=address)
+        with raw_server() as server:
+            result = cli.rubric(*arguments(server.url, f"--scheduler {address}"))
+        assert (result.code, server.count) == (2, 0)
+        assert "`dask scheduler`" in " ".join(result.text.split())
