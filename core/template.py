@@ -11,7 +11,7 @@ from urllib.parse import quote
 from .exchange import Request
 from .operation import Json
 
-Escape: TypeAlias = Literal["url", "json", "json_url", "xml", "header", "raw"]
+Escape: TypeAlias = Literal["url", "segments", "json", "json_url", "xml", "header", "raw"]
 
 _HEADER_SAFE = bytes(range(0x20, 0x7F))
 
@@ -33,6 +33,13 @@ def _in_url(value: Json) -> bytes:
     return text if text.replace(b"-", b"").isalnum() else quote(text, safe="").encode()
 
 
+def _in_segments(value: Json) -> bytes:
+    """Keeps its slashes, unless that could make the path name something else."""
+    pieces = as_text(value).split("/")
+    unsafe = any(piece in ("", ".", "..") for piece in pieces)
+    return _in_url(value) if unsafe else b"/".join(map(_in_url, pieces))
+
+
 def _in_json(value: Json) -> bytes:
     """A whole value, quotes included."""
     return (encode_basestring_ascii(value) if type(value) is str else json.dumps(value)).encode()
@@ -40,6 +47,7 @@ def _in_json(value: Json) -> bytes:
 
 ESCAPES: Mapping[Escape, Callable[[Json], bytes]] = {
     "url": _in_url,
+    "segments": _in_segments,
     "json": _in_json,
     "json_url": lambda value: quote(json.dumps(value), safe="").encode(),
     "xml": lambda value: utf8(escape(as_text(value))),

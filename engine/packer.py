@@ -56,7 +56,7 @@ class Packer:
 
         target = marked(template.target)
         headers = tuple((name, marked(value)) for name, value in template.headers)
-        unescaped = any(slot.escape not in ("url", "json_url") for slot in slots)
+        unescaped = any(slot.escape not in ("url", "segments", "json_url") for slot in slots)
         body = None if template.body is None else marked(template.body)
         message = self._message(Template(template.method, target, headers, body), {})
         if not slots:

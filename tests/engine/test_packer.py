@@ -30,3 +30,20 @@ async def test_compiled_and_plain_encoding_agree(template):
     for value in (7, -1, True, "plain-1_2.~", "a/b c%b", 'é"\\<\r\n\r\n', "\ud800", "x\n", 2**70):
         values = {"id": value, "name": value}
         assert fill(values) == bytes(address(template.fill(values), "api.invalid", CREDENTIALS))
+
+
+@pytest.mark.parametrize(
+    ("escape", "value", "expected"),
+    [
+        ("url", -5, b"-5"),
+        ("url", True, b"true"),
+        ("url", "9f-2c", b"9f-2c"),
+        ("url", "é/ 1", b"%C3%A9%2F%201"),
+        ("segments", "shelves/a b", b"shelves/a%20b"),
+        ("segments", "shelves/../a", b"shelves%2F..%2Fa"),
+        ("segments", "shelves/", b"shelves%2F"),
+        ("json", 'é"', b'"\\u00e9\\""'),
+    ],
+)
+def test_escapes(escape, value, expected):
+    assert Template("GET", (), body=(Slot("id", escape),)).fill({"id": value}).body == expected
