@@ -19,14 +19,16 @@ TABLE = """CREATE TABLE evals (
 
 def junit(**change):
     Path("run.json").write_text(json.dumps(json.loads(STORED.read_text()) | change))
-    return ElementTree.fromstring(ok("report", "run.json", "--junit", "-"))
+    ok("report", "run.json", "--junit", "run.xml")
+    return ElementTree.parse("run.xml").getroot()
 
 
 def test_a_format_1_report_opens_and_is_written_back_the_same():
     assert "1 of 4 scenarios passed, 1 failed, 1 crashed, 1 without" in ok("report", STORED)
     assert "good, quality 5/5" not in ok("report", STORED)
     assert "good, quality 5/5: As shown. [t]" in ok("report", STORED, "--all")
-    assert ok("report", STORED, "--output", "-") == STORED.read_text()
+    ok("report", STORED, "--output", "again.json")
+    assert Path("again.json").read_text() == STORED.read_text()
 
 
 def test_a_format_1_history_opens():
