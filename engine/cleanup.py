@@ -18,6 +18,7 @@ _RETRY_AFTER = 0.25  # seconds
 
 class CleanUp:
     def __init__(self, bench: Workbench) -> None:
+        self.in_flight = 0
         self._bench = bench
         self._sender = Sender(bench.network, max(1, bench.size))
         self._refusals = 0
@@ -68,16 +69,20 @@ class CleanUp:
 
     async def _delete(self, request: Request) -> Exchange:
         bench = self._bench
+        while bench.lent and self.in_flight >= bench.size - bench.lent:
+            await anyio.sleep(0.01)
         credentials = bench.packer.credentials
         if learned := bench.packer.jar.pairs(request.target):
             cookies = dict(learned) | dict(credentials.cookies)
             credentials = replace(credentials, cookies=tuple(cookies.items()))
         self._sender.credentials = credentials
         arrived = True
+        self.in_flight += 1
         try:
             exchange = await self._sender.send(request)
             arrived = exchange.failure not in (Failure.REFUSED, Failure.UNSENT)
         finally:
+            self.in_flight -= 1
             bench.rest.cleanup_requests += arrived
         return exchange
 

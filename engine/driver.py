@@ -38,7 +38,7 @@ class Driver(ABC):
     def tick(self, now: float) -> None:
         plan = self.bench.plan
         level = math.ceil(self._concurrency.level(now - self.began))
-        self.reserve = max(0, len(self.slots) - share(level, plan.shard, plan.shards))
+        self.reserve = max(self.bench.lent, len(self.slots) - share(level, plan.shard, plan.shards))
 
     def stop(self, now: float) -> None:
         if self.sending:

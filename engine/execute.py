@@ -10,11 +10,12 @@ import anyio
 from ..core.errors import UsageError
 from ..core.plan import Load, Plan
 from ..core.tally import Tally
+from .control import Control
 from .links import Link, process_links, task_link
 from .network import require_connections
-from .phase import Control, Phase
+from .phase import Phase
 
-__all__ = ["Control", "check_load", "execute"]
+__all__ = ["Control", "check_cluster", "check_load", "execute"]
 
 _RATE_PER_WORKER = 20_000  # a third of what one can send, so that its own delays stay small
 _HTTPX_RATE_PER_WORKER = 1_000
@@ -31,6 +32,15 @@ def check_load(load: Load, *, workers: int | None, scheduler: str | None) -> Non
     else:
         count = workers or automatic_workers(load, _cores())
         require_connections(math.ceil(load.connections / count))
+
+
+async def check_cluster(scheduler: str | None) -> None:
+    """Raises now if the scheduler or its workers cannot be used."""
+    if scheduler:
+        from .cluster import cluster_links
+
+        async with cluster_links(scheduler, None, most=0):
+            pass
 
 
 async def execute(

@@ -19,6 +19,9 @@ class Signal(Enum):
     GO = "go"
     HALT = "halt"  # stop sending, and clean up
     ABORT = "abort"  # and skip the clean-up
+    LEND = "lend"  # keep one place free, for a request of the run's own
+    LENT = "lent"  # from a shard: it is free now
+    RESUME = "resume"  # take it back
     ENDED = "ended"  # from a link: nothing more will come
 
 

@@ -1,18 +1,17 @@
 """Follows the shards of one timed phase: starts them together, merges their news, stops them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import anyio
 
 from ..core.errors import RubricError
 from ..core.exchange import Failure
 from ..core.plan import Plan
-from ..core.progress import Stop
 from ..core.tally import Tally
-from ..core.target import Credentials
 from .breach import find_breach
 from .channel import clock
+from .control import Control
 from .links import Link
 from .news import Batch, Order, Signal
 
@@ -20,23 +19,6 @@ _POLL = 0.02  # seconds
 _NEWS = 0.25
 _SILENT_WORKER = 60.0
 _DEAD_SERVER = 3.0
-
-
-@dataclass
-class Control:
-    """How the caller watches and steers a phase. It may serve several, one after another."""
-
-    stop: Stop = field(default_factory=Stop)
-    on_tally: Callable[[Tally], None] | None = None  # gets the live tally, four times a second
-    credentials: Credentials | None = field(default=None, init=False)
-    halting: bool = field(default=False, init=False)
-
-    def set_credentials(self, credentials: Credentials) -> None:
-        self.credentials = credentials
-
-    def halt(self) -> None:
-        """Ends the running phase early, with clean-up."""
-        self.halting = True
 
 
 class Phase:
@@ -47,6 +29,7 @@ class Phase:
         self._plan = plan
         self._control = control
         self._silence = dict.fromkeys(links, 0.0)  # of the links that have not ended
+        self._lender: Link | None = None
         self._unready = set(links)
         self._finished: set[Link] = set()
         self._signals: set[Signal] = set()
@@ -83,6 +66,12 @@ class Phase:
         if control.credentials and control.credentials is not self._credentials:
             self._credentials = control.credentials
             self._order(control.credentials)
+        if control.wants_place and not self._lender:
+            self._lender = next(iter(self._silence))
+            self._lender.order(Signal.LEND)
+        elif self._lender and not control.wants_place:
+            self._lender.order(Signal.RESUME)
+            self._lender, control.has_place = None, False
         if control.stop.forced:
             self._signal(Signal.ABORT)
         if control.stop.requested or control.stop.forced or control.halting:
@@ -105,6 +94,8 @@ class Phase:
                     self._finished.add(link)
             elif isinstance(item, RubricError):
                 self._give_up(item)
+            elif item is Signal.LENT:
+                self._control.has_place = link is self._lender
             elif item is Signal.READY:
                 self._unready.discard(link)
             else:
@@ -124,6 +115,9 @@ class Phase:
 
     def _ended(self, link: Link) -> None:
         del self._silence[link]
+        if link is self._lender:
+            self._lender = None  # another is asked, if the place is still wanted
+            self._control.has_place = False
         if link in self._unready:
             problem = "A sending process ended before it was ready"
             self._give_up(RubricError(problem, "Its own output, if any, says why."))

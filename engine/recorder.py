@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING
 from ..core.case import Tier
 from ..core.contract import BodyCheck, SchemaMiss
 from ..core.exchange import MAX_BODY_BYTES, Exchange, Failure, Outcome, is_error
+from ..core.rule_tally import Response
 from ..core.samples import SAMPLE_BODY_BYTES, Sample, SampleKey
+from .answer import Answer
 from .body import decode, too_large
 from .channel import clock
 from .head import GarbledError, Head
@@ -21,6 +23,8 @@ from .job import Job
 from .news import Alike, Batch
 
 if TYPE_CHECKING:
+    from ..rules.responses import EndpointRules
+    from ..rules.screen import Screen
     from .slot import Slot
 
 _SMALL_BODY = 8 * 1024
@@ -73,34 +77,37 @@ class Recorder:
         self._groups: dict[tuple[str, Tier, Outcome, bool], Group] = {}
         self._sightings: list[Sighting] = []
         self._notable: set[Sighting] = set()  # sent with every batch, in case this shard is lost
+        self._screens: set[Screen] = set()  # each holds counts until a batch is taken
         self._checks_paid_until = 0.0
 
     def answered(self, slot: "Slot", head: Head, body: bytes, now: float) -> None:
         reading = slot.job.readings.get(head.status)
         if reading is None or reading.content_type != head.content_type:
             reading = self._reading(slot.job, head)
-        sighting, accepts = reading.routine, reading.accepts
+        sighting, accepts, rules = reading.routine, reading.accepts, slot.job.lane.rules
+        latency = now - (slot.due or slot.channel.sent)
         try:
             good = (
                 sighting is not None
                 and head.ordinary
-                and (accepts is None or (len(body) <= _SMALL_BODY and accepts(body)))
+                and (len(body) <= _SMALL_BODY or (accepts is None and rules is None))
+                and (accepts is None or accepts(body))
             )
         except ValueError:
             good = False
         if good and sighting:
             sighting.count += 1
+            if rules and not (rules.screen and rules.screen.passes(head, body, latency)):
+                self._rule(slot, rules, Answer(slot, head, body, now))
         else:
             try:
                 self._inspect(slot, reading, head, body, now)
             except GarbledError as error:
                 self.failed(slot, Failure.GARBLED, str(error), now)
                 return
+        reading.group.latencies.append(latency)
         if slot.due:
-            reading.group.latencies.append(now - slot.due)
             reading.group.service_times.append(now - slot.channel.sent)
-        else:
-            reading.group.latencies.append(now - slot.channel.sent)
 
     def failed(self, slot: "Slot", failure: Failure, detail: str, now: float) -> None:
         channel = slot.channel
@@ -116,6 +123,8 @@ class Recorder:
 
     def take(self, last: bool) -> Batch:
         batch, self.batch = self.batch, Batch()
+        for screen in self._screens:
+            screen.flush(batch.rest.rules)
         for (endpoint, tier, outcome, has_schema), group in self._groups.items():
             if group.latencies:
                 lists = group.latencies, group.service_times, group.first_bytes
@@ -136,6 +145,8 @@ class Recorder:
 
     def _reading(self, job: Job, head: Head) -> Reading:
         check = job.lane.contract.lookup(head.status, head.content_type.decode("latin-1"))
+        if job.lane.rules and job.lane.rules.screen:
+            self._screens.add(job.lane.rules.screen)
         group = self._group(job, head.status, has_schema=check is not None)
         reading = job.readings[head.status] = Reading(head.content_type, check, group)
         return reading
@@ -167,14 +178,17 @@ class Recorder:
             return channel.exchange(slot.request(), head, content[:size], shorter, now, slot.due)
 
         if rules and (limit == MAX_BODY_BYTES or not cut):
-            step = job.step
-            params = {**step.params, **slot.values} if step.consumes else step.params
-            rules.check(exchange(limit), step.tier, params, self.batch.rest.rules)
+            self._rule(slot, rules, exchange(limit))
         if head.length < 0:
             group.first_bytes.append((channel.first_byte or now) - (slot.due or channel.sent))
         sighting = self._sight(slot, head.status, miss, exchange)
-        if not miss and not rules and not is_error(head.status):
+        if not miss and not is_error(head.status):
             reading.routine = sighting
+
+    def _rule(self, slot: "Slot", rules: "EndpointRules", response: Response) -> None:
+        step = slot.job.step
+        params = {**step.params, **slot.values} if step.consumes else step.params
+        rules.check(response, step.tier, params, self.batch.rest.rules)
 
     def _sight(
         self,

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 
 import anyio
@@ -27,6 +28,8 @@ class Shard:
         self._plan = plan
         self._tell = tell
         self._signals: set[Signal] = set()
+        self._loans: deque[bool] = deque()
+        self._owing = False
         self._credentials = plan.target.credentials
         self._phase = "load"
         self._stopped = ""
@@ -39,6 +42,8 @@ class Shard:
         """Safe to call from any thread. It takes effect at the next tick."""
         if isinstance(order, Credentials):
             self._credentials = order
+        elif order in (Signal.LEND, Signal.RESUME):
+            self._loans.append(order is Signal.LEND)
         elif isinstance(order, Signal):
             self._signals.add(order)
 
@@ -54,7 +59,7 @@ class Shard:
             if plan.target.transport.app is None:
                 require_connections(bench.size)
             self._driver = OpenLoop(bench) if plan.load.paced else ClosedLoop(bench)
-            cleanup = CleanUp(bench)
+            cleanup = self._cleanup = CleanUp(bench)
             try:
                 await self._send_load()
                 await self._clean_up(cleanup)
@@ -124,6 +129,7 @@ class Shard:
             now = clock()
             if self._credentials is not self._bench.packer.credentials:
                 self._bench.packer.set_credentials(self._credentials)
+            self._lend()
             if now >= self._next_expiry:
                 self._expire(now)
             if not self._halted:
@@ -137,6 +143,15 @@ class Shard:
             await anyio.sleep(delay)
             if self._measuring:
                 self._bench.recorder.batch.loop_lag.append(clock() - now - delay)
+
+    def _lend(self) -> None:
+        while self._loans:
+            self._bench.lent = self._owing = self._loans.popleft()
+        if self._owing:
+            busy = sum(slot.busy for slot in self._driver.slots) + self._cleanup.in_flight
+            if busy < self._bench.size:
+                self._owing = False
+                self._tell(Signal.LENT)
 
     def _expire(self, now: float) -> None:
         """One sweep now and then is far cheaper than a timer for each request."""

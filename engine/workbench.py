@@ -26,6 +26,7 @@ class Workbench:
         self.idle: list[Slot] = []  # the last one was used last, so its connection is warm
         self.serial = plan.first_serial + plan.shard
         self.halted = False
+        self.lent = 0  # places that must stay free
         self.lanes = _lanes(plan)
         self.used = sum(1 for endpoint in plan.endpoints if endpoint.steps and endpoint.weight > 0)
         steps = [step for endpoint in plan.endpoints for step in endpoint.steps]

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import time
 from collections import Counter
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from ...core.exchange import Failure
 from ...core.plan import Plan
 from ...core.progress import Progress
 from ...core.tally import Tally
-from ...engine.execute import Control, execute
+from ...engine.execute import Control, check_cluster, execute
 from ..findings.examine import examine
 from ..measure import progress_rows
 from ..reach.courier import HaltError
@@ -22,6 +23,7 @@ from .planner import Planner
 from .races import find_races
 
 _SET_UP_SECONDS, _EXAMINE_SECONDS, _RACE_SECONDS = 300.0, 20.0, 15.0
+_EXPIRING = 2.0  # seconds left of a login that is worth renewing
 
 
 class Timed:
@@ -33,6 +35,7 @@ class Timed:
 
     async def prepare(self) -> None:
         session, nodes = self.session, affordable(self.session)
+        await check_cluster(session.options.scheduler)
         await set_up(session, nodes, session.options.tiers, _SET_UP_SECONDS)
         with contextlib.suppress(HaltError):
             if not session.courier.halted:
@@ -79,31 +82,40 @@ class Timed:
         if isinstance(result, Exception):
             raise result
         with contextlib.suppress(HaltError):  # a short phase can end between two looks
-            await self._check_refusals(result, Counter())
+            if refused := self._newly_refused(result, Counter()):
+                await session.courier.check_login(refused)
         self._absorb(result)
         return result
 
     async def _keep_login(self, control: Control) -> None:
-        courier, seen = self.session.courier, Counter[str]()
+        courier, seen, renewal_due = self.session.courier, Counter[str](), 0.0
         while courier.login.present:
             await anyio.sleep(0.1)
+            left, refused = courier.login.expires_in(), self._newly_refused(self._latest, seen)
+            expiring = left is not None and left <= _EXPIRING and time.monotonic() >= renewal_due
+            if not expiring and not refused:
+                continue
             try:
-                if await courier.keep_fresh() or await self._check_refusals(self._latest, seen):
-                    control.set_credentials(courier.login.credentials)
+                async with control.place():
+                    if await courier.keep_fresh() or (
+                        refused and await courier.check_login(refused)
+                    ):
+                        control.set_credentials(courier.login.credentials)
             except HaltError:
                 control.halt()
                 return
+            renewal_due = time.monotonic() + _EXPIRING / 4
 
-    async def _check_refusals(self, tally: Tally, seen: Counter[str]) -> bool:
-        """True when new 401s came from a lapsed login, and it has been renewed."""
+    def _newly_refused(self, tally: Tally, seen: Counter[str]) -> str | None:
+        """An endpoint that had worked, and has got 401s since the last look."""
         courier, working = self.session.courier, self.session.agent.working
         for endpoint, counts in tally.endpoints.items() if courier.login.present else ():
             if endpoint in working and counts.statuses[401] > seen[endpoint]:
                 seen.update(
                     {name: c.statuses[401] - seen[name] for name, c in tally.endpoints.items()}
                 )
-                return await courier.check_login(endpoint)
-        return False
+                return endpoint
+        return None
 
     def _absorb(self, tally: Tally) -> None:
         session = self.session

@@ -36,6 +36,26 @@ def test_every_request_is_counted_once_and_the_cap_holds_in_every_phase(flags):
     assert run.report["transport"] == "HTTP/1.1"
 
 
+@pytest.mark.parametrize("flags", ["--workers 2", "--rate 500"])
+def test_logging_in_again_in_the_middle_of_the_load_stays_within_the_cap(flags):
+    tokens = []
+
+    async def handler(seen):
+        if seen.target == "/token":
+            await asyncio.sleep(0.1)
+            tokens.append(f"token-number-{len(tokens)}")
+            return response(200, {"access_token": tokens[-1], "expires_in": 2.3})
+        await asyncio.sleep(0.01)
+        used.add(seen.headers["authorization"])
+        return response()
+
+    used, login = set(), "--client-id me --client-secret hunter2 --token-url /token"
+    with raw_server(handler) as server:
+        run = load(server.url, f"--duration 2.5s --concurrency 2 {login} {flags}")
+    assert (run.code, server.most_in_flight) == (0, 2)
+    assert len(used) >= 3
+
+
 def test_a_constant_rate_sends_what_is_due():
     with raw_server() as server:
         run = load(server.url, "--rate 100 --duration 1.5s")
