@@ -51,6 +51,7 @@ def login(
             else f"No login to {address} is stored."
         )
         return
+    credentials.check_keyring(address)  # before a password is typed in vain
     name, password = _ask(username, password_stdin)
     account = credentials.Account(name or credentials.ANY_USER, password, "that you gave")
     check_account(address, account)

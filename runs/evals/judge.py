@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, Field, create_model
@@ -100,7 +101,7 @@ class Judge:
         if not isinstance(self.source, Llm):
             given = await self.source(SYSTEM, self.redactor.text(prompt))
             return Judgement.model_validate(given, from_attributes=True), 0
-        answer = await self.source.answer(SYSTEM, prompt, _citing(ids))
+        answer = await self.source.answer(SYSTEM, prompt, _citing(tuple(ids)))
         return answer.value, answer.prompt_tokens + answer.completion_tokens
 
     def _clean(self, text: str) -> str:
@@ -116,11 +117,12 @@ def unscored(criterion: Criterion, error: str = "") -> CriterionScore:
     )
 
 
-def _citing(ids: list[str]) -> type[Judgement]:
+@lru_cache(maxsize=64)  # making a model holds up the loop on which agents are being timed
+def _citing(ids: tuple[str, ...]) -> type[Judgement]:
     """A judgement whose schema lists the ids, for the servers that hold a model to its schema."""
     if len(ids) > _MOST_LISTED_IDS:
         return Judgement
-    listed: dict[str, Any] = {"items": {"type": "string", "enum": ids}}
+    listed: dict[str, Any] = {"items": {"type": "string", "enum": list(ids)}}
     field = Field(json_schema_extra={**listed, "minItems": 1, "maxItems": len(ids)})
     return create_model("Judgement", __base__=Judgement, span_ids=(list[str], field))
 

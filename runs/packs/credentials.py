@@ -51,6 +51,11 @@ def find_account(address: Address, given: EnvironmentKey) -> Account | None:
     return Account(stored.username, stored.password, "in the keyring")
 
 
+def check_keyring(address: Address) -> None:
+    with _keyring():
+        keyring.get_password(_SERVICE, address.origin)
+
+
 def remember(address: Address, account: Account) -> None:
     stored = _Stored(
         format_version=FORMAT_VERSION, username=account.username, password=account.password
