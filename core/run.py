@@ -5,7 +5,7 @@ A released field keeps its name and meaning. A new one needs a default, so that 
 
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from .operation import Bucket
 from .recipe import Recipe
@@ -40,8 +40,8 @@ class Record(BaseModel):
 
 
 class Thresholds(Record):
-    p95_ms: float
-    error_rate_pct: float
+    p95_ms: FiniteFloat
+    error_rate_pct: FiniteFloat
 
 
 class Summary(Record):

@@ -11,6 +11,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from ..core.errors import StoreError
 from .files import STATE_FOLDER, state_dir
 
@@ -42,7 +44,7 @@ class Database:
                         return
             with closing(_connect(":memory:")) as db:
                 yield self._set_up(db)
-        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+        except (sqlite3.Error, OSError, UnicodeDecodeError, ValidationError) as error:
             raise self._explain(error) from error
 
     def _is_new(self, db: sqlite3.Connection) -> bool:
@@ -80,8 +82,9 @@ class Database:
                 f"Cannot use {self.path}: {error}.",
                 "Check its permissions and the free disk space.",
             )
+        reason = "a value has the wrong type" if isinstance(error, ValidationError) else error
         return StoreError(
-            f"{self.path} is damaged: {error}.",
+            f"{self.path} is damaged: {reason}.",
             f"Restore it, or move it out of the way and Rubric starts a new {self.noun}.",
         )
 

@@ -3,9 +3,11 @@
 import re
 import subprocess
 import zlib
-from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
+
+from pydantic import ConfigDict
+from pydantic.dataclasses import dataclass
 
 from ..core.errors import StoreError, UsageError
 from ..core.run import Run
@@ -18,6 +20,7 @@ from .text import plain
 SCHEMA_VERSION = 1
 DEFAULT_PATH = Path(STATE_FOLDER, "history.db")
 _APPLICATION_ID = int.from_bytes(b"Rbrc")
+_CHECKED = ConfigDict(strict=True)  # a damaged SQLite file can hold any type in any column
 _RECENT = ("latest", "previous")
 _TABLES = (
     """CREATE TABLE runs (
@@ -34,7 +37,7 @@ _trend_figures = attrgetter("status", "requests", "p50_ms", "p95_ms", "p99_ms", 
 _ENTRY = "id, started_at, command, url, result, outcome, runs.requests, rps, git_commit"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=_CHECKED)
 class Entry:
     id: int
     started_at: str
@@ -47,7 +50,7 @@ class Entry:
     git_commit: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=_CHECKED)
 class TrendPoint:
     run: Entry
     status: str
@@ -118,10 +121,8 @@ class History(Database):
             WHERE endpoint = :endpoint AND command = 'run' AND (:url IS NULL OR url = :url)
             ORDER BY id DESC LIMIT :n"""
         with self.transaction() as db:
-            rows = db.execute(
-                query, {"endpoint": plain(endpoint), "url": url, "n": limit}
-            ).fetchall()
-        return [TrendPoint(Entry(*row[:-6]), *row[-6:]) for row in reversed(rows)]
+            rows = db.execute(query, {"endpoint": plain(endpoint), "url": url, "n": limit})
+            return [TrendPoint(Entry(*row[:-6]), *row[-6:]) for row in rows][::-1]
 
 
 def load_run(name: str | Path, history: History | None = None) -> Run:

@@ -55,8 +55,10 @@ def parse_report(data: bytes, name: str) -> Run:
     except (ValueError, RecursionError) as error:
         raise StoreError(f"{name} is damaged or is not JSON: {error}.", _REMEDY) from error
     version = fields.get("format_version") if isinstance(fields, dict) else None
-    if type(version) is not int or version < 1:
+    if version is None:
         raise StoreError(f"{name} is not a Rubric report: it has no format_version.", _REMEDY)
+    if type(version) not in (int, float) or not version >= 1:
+        raise StoreError(f"{name} is damaged at format_version: it is not a version.", _REMEDY)
     if version > FORMAT_VERSION:
         raise StoreError(
             f"{name} has format version {version}, and this Rubric reads up to {FORMAT_VERSION}.",

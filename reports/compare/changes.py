@@ -80,4 +80,4 @@ class Comparison:
     @property
     def criterion(self) -> str:
         tolerance = f"{self.tolerance * 100:g}% tolerance"
-        return f"A slowdown counts when it exceeds the {tolerance} by more than noise."
+        return f"A slowdown counts when it exceeds noise and the {tolerance} combined."

@@ -1,8 +1,8 @@
 """Whether latency changed.
 
-A change counts only if it is still larger than the tolerance once the noise is taken off it. The
-histograms tell the noise within a run; the tolerance is left whole for the drift between runs,
-which no single run can show.
+The histograms tell the noise within a run. The tolerance stands for the drift between runs, which
+no single run can show. The two are independent, so a change must exceed the root of the sum of
+their squares, and with that each of them.
 """
 
 import math
@@ -16,6 +16,7 @@ from .noise import Estimate, Wander, breadth, estimate, margin
 
 SMALLEST_MS = 0.25  # below this, a change is the scheduler's rather than the server's
 _FEWEST_ENDPOINTS = 3
+_FEWEST_FOR_QUEUE = 3
 
 Pair = tuple[EndpointResult, EndpointResult]
 
@@ -24,14 +25,17 @@ Pair = tuple[EndpointResult, EndpointResult]
 class _Side:
     """What one run says of its own steadiness."""
 
-    rounds: float
-    wander: dict[float, Wander]  # by quantile
+    rounds: dict[float, float]  # its independent draws, by quantile
+    wander: dict[float, Wander]
 
     @classmethod
     def of(cls, run: Run) -> "_Side":
         seconds = [second for second in run.series if second.requests]
+        requests, in_flight = sum(result.requests for result in run.endpoints), _in_flight(run)
+        # Kish's design effect. A tail is made by pauses, which all requests in flight share.
+        together = {0.5: 1 + (in_flight - 1) * _queueing(run), 0.95: in_flight}
         return cls(
-            max(sum(result.requests for result in run.endpoints) / _in_flight(run), 1),
+            {share: max(requests / alike, 1) for share, alike in together.items()},
             {
                 0.5: Wander.of([second.p50_ms or 0 for second in seconds]),
                 0.95: Wander.of([second.p95_ms or 0 for second in seconds]),
@@ -39,7 +43,7 @@ class _Side:
         )
 
     def estimate(self, result: EndpointResult, share: float) -> Estimate | None:
-        return estimate(Distribution.decode(result.histogram), share, self.rounds)
+        return estimate(Distribution.decode(result.histogram), share, self.rounds[share])
 
     def wandered(self, result: EndpointResult, share: float) -> float:
         """An endpoint's pace cannot have varied more than its own latencies did."""
@@ -71,10 +75,10 @@ class LatencyTest:
             found = [e for result in results if (e := side.estimate(result, 0.5))]
             spread += (
                 fmean([e.variance * e.draws for e in found] or [spread * len(medians)])
-                / side.rounds
+                / side.rounds[0.5]
             )
         old, new = (geometric_mean(column) for column in zip(*medians, strict=True))
-        draws = sum(side.rounds for side in self._sides) - 1
+        draws = sum(side.rounds[0.5] for side in self._sides) - 1
         spread += sum(side.wander[0.5].variance() for side in self._sides)
         return self._judge(old, new, margin(spread, draws, chance))
 
@@ -83,9 +87,19 @@ class LatencyTest:
         verdict: Verdict = "worse" if new > old else "better"
         if size <= self._tolerance or abs(new - old) < SMALLEST_MS:
             verdict = "same"
-        elif size - noise <= self._tolerance:
+        elif size <= math.hypot(noise, self._tolerance):
             verdict = "unclear"
         return Change(old, new, verdict, math.expm1(min(noise, 10)))
+
+
+def _queueing(run: Run) -> float:
+    """The share of latency that may be a wait in a queue, which requests in flight have in common.
+
+    An endpoint's fastest answer shows what a request costs without that wait.
+    """
+    found = (Distribution.decode(result.histogram) for result in run.endpoints)
+    shares = [1 - d.quantile(0) / d.quantile(0.5) for d in found if d.size >= _FEWEST_FOR_QUEUE]
+    return max(shares, default=1)
 
 
 def _in_flight(run: Run) -> float:

@@ -91,6 +91,15 @@ def test_requests_that_were_in_flight_together_count_as_fewer_draws():
     assert (verdict(1), verdict(100)) == ("worse", "unclear")
 
 
+@pytest.mark.parametrize(("fastest", "verdict"), [(1, "worse"), (0.05, "unclear")])
+def test_a_short_run_tells_more_when_its_requests_did_not_queue(fastest, verdict):
+    def run(ms):
+        values = [ms * fastest, *latencies(ms, 99, seed=ms, spread=0.13)]
+        return timed(endpoint("GET /a", values), in_flight=20)
+
+    assert compare(run(20), run(26)).endpoints[0].verdict == verdict
+
+
 WANDERING = [
     Second(second=n, requests=9, errors=0, p50_ms=ms, p95_ms=ms)
     for n, ms in enumerate([9, 30, 14, 40, 20])

@@ -68,6 +68,8 @@ def test_fields_from_a_later_release_of_the_same_format_are_passed_over():
         (b"[]", "is not a Rubric report"),
         (b'{"openapi": "3.1.0"}', "is not a Rubric report"),
         (b'{"format_version": 2}', "Upgrade Rubric"),
+        (edited(format_version="1"), "damaged at format_version"),
+        (edited(thresholds={"p95_ms": float("nan")}), "damaged at thresholds.p95_ms"),
         (edited(summary={"total_requests": "many"}), "damaged at summary.total_requests"),
         (edited(summary={"duration_seconds": float("inf")}), "damaged at summary.duration_seconds"),
         (edited(summary={"total_requests": 10**400}), "damaged at summary.total_requests"),
