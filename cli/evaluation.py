@@ -20,7 +20,7 @@ from ..runs.configure import build_options
 from ..runs.evals.agents import import_agent, names_code
 from ..runs.evals.execute import CONCURRENCY, TIMEOUT_SECONDS, Evaluation
 from ..runs.evals.judge import GenerateFn
-from ..runs.evals.suite import Suite, load_suite
+from ..runs.evals.suite import Suite, as_suite, load_suite
 from ..runs.stopping import run_stoppable
 from .console import make_console, say, warn
 from .destinations import check_destinations
@@ -92,9 +92,7 @@ async def execute_run(
     the run is added to that history. A failed suite is in the result; RubricError means that it
     could not run.
     """
-    if isinstance(suite, str | os.PathLike):
-        suite = load_suite(suite)
-    suite = Suite.model_validate(suite)
+    suite = load_suite(suite) if isinstance(suite, str | os.PathLike) else as_suite(suite)
     history = EvalHistory(History(Path(db_path))) if db_path else None
     if history and db_path:
         check_destinations([Path(db_path)], sources=[])

@@ -35,7 +35,7 @@ def build(
     from ...reports.files import write_atomic
     from ...rules.packfile.archive import to_bytes
     from ...rules.packfile.folder import read_folder
-    from ...rules.packfile.model import sha256
+    from ...rules.packfile.model import PackError, sha256
     from ...runs.packs import authoring
     from ..console import say
 
@@ -44,6 +44,8 @@ def build(
     output = output or Path(
         f"{pack.manifest.name.rpartition('/')[2]}-{pack.manifest.version}.rlpack"
     )
+    if output.suffix.lower() != ".rlpack":
+        raise PackError(f"{output} is no name for a pack.", "Give one that ends in .rlpack.")
     archive = to_bytes(pack)
     write_atomic(output, archive)
     say(f"Built {pack.label} as {output}")

@@ -12,8 +12,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
-import anyio.to_thread
-
 from ...core.case import ABSENT
 from ...core.errors import UsageError
 from ...core.exchange import MAX_BODY_BYTES, Exchange, Request
@@ -26,6 +24,7 @@ from ...engine.sender import open_sender
 from ..discover.address import parse_address
 from ..evidence import RESPONSE_CHARS
 from ..login import log_in
+from .calling import call_user
 from .trajectories import AgentError
 
 Call: TypeAlias = Callable[[Json], Awaitable[object]]
@@ -76,7 +75,7 @@ def _answer(exchange: Exchange, redactor: Redactor) -> object:
 
 
 def python_agent(agent: Any) -> Call:
-    """Calls `agent.run(input)`, or `agent(input)`. A plain function gets a thread."""
+    """Calls `agent.run(input)`, or `agent(input)`."""
     run = getattr(agent, "run", agent)
     if not callable(run) or inspect.isclass(agent):
         raise UsageError(
@@ -85,11 +84,7 @@ def python_agent(agent: Any) -> Call:
         )
 
     async def call(given: Json) -> object:
-        given = deepcopy(given)  # the judge must see the input as the suite has it
-        if inspect.iscoroutinefunction(run):
-            return await run(given)
-        result = await anyio.to_thread.run_sync(run, given, abandon_on_cancel=True)
-        return await result if inspect.isawaitable(result) else result
+        return await call_user(run, deepcopy(given))  # the judge must see it as the suite has it
 
     return call
 

@@ -95,12 +95,15 @@ class Evaluation:
                 done[scenario.id] = await self._run_one(scenario, call, judge)
                 self.on_scenario(done[scenario.id])
 
-        async with anyio.create_task_group() as group:
-            for _ in self.suite.scenarios[: self.concurrency]:
-                group.start_soon(work)
-            while len(done) < len(self.suite.scenarios) and not stop.requested:
-                await anyio.sleep(0.02)
-            group.cancel_scope.cancel()
+        try:
+            async with anyio.create_task_group() as group:
+                for _ in self.suite.scenarios[: self.concurrency]:
+                    group.start_soon(work)
+                while len(done) < len(self.suite.scenarios) and not stop.requested:
+                    await anyio.sleep(0.02)
+                group.cancel_scope.cancel()
+        except BaseExceptionGroup as failures:  # of a callback, which is the caller's own
+            raise failures.exceptions[0] from None
         return [done[scenario.id] for scenario in self.suite.scenarios if scenario.id in done]
 
     async def _run_one(self, scenario: Scenario, call: Call, judge: Judge) -> ScenarioResult:

@@ -14,6 +14,7 @@ from ...core.operation import Json
 from ...core.redaction import Redactor
 from ...llm import Llm
 from ...rules import AgentRequest, AgentResponse, Budget, CheckResult, Rule, averify, rubric
+from .calling import call_user
 from .suite import Criterion, Scenario
 from .trajectories import recorded
 
@@ -99,7 +100,9 @@ class Judge:
 
     async def _ask(self, prompt: str, ids: list[str]) -> tuple[Judgement, int]:
         if not isinstance(self.source, Llm):
-            given = await self.source(SYSTEM, self.redactor.text(prompt))
+            given = await call_user(self.source, SYSTEM, self.redactor.text(prompt))
+            if isinstance(given, str):
+                return Judgement.model_validate_json(given), 0
             return Judgement.model_validate(given, from_attributes=True), 0
         answer = await self.source.answer(SYSTEM, prompt, _citing(tuple(ids)))
         return answer.value, answer.prompt_tokens + answer.completion_tokens

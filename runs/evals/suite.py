@@ -2,11 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NoReturn, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from ...core.errors import UsageError
 from ...core.evals import BEST_SCORE
@@ -91,6 +91,16 @@ def load_suite(path: str | os.PathLike[str]) -> Suite:
     if mistake := next(_clashes(scenarios, criteria), None):
         raise file.error(mistake.keys, mistake.problem)
     return file.validate(Suite)
+
+
+def as_suite(given: Suite | Mapping[str, Any]) -> Suite:
+    try:
+        return Suite.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(
+            f"{'.'.join(map(str, ('suite', *first['loc'])))}: {first['msg']}."
+        ) from None
 
 
 def _each(file: Located, model: type[_Part], keys: Keys, items: Any) -> list[Any]:

@@ -91,7 +91,7 @@ def document(gates: Mapping[str, Gate]) -> dict[str, Any]:
 
 
 def _question(pack_id: str, context: dict[str, Any] | None) -> dict[str, Any]:
-    schema = Question.model_json_schema() | {"title": pack_id}
+    schema: dict[str, Any] = Question.model_json_schema() | {"title": pack_id}
     schema["properties"]["pack_id"] = {"type": "string", "const": pack_id}
     if pack_id == REFUND_GATE.name:
         schema["properties"]["output"]["anyOf"].insert(0, _REFUND_REQUEST)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,6 +48,11 @@ class Keys:
             raise UsageError(
                 "A key needs a scope.",
                 "Give --pack ID (a pattern such as 'support/*' works), --dashboard or both.",
+            )
+        if odd := [it for it in packs if not re.fullmatch(r"[a-z0-9*][a-z0-9._/*-]*", it)]:
+            raise UsageError(
+                f"No pack can be named {odd[0]!r}.",
+                "Give one name for each --pack, with no tag, such as acme/replies or 'acme/*'.",
             )
         key = Key(secrets.token_hex(4), name, list(packs), dashboard, stamp())
         secret = f"rbk_{key.id}_{secrets.token_hex(32)}"

@@ -188,3 +188,10 @@ def test_scores_stream_and_ctrl_c_saves_those_that_came(judged):
         assert "1 of 2 scenarios passed, 1 not finished" in process.stdout.read()
         assert process.wait() == 130
     assert (report()["result"], report()["id"]) == ("INTERRUPTED", "e1")
+
+
+def test_an_agent_that_never_returns_does_not_keep_the_command_alive(judged):
+    Path("bot.py").write_text("import threading\ndef agent(input):\n    threading.Event().wait()\n")
+    with judged(), started("eval", "suite.yaml", "--agent", "bot.py", "--timeout", 0.1) as process:
+        assert process.wait(120) == 1
+        assert "no answer in 0.1 s" in process.stdout.read()

@@ -206,3 +206,27 @@ def test_a_comparison_allows_noise_and_names_what_it_cannot_compare():
     assert crashed.regressions[0].startswith("a now crashes: JSONDecodeError")
     with pytest.raises(RubricError, match="No scenario has a score in both"):
         compare_evals(before, run(suite("ab"), judge=giving(OSError())), 0.1)
+
+
+async def cancelled(*arguments):
+    future = asyncio.get_running_loop().create_future()
+    future.cancel()
+    await future
+
+
+@pytest.mark.parametrize("broken", [cancelled, lambda *arguments: next(iter(()))])
+def test_an_exception_that_asyncio_treats_specially_is_one_like_any_other(broken):
+    assert run(agent=broken).scenarios[0].status == "CRASHED"
+    assert run(judge=broken).scenarios[0].status == "ERROR"
+
+
+def test_a_judge_may_be_a_plain_function_that_gives_json():
+    answer = json.dumps({"justification": "why", "span_ids": ["f"], "score": 2})
+    assert run(judge=lambda system, user: answer).score == 2
+
+
+def test_the_callers_own_mistakes_are_raised_as_they_are():
+    with pytest.raises(RubricError, match=r"suite\.scenarios: Field required"):
+        run({"name": "empty"})
+    with pytest.raises(ZeroDivisionError):
+        run(on_scenario=lambda result: 1 / 0)

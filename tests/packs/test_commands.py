@@ -89,6 +89,13 @@ def test_a_version_is_read_as_it_is_spelled():
     assert Path("replies-1.10.rlpack").exists()
 
 
+def test_build_overwrites_only_a_pack():
+    about = source() / "pack.yaml"
+    before = about.read_bytes()
+    assert "ends in .rlpack" in refused("pack", "build", about.parent, "-o", about)
+    assert about.read_bytes() == before
+
+
 def test_init_overwrites_nothing():
     folder = source({"pack.yaml": "mine"})
     assert "exists already" in refused("pack", "init", "acme/replies")

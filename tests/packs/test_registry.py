@@ -231,7 +231,7 @@ def test_login(server, name, folder, ring, monkeypatch):
 
 
 def test_a_registry_that_is_down_or_silent(monkeypatch):
-    monkeypatch.setattr(client, "TIMEOUT", (5, 0.2))
+    monkeypatch.setattr("rubric.runs.packs.registry_client.TIMEOUT", (5, 0.2))
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))
         reference = f"127.0.0.1:{own.getsockname()[1]}/a:1"

@@ -108,6 +108,8 @@ def test_keys_are_hashed_listed_and_revoked_at_once(key):
     assert key[-64:].encode() not in stored_bytes()
     assert "exists" in refused("keys", "create", "bot", "--dashboard")
     assert "needs a scope" in refused("keys", "create", "other")
+    for scope in ("", "a/b,a/c", "acme/replies:1.0"):
+        assert "No pack can be named" in refused("keys", "create", "other", "--pack", scope)
     assert "No key has" in refused("keys", "revoke", "absent")
 
 
