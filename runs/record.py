@@ -42,12 +42,12 @@ async def record(
         endpoint_result(session, node, tally, failed, origins.get(node.endpoint, {}), timed=timed)
         for node in session.scope.selected
     ]
-    reasons = list(dict.fromkeys(filter(None, [session.courier.trouble, tally.stopped])))
+    reasons = [ended] if (ended := session.courier.trouble or tally.stopped) else []
     reasons += suite_reasons(results, findings, timed=timed, strict=options.strict)
     if capacity and capacity.max_rate is None and not reasons:
         reasons.append("no rate met the thresholds")
     llm = session.llm if options.diagnostics and not stop.requested else None
-    diagnostics = await diagnose(findings, session.api, llm)
+    diagnostics = await diagnose(findings, session.api, llm, outcome.failures)
     warnings = [
         *session.warnings,
         *outcome.warnings,
@@ -89,9 +89,8 @@ def _findings(session: Session, outcome: RuleOutcome) -> list[Finding]:
         search = session.explorer.searches.get(failure.endpoint)
         near = agent.reached.get(failure.endpoint) or (search.best if search else None)
         attempt = attempt or (near and replace(near, exchange=failure.exchange))
-        title = f"rule {failure.rule_id} failed"
         if attempt:
-            symptom = Symptom("rule", title, failure.rule_id, failure.evidence)
+            symptom = Symptom("rule", failure.title, failure.rule_id, failure.evidence)
             session.book.add(Entry(symptom, attempt, count=failure.count))
     publisher = Publisher(
         agent,

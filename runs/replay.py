@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..core.capture import Capture
-from ..core.case import Inputs
+from ..core.case import ABSENT, Inputs
 from ..core.errors import DocumentError, UsageError
 from ..core.exchange import Exchange, Request
 from ..core.operation import Api, Json
@@ -122,7 +122,8 @@ class _Player:
         return exchange
 
     def _note(self, step: RecipeStep, exchange: Exchange) -> None:
-        answer = (exchange.json(), exchange.headers.get("location", ""), self._values)
+        body = exchange.text.strip() if exchange.json() is ABSENT else exchange.json()
+        answer = (body, exchange.headers.get("location", ""), self._values)
         undo = step.undo if step.undo and exchange.status in step.undo.statuses else None
         if undo and (keys := Capture("", undo.keys).row(*answer)):
             self._undo.append(undo.request.load().fill(keys))

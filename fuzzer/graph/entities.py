@@ -22,7 +22,7 @@ class Held:
     """A value of a resource, and where it was seen, so that a replay can find it again."""
 
     value: Json
-    origin: Literal["body", "location", "sent"]
+    origin: Literal["body", "text", "location", "sent"]
     at: Spot = ()
 
 

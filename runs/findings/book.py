@@ -56,7 +56,9 @@ class Entry:
         self.spot = tuple(key for key in single if isinstance(key, str))
 
     def akin(self, other: "Entry") -> bool:
-        return self.trigger == other.trigger or (bool(self.spot) and self.spot == other.spot)
+        shared = min(len(self.spot), len(other.spot))  # one may lie inside the other
+        nested = shared > 1 and self.spot[:shared] == other.spot[:shared]
+        return self.trigger == other.trigger or nested or (shared > 0 and self.spot == other.spot)
 
 
 class Book:

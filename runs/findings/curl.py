@@ -30,6 +30,8 @@ class CurlWriter:
             if by_location:
                 text += self._curl(step, "-sS -o /dev/null -w '%header{location}'")
                 text += " | sed 's|/$||; s|.*/||'"
+            elif any(source.kind == "text" for source in step.captures.values()):
+                text += self._curl(step, "-sS")
             elif step.captures:
                 paths = ("".join(f"[{_python(k)}]" for k in s.keys) for s in step.captures.values())
                 shown = ",".join(f"r{path}" for path in paths)

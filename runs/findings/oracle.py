@@ -67,7 +67,9 @@ class Oracle:
         if miss := miss or self.miss(operation, exchange):
             where = f"{exchange.status} {miss.where} {miss.keyword}"
             title = f"the {exchange.status} response breaks its schema"
-            yield Symptom("response_schema", title, where, miss.message)
+            yield Symptom(
+                "response_schema", title, where, f"{miss.where}: {miss.message}".lstrip(": ")
+            )
         if operation.responses and self.contract(operation).content(exchange.status) is None:
             status = exchange.status
             yield Symptom("undocumented_status", f"{_named(status)} is not documented", str(status))

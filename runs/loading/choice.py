@@ -6,8 +6,11 @@ from itertools import chain, islice, zip_longest
 from ...core.case import CASES_PER_TIER, Tier
 from ...core.progress import Progress
 from ...fuzzer.graph import Effect, Node
+from ...fuzzer.graph.words import plain
 from ..reach.draft import Draft, UnsentError
 from ..reach.growth import happy_drafts
+from ..reach.guard import at_top
+from ..reach.world import NEW_KEYS, key_names
 from ..session import Session
 
 
@@ -88,6 +91,8 @@ async def _tier(session: Session, base: Draft, tier: Tier, count: int) -> list[D
     mixed = zip_longest(ideas, (agent.drafter.mutated(base, case) for case in local))
     drafts = []
     for draft in (draft for pair in mixed for draft in pair if draft):
+        if tier is Tier.EDGE and _renames(session, draft):
+            continue
         try:
             await agent.prepare(draft)
         except UnsentError:
@@ -96,3 +101,12 @@ async def _tier(session: Session, base: Draft, tier: Tier, count: int) -> list[D
         if len(drafts) == count:
             break
     return drafts
+
+
+def _renames(session: Session, draft: Draft) -> bool:
+    """An update that changes its resource's key would leave the next request nothing to update."""
+    node, spot = draft.node, draft.case.changed
+    if node.effect is not Effect.UPDATE or draft.one_shot or len(spot) < 2:
+        return False
+    keys = key_names(session.graph, node.subject) | NEW_KEYS
+    return plain(str(spot[-1])) in keys and at_top(session.graph, node, spot)

@@ -11,8 +11,8 @@ from ...core.samples import Sample
 from ...fuzzer.graph import Effect
 from ...fuzzer.wire import template
 from ..reach.draft import Attempt, Binding, Draft, UnsentError
-from ..reach.undo import Undoing, undoing
-from ..reach.world import primary_key, target_spot
+from ..reach.undo import Undoing, as_sent, undoing
+from ..reach.world import is_name, new_key_spot, primary_key, target_spot
 from ..session import Session
 from ..verdicts import limits
 from .choice import weight
@@ -113,6 +113,9 @@ class Planner:
         if node.effect is not Effect.DELETE and deleting:  # used up, but still to be deleted
             self._open(deleting)
             kept = {name: Source("slot", value=name) for name in deleting.slots.values()}
+            old = taken.get(target_spot(node, draft.refs))
+            if old and is_name(pick) and (new := new_key_spot(draft)):
+                kept[old] = as_sent(new, binding.inputs, slots)
             step = replace(step, capture=Capture(deleting.taker.node.endpoint, kept, _ANY_2XX))
         return step, slots
 

@@ -14,7 +14,7 @@ from .draft import Attempt, Draft, Resource, UnsentError
 from .guard import at_top
 from .search import Search
 from .twins import find_twin
-from .world import key_names, primary_key, target_spot
+from .world import key_names, new_key_spot, primary_key, target_of, target_spot
 
 _TRIES = (10, 16, 30)  # for each endpoint, in each round
 
@@ -98,6 +98,8 @@ class Explorer:
         elif node.makes and (made := self._made_by(attempt)):
             agent.world.roles.setdefault((node.makes, ""), made)
             await self._settle_maker(attempt, draft)
+        elif new_key_spot(draft) and (target := target_of(attempt)) and target.retired:  # renamed
+            agent.working[node.endpoint] = replace(draft, one_shot=True, homes={})
         elif node.effect is not Effect.DELETE and attempt.exchange.latency_ms < 1000:
             agent.working[node.endpoint] = await self._repeatable(draft)
 
@@ -161,7 +163,8 @@ class Explorer:
             del agent.creating[endpoint]
         unique = agent.drafter.made_unique(draft, ())
         attempt, made = await agent.send(unique or draft)
-        if unique and made and made.source is attempt and agent.world.marked(made.fields):
+        new = made and (attempt.exchange.status == 201 or agent.world.marked(made.fields))
+        if unique and made and made.source is attempt and new:
             agent.working[endpoint] = agent.creating[endpoint] = unique
             return attempt, made
         if made and endpoint not in agent.creating:

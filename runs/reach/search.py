@@ -160,7 +160,7 @@ class Search:
                 continue
             need = draft.refs[spot]
             keys = len(world.key_fields(pick.resource, need, False))
-            keys *= not world.known_good(attempt, spot)
+            keys *= spot[-1] in self.node.keys or not world.known_good(attempt, spot)
             shifted = [replace(draft, shifts={**draft.shifts, spot: n}) for n in range(1, keys)]
             moved = [
                 replace(draft, homes={**draft.homes, spot: other})

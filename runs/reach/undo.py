@@ -36,13 +36,6 @@ class Undoing:
 
     def sources(self, sent: Inputs, slots: Mapping[Spot, str]) -> dict[str, Source]:
         """Where each key is found, for a create that sends `sent` with these slots."""
-
-        def as_sent(spot: Spot) -> Source:
-            if spot in slots:
-                return Source("slot", value=slots[spot])
-            value = sent.get(spot)
-            return Source("constant", value=value if isinstance(value, str | int) else None)
-
         places = {need.place: name for name, need in self.maker.path_needs.items()}
         sources = {}
         for spot, name in self.slots.items():
@@ -50,14 +43,21 @@ class Undoing:
             if pick and pick.resource is self.sample:
                 held = self.sample.fields[pick.field]
                 if held.origin == "sent":
-                    sources[name] = as_sent(held.at) if held.at else Source("constant")
+                    sources[name] = as_sent(held.at, sent, slots) if held.at else Source("constant")
                 else:
                     sources[name] = Source(held.origin, held.at)
             elif need and need.place in places:
-                sources[name] = as_sent(("path", places[need.place]))
+                sources[name] = as_sent(("path", places[need.place]), sent, slots)
             else:
                 sources[name] = Source("constant", value=self.aimed.inputs.get(spot))
         return sources
+
+
+def as_sent(spot: Spot, sent: Inputs, slots: Mapping[Spot, str]) -> Source:
+    if spot in slots:
+        return Source("slot", value=slots[spot])
+    value = sent.get(spot)
+    return Source("constant", value=value if isinstance(value, str | int) else None)
 
 
 def undoing(agent: Agent, maker: Node, taker: Draft | None = None) -> Undoing | None:

@@ -9,7 +9,7 @@ from ...core.case import ABSENT, Spot, Tier
 from ...fuzzer.graph import Effect, Graph, Need, Node
 from ...fuzzer.graph.entities import CHOSEN, LOCATION, Fields, Held, entities, fields_of, key_fields
 from ...fuzzer.graph.words import ID_WORDS, KEY_WORDS, Words, plain, words
-from .draft import Attempt, Pick, Resource
+from .draft import Attempt, Draft, Pick, Resource
 from .serials import Serials
 
 NEW_KEYS = frozenset(f"new{word}" for word in KEY_WORDS)  # the inputs of a rename
@@ -108,9 +108,9 @@ class World:
         }
         if attempt.draft.node.effect is not Effect.UPDATE:
             renamed = {}
-        old = attempt.binding.inputs.get(target_spot(attempt.draft.node, attempt.draft.refs))
-        for name in sent.keys() & NEW_KEYS:
-            same = (n for n, held in target.fields.items() if held.value == old)
+        old = attempt.binding.picks[target_spot(attempt.draft.node, attempt.draft.refs)]
+        for name in sent.keys() & NEW_KEYS if is_name(old) else ():
+            same = (n for n, held in target.fields.items() if held.value == old.value)
             renamed |= dict.fromkeys(same, replace(sent[name], at=()))
         if renamed and target.own:
             target.retired = True
@@ -162,7 +162,7 @@ class World:
         exchange, noun = attempt.exchange, self.noun(str(attempt.draft.node.makes))
         body = exchange.json()
         if body is ABSENT and exchange.status == 201 and len(exchange.text.split()) == 1:
-            return {"id": Held(exchange.text.strip(), "sent")} if len(exchange.body) < 80 else {}
+            return {"id": Held(exchange.text.strip(), "text")} if len(exchange.body) < 80 else {}
         found = list(entities(body, noun)) or [((), body)] * (exchange.status == 201)
         if len(found) > 1:  # a whole list came back, and only a unique value tells ours apart
             found = [(at, e) for at, e in found if self.marked(fields_of(e, "body", at))][-1:]
@@ -250,6 +250,17 @@ def target_spot(node: Node, refs: Mapping[Spot, Need]) -> Spot:
     if node.path_needs:
         return "path", next(reversed(node.path_needs))
     return next((s for s, need in refs.items() if need.kinds[:1] == (node.context,)), ())
+
+
+def new_key_spot(draft: Draft) -> Spot:
+    """Where a rename gives the new key, or nothing."""
+    spots = (spot for spot, _ in draft.inputs.walk() if draft.node.path_needs and len(spot) == 2)
+    return next((spot for spot in spots if plain(str(spot[-1])) in NEW_KEYS), ())
+
+
+def is_name(pick: Pick) -> bool:
+    """Whether a key was chosen by the client, so that a rename changes it."""
+    return any(value == pick.value for _, value in pick.resource.source.binding.inputs.walk())
 
 
 def primary_key(fields: Fields) -> str:
