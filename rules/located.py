@@ -22,7 +22,9 @@ MAX_VALUES = 200_000  # with aliases expanded
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _DECIMAL = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+\.?[0-9]*)(?:[eE][-+]?[0-9]+)?")
+_ODD_SPACE = re.compile(r"[ -]*(?:\w+:)?\xa0")
 _QUOTE_IT = "Indent with spaces, and put a pattern or an expression in single quotes."
+_STRICT_JSON = "JSON is one value, with no comment, code fence or comma before a closing bracket."
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class Located:
                 root = _Composer(text).get_single_node()
             self.data: Any = None if root is None else self._read(root, ())
         except json.JSONDecodeError as error:
-            raise UsageError(f"{source}, line {error.lineno}: not JSON: {error.msg}") from None
+            problem = f"line {error.lineno}: not JSON: {error.msg}{_quoted(text, error.lineno)}"
+            raise UsageError(f"{source}, {problem}", _STRICT_JSON) from None
         except yaml.MarkedYAMLError as error:
             if "nesting depth" in str(error.problem):  # newer parsers have a limit of their own
                 raise too_deep from None
@@ -152,10 +155,16 @@ def suggest(word: str, known: Sequence[str]) -> str:
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     began = error.context_mark.line + 1 if error.context_mark else line
+    for at, written in enumerate(text.split("\n")[:line], 1):
+        if _ODD_SPACE.match(written):  # YAML takes it for text, and stumbles only further on
+            return f"line {at}: a no-break space stands for a plain one{_quoted(text, at)}"
+    return f"line {line}: not YAML: {error.problem}{_quoted(text, *sorted({began, line}))}"
+
+
+def _quoted(text: str, *numbers: int) -> str:
+    """As Python spells them, so that a tab or a no-break space can be seen."""
     lines = [*text.split("\n"), ""]
-    # As Python spells them, so that a tab or a no-break space can be seen.
-    quoted = [f"\n  {at}: {lines[at - 1][:100]!r}" for at in sorted({began, line})]
-    return f"line {line}: not YAML: {error.problem}{''.join(quoted)}"
+    return "".join(f"\n  {at}: {lines[at - 1][:100]!r}" for at in numbers)
 
 
 def _scalar(text: str) -> Any:

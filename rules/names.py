@@ -3,6 +3,8 @@
 A name that has no value gives ABSENT.
 """
 
+import contextlib
+import json
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -104,13 +106,19 @@ def _request(request: Request, params: Mapping[str, Json]) -> dict[str, Json]:
         "params": dict(params),
     }
     if request.body is not None:
-        body = parse_json(request.body)
-        if body is ABSENT:
-            body = request.body.decode(errors="replace")
-            if any("x-www-form-urlencoded" in value for _, value in request.headers):
-                body = dict(parse_qsl(body, keep_blank_values=True))
-        seen["body"] = body
+        seen["body"] = _sent_body(request.body, request)
     return seen
+
+
+def _sent_body(sent: bytes, request: Request) -> Json:
+    """A fuzzed body, such as one in UTF-16, is read as a lenient server would read it."""
+    if (body := parse_json(sent)) is not ABSENT:
+        return body
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(sent)
+    text = sent.decode(errors="replace")
+    is_form = any("x-www-form-urlencoded" in value for _, value in request.headers)
+    return dict(parse_qsl(text, keep_blank_values=True)) if is_form else text
 
 
 def _headings(text: str) -> Counter[str]:

@@ -71,9 +71,9 @@ _BY_CAUSE = {
     "handler itself or in what it needs: a migration, a setting, another service.",
     r"fails on a request that also worked": "The same request works at other times. Look for a "
     "duplicate that should get 409, and for state that earlier requests left.",
-    r"fails when (each key of )?the (body|file)(?! is (\W|\d+$|null|empty|blank|missing|true|false))"
-    r"(?! has \d)": "The body's parser raises. Catch that before the handler runs, and answer 400, "
-    "or 415 for a media type that the operation does not take.",
+    r"fails when (each key of )?the (body|file)(?! has \d)"
+    r"(?! is (\W|\d+$|null|empty|blank|missing|true|false))": "The parser raises. Catch that "
+    "before the handler runs, and answer 400, or 415 for a wrong media type.",
 }
 
 _INPUT = re.compile(r"fails when (?P<name>.+?) (?P<what>(?:is|has|names) .*)", re.DOTALL)

@@ -29,6 +29,10 @@ class Unfit(Exception):
     """Why a proposal is dropped, in words that the LLM gets back."""
 
 
+class NotJson(Unfit):
+    """It holds other text where JSON belongs."""
+
+
 def parse(part: str, text: str) -> Json:
     """The JSON in one part of a proposal, or ABSENT when the part is blank."""
 
@@ -40,7 +44,7 @@ def parse(part: str, text: str) -> Json:
     try:
         value = json.loads(text, parse_constant=refuse)
     except (ValueError, RecursionError):
-        raise Unfit(f"its {part} is not JSON text") from None
+        raise NotJson(f"its {part} is not JSON text") from None
     if any(len(spot) > _MAX_DEPTH for spot, _ in walk(value)):
         raise Unfit(f"its {part} is nested too deeply")
     if part == "query" and not isinstance(value, dict | None):

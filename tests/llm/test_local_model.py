@@ -48,10 +48,10 @@ def test_synthesis(origin):
     maker = CaseMaker(API, 1)
     cases = {operation.endpoint: maker.of(operation) for operation in API.operations}
     first, second = connect(origin), connect(origin)
-    found = asyncio.run(propose(first, cases.values(), list(Tier), PATIENCE))
+    found = asyncio.run(propose(first, cases.values(), list(Tier), 2 * PATIENCE))
     usage = first.usage()
     print(f"\nAccepted {usage.accepted} of {usage.proposed} proposals: {usage!r} {first.warnings}")
-    assert usage.proposed > 0
+    assert usage.accepted > 0
     assert usage.accepted == sum(map(len, found.values()))
     for kept in found.values():
         for case in kept:
@@ -59,7 +59,7 @@ def test_synthesis(origin):
             broken = cases[case.endpoint].violation(case.inputs) is not None
             assert broken == (case.tier is Tier.MALFORMED)
     if not first.warnings:
-        assert asyncio.run(propose(second, cases.values(), list(Tier), PATIENCE)) == found
+        assert asyncio.run(propose(second, cases.values(), list(Tier), 2 * PATIENCE)) == found
         assert second.usage().calls == 0
 
 

@@ -12,6 +12,8 @@ from rubric.core.errors import UsageError
 from rubric.core.options import LlmOptions
 from rubric.core.redaction import Redactor
 from rubric.llm import LlmError, open_llm, patience
+from rubric.llm.cache import Cache
+from rubric.llm.providers import Reply
 from support.fake_llm import KEY, PROVIDERS, Fault, Raw, completion, error, fake_llm
 
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
@@ -273,3 +275,10 @@ def test_a_damaged_or_unwritable_cache_is_no_error(tmp_path):
         assert ask(connect(server, cache_dir=str(tmp_path))) == "yes"
         assert ask(connect(server, cache_dir=str(entry))) == "yes"
     assert len(server.calls) == 3
+
+
+def test_a_cache_in_format_1_is_read(tmp_path):
+    (tmp_path / "v1").mkdir()
+    entry = tmp_path / "v1/a0340fb98ab989b959f800ede9fd3ee482eac7839b3b1cb860e0c101b679ce07.json"
+    entry.write_text('{"text":"yes","prompt_tokens":3,"completion_tokens":1,"fault":""}')
+    assert Cache(str(tmp_path)).get(["a question"]) == Reply("yes", 3, 1)

@@ -103,6 +103,20 @@ def test_a_failure_returns_as_feedback_and_what_still_fails_is_dropped(wrong, fe
     assert (llm.usage().proposed, llm.usage().accepted, llm.warnings) == (4, 2, [])
 
 
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_a_model_that_writes_prose_for_json_is_then_held_to_the_fields(provider):
+    stay = {"tier": "happy_path", "body": VALID, "query": {"notify": True}}
+    search = {"tier": "happy_path", "query": {"city": "Turin"}}
+    with fake_llm(batch(case() | {"body": "A guest stays."}), batch(stay), batch(search)) as server:
+        found, _ = proposed(server, [POST, "GET /a"], provider=provider)
+    first, second, third = (call.schema["$defs"]["Case"]["properties"] for call in server.calls)
+    assert first["body"] == {"type": "string"}
+    assert (second["body"]["required"], second["body"]["additionalProperties"]) == ([*VALID], False)
+    assert second["body"]["properties"]["nights"] == {"type": "integer"}
+    assert third["query"]["required"] == ["city"]
+    assert [found[POST][0].inputs.body["nights"], len(found["GET /a"])] == [3, 1]
+
+
 def test_a_missing_field_is_found_as_the_one_change():
     with fake_llm(batch(case("malformed", guest=...))) as server:
         assert proposed(server)[0][POST][0].changed == ("body", "guest")

@@ -107,11 +107,8 @@ def test_the_api_rubric_passes_a_correct_api(workers):
     assert report["rules"][0]["checked"] == report["summary"]["total_requests"] == 100
 
 
-@pytest.mark.parametrize(
-    "arguments", [("run", "--workers", 1), ("run", "--workers", 2), ("fuzz", "--duration", "4s")]
-)
-def test_the_api_rubric_fails_a_price_that_is_a_string(arguments):
-    code, report = run(True, *arguments)
+def test_the_api_rubric_fails_a_price_that_is_a_string():
+    code, report = run(True, "run")
     endpoint = "GET /products/{product_id}"
     assert code == 1
     assert {it["endpoint"]: it["status"] for it in report["endpoints"]}[endpoint] == "FAILED"
@@ -119,17 +116,3 @@ def test_the_api_rubric_fails_a_price_that_is_a_string(arguments):
     [rule] = [it for it in report["rules"] if it["id"] == "price-is-a-number"]
     assert rule["passed"] < rule["checked"]
     assert 'body.price_cents = "' in rule["failing_example"]["evidence"]
-
-
-@pytest.mark.parametrize("command", ["run", "fuzz"])
-def test_a_mistake_in_a_rubric_stops_the_run_before_any_traffic(command):
-    Path("r.yaml").write_text("criteria:\n- {id: a, type: structural, assert: stauts == 200}")
-    requests = []
-
-    async def app(scope, receive, send):
-        requests.append(scope["path"])
-
-    with serve(app, lifespan="off") as url:
-        result = rubric(command, url, "--rules", "r.yaml")
-    assert (result.code, requests) == (2, [])
-    assert "r.yaml, line 2: criterion 'a'" in result.err

@@ -62,6 +62,14 @@ async def test_the_names_of_a_response(source):
     assert (result.checked, result.passed) == (1, 1)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+async def test_a_request_body_is_read_as_a_lenient_server_reads_it(encoding):
+    data, _ = load("{id: echo, type: structural, assert: body.n == request.body.n}")
+    request = Request("POST", "/orders", (), '{"n": 5}'.encode(encoding))
+    [result] = (await outcome(data, [answer({"n": 5}, request=request)])).results
+    assert result.pass_rate_pct == 100
+
+
 async def test_a_form_is_a_request_body_too():
     data, _ = load("""{id: a, type: structural, assert: "request.body.q == 'a b'"}""")
     form = Request("POST", "/", (("Content-Type", "application/x-www-form-urlencoded"),), b"q=a+b")

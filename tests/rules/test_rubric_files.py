@@ -84,6 +84,8 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n i
         (ONE + "name:\xa0n\nthreshold: 1", "3: 'name:\\xa0n'"),
         ("criteria: &a [*a]", "holds itself"),
         ("[" * 100_000, "nested too deeply"),
+        ("name:\xa0a\ncriteria: []", "line 1: a no-break space"),
+        ("criteria:\n- id: a\n\xa0\xa0type: regex\n  pattern: a", "line 3: a no-break space"),
         (BOMB, "with aliases expanded"),
         ("a: \0", "Save it as UTF-8"),
     ],
@@ -242,3 +244,11 @@ def test_importing_rules_loads_no_heavy_library():
 import sys, rubric.rules.checks, rubric.rules.responses, rubric.runs.rule_results
 print({"cel", "re2", "yaml", "markdown_it", "sqlglot"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_rubric_in_format_1_is_read():
+    rubric = load_rubric(Path(__file__).with_name("format1") / "rubric.yaml", allow_code=True)
+    assert (rubric.threshold, rubric.max_iterations, rubric.max_failure_rate) == (0.5, 2, 0.1)
+    verdict = evaluate(rubric, '{"n": 1}')
+    outcomes = ["passed", "passed", "escalated", "failed", "skipped", "skipped"]
+    assert ([it.outcome for it in verdict.results], verdict.score) == (outcomes, 0.6)

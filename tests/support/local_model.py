@@ -102,6 +102,9 @@ def llama_server(model, log):
         *("llama-server", "--model", os.fspath(model), "--api-prefix", "/openai"),
         *("--host", "127.0.0.1", "--port", str(port), "--seed", "1"),
         *("--threads", "1", "--parallel", "1", "--ctx-size", "4096"),
+        # Half floats are slow on a build that assumes nothing of the processor.
+        *("--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"),
+        *("--dry-multiplier", "0.8"),  # left alone, it repeats itself
     ]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:
