@@ -19,11 +19,12 @@ Change: TypeAlias = tuple[str, Json]
 
 UNKNOWN_FIELD = "unexpected_field"
 _LONG_TEXT, _LONG_LIST = 5000, 100
+# Each keeps its point when it is cut to a short maxLength.
 _TEXTS: list[Change] = [
-    ("holds text beyond ASCII", "Zoë 山田 مرحبا 🎉"),
-    ("holds quotes and other punctuation", 'O\'Brien "&" <b> 100% #1; a+b=c?'),
+    ("holds text beyond ASCII", "ë🎉山田 مرحبا Zoë"),
+    ("holds quotes and other punctuation", "'\"&\" O'Brien <b> 100% #1; a+b=c?"),
     ("is only spaces", "   "),
-    ("spans two lines", "first line\nsecond line"),
+    ("spans two lines", "a\nsecond line"),
 ]
 _BY_FORMAT = {
     "date": ("9999-12-31", "0001-01-01", "2024-02-29", "1969-12-31"),
@@ -101,8 +102,13 @@ def _contents(layout: Layout, site: Site, turn: int) -> Iterator[Change]:
     noun = SIZES[site.kind][2]
     changes: list[Change] = [("is empty", {"string": "", "array": [], "object": {}}[site.kind])]
     if site.kind == "string":
-        yield from rotated([*changes, *_TEXTS[:2]], turn if site.added else 0)
-        changes = _TEXTS[2:]
+        least, most = (int(site.shape.get(key, 0)) for key in SIZES["string"][:2])
+        texts = [
+            (words, text.ljust(min(least, _LONG_TEXT), text[0])[: most or None])
+            for words, text in _TEXTS
+        ]
+        yield from rotated([*changes, *texts[:2]], turn if site.added else 0)
+        changes = texts[2:]
     yield from changes
     size = {"string": _LONG_TEXT, "array": _LONG_LIST}.get(site.kind)
     if size and size < site.shape.get(SIZES[site.kind][1], size + 1):

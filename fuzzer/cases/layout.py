@@ -12,6 +12,7 @@ from ..wire import Unsendable, encode
 from ..wire.bodies import body_of, sent_as
 from ..wire.media import Kind, declared_body, kind_of
 from ..wire.request import SENDERS_HEADERS
+from ..wire.styles import separator
 
 Fixed = frozenset[tuple[str, str]]
 BODY: Spot = ("body",)
@@ -26,6 +27,15 @@ def _annotated(parameter: Parameter) -> Schema:
     notes = {"examples": list(parameter.examples), "description": parameter.description}
     stated = {keyword: note for keyword, note in notes.items() if note}
     return {**stated, "allOf": [parameter.schema]} if stated else parameter.schema
+
+
+def _without(sign: str, value: Json) -> Json:
+    """An item that holds the sign between the items would arrive as two."""
+    if isinstance(value, dict):
+        return {key: _without(sign, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without(sign, item) for item in value]
+    return value.replace(sign, "") if isinstance(value, str) else value
 
 
 class Layout:
@@ -97,6 +107,9 @@ class Layout:
 
     def make(self, schema: Schema, spot: Spot, variant: int = 0, full: bool = False) -> Json:
         value = self.values.make(schema, name_at(spot), variant, full, self.operation.endpoint)
+        if isinstance(value, list | dict) and (parameter := self.parameters.get(spot)):
+            plain = _without("" if parameter.media_type else separator(parameter), value)
+            value = plain if self.shapes.accepts(schema, plain) else value
         if spot[0] != "path":
             return value
         for other in range(variant + 1, variant + 6):  # a slash or nothing names another path

@@ -9,12 +9,13 @@ from pathlib import Path
 from ...core.errors import DocumentError
 from ...core.operation import Api, Json
 from .files import Files, Remote, read_bytes
-from .limits import too_deep
+from .limits import LimitError, too_deep
 from .nodes import File, Node, brief, place
 from .operations import read_api
 from .references import References
 
 _CONVERT = "Convert it to Swagger 2.0 or OpenAPI 3."
+_ENDINGS = (b"\n", b"\r", b"}")
 _OTHER_FORMATS = {
     "swaggerVersion": ("a Swagger 1 document", _CONVERT),
     "asyncapi": ("an AsyncAPI document", "Rubric tests HTTP APIs that OpenAPI describes."),
@@ -64,11 +65,29 @@ def read_document(
 ) -> Document:
     """`address` is where references count from; `origin` chooses among the document's servers."""
     files = Files(address, remote)
-    refs = References(files, files.add(address, files.parse(data, name)))
-    dialect = _dialect(refs.root, name)
-    api = read_api(refs, dialect, origin)
+    try:
+        refs = References(files, files.add(address, files.parse(data, name)))
+        dialect = _dialect(refs.root, name)
+        api = read_api(refs, dialect, origin)
+    except MemoryError:
+        raise LimitError(
+            f"{name} takes more memory than there is.", "Leave out the paths that you do not test."
+        ) from None
+    _refuse_if_cut_off(data, name, refs)
     located = (f"{place(*where)}: {message}" for where, message in files.mistakes.items())
     return Document(replace(api, warnings=(*files.notes, *located)), dialect, files, refs)
+
+
+def _refuse_if_cut_off(data: bytes, name: str, refs: References) -> None:
+    """YAML that ends early is still YAML. It shows by ending within a line, before its schemas."""
+    for section in ("components", "definitions"):
+        lost = sum(text.startswith(f"#/{section}/") for text in refs.dangling.values())
+        if lost > 2 and section not in refs.root and not data.rstrip(b" \0").endswith(_ENDINGS):
+            line = data.count(b"\n") + 1
+            raise DocumentError(
+                f"{name}, line {line}: the file is cut off, before its `{section}`.",
+                "Export or download the whole document again.",
+            )
 
 
 def _dialect(root: Node, name: str) -> str:

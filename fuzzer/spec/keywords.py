@@ -57,6 +57,8 @@ def plain_keywords(node: Node, refs: References, dialect: str) -> dict[str, Any]
         elif key == "xml":
             entries = node[key].entries()
             schema[key] = {k: v.value for k, v in entries if isinstance(v.value, str | bool)}
+    if schema.get("contentEncoding") == "binary":  # no encoding at all: a file
+        schema["format"] = schema.pop("contentEncoding")
     _bound(node, schema, "minimum", "exclusiveMinimum")
     _bound(node, schema, "maximum", "exclusiveMaximum")
     if examples := examples_of(node, refs, types):

@@ -53,6 +53,7 @@ class Reviewer:
             reason = next(
                 (answer["failure"] for answer in answers if "failure" in answer), "a crash"
             )
+            reason = "a $ref leads nowhere" if reason.startswith("PointerToNowhere") else reason
             incomplete = f"openapi-core could not finish its checks: {reason}."
         found = [(answer["keys"], answer["message"]) for answer in answers if "keys" in answer]
         return Opinion(tuple(_new_warnings(found, document)), incomplete)

@@ -18,6 +18,13 @@ _SURROGATES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", 
 # libyaml refuses these two, which come from converted JSON and from copy and paste.
 _ESCAPED_PAIR = re.compile(r"\\u(?<!\\\\u)[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+# By what stands on the line of an error, or on the one before it.
+_YAML_HINTS = {
+    "```": "Remove the ``` lines: they are Markdown's.",
+    "\t": "There is a tab there, and YAML is indented with spaces.",
+    "\xa0": "There is a no-break space there, as pasting from a page leaves. Make it a space.",
+    "": "Check the indentation and the quotes there, and that the file is whole.",
+}
 _YAML_RETRY_SIZE = 3_000_000  # a larger file that opens like JSON was not written by hand
 
 
@@ -116,9 +123,10 @@ def _yaml(text: str, name: str, allowance: Allowance, warnings: list[str]) -> Js
         mark, opened = error.problem_mark, error.context_mark
         where = f"{name}, line {mark.line + 1}, column {mark.column + 1}" if mark else name
         context = f" ({error.context}, from line {opened.line + 1})" if opened else ""
+        nearby = "\n".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
         raise DocumentError(
             f"{where}: not valid YAML: {error.problem}{context}.",
-            "Check the indentation (no tabs) and the quotes there, and that the file is whole.",
+            next(hint for sign, hint in _YAML_HINTS.items() if sign in nearby),
         ) from None
 
 

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urljoin
 
 from .files import Files, Unresolved
 from .limits import MAX_DEPTH
-from .nodes import File, Node, brief, place
+from .nodes import File, Keys, Node, brief, place
 
 # Swagger's sections and OpenAPI 3's, which a half-converted document mixes up.
 _MOVED = (
@@ -20,6 +20,7 @@ _MAX_HOPS = 20  # references within the path of one reference
 class References:
     def __init__(self, files: Files, root: File) -> None:
         self.root = Node(root.data, root)
+        self.dangling: dict[Keys, str] = {}  # each reference that leads nowhere, by its place
         self._files = files
         self._identified: dict[File, dict[str, Node]] = {}
         self._hops = 0
@@ -45,6 +46,7 @@ class References:
         except Unresolved as reason:
             guess = next(self._guesses(ref), None)
             if guess is None:
+                self.dangling[ref.keys()] = ref.text()
                 ref.warn(f"cannot follow {brief(ref.value)}: {reason}; {otherwise}")
             else:
                 meant = place(guess.file.label, guess.keys())

@@ -18,17 +18,17 @@ _BARE = re.compile(
 )
 _IPV4 = re.compile(r"(?<![\w.])(?!255\.)(?:\d{1,3}\.){3}(\d{1,3})(?![\w.])")
 _IPV6 = re.compile(r"(?=.*::|(?:.*:){7})[0-9a-fA-F]{0,4}(?::[0-9a-fA-F]{0,4}){2,7}(/\d+)?")
-_WHOLE_HOST = re.compile(r"()((?:[\w-]+\.)+[A-Za-z]{2,}|localhost)(?=(?::\d+)?$)")
+_WHOLE_HOST = re.compile(r"((?://)?)((?:[\w-]+\.)+[A-Za-z]{2,}|localhost)(?=(?::\d+)?(?:[/?#]|$))")
 
 
 def reserve(text: str, *, is_host: bool = False) -> str:
-    """The text with every host replaced. `is_host` says that the whole of it may be a host name."""
+    """The text with every host replaced. `is_host` says that it may start with a host name."""
     if "." not in text and ":" not in text and not is_host:
         return text
     if len(text) < 50 and (match := _IPV6.fullmatch(text)) and not _RESERVED.fullmatch(text):
         return f"2001:db8::1{match[1] or ''}"
     if is_host and (match := _WHOLE_HOST.match(text)):
-        return _replaced(match, HOST) + text[match.end() :]
+        text = _replaced(match, HOST) + text[match.end() :]
     text = _IN_URL.sub(lambda match: _replaced(match, HOST), text)
     text = _IN_ADDRESS.sub(lambda match: _replaced(match, MAIL_HOST), text)
     text = _BARE.sub(lambda match: _replaced(match, HOST), text)

@@ -28,7 +28,7 @@ _NEEDS_CHECKING = frozenset(
 class _Budget:
     """Ends the search in schemas that are huge or cannot be satisfied."""
 
-    steps: int = 20_000
+    steps: int = 8000
     optional_fields: int = 200
 
 
@@ -55,6 +55,7 @@ class Values:
     def __init__(self, shapes: Shapes, seed: int) -> None:
         self.shapes = shapes
         self.scalars = Scalars(shapes, seed)
+        self._vast: dict[int, Json] = {}  # schemas that used a whole budget, and get no second
 
     def make(
         self, schema: Schema, name: str, variant: int = 0, full: bool = False, salt: str = ""
@@ -70,7 +71,13 @@ class Values:
             value = self._make(schema, wish)
             if value is ABSENT:
                 value = self._make(schema, wish._replace(budget=_Budget(), strict=False))
-            return None if value is ABSENT else value
+            value = None if value is ABSENT else value
+            if wish.budget.steps < 0 and not full:
+                self._vast[id(schema)] = value
+            return value
+
+        if id(schema) in self._vast:
+            return self._vast[id(schema)]
 
         return self.shapes.remember((name, variant, full, salt), schema, work_out)
 

@@ -16,7 +16,7 @@ from ..values.merge import as_list
 from ..values.shapes import child
 from .forms import styled, travels_as_json
 from .media import Kind, kind_of
-from .styles import DELIMITERS, escape_cookie, is_empty
+from .styles import escape_cookie, is_empty, separator
 
 _LITERAL = re.compile(r"true|false|-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?")
 # Spellings that some frameworks take for a number, a boolean or nothing, and others refuse.
@@ -47,17 +47,15 @@ class Reader:
         if is_empty(value):
             return ABSENT
         spelled = self._spelled(value)
-        repeats = parameter.explode and parameter.location in ("query", "cookie")
-        delimiter = "" if repeats else DELIMITERS.get(parameter.style, ",")
-        if parameter.style == "label" and parameter.explode:
-            delimiter = "."
-        if repeats and parameter.style == "form" and isinstance(value, dict):
+        delimiter, keyed = separator(parameter), parameter.explode and isinstance(value, dict)
+        if keyed and parameter.style == "form":
             # Its keys stand among the other parameters, where a stray one belongs to nobody.
             shape = self._shapes.select(schema, value)
             self.doubt |= any(child(shape, key) is False for key in value)
         for keys, part in walk(spelled):
             if isinstance(part, str):
                 self.doubt |= bool(keys and delimiter and (delimiter in part or not part))
+                self.doubt |= bool(delimiter) and "=" in part and keyed
                 self.doubt |= _is_altered(parameter, part)
             elif keys:
                 self.doubt |= parameter.style != "deepObject" or not part

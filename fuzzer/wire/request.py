@@ -128,7 +128,14 @@ def template(operation: Operation, inputs: Inputs, slots: Mapping[Spot, str]) ->
         for name, text in request.headers
     )
     body = None if request.body is None else _split(request.body, names, in_body)
-    return Template(request.method, _split(request.target.encode(), names, "url"), headers, body)
+    spanning = {
+        slots.get(("path", it.name)) for it in operation.parameters if it.style == "segments"
+    }
+    target = tuple(
+        Slot(it.name, "segments") if isinstance(it, Slot) and it.name in spanning else it
+        for it in _split(request.target.encode(), names, "url")
+    )
+    return Template(request.method, target, headers, body)
 
 
 def _split(encoded: bytes, names: Mapping[bytes, str], escape: Escape) -> Pieces:

@@ -63,6 +63,15 @@ def _delimiter(parameter: Parameter, clean: Escape) -> str:
     return clean(DELIMITERS[parameter.style]) if parameter.style in DELIMITERS else ","
 
 
+def separator(parameter: Parameter) -> str:
+    """What a server splits the parameter's text at. Nothing, where each item is a pair."""
+    if parameter.explode and parameter.location in ("query", "cookie"):
+        return ""
+    if parameter.explode and parameter.style in ("label", "matrix"):
+        return "." if parameter.style == "label" else ";"
+    return DELIMITERS.get(parameter.style, ",")
+
+
 def in_segments(parameter: Parameter, value: Json) -> bool:
     """A resource name keeps its slashes, but only while they lead to its own operation."""
     if parameter.style != "segments" or not isinstance(value, str):

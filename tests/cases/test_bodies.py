@@ -1,8 +1,12 @@
 """Bodies on the wire, read back by parsers that Rubric does not use."""
 
 import email
+import gzip
+import io
 import json
 import math
+import tarfile
+import zipfile
 from dataclasses import replace
 from urllib.parse import parse_qsl
 from xml.etree import ElementTree
@@ -86,6 +90,27 @@ def test_a_value_cannot_end_its_part():
 def test_an_upload_of_a_picture_is_a_picture(cases):
     made = cases()
     assert b"\x89PNG\r\n\x1a\n" in encode(made.operation, made.starts()[0]).body
+
+
+@pytest.mark.parametrize(
+    ("media_type", "read"),
+    [
+        ("application/zip", lambda file: zipfile.ZipFile(file).read("note.txt")),
+        (
+            "application/x-tar",
+            lambda file: tarfile.TarFile(fileobj=file).extractfile("note.txt").read(),
+        ),
+        ("application/gzip", lambda file: gzip.decompress(file.read())[512:526]),
+    ],
+)
+def test_an_archive_can_be_opened(media_type, read):
+    made = body_cases({}, media_type)
+    assert read(io.BytesIO(encode(made.operation, made.starts()[0]).body)) == b"A short note.\n"
+
+
+def test_content_with_no_encoding_is_a_file():
+    made = body_cases(fields(a={"type": "string", "contentEncoding": "binary"}), MULTIPART)
+    assert parts(encode(made.operation, made.starts()[0]))[0][:2] == ("a", "upload.txt")
 
 
 def test_xml_follows_the_xml_keyword():

@@ -136,6 +136,13 @@ def test_lengths_are_met_and_passed_with_text_that_otherwise_fits(schema):
     assert all(body_cases(schema).violation(Inputs(body=it)) is None for it in passed)
 
 
+@pytest.mark.parametrize("length", [2, 60])
+def test_odd_text_is_fitted_to_the_lengths(length):
+    edges, _ = buried({**TEXT, "minLength": length, "maxLength": length})
+    assert any(not it.isascii() for it in edges)
+    assert any('"' in it for it in edges)
+
+
 def test_a_change_leaves_the_rest_of_the_base_alone():
     cases = body_cases(fields(a=INTEGER, b=fields(c=TEXT, d=INTEGER)))
     base = Inputs(query={"learned": "x"}, body={"a": 90210, "b": {"c": "real", "d": 1}, "extra": 1})

@@ -217,6 +217,11 @@ def test_hosts_become_reserved_names(text, safe):
     assert reserve(text) == safe
 
 
+@pytest.mark.parametrize("text", ["//db.internal/x", "db.internal:5432/x", "localhost/x"])
+def test_a_url_without_a_scheme_loses_its_host_too(text):
+    assert re.fullmatch(r"(//)?example\.invalid(:5432)?/x", reserve(text, is_host=True))
+
+
 def test_no_case_names_a_real_host():
     schema = fields(
         a={

@@ -86,6 +86,12 @@ def test_a_repeated_key_is_reported_with_its_line(tmp_path):
         ('{"openapi": "3.0.0",\n"paths": {"a" "b"}}', "line 2, column 15: not valid JSON"),
         (HEAD + "paths:\n\t/a: {}\n", "line 4, column 1: not valid YAML"),
         (HEAD + "paths: {/a: {get: 'cut", "line 3.*not valid YAML"),
+        ("```yaml\n" + HEAD + "```", "line 1.*\n.*Markdown"),
+        (HEAD + "paths:\xa0{}\nx-a: 1\n", "line 4.*\n.*no-break space"),
+        (
+            HEAD + BODY % "{allOf: [%s]}" % ("{$ref: '#/components/schemas/A'}," * 3) + "x-a: cu",
+            "line 4: the file is cut off, before its `components`",
+        ),
         (HEAD + "paths: *gone", r"line 3.*\*gone has no anchor"),
         (HEAD + "paths: {{a}}", "line 3.*key must be text"),
         (HEAD, "has no `paths`.*\n.*cut off"),
