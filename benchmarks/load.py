@@ -24,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all if none")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each client (3)")
-    parser.add_argument("--seconds", type=int, default=5, help="length of one run (5)")
+    parser.add_argument("--seconds", type=int, default=10, help="length of one run (10)")
     parser.add_argument("--peers", nargs="*", choices=CLIENTS[1:], default=CLIENTS[1:])
     parser.add_argument("--locust", metavar="PROGRAM", help="an installed `locust` to use")
     arguments = parser.parse_args()

@@ -53,7 +53,7 @@ def latency(bench: Bench) -> None:
 
 def rate(bench: Bench) -> None:
     runs = []
-    flags = "--rate", str(RATE), "--duration", f"{2 * bench.seconds}s"
+    flags = "--rate", str(RATE), "--duration", f"{bench.seconds}s"
     with nginx(bench.folder) as server:
         for _ in range(bench.rounds):
             trial = bench.rubric(server.url(), "get", server.count, *flags, "--concurrency", "64")

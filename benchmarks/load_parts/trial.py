@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-LONGEST = 600  # seconds
+LONGEST = 900  # seconds
 _LOOK_EVERY = 0.2
 _STEADY = (0.1, 0.9)  # of the run's requests
 
