@@ -17,16 +17,17 @@ _RUN = "A history id, `latest`, `previous`, or a JSON report."
 def compare(
     before: Annotated[str, typer.Argument(metavar="A", help=f"The baseline. {_RUN}")],
     after: Annotated[str, typer.Argument(metavar="B", help=f"The run to judge. {_RUN}")],
-    tolerance: Annotated[
-        float, typer.Option(metavar="SHARE", help="How much slower B may be: 0.1 is 10%.")
-    ] = 0.1,
+    share: Annotated[
+        str,
+        typer.Option("--tolerance", metavar="SHARE", help="How much slower B may be: 0.1 or 10%."),
+    ] = "0.1",
     everything: Annotated[bool, typer.Option("--all", help="Leave no row out.")] = False,
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the comparison as Markdown.")
     ] = None,
 ) -> None:
     """Show what changed between two runs. Exit 1 on a regression beyond noise and tolerance."""
-    from ..core.errors import UsageError
+    from ..core.settings import parse_settings
     from ..reports.compare import compare as compare_runs
     from ..reports.evals.store import find_eval
     from ..reports.files import write_atomic
@@ -36,10 +37,7 @@ def compare(
     from .console import make_console
     from .destinations import check_destinations
 
-    if not 0 <= tolerance <= 1:
-        raise UsageError(
-            f"--tolerance {tolerance:g} is not a share from 0 to 1.", "For 10%, write 0.1."
-        )
+    tolerance = parse_settings({"tolerance": share}, lambda _: "--tolerance").tolerance or 0
     old, new = find_eval(before), find_eval(after)
     if old or new:
         raise typer.Exit(_compare_evals(old, new, tolerance, markdown))

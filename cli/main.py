@@ -44,6 +44,9 @@ class _LazyGroup(TyperGroup):
         command.name = name
         # Completion belongs to `rubric` as a whole, but Typer offers it on every app.
         command.params = [p for p in command.params if not str(p.name).endswith("_completion")]
+        for param in (*command.params, command.get_help_option(ctx)):
+            if param and getattr(param, "is_flag", False):
+                param.metavar = " "  # or Typer prints `<bool>`, as if it took a value
         return name, command, rest
 
 

@@ -31,7 +31,7 @@ def render_markdown(run: Run, comparison: Comparison | None = None) -> str:
         f"## {'✅' if not run.exit_code else '❌'} Rubric: {outline.verdict(run)}",
         f"**{outline.outcome(run)}.** {outline.traffic(run)}.",
         " · ".join(facts),
-        _items(map(_text, run.reasons)),
+        _items(map(_text, outline.gate_reasons(run))),
         outline.ungated(run),
         *(f"> {_text(caution)}" for caution in outline.cautions(run)),
         *_capacity(run),

@@ -1,5 +1,6 @@
 """What a report says and in which order, whatever its format."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -130,6 +131,13 @@ def outcome(run: Run) -> str:
         return f"{reach(run):,} of {total} reached; {findings_in_words(run)}"
     counts = [f"{count:,} {status.lower()}" for status, count in status_counts(run).items()]
     return ", ".join(counts) or "no endpoints"
+
+
+def gate_reasons(run: Run) -> list[str]:
+    """Why the suite failed, unless the outcome beside the verdict says it all."""
+    evident = r"errors? found" if run.command == "fuzz" else r"endpoints? (FAILED|DEGRADED)"
+    said = all(re.fullmatch(rf"[\d,]+ {evident}", reason) for reason in run.reasons)
+    return [] if said else run.reasons
 
 
 def ungated(run: Run) -> str:

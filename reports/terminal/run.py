@@ -146,7 +146,7 @@ def _notices(run: Run, console: Console, most: int | None) -> list[Text]:
 def _verdict(run: Run, console: Console, most: int | None) -> list[Text]:
     colour = "yellow" if run.interrupted else "green" if run.passed else "red"
     lines = hanging(console, line(badge(outline.verdict(run), colour), " "), outline.outcome(run))
-    lines += listing(console, "  - ", run.reasons, most)
+    lines += listing(console, "  - ", outline.gate_reasons(run), most)
     if ungated := outline.ungated(run):
         lines += hanging(console, "", span(ungated, "yellow"))
     if run.command != "fuzz":

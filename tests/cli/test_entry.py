@@ -81,3 +81,16 @@ def test_completion(typed, offered):
     words = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
     env = os.environ | words | {"_RUBRIC_COMPLETE": "complete_bash"}
     assert subprocess.check_output(COMMAND, env=env, text=True).split() == [offered]
+
+
+def test_the_completion_script_works_in_bash():
+    script = r"""
+        source <(_RUBRIC_COMPLETE=source_bash rubric)
+        read -r _ _ _ _ complete _ < <(complete -p rubric)
+        COMP_WORDS=(rubric run --conc) COMP_CWORD=2
+        $complete rubric
+        echo "${COMPREPLY[@]}"
+    """
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    offered = subprocess.check_output(["bash", "-c", script], env=os.environ | {"PATH": path})
+    assert offered.split() == [b"--concurrency"]

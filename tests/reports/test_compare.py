@@ -189,7 +189,8 @@ def test_the_command_exits_1_on_a_regression_and_2_on_a_bad_tolerance():
     assert (slower.code, "GET /0: p50 rose from" in slower.out) == (1, True)
     assert "baseline: REGRESSION" in Path("c.md").read_text()
     assert rubric("compare", "b.json", "a.json").code == 0
-    assert rubric("compare", "a.json", "b.json", "--tolerance", "0.6").code == 0
+    for share in ("0.6", "60%"):
+        assert rubric("compare", "a.json", "b.json", "--tolerance", share).code == 0
     for bad in ("10", "-1", "nan"):
         result = rubric("compare", "a.json", "b.json", "--tolerance", bad)
-        assert (result.code, "write 0.1" in result.err) == (2, True)
+        assert (result.code, "such as 0.1" in result.err) == (2, True)

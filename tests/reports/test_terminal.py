@@ -119,6 +119,12 @@ def test_a_curl_command_is_never_broken_over_lines():
     assert curl in shown(run_of(findings=[finding("abcdef", curl=curl)]), screen())
 
 
+def test_the_gates_reasons_are_listed_unless_they_only_repeat_the_counts():
+    assert "1 endpoint FAILED" not in shown(run_of(reasons=["1 endpoint FAILED"]))
+    strict = shown(run_of(reasons=["1 endpoint FAILED", "2 errors found"]))
+    assert "  - 1 endpoint FAILED\n  - 2 errors found" in strict
+
+
 def test_an_interrupted_empty_run_says_so():
     text = shown(run_of(interrupted=True))
     assert "(interrupted)" in text
