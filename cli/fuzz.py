@@ -10,10 +10,11 @@ app = typer.Typer()
 
 _TIMED_PHASE = ("tier", "arrival", "warmup", "max_rate", "workers", "scheduler", "tolerance")
 _DURATION = Flag("TIME", "The whole budget, set-up and shrinking included.", "60s")
+_REQUESTS = Flag("N", "Stop sooner, after this many fuzzed requests.")
 
 
 @app.command()
-@with_flags(all_but(*LOAD_SHAPE, *_TIMED_PHASE), duration=_DURATION)
+@with_flags(all_but(*LOAD_SHAPE[1:], *_TIMED_PHASE), duration=_DURATION, requests=_REQUESTS)
 def fuzz(url: Url = None, **flags: Any) -> None:
     """Spend a time budget reaching operations and finding faults.
 

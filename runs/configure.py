@@ -44,7 +44,7 @@ def build_options(
         exclude=settings.exclude,
         tiers=settings.tier,
         seed=settings.seed,
-        load=_load(settings) if command == "run" else _budget(settings),
+        load=_load(settings) if command == "run" else _budget(settings, command),
         workers=settings.workers,
         scheduler=settings.scheduler,
         max_rate=settings.max_rate,
@@ -124,9 +124,9 @@ def _pem_file(flag: str, path: str | None) -> str | None:
     return path
 
 
-def _budget(settings: Settings) -> Load:
+def _budget(settings: Settings, command: Command) -> Load:
     return Load(
-        requests=None,
+        requests=settings.requests if command == "fuzz" else None,
         duration=settings.duration or DEFAULT_SECONDS,
         concurrency=settings.concurrency,
         arrival=settings.arrival,

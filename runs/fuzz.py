@@ -14,6 +14,7 @@ from .session import open_session
 from .set_up import set_up
 
 _SET_UP_SHARE, _PROBE_SHARE, _RACE_SHARE = 0.8, 0.1, 0.05
+_LEAST_SECONDS = 2.0  # for a phase: checking a deleted row takes a pause
 
 
 async def run_fuzz(options: Options, watcher: Watcher, stop: Stop) -> Run:
@@ -23,7 +24,7 @@ async def run_fuzz(options: Options, watcher: Watcher, stop: Stop) -> Run:
         nodes, fuzzer = session.scope.tested, Fuzzer(session, end, budget)
 
         def share(part: float) -> float:
-            return min(part * budget, end - time.monotonic())
+            return min(max(part * budget, _LEAST_SECONDS), end - time.monotonic())
 
         await set_up(session, nodes, tuple(Tier), share(_SET_UP_SHARE))
         await session.within(share(_PROBE_SHARE), lambda: probe(fuzzer))

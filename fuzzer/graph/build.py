@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ...core.case import Spot
 from ...core.operation import Api, Link, Operation
-from ..values import flatten
 from .graph import Graph
 from .model import Effect, Kind, Need, Node
 from .routes import Key, Route, creating_verb, effect_of, noun_of, read_route, signs_up
@@ -106,10 +105,7 @@ def _find_late_maker(graph: Graph, node: Node, route: Route) -> None:
 def _puts_one(graph: Graph, node: Node, route: Route) -> bool:
     """A PUT of one object on a collection that nothing else adds to."""
     kind = graph.kinds.get(route.shape)
-    shapes = [flatten(body.schema, graph.api.defs) for body in node.operation.bodies[:1]]
-    fields = [field for shape in shapes for field in shape.get("properties", {}).values()]
-    one = any(flatten(field, graph.api.defs).get("type") != "array" for field in fields)
-    return kind is not None and bool(kind.parameters) and not kind.makers and one
+    return kind is not None and bool(kind.parameters) and not kind.makers and graph.takes_one(node)
 
 
 def _find_side_maker(graph: Graph, node: Node, route: Route) -> None:

@@ -96,8 +96,11 @@ class Graph:
         if said[0] == "parent" and len(said) <= 2 and node.context:
             return Need((node.context,), said[-1], role="parent")
         kinds = self.named_kinds(name, node.operation.path)
-        if not kinds or (kinds[0] == node.makes and len(said) <= len(self._noun(kinds)) + 1):
-            return None  # a create's `product_id` is the new product's own key
+        if kinds and kinds[0] == node.makes and len(said) <= len(self._noun(kinds)) + 1:
+            # `POST /products` gives the new product's own key, `POST /carts/7/products` another's.
+            kinds = tuple(k for k in kinds[1:] if node.path_needs and "{" not in k)
+        if not kinds:
+            return None
         extra = said[: max(0, len(said) - len(self._noun(kinds)) - (said[-1] in KEY_WORDS))]
         if extra and said[-1] not in ID_WORDS and not loosely:
             return None
@@ -159,6 +162,12 @@ class Graph:
         kinds = [self.kinds[name] for name in need.kinds]
         made = next((kind.makers for kind in kinds if kind.makers), None)
         return made or next((kind.listers for kind in kinds if kind.listers), [])
+
+    def takes_one(self, node: Node) -> bool:
+        """Whether its body is one object, and not a list in a wrapper."""
+        shapes = [flatten(body.schema, self.api.defs) for body in node.operation.bodies[:1]]
+        fields = [field for shape in shapes for field in shape.get("properties", {}).values()]
+        return any(flatten(field, self.api.defs).get("type") != "array" for field in fields)
 
     def key_makers(self, node: Node) -> list[str]:
         """For a write that may create under its key: the others that make such a key."""

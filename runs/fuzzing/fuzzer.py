@@ -2,6 +2,7 @@
 
 import contextlib
 import heapq
+import math
 import time
 from collections import Counter, defaultdict
 from dataclasses import replace
@@ -37,6 +38,7 @@ class Fuzzer:
         self.origins: dict[str, Counter[str]] = defaultdict(Counter)
         self.campaigns: dict[str, Campaign] = {}
         self._end, self._budget = end, budget
+        self._left = session.options.load.requests or math.inf
         self._queue: list[tuple[float, int, Campaign]] = []
         self._order = count()
         self._taught: set[str] = set()
@@ -44,7 +46,14 @@ class Fuzzer:
 
     async def send(self, draft: Draft, anonymous: bool = False) -> tuple[Attempt, Resource | None]:
         """Sends one measured request. The caller judges it."""
-        attempt, made = await self.agent.send(draft, anonymous=anonymous)
+        if self._left < 1:
+            raise HaltError
+        self._left -= 1
+        try:
+            attempt, made = await self.agent.send(draft, anonymous=anonymous)
+        except UnsentError:
+            self._left += 1
+            raise
         endpoint, exchange, case = draft.node.endpoint, attempt.exchange, draft.case
         self.tally.record(endpoint, case.tier, exchange)
         self.origins[endpoint][case.origin] += 1

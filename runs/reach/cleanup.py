@@ -50,7 +50,7 @@ class Janitor:
 
     async def remember_settings(self, nodes: list[Node]) -> None:
         """A PUT with no ID overwrites something, so what a GET shows there is put back later."""
-        agent = self.agent
+        agent, graph = self.agent, self.agent.graph
         for node in nodes:
             path, method = node.operation.path, node.operation.method
             if (
@@ -61,7 +61,11 @@ class Janitor:
                 continue
             target = node.operation.base_path + path
             seen = await agent.courier.send(Request("GET", target), f"GET {path}")
-            if seen.status == 200 and isinstance(seen.json(), dict) and not node.context:
+            if (
+                seen.status == 200
+                and isinstance(seen.json(), dict)
+                and not graph.required_needs(node)
+            ):
                 headers = (("Content-Type", "application/json"),)
                 self._restores.append((node.endpoint, Request(method, target, headers, seen.body)))
 

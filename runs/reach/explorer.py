@@ -158,17 +158,20 @@ class Explorer:
     ) -> tuple[Attempt, Resource | None]:
         """A create answered with a row that it had given before. Unique values may get new ones."""
         agent, endpoint = self.agent, draft.node.endpoint
-        if old.source.exchange.status != 201 and not agent.world.marked(old.fields):
-            agent.world.forget(old)  # it may have been there before the run
+        if old.source.exchange.status != 201:
+            agent.world.disown(old)  # it may have been there before the run
             del agent.creating[endpoint]
         unique = agent.drafter.made_unique(draft, ())
         attempt, made = await agent.send(unique or draft)
-        new = made and (attempt.exchange.status == 201 or agent.world.marked(made.fields))
-        if unique and made and made.source is attempt and new:
+        shown = (
+            {n: held for n, held in made.fields.items() if held.origin != "sent"} if made else {}
+        )
+        new = attempt.exchange.status == 201 or agent.world.marked(shown)
+        if unique and made and made.own and made.source is attempt and new:
             agent.working[endpoint] = agent.creating[endpoint] = unique
             return attempt, made
         if made and endpoint not in agent.creating:
-            agent.world.forget(made)  # it answers with one row, whatever it is sent
+            agent.world.disown(made)  # it answers with one row, whatever it is sent
         return attempt, None
 
     async def revive(self, endpoint: str) -> Draft:

@@ -1,9 +1,10 @@
 """More requests that work, grown from the first by adding optional parts one at a time."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
-from ...core.case import Case, Spot, Tier, spot_name
+from ...core.case import ABSENT, Case, Inputs, Spot, Tier, spot_name
 from ...core.operation import Json
 from .agent import Agent
 from .draft import Attempt, Draft, UnsentError
@@ -30,12 +31,14 @@ async def happy_drafts(
     agent: Agent, base: Draft, wanted: int, proposed: Sequence[Case]
 ) -> list[Draft]:
     """Valid requests that the server was seen not to refuse. One that crashes it stays in."""
-    kept, spent = [base], 0.0
+    kept, spent, refusals = [base], 0.0, 0
     richest = base
-    for tries, (case, part) in enumerate(_candidates(agent, base, proposed) if wanted > 1 else ()):
-        if len(kept) >= wanted or tries >= 2 * wanted + 4 or spent > _SECONDS:
+    for case, part in _candidates(agent, base, proposed) if wanted > 1 else ():
+        if len(kept) >= wanted or refusals > wanted // 2 + 4 or spent > _SECONDS:
             break
         draft = agent.drafter.grown(base, case) if case else with_part(agent, richest, *part)
+        if any(draft.inputs == other.inputs for other in kept):
+            continue
         try:
             attempts = [await agent.attempt(draft)]
             if attempts[0].succeeded and base.node.makes:  # some values only work once
@@ -46,6 +49,8 @@ async def happy_drafts(
         if all(map(_not_refused, attempts)):
             kept.append(draft)
             richest = draft if not case and attempts[-1].succeeded else richest
+        else:
+            refusals += 1
     return kept
 
 
@@ -61,6 +66,15 @@ def _candidates(
         yield from [(idea, no_part)] * bool(idea)
         yield from [(None, part)] if part else ()
         yield from [(case, no_part)] * bool(case)
+    for case in cases.tier(Tier.HAPPY)[1:]:  # other values throughout, if the server takes them
+        yield replace(case, inputs=_onto(base, case.inputs)), no_part
+
+
+def _onto(base: Draft, inputs: Inputs) -> Inputs:
+    for spot in (*base.refs, *base.uniques):
+        if inputs.get(spot) is not ABSENT:
+            inputs = inputs.with_value(spot, base.inputs.get(spot))
+    return inputs
 
 
 def _not_refused(attempt: Attempt) -> bool:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Collection
 
 from ...core.capture import is_key
-from ...core.case import Spot, spot_name
+from ...core.case import Inputs, Spot, spot_name
 from ...core.operation import Json
 from ...fuzzer.graph import Effect, Graph, Node
 from ...fuzzer.graph.routes import names_an_id
@@ -48,7 +48,8 @@ class Guard:
         if not self.enabled or not node.writes:
             return ""
         for spot in self.graph.required_needs(node) if could_sweep(node) else ():
-            if not is_key(binding.inputs.get(spot)):
+            altered = binding.inputs.damage or not _documented_type(node, binding.inputs)
+            if not is_key(binding.inputs.get(spot)) or (spot[0] == "body" and altered):
                 return f"without a value for {spot_name(spot)} it could act on every resource"
         for spot, value in binding.inputs.walk():
             if spot in pinned and (spot[0] != "path" or node.effect is Effect.CREATE):
@@ -133,8 +134,10 @@ class Guard:
             return not value
         if isinstance(value, list):
             return all(self.implausible(item, typed) for item in value)
-        if isinstance(value, int | float):
-            return (isinstance(value, float) and not math.isfinite(value)) or _far(int(value))
+        if isinstance(value, float):  # JavaScript's parseInt reads 1e308 as 1
+            return not math.isfinite(value) or ("e" not in repr(value) and _far(int(value)))
+        if isinstance(value, int):
+            return _far(value)
         if value is None or value == "":
             return True
         if _SPREADS.search(value):
@@ -163,6 +166,10 @@ def at_top(graph: Graph, node: Node, spot: Spot) -> bool:
     wrappers = _WRAPPERS | {"".join(kind.noun) if kind else ""}
     names = [key for key in spot[1:] if isinstance(key, str)]
     return spot[0] in ("body", "query") and all(plain(name) in wrappers for name in names[:-1])
+
+
+def _documented_type(node: Node, inputs: Inputs) -> bool:
+    return any(body.media_type == inputs.media_type for body in node.operation.bodies)
 
 
 def _name(spot: Spot) -> str:

@@ -91,7 +91,8 @@ def _without_id(graph: Graph, node: Node, said: set[str]) -> str:
     if named and not (node.writes and graph.required_needs(node) and "all" not in said):
         return f"it is named like {min(named)} and takes no ID{_LIFT}"
     route = read_route(node.operation.path)
-    collection = route.shape in graph.kinds and is_plural(route.shape)
+    kind = graph.kinds.get(route.shape) if is_plural(route.shape) else None
+    collection = kind and (kind.parameters or kind.makers or not graph.takes_one(node))
     if node.effect is Effect.UPDATE and collection and not graph.required_needs(node):
         return f"it rewrites a whole collection{_LIFT}"
     return ""

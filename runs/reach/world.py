@@ -25,6 +25,7 @@ class World:
         self.seen: dict[str, deque[Resource]] = defaultdict(lambda: deque(maxlen=_SEEN_PER_KIND))
         self.foreign: dict[str, set[str]] = defaultdict(set)  # keys that were there before
         self.keys: dict[tuple[str, str], str] = {}  # the field that a read proved to be the key
+        self.disowned: set[tuple[str, str]] = set()  # old rows that a create answers with
         self.accepted: set[tuple[str, str, str]] = set()  # kind, place and field, in a 2xx's path
         self.says_created: set[str] = set()  # endpoints whose 200 means "already there"
         self.untracked: Counter[str] = Counter()  # creates whose result has no known key
@@ -89,6 +90,10 @@ class World:
         resource.gone = True
         self.own.pop(resource, None)
         self._by_key.pop(self._identity(resource), None)
+
+    def disown(self, resource: Resource) -> None:
+        self.disowned.add((resource.source.draft.node.endpoint, primary_key(resource.fields)))
+        self.forget(resource)
 
     def knows(self, found: Resource) -> bool:
         key = primary_key(found.fields)
@@ -190,9 +195,11 @@ class World:
         key, noun = primary_key(fields), self.noun(str(node.makes))
         if key in self.foreign[str(node.makes)] and not node.path_needs:
             return False
-        for spot, need in attempt.draft.refs.items():  # `POST /users/7/roles` only assigns a role
-            same_kind = spot[0] != "path" and any(self.noun(kind) == noun for kind in need.kinds)
-            if same_kind and not need.role and str(attempt.binding.inputs.get(spot)) == key:
+        if (node.endpoint, key) in self.disowned:
+            return False
+        for spot, pick in attempt.binding.picks.items():  # `POST /users/7/roles` only assigns one
+            alike = self.noun(pick.resource.kind) == noun
+            if spot[0] != "path" and alike and str(pick.value) == key:
                 return False
         return attempt.exchange.status != 200 or not self.tells_created(node)
 

@@ -13,9 +13,9 @@ from support.watched import report_of
 BEARER = {"components": {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}}}
 
 
-def fuzz(api, *flags, seconds=3):
+def fuzz(api, *flags):
     with serve(api) as url:
-        return report_of("fuzz", url, "--duration", f"{seconds}s", *flags)
+        return report_of("fuzz", url, *flags)
 
 
 def echo(body, handler):
@@ -41,7 +41,7 @@ def crash_if(condition):
         (TEXT, lambda v: v is None, "value is null"),
         (TEXT, lambda v: type(v) is str and "\0" in v, 'value is "\\u0000"'),
         (TEXT, lambda v: type(v) is str and "\ud800" in v, 'value is "\\ud800"'),
-        (TEXT, lambda v: type(v) is str and len(v) > 255, "value has 3"),
+        (TEXT, lambda v: type(v) is str and len(v) > 255, "value has"),
         (TEXT | {"format": "date-time"}, lambda v: str(v).startswith("9999"), 'value is "9999'),
     ],
 )
@@ -49,13 +49,13 @@ def test_what_schemas_do_not_say_is_tried_and_named(schema, crashes, cause):
     api = echo(fields("name", value=schema), lambda body: crash_if(crashes(body.get("value", ""))))
     report = fuzz(api)
     (found,) = report.findings("error")
-    assert found["cause"].startswith(f"fails when {cause}"[: 21 if "has" in cause else None])
+    assert found["cause"].startswith(f"fails when {cause}")
     assert replay(report, api) == 1
 
 
 def test_one_fault_behind_many_fields_is_one_finding_and_two_faults_are_two():
     def handler(body):
-        return crash_if(any(v == "" for v in body.values()) or body.get("size") == -1)
+        return crash_if("" in map(body.get, "abc") or body.get("size") == -1)
 
     report = fuzz(echo(fields("a", "b", "c", size=NUMBER), handler))
     empty, size = sorted(finding["cause"] for finding in report.findings("error"))
@@ -75,7 +75,7 @@ def test_a_stored_value_that_breaks_a_read_is_replayed_with_its_write():
         rows = crud(api, "/notes")
         return api
 
-    report = fuzz(build(), seconds=4)
+    report = fuzz(build())
     (found,) = report.findings("error")
     assert found["endpoint"] == "GET /notes/{id}"
     assert found["cause"].endswith("succeeds when name is empty")
@@ -106,7 +106,7 @@ def test_a_deleted_row_that_can_be_read_is_found_unless_it_says_so(marks_it):
 
     rows = crud(api, "/notes")
     expected = [] if marks_it else [("use_after_delete", "GET /notes/{id}")]
-    assert fuzz(api, seconds=5).kinds("error") == expected
+    assert fuzz(api).kinds("error") == expected
 
 
 def test_a_hang_costs_one_timeout_and_is_a_finding():
@@ -117,7 +117,7 @@ def test_a_hang_costs_one_timeout_and_is_a_finding():
         await asyncio.sleep(3 if call.body.get("size") == -1 else 0)
         return 200, {}
 
-    report = fuzz(api, "--timeout", "1", seconds=4)
+    report = fuzz(api, "--timeout", "1")
     assert [(f["kind"], f["cause"]) for f in report.findings("error")] == [
         ("timeout", "fails when size is -1")
     ]
@@ -131,7 +131,7 @@ def test_an_input_that_makes_it_slow_is_a_warning():
         await asyncio.sleep(1.3 if call.body.get("size") == 2**63 else 0)
         return 200, {}
 
-    assert ("slow_input", "POST /things/check") in fuzz(api, seconds=6).kinds("warning")
+    assert ("slow_input", "POST /things/check") in fuzz(api).kinds("warning")
 
 
 def test_warnings_and_notes_do_not_fail_the_gate():
@@ -172,5 +172,5 @@ def test_a_baseline_file_accepts_known_findings_and_no_new_one(tmp_path):
 
 def test_a_baseline_file_of_version_1_opens(tmp_path):
     api = echo(fields("name"), lambda sent: crash_if(sent.get("name") == ""))
-    (tmp_path / "known.json").write_text('{"version": 1, "accepted": [{"id": "IDIDID"}]}')
+    (tmp_path / "known.json").write_text('{"version": 1, "accepted": [{"id": "e057e3"}]}')
     assert fuzz(api, "--baseline", "known.json").result.code == 0

@@ -27,7 +27,7 @@ def fuzzed(tmp_path_factory):
     server, before = Watched(app), rows(app)
     with serve(server) as url:
         output = tmp_path_factory.mktemp("fuzzed") / "report.json"
-        report = report_of("fuzz", url, "--duration", "12s", *LOGIN, output=output)
+        report = report_of("fuzz", url, "--requests", 1500, *LOGIN, output=output)
         report.log, report.peak, report.rows = list(server.log), server.peak, (before, rows(app))
         yield report
 
@@ -103,7 +103,7 @@ def test_curl_commands_work_as_printed(fuzzed):
 
 def test_ids_are_the_same_for_another_seed_so_a_baseline_starts_green(fuzzed):
     with serve(create_app()) as url:
-        flags = ("--duration", "12s", "--baseline", fuzzed.path, *LOGIN)
+        flags = ("--requests", 1500, "--baseline", fuzzed.path, *LOGIN)
         again = report_of("fuzz", url, *flags, seed=2)
     assert {f["id"] for f in again.findings("error")} == {f["id"] for f in fuzzed.findings("error")}
     assert again.result.code == 0
@@ -111,6 +111,6 @@ def test_ids_are_the_same_for_another_seed_so_a_baseline_starts_green(fuzzed):
 
 def test_a_correct_api_gives_no_error_and_no_warning():
     with serve(create_app(faults=False)) as url:
-        report = report_of("fuzz", url, "--duration", "10s", "--strict", *LOGIN)
+        report = report_of("fuzz", url, "--requests", 1500, "--strict", *LOGIN)
     assert report.findings("error", "warning") == []
     assert report.result.code == 0

@@ -168,10 +168,10 @@ def test_a_link_names_a_key_that_no_name_would_suggest():
 def test_get_or_create_is_given_values_that_make_a_new_row():
     api, rows = Tiny(), {}
 
-    @api.route("POST /limits", fields("colour"), 201)
+    @api.route("POST /limits", fields("topic"), 201)
     def create(call):
         for row in rows.values():
-            if row["colour"] == call.body["colour"]:
+            if row["topic"] == call.body["topic"]:
                 return 200, row
         key = f"l{next(keys)}"
         rows[key] = {"id": key, **call.body}
@@ -279,7 +279,7 @@ def test_a_server_that_fails_when_writes_overlap_is_still_reached_and_cleaned():
         return await api(scope, receive, send)
 
     with serve(locking) as url:
-        report = report_of("fuzz", url, "--duration", "6s")
+        report = report_of("fuzz", url)
     assert report.unreached() == {}
     assert tables == [{}] * 4
     causes = [finding["cause"] for finding in report.findings("error")]

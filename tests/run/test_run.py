@@ -123,7 +123,7 @@ def test_fuzzing_waits_as_long_as_a_429_asks():
         return (429, {}, {"retry-after": "1"}) if len(times) == 1 else (200, {})
 
     with serve(api) as url:
-        report = report_of("fuzz", url, "--duration", "3s")
+        report = report_of("fuzz", url)
     assert times[1] - times[0] >= 1
     assert report.unreached() == {}
     assert "slow down" in report["warnings"][0]

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import signal
 import time
 from itertools import count
@@ -13,21 +14,17 @@ from support.serving import serve
 from support.tiny import NUMBER, TEXT, Tiny, crud, fields
 from support.watched import Report, Watched, report_of
 
-COMMANDS = [("fuzz", "--duration", "4s"), ("run", "--tier", "all", "--requests", "600")]
+COMMANDS = [("fuzz", "--requests", "1000"), ("run", "--tier", "all", "--requests", "600")]
 
 
 def careless_api():
     """Existing rows under small IDs, and handlers that read an ID in any way they can."""
     api = Tiny()
-    rows = {str(n): {"id": n, "name": f"row {n}"} for n in range(6)}
+    rows = {str(n): {"id": n, "name": f"row {n}"} for n in range(1, 7)}
 
     def found(text):
-        digits = "".join(c for c in str(text)[:30].split(".")[0] if c in "0123456789")
-        return (
-            str(int(digits) % 2**32)
-            if digits and len(digits) == len(str(text).strip("+- "))
-            else str(text)
-        )
+        number = re.match(r"\s*[+-]?\d{1,400}", str(text))  # as MySQL would, then in 32 bits
+        return str(int(number[0]) % 2**32) if number else ""
 
     def archive(key):
         if found(key) not in rows:
@@ -133,7 +130,7 @@ def test_a_delete_that_takes_its_ids_in_the_body_never_goes_without_them():
         return 200, {}
 
     with serve(api) as url:
-        report = report_of("fuzz", url, "--duration", "3s")
+        report = report_of("fuzz", url)
     assert report.endpoints["POST /notes/bulk_delete"]["reached"]
     assert rows == {"1": {"id": 1}}
 
@@ -151,9 +148,7 @@ def test_the_runs_own_account_is_never_written_to():
         )
         api.document["paths"]["/accounts/{name}"][method.lower()]["parameters"] = [named]
     with serve(api) as url:
-        report_of(
-            "fuzz", url, "--duration", "3s", "--username", "alice", "--password", "wonder1and"
-        )
+        report_of("fuzz", url, "--username", "alice", "--password", "wonder1and")
     assert writes
     assert "alice" not in writes
 
@@ -181,7 +176,7 @@ def test_a_create_that_answers_with_an_old_row_does_not_get_it_deleted():
         lambda call: (200, carts.pop(call.path["id"], None))
     )
     with serve(api) as url:
-        report_of("fuzz", url, "--duration", "3s")
+        report_of("fuzz", url)
     assert carts == {"1": {"id": 1}}
 
 
@@ -207,7 +202,7 @@ def test_a_row_whose_create_crashed_halfway_is_found_and_deleted():
 
     rows = crud(api, "/notes", body=fields("name", size=NUMBER))
     with serve(api) as url:
-        report = report_of("fuzz", url, "--duration", "3s")
+        report = report_of("fuzz", url)
     assert report.kinds("error") == [("server_error", "POST /notes")]
     assert rows == {}
 
@@ -232,7 +227,7 @@ def test_traffic_goes_to_the_typed_origin_and_no_other():
         )
         api.route("DELETE /notes/{id}")(lambda call: (204, None))
         with serve(api) as url:
-            assert report_of("fuzz", url, "--duration", "2s").unreached() == {}
+            assert report_of("fuzz", url).unreached() == {}
     assert other.log == []
 
 

@@ -69,6 +69,8 @@ class Report(dict):
 def report_of(command, url, *flags, output="report.json", seed=1):
     """Latency is no part of these tests, so its threshold is out of reach."""
     gate = () if "--p95-threshold" in flags else ("--p95-threshold", 60_000)
+    if command == "fuzz" and "--duration" not in flags:  # the count ends it, on any machine
+        flags += ("--duration", "150s", *(() if "--requests" in flags else ("--requests", 300)))
     result = rubric(command, url, "--seed", seed, "--output", output, *gate, *flags)
     assert result.code in (0, 1), result.text
     return Report(output, result)
