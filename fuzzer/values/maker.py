@@ -1,18 +1,17 @@
 """Whole values, composed from a schema's examples and from pools of scalars."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
 
-from ...core.case import ABSENT, dig
+from ...core.case import ABSENT
 from ...core.operation import Json, Schema
+from .containers import Containers
 from .examples import made_safe
 from .meanings import guessed_type, number_meaning
-from .merge import Shape, clauses
+from .merge import Shape
 from .scalars import Scalars, rotated
-from .shapes import NOTHING, Shapes, child, members, type_of
+from .shapes import NOTHING, Shapes, members, type_of
+from .wish import Budget, Wish
 
-MAX_ITEMS = 2000  # the longest array, or widest object, made to meet or pass a bound
 _MAX_DEPTH = 40
 _FULL_DEPTH = 4
 _LAST_RESORTS: tuple[Json, ...] = ("text", 1, 0.5, True, [], {})
@@ -22,26 +21,6 @@ _NEEDS_CHECKING = frozenset(
     | {"patternProperties", "unevaluatedProperties", "unevaluatedItems", "maxProperties"}
     | {"minProperties", "minItems", "maxItems", "additionalProperties"}
 )
-
-
-@dataclass
-class _Budget:
-    """Ends the search in schemas that are huge or cannot be satisfied."""
-
-    steps: int = 8000
-    optional_fields: int = 200
-
-
-class _Wish(NamedTuple):
-    name: str
-    variant: int
-    full: bool
-    salt: str
-    budget: _Budget
-    strict: bool = True  # otherwise the nearest miss will do
-    chosen: bool = False  # the shape is one branch of several
-    sample: Json = ABSENT  # what an example of an enclosing object holds here
-    trail: tuple[int, ...] = ()
 
 
 def _is_placeholder(member: Json) -> bool:
@@ -55,6 +34,7 @@ class Values:
     def __init__(self, shapes: Shapes, seed: int) -> None:
         self.shapes = shapes
         self.scalars = Scalars(shapes, seed)
+        self.containers = Containers(shapes, self._make, self.make)
         self._vast: dict[int, Json] = {}  # schemas that used a whole budget, and get no second
 
     def make(
@@ -67,10 +47,10 @@ class Values:
         """
 
         def work_out() -> Json:
-            wish = _Wish(name, variant, full, salt, _Budget())
+            wish = Wish(name, variant, full, salt, Budget())
             value = self._make(schema, wish)
             if value is ABSENT:
-                value = self._make(schema, wish._replace(budget=_Budget(), strict=False))
+                value = self._make(schema, wish._replace(budget=Budget(), strict=False))
             value = None if value is ABSENT else value
             if wish.budget.steps < 0 and not full:
                 self._vast[id(schema)] = value
@@ -95,7 +75,7 @@ class Values:
 
         return self.shapes.remember(("examples", name), schema, work_out)
 
-    def _make(self, schema: Schema, wish: _Wish) -> Json:
+    def _make(self, schema: Schema, wish: Wish) -> Json:
         wish.budget.steps -= 1
         repeats = wish.trail.count(id(schema))
         if wish.budget.steps < 0 or repeats > 2 or len(wish.trail) > _MAX_DEPTH:
@@ -121,7 +101,7 @@ class Values:
             return None if self.shapes.accepts(schema, None) else ABSENT
         return nearest
 
-    def _candidates(self, schema: Schema, wish: _Wish) -> Iterator[tuple[Json, bool]]:
+    def _candidates(self, schema: Schema, wish: Wish) -> Iterator[tuple[Json, bool]]:
         """Each candidate, and whether it is a container made of parts that were checked."""
         options = self.shapes.branches(schema)
         given = self._given(schema, wish)
@@ -142,7 +122,7 @@ class Values:
                     yield from self._of_shape(shape, retry, given, first=not attempt)
         yield from ((value, False) for value in (*given, *_LAST_RESORTS))
 
-    def _given(self, schema: Schema, wish: _Wish) -> list[Json]:
+    def _given(self, schema: Schema, wish: Wish) -> list[Json]:
         if number_meaning(wish.name) == "delay":
             return []  # a documented wait would be measured as the server's slowness
         given = self.examples(schema, wish.name)
@@ -150,17 +130,22 @@ class Values:
         return [wish.sample, *given] if usable else given
 
     def _of_shape(
-        self, shape: Shape, wish: _Wish, given: list[Json], first: bool
+        self, shape: Shape, wish: Wish, given: list[Json], first: bool
     ) -> Iterator[tuple[Json, bool]]:
         kind = type_of(shape) or ("string" if "format" in shape else guessed_type(wish.name))
         listed = members(shape)
         if listed is None and kind in ("object", "array"):
-            yield (self._object if kind == "object" else self._array)(shape, wish), True
+            yield (
+                (self.containers.object if kind == "object" else self.containers.array)(
+                    shape, wish
+                ),
+                True,
+            )
         elif first:
             for value in self._scalars(shape, kind, wish, given):
                 yield value, False
 
-    def _scalars(self, shape: Shape, kind: str, wish: _Wish, given: list[Json]) -> Iterator[Json]:
+    def _scalars(self, shape: Shape, kind: str, wish: Wish, given: list[Json]) -> Iterator[Json]:
         if (listed := members(shape)) is not None:
             real = [item for item in listed if item is not None and not _is_placeholder(item)]
             yield from rotated(sorted(real, key=lambda item: item not in given), wish.variant)
@@ -173,95 +158,3 @@ class Values:
             yield None
         else:
             yield from self.scalars.numbers(shape, wish.name, wish.variant)
-
-    def _object(self, shape: Shape, wish: _Wish) -> Json:
-        value = self._fields(shape, wish, {})
-        for _ in range(3):  # what one condition adds may trigger another
-            settled = shape if value is ABSENT else self.shapes.settle(shape, value)
-            if settled is shape or self.shapes.accepts(shape, value):
-                break
-            value = self._fields(settled, wish, value)
-        return value
-
-    def _fields(self, shape: Shape, wish: _Wish, kept: dict[str, Json]) -> Json:
-        declared, required = shape.get("properties", {}), shape.get("required", ())
-        fewest = min(shape.get("minProperties", 0), MAX_ITEMS)
-        most = shape.get("maxProperties", MAX_ITEMS)
-        if wish.full and not declared:
-            fewest = max(fewest, min(most, 1))
-        value: dict[str, Json] = {}
-
-        def add(key: str) -> bool:
-            if key not in value:
-                schema = child(shape, key)
-                if key in kept and self.shapes.accepts(schema, kept[key]):
-                    made = kept[key]
-                else:
-                    made = self._make(
-                        schema, wish._replace(name=key, sample=dig(wish.sample, (key,)))
-                    )
-                if made is ABSENT:
-                    return False
-                value[key] = made
-                for needed in shape.get("dependentRequired", {}).get(key, ()):
-                    add(needed)
-            return True
-
-        lacking = [key for key in required if not add(key)]
-        if lacking and wish.strict:
-            return ABSENT
-        for key in (*kept, *declared):
-            wanted = key in kept or (wish.full and wish.budget.optional_fields > 0)
-            wanted = wanted or (wish.chosen and self._is_tag(declared[key]))
-            if len(value) < (most if wanted else fewest) and key not in value:
-                wish.budget.optional_fields -= 1
-                add(key)
-        for number in range(fewest + 3 if len(value) < fewest else 0):
-            if len(value) < fewest:
-                add(self.new_key(shape, number))
-        return value
-
-    def _is_tag(self, schema: Schema) -> bool:
-        """Servers tell branches apart by a constant field, even one that is called optional."""
-        return len(members(self.shapes.flat(schema)) or ()) == 1
-
-    def new_key(self, shape: Shape, number: int) -> str:
-        """A name for a property that the shape allows but does not declare."""
-        patterns = list(shape.get("patternProperties", ()))
-        if not patterns and "propertyNames" not in shape:
-            return f"key{number + 1}"
-
-        def work_out() -> Schema:
-            names = {"type": "string", "allOf": [shape.get("propertyNames", True)]}
-            return {**names, "anyOf": [{"pattern": it} for it in patterns]} if patterns else names
-
-        return str(self.make(self.shapes.remember("keys", shape, work_out), "", number))
-
-    def _array(self, shape: Shape, wish: _Wish) -> Json:
-        fewest = min(shape.get("minItems", 0), MAX_ITEMS)
-        needed = [
-            clause["contains"]
-            for clause in clauses(shape, "contains")
-            for _ in range(min(clause.get("minContains", 1), MAX_ITEMS))
-        ]
-        start = len(shape.get("prefixItems", ()))
-        count = max(fewest, start + len(needed), 1 + (wish.variant % 3 == 2))
-        items: list[Json] = []
-        for index in range(min(int(count), int(shape.get("maxItems", MAX_ITEMS)))):
-            schema = child(shape, index)
-            if 0 <= index - start < len(needed):
-                schema = self.shapes.joined(self.shapes.flat(schema), needed[index - start])
-            item = self._item(schema, wish, items, distinct=shape.get("uniqueItems", False))
-            if item is ABSENT:
-                break
-            items.append(item)
-        return ABSENT if len(items) < fewest and wish.strict else items
-
-    def _item(self, schema: Schema, wish: _Wish, others: list[Json], distinct: bool) -> Json:
-        for tries in range(12 if distinct else 1):
-            variant, full = wish.variant + len(others) + tries, wish.full or tries > 5
-            sample = dig(wish.sample, (len(others),))
-            item = self._make(schema, wish._replace(variant=variant, full=full, sample=sample))
-            if not distinct or item not in others:
-                return item
-        return ABSENT

@@ -7,7 +7,7 @@ is valid is always asked of the schema itself.
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from jsonschema_rs import Validator
 
@@ -64,7 +64,6 @@ def matches(pattern: str, text: str) -> bool:
 
 def child(shape: Shape, key: str | int) -> Schema:
     """The schema of one item or property."""
-    found: Schema
     rest: Json
     if isinstance(key, int):
         prefix = shape.get("prefixItems", ())
@@ -74,10 +73,10 @@ def child(shape: Shape, key: str | int) -> Schema:
         found = shape["properties"][key]
     else:
         patterns = shape.get("patternProperties", {})
-        matching = [patterns[each] for each in patterns if matches(each, key)]
+        matching = (patterns[each] for each in patterns if matches(each, key))
         rest = shape.get("additionalProperties", shape.get("unevaluatedProperties", True))
-        found = matching[0] if matching else rest
-    return found
+        found = next(matching, rest)
+    return cast(Schema, found)
 
 
 class Shapes:
