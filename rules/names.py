@@ -86,7 +86,7 @@ class ResponseNames(Names):
         elif name == "text":
             value = response.body.decode(errors="replace")
         elif name == "request":
-            value = _request(response.request, self.params)
+            value = request_names(response.request, self.params)
         elif name == "headers":
             value = dict(response.headers)
         elif name == "latency_ms":
@@ -99,7 +99,7 @@ class ResponseNames(Names):
         return value
 
 
-def _request(request: Request, params: Mapping[str, Json]) -> dict[str, Json]:
+def request_names(request: Request, params: Mapping[str, Json]) -> dict[str, Json]:
     seen: dict[str, Json] = {
         "method": request.method,
         "path": request.target.partition("?")[0],

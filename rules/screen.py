@@ -7,11 +7,13 @@ here only when the shortcut of every rule is sure that it holds or does not appl
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+from ..core.operation import Json
+from ..core.plan import Step
 from ..core.rule_tally import RuleTally
 from .model import Rule
-from .names import parse_json
+from .names import parse_json, request_names
 
-_NAMES = {"status", "body", "headers", "latency_ms"}
+_NAMES = {"status", "body", "headers", "latency_ms", "tier", "request", "text"}
 
 
 class Head(Protocol):
@@ -35,12 +37,16 @@ class Screen:
         ]
         read = {name for rule in rules.values() for it in _expressions(rule) for name in it.roots}
         self._reads_body, self._reads_headers = "body" in read, "headers" in read
+        self._reads_more = bool(read & {"tier", "request", "text"})
+        self._requests: dict[int, dict[str, Json]] = {}  # of the steps that have no slots, by id
         self._head: Head | None = None
         self._headers: Mapping[str, str] = {}
         self._counts: dict[int, int] = {}  # by the rules that applied, as bits
 
-    def passes(self, head: Head, body: bytes, seconds: float) -> bool:
-        """When False, nothing was counted, and the response is yet to be checked."""
+    def passes(
+        self, head: Head, body: bytes, seconds: float, step: Any = None, values: Any = None
+    ) -> bool:
+        """`values` filled the step's slots. On False, the response is yet to be counted."""
         if self._reads_headers and head is not self._head:  # like answers share one head
             self._head, self._headers = head, head.headers()
         names = {
@@ -49,6 +55,9 @@ class Screen:
             "headers": self._headers,
             "latency_ms": seconds * 1000,
         }
+        if self._reads_more and step:
+            names["tier"], names["text"] = str(step.tier), body.decode(errors="replace")
+            names["request"] = self._requests.get(id(step)) or self._request(step, values)
         applied = 0
         for bit, when, holds in self._rules:
             applies = when is None or when(names)
@@ -58,6 +67,13 @@ class Screen:
                 return False
         self._counts[applied] = self._counts.get(applied, 0) + 1
         return True
+
+    def _request(self, step: Step, values: Mapping[str, Json]) -> dict[str, Json]:
+        params = {**step.params, **values} if step.consumes else step.params
+        request = request_names(step.template.fill(values), params)
+        if not values:
+            self._requests[id(step)] = request
+        return request
 
     def flush(self, tally: RuleTally) -> None:
         """Moves the counts so far into `tally`."""
