@@ -89,8 +89,8 @@ def _simpler(value: Json) -> Iterator[Json]:
     if isinstance(value, str):
         yield from [""] * bool(value)
         yield from dict.fromkeys(c for c in value[:200] if not (c.isascii() and c.isalnum()))
-        if len(value) > 24:
-            yield from (value[:size] for size in (24, 256, 1024, 4096) if size < len(value) // 2)
+        if len(value) > 4:
+            yield from (value[:size] for size in (2, 24, 256, 1024, 4096) if size < len(value) // 2)
             yield value[: len(value) // 2]
     elif isinstance(value, list) and len(value) > 1:
         yield from (value[:1], value[-1:], value[: len(value) // 2], value[len(value) // 2 :])
