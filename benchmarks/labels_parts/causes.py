@@ -15,6 +15,7 @@ _BY_FAULT = {
     "header parameter: Authorization": "It asks for an Authorization parameter",
     "could not be resolved": "It cannot follow a discriminator's mapping to a schema's name",
     "Unknown JSON Schema dialect": "It raises on a `$schema` that it does not know",
+    "is not a 'time'": "Its `time` format takes no offset and no fraction",
     "OperationNotFound": "It does not read `additionalOperations`",
 }
 _BY_BODY = {

@@ -63,9 +63,7 @@ def _object(layout: Layout, site: Site, size: int) -> Json:
     required = site.shape.get("required", ())
     keys = sorted(site.value, key=lambda key: key not in required)[:size]
     fields = {key: site.value[key] for key in keys}
-    undeclared = (
-        layout.values.containers.new_key(site.shape, number) for number in range(size + 3)
-    )
+    undeclared = (layout.values.containers.new_key(site.shape, at) for at in range(size + 3))
     for key in (*site.shape.get("properties", ()), *undeclared):
         schema = child(site.shape, key)
         if len(fields) < size and key not in fields and layout.shapes.flat(schema) is not NOTHING:

@@ -135,12 +135,8 @@ class Values:
         kind = type_of(shape) or ("string" if "format" in shape else guessed_type(wish.name))
         listed = members(shape)
         if listed is None and kind in ("object", "array"):
-            yield (
-                (self.containers.object if kind == "object" else self.containers.array)(
-                    shape, wish
-                ),
-                True,
-            )
+            build = self.containers.object if kind == "object" else self.containers.array
+            yield build(shape, wish), True
         elif first:
             for value in self._scalars(shape, kind, wish, given):
                 yield value, False

@@ -35,7 +35,9 @@ def shop(prefix="", **top):
             made["responses"] = {"201": {"description": "made", "content": content}}
         return made
 
-    named = fields(name={**TEXT, "maxLength": 9}, size={"type": "integer", "minimum": 1}, note=TEXT)
+    named = fields(
+        name={**TEXT, "maxLength": 9}, size={"type": "integer", "minimum": 1}, note=TEXT, tag=TEXT
+    )
     paths = {
         f"/{prefix}users": {"get": operation(), "post": operation(named)},
         f"/{prefix}users/{{user_id}}": {"get": operation(None, "user_id")},
@@ -74,7 +76,7 @@ def test_json_with_samples_from_a_server_that_is_asked_for_nothing_else():
     for case in create["cases"]:
         assert case.keys() >= {"tier", "why", "method", "target", "headers", "body"}
         assert (case["method"], case["target"]) == ("POST", "/users")
-    assert json.loads(create["cases"][0]["body"]).keys() == {"name", "size", "note"}
+    assert json.loads(create["cases"][0]["body"]).keys() == {"name", "size", "note", "tag"}
     assert report["operations"][0]["cases"][0]["body"] is None
 
 
