@@ -14,7 +14,7 @@ from .operation import Json
 class Source:
     """Where one key comes from."""
 
-    kind: Literal["body", "location", "slot", "constant"]
+    kind: Literal["body", "text", "location", "slot", "constant"]
     keys: Spot = ()  # into the response's JSON
     value: Json = None  # the constant, or the slot's name
 
@@ -27,14 +27,14 @@ class Capture:
     foreign: Mapping[str, frozenset[str]] = field(default_factory=dict)  # keys that are not ours
 
     @cached_property
-    def reads_location(self) -> bool:
-        return any(source.kind == "location" for source in self.sources.values())
+    def kinds(self) -> frozenset[str]:
+        return frozenset(source.kind for source in self.sources.values())
 
     def row(self, body: Json, location: str, slots: Mapping[str, Json]) -> dict[str, Json] | None:
         """The new resource's keys, or None when one is missing or is somebody else's."""
         row = {}
         for name, source in self.sources.items():
-            if source.kind == "body":
+            if source.kind in ("body", "text"):
                 value = dig(body, source.keys)
             elif source.kind == "location":
                 value = last_segment(location)

@@ -26,6 +26,12 @@ class Step:
     capture: Capture | None = None  # adds a row to `capture.pool`
     consumes: str | None = None  # a pool: one row is taken from it, and fills the other slots
     params: Mapping[str, Json] = field(default_factory=dict)  # `request.params` in rules
+    param_slots: Mapping[str, str] = field(default_factory=dict)  # the slot of each that has one
+
+    def params_with(self, values: Mapping[str, Json]) -> Mapping[str, Json]:
+        if not self.param_slots:
+            return self.params
+        return {**self.params, **{name: values[slot] for name, slot in self.param_slots.items()}}
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,10 @@ class Recorder:
             good = False
         if good and sighting:
             sighting.count += 1
-            if rules and not (rules.screen and rules.screen.passes(head, body, latency)):
+            if rules and not (
+                rules.screen
+                and rules.screen.passes(head, body, latency, slot.job.step, slot.values)
+            ):
                 self._rule(slot, rules, Answer(slot, head, body, now))
         else:
             try:
@@ -187,8 +190,7 @@ class Recorder:
 
     def _rule(self, slot: "Slot", rules: "EndpointRules", response: Response) -> None:
         step = slot.job.step
-        params = {**step.params, **slot.values} if step.consumes else step.params
-        rules.check(response, step.tier, params, self.batch.rest.rules)
+        rules.check(response, step.tier, step.params_with(slot.values), self.batch.rest.rules)
 
     def _sight(
         self,

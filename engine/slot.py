@@ -19,6 +19,7 @@ from .rows import Row
 from .workbench import Workbench
 
 _NO_VALUES: Final[Values] = {}
+_LONGEST_BARE_ID = 80
 _REST_AFTER_REFUSAL = 0.05  # seconds; a dead server refuses ten thousand times a second
 
 
@@ -174,11 +175,15 @@ class Slot:
 
     def _captured(self, capture: Capture, head: Head, body: bytes) -> Row | None:
         parsed: Json = ABSENT
-        try:  # noqa: SIM105 (`suppress` costs as much as the parse)
-            parsed = orjson.loads(decode(body, head.encoding)[0] if head.encoding else body)
+        try:
+            content = decode(body, head.encoding)[0] if head.encoding else body
+            if "text" not in capture.kinds:
+                parsed = orjson.loads(content)
+            elif len(content) < _LONGEST_BARE_ID:
+                parsed = content.decode().strip()
         except (ValueError, GarbledError):
             pass
-        location = next(iter(head.values(b"location")), "") if capture.reads_location else ""
+        location = next(iter(head.values(b"location")), "") if "location" in capture.kinds else ""
         return capture.row(parsed, location, self.values)
 
     def _lose_track(self, arrived: bool) -> None:

@@ -44,7 +44,7 @@ class Screen:
         self._counts: dict[int, int] = {}  # by the rules that applied, as bits
 
     def passes(
-        self, head: Head, body: bytes, seconds: float, step: Any = None, values: Any = None
+        self, head: Head, body: bytes, seconds: float, step: Step, values: Mapping[str, Json]
     ) -> bool:
         """`values` filled the step's slots. On False, the response is yet to be counted."""
         if self._reads_headers and head is not self._head:  # like answers share one head
@@ -55,7 +55,7 @@ class Screen:
             "headers": self._headers,
             "latency_ms": seconds * 1000,
         }
-        if self._reads_more and step:
+        if self._reads_more:
             names["tier"], names["text"] = str(step.tier), body.decode(errors="replace")
             names["request"] = self._requests.get(id(step)) or self._request(step, values)
         applied = 0
@@ -69,8 +69,7 @@ class Screen:
         return True
 
     def _request(self, step: Step, values: Mapping[str, Json]) -> dict[str, Json]:
-        params = {**step.params, **values} if step.consumes else step.params
-        request = request_names(step.template.fill(values), params)
+        request = request_names(step.template.fill(values), step.params_with(values))
         if not values:
             self._requests[id(step)] = request
         return request

@@ -2,10 +2,13 @@
 
 import itertools
 import os
+import ssl
 
 from locust import FastHttpUser
 
 SERIALS = itertools.count()
+TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+TLS.check_hostname, TLS.verify_mode = False, ssl.CERT_NONE
 
 
 def get(user):
@@ -27,4 +30,6 @@ def chain(user):
 
 
 class Client(FastHttpUser):
+    # Or each user would read the whole trust store first, which takes seconds in all.
+    ssl_context_factory = staticmethod(lambda cafile=None: TLS)
     tasks = [{"get": get, "traced": traced, "post": post, "chain": chain}[os.environ["WORKLOAD"]]]

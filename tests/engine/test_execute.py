@@ -9,6 +9,7 @@ import anyio
 import pytest
 from hdrh.histogram import HdrHistogram
 
+from rubric.core.capture import Capture, Source
 from rubric.core.case import Tier
 from rubric.core.errors import UsageError
 from rubric.core.plan import EndpointPlan, Pool, Step
@@ -189,6 +190,24 @@ def test_a_server_that_fails_when_deletes_overlap_is_cleaned_up_one_at_a_time():
         tally = run(plan(server.url, CREATES, requests=300))
     assert (store.rows, tally.leftovers, server.count) == (set(), [], sent(tally))
     assert tally.cleanup_requests > 300
+
+
+@pytest.mark.parametrize("kind", ["text", "location"])
+def test_an_id_is_read_from_a_bare_body_or_the_location(kind):
+    keys = ["1e5", "22", "a-b"]
+
+    def handler(seen):
+        if seen.method == "DELETE":
+            return response(204, b"")
+        key = keys[server.count - 1]
+        if kind == "location":
+            return response(201, Location=f"/things/{key}")
+        return response(201, f"{key}\n".encode(), Content_Type="text/plain")
+
+    create = replace(CREATES.steps[0], capture=Capture("things", {"id": Source(kind)}))
+    with raw_server(handler) as server:
+        run(plan(server.url, replace(CREATES, steps=(create,)), requests=3, concurrency=1))
+    assert sorted(seen.target for seen in server.seen[3:]) == [f"/things/{key}" for key in keys]
 
 
 def test_creates_with_no_delete_or_no_id_are_reported():
