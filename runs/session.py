@@ -131,7 +131,7 @@ class Session:
         self.courier.deadline = time.monotonic() + seconds
         async with anyio.create_task_group() as group:
             group.start_soon(self._cancel_on_stop, group.cancel_scope)
-            with contextlib.suppress(HaltError):
+            with contextlib.suppress(HaltError), self.agent.one_step():
                 await work()
             group.cancel_scope.cancel()
         self.courier.deadline = math.inf

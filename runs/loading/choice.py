@@ -60,7 +60,8 @@ async def choose_drafts(session: Session, nodes: list[Node]) -> dict[str, list[D
         if Tier.HAPPY in options.tiers and not drafts:
             drafts += _unproved(session, base, wanted(node, Tier.HAPPY))
         for tier in (tier for tier in options.tiers if tier is not Tier.HAPPY):
-            drafts += await _tier(session, base, tier, wanted(node, tier))
+            with agent.one_step():
+                drafts += await _tier(session, base, tier, wanted(node, tier))
     return chosen
 
 

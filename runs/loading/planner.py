@@ -1,6 +1,5 @@
 """Turns drafts into the engine's plan: steady IDs are encoded in, and new ones go through pools."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ from ...core.plan import EndpointPlan, Plan, Pool, Step
 from ...core.samples import Sample
 from ...fuzzer.graph import Effect
 from ...fuzzer.wire import template
-from ..reach.draft import Attempt, Binding, Draft, UnsentError
+from ..reach.draft import Attempt, Binding, Draft
 from ..reach.undo import Undoing, as_sent, undoing
 from ..reach.world import is_name, new_key_spot, primary_key, target_spot
 from ..session import Session
@@ -18,6 +17,7 @@ from ..verdicts import limits
 from .choice import weight
 
 _ANY_2XX = frozenset(range(200, 300))
+_PARAMS = (("path",), ("query",))
 
 
 class Planner:
@@ -33,10 +33,11 @@ class Planner:
         for node in (node for node in session.scope.tested if node.endpoint in chosen):
             steps, planned = [], self.planned.setdefault(node.endpoint, [])
             for draft in chosen[node.endpoint]:
-                with contextlib.suppress(UnsentError):
+                with self.agent.one_step():
                     binding, _ = await self.agent.prepare(draft)
                     step, slots = await self._step(draft, binding)
-                    steps.append(step)
+                    named = {str(s[1]): n for s, n in slots.items() if s[:-1] in _PARAMS}
+                    steps.append(replace(step, param_slots=named))
                     planned.append((draft, binding, slots))
             if steps:
                 contract = session.oracle.contract(node.operation)
@@ -57,9 +58,8 @@ class Planner:
     ) -> tuple[Step, dict[Spot, str]]:
         """`into` says which pool a create feeds, where that is not its DELETE's."""
         node, inputs = draft.node, binding.inputs
-        creates = node.makes is not None and not (
-            node.chooses_key and ("path", node.keys[-1]) in binding.picks
-        )
+        rewrites = node.chooses_key and ("path", node.keys[-1]) in binding.picks
+        creates = into is not None or (node.makes is not None and not rewrites)
         undo = (into or undoing(self.agent, node)) if creates else None
         uniques = dict(draft.uniques)
         if creates and undo is None and node.endpoint in self.agent.creating:

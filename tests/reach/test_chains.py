@@ -285,3 +285,23 @@ def test_a_server_that_fails_when_writes_overlap_is_still_reached_and_cleaned():
     causes = [finding["cause"] for finding in report.findings("error")]
     assert causes
     assert all("concurrency" in cause or "another request" in cause for cause in causes)
+
+
+def test_a_membership_is_put_and_deleted_under_another_rows_key():
+    api, members = Tiny(), set()
+    users, teams = crud(api, "/users"), crud(api, "/teams")
+    path, numbers = "/teams/{team_id}/members/{user_id}", ["team_id", "user_id"]
+
+    @api.route(f"PUT {path}", status=204, numbers=numbers)
+    def join(call):
+        if call.path["user_id"] not in users or call.path["team_id"] not in teams:
+            return MISSING
+        return 204, members.add(tuple(call.path.values()))
+
+    @api.route(f"DELETE {path}", status=204, numbers=numbers)
+    def leave(call):
+        pair = tuple(call.path.values())
+        return (204, members.remove(pair)) if pair in members else MISSING
+
+    all_succeed(reaches_all(api, "--concurrency", 1))
+    assert (users, teams, members) == ({}, {}, set())
