@@ -4,6 +4,7 @@ The commands take turns, so that a busy moment costs them alike.
 """
 
 import argparse
+import resource
 import shlex
 import subprocess
 import sys
@@ -21,10 +22,11 @@ COMMANDS = {
 }
 
 
-def seconds(command: list[str], folder: str) -> float:
-    began = time.perf_counter()
+def seconds(command: list[str], folder: str) -> tuple[float, float]:
+    """By the clock, and of the processor."""
+    began, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - began
+    return time.perf_counter() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
 
 
 def main() -> None:
@@ -33,18 +35,18 @@ def main() -> None:
     parser.add_argument("--peer", action="append", default=[], help="another command to time")
     arguments = parser.parse_args()
     commands = COMMANDS | {peer: shlex.split(peer) for peer in arguments.peer}
-    times: dict[str, list[float]] = {name: [] for name in commands}
+    times: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
     with tempfile.TemporaryDirectory() as folder:
         for command in commands.values():
             seconds(command, folder)  # compiles it, and fills the disk cache
         for _ in range(arguments.trials):
             for name, command in commands.items():
                 times[name].append(seconds(command, folder))
-    bare = median(times["python -c pass"])
-    print("| Command | Median | Slowest | Times a bare Python |\n|---|--:|--:|--:|")
-    for name, taken in times.items():
-        middle = median(taken)
-        print(f"| `{name}` | {middle:.2f} s | {max(taken):.2f} s | {middle / bare:.1f} |")
+    medians = {name: [*map(median, zip(*taken, strict=True))] for name, taken in times.items()}
+    bare = medians["python -c pass"][0]
+    print("| Command | Median time | Processor time | Times a bare Python |\n|---|--:|--:|--:|")
+    for name, (clock, processor) in medians.items():
+        print(f"| `{name}` | {clock:.2f} s | {processor:.2f} s | {clock / bare:.1f} |")
 
 
 if __name__ == "__main__":
