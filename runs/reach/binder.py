@@ -100,7 +100,8 @@ class Binder:
         changes &= not (node.chooses_key and ("path", node.keys[-1]) in draft.uniques)
         target = target_spot(node, draft.refs) or next(iter(draft.refs))
         role = node.endpoint if changes and spot == target else need.role
-        for kind in need.kinds:
+        # A membership is made for a user, and not for a membership that is there already.
+        for kind in (k for k in need.kinds if not (k in making and k == node.subject)):
             kept = self.world.roles.get((kind, role))
             if kept and not kept.retired and not any(r.gone for r in kept.lineage()):
                 return kept
