@@ -150,8 +150,10 @@ class Planner:
         new = [
             undo.slots[s] for s, pick in undo.aimed.picks.items() if pick.resource is undo.sample
         ]
-        # A 201 proves that a row is new, even where the server has reused an ID.
-        foreign = {} if undo.statuses == {201} else dict.fromkeys(new[-1:], known)
+        # A 201 proves that a row is new, even where the server has reused an ID. A key in the
+        # path has been through the guard.
+        proved = undo.statuses == {201} or undo.maker.chooses_key
+        foreign = {} if proved else dict.fromkeys(new[-1:], known)
         return Capture(undo.taker.node.endpoint, sources, undo.statuses, foreign)
 
     def attempt(self, sample: Sample) -> Attempt:
