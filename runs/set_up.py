@@ -61,7 +61,7 @@ async def _ask_llm(
             with contextlib.suppress(UnsentError):
                 refused = await agent.attempt(agent.drafter.repaired(refused.settled(), inputs))
                 if refused.succeeded:
-                    await session.explorer.settle(refused)
+                    await session.explorer.settler.settle(refused)
                     await session.explorer.retry(6)
     cases = [agent.drafter.cases(node) for node in nodes]
     session.proposals = await propose(llm, cases, tiers, seconds - (time.monotonic() - began))

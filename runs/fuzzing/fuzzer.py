@@ -21,7 +21,7 @@ from ..loading.choice import base_draft, weight
 from ..measure import progress_rows
 from ..reach.courier import HaltError
 from ..reach.draft import Attempt, Draft, Resource, UnsentError
-from ..reach.world import target_of
+from ..reach.keys import target_of
 from ..session import Session
 from .aftermath import read_back
 from .campaign import Campaign
@@ -147,7 +147,9 @@ class Fuzzer:
             return
         case = replace(draft.case, changed=(), origin="learned", why="a valid request")
         self.agent.reached.setdefault(case.endpoint, attempt)
-        await self.session.explorer.settle(replace(attempt, draft=replace(draft, case=case)))
+        await self.session.explorer.settler.settle(
+            replace(attempt, draft=replace(draft, case=case))
+        )
         self._start(self.agent.working[case.endpoint])
 
     def _hung(self, campaign: Campaign, attempt: Attempt) -> None:

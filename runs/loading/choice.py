@@ -10,7 +10,7 @@ from ...fuzzer.graph.words import plain
 from ..reach.draft import Draft, UnsentError
 from ..reach.growth import happy_drafts
 from ..reach.guard import at_top
-from ..reach.world import NEW_KEYS, key_names
+from ..reach.keys import NEW_KEYS, key_names
 from ..session import Session
 
 
@@ -44,7 +44,9 @@ async def choose_drafts(session: Session, nodes: list[Node]) -> dict[str, list[D
         base, count = agent.working[node.endpoint], wanted(node, Tier.HAPPY)
         chosen[node.endpoint] = await happy_drafts(agent, base, count, proposed)
         if len(chosen[node.endpoint]) < count and node.effect is Effect.ACTION and base.refs:
-            revived = await session.explorer.revive(node.endpoint)  # they may have used it up
+            revived = await session.explorer.settler.revive(
+                node.endpoint
+            )  # they may have used it up
             if revived is not base:
                 chosen[node.endpoint] = await happy_drafts(agent, revived, count, proposed)
         session.watcher.progress(Progress("set-up", len(chosen) / len(nodes), "trying more cases"))

@@ -10,8 +10,9 @@ from ...core.samples import Sample
 from ...fuzzer.graph import Effect
 from ...fuzzer.wire import template
 from ..reach.draft import Attempt, Binding, Draft
+from ..reach.keys import is_name, new_key_spot, primary_key, target_spot
+from ..reach.plausibility import implausible
 from ..reach.undo import Undoing, as_sent, undoing
-from ..reach.world import is_name, new_key_spot, primary_key, target_spot
 from ..session import Session
 from ..verdicts import limits
 from .choice import weight
@@ -138,7 +139,7 @@ class Planner:
             value = unique.value(serial) if unique and far else undo.aimed.inputs.get(spot)
             own = not pick or pick.resource is not undo.sample
             missing[slot] = (
-                value if own or self.agent.drafter.guard.implausible(value) else 2**31 - 2
+                value if own or implausible(self.agent.world.serials, value) else 2**31 - 2
             )
         supply = replace(supply, capture=replace(supply.capture, pool=name))
         self.pools[name] = Pool(supply, undo.template() if deletes else None, missing)

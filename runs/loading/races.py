@@ -12,7 +12,7 @@ from ..findings.oracle import Symptom
 from ..reach.draft import Attempt, Draft
 from ..reach.growth import optional_parts, with_part
 from ..reach.guard import at_top
-from ..reach.world import key_names, target_of
+from ..reach.keys import key_names, target_of
 from ..session import Session
 
 _AT_ONCE, _ROUNDS = 8, 2
@@ -36,7 +36,7 @@ class _Race:
 
     async def run(self, node: Node) -> None:
         agent, draft = self.agent, self.agent.working[node.endpoint]
-        once = node.endpoint in self.session.explorer.refuses_duplicates or draft.one_shot
+        once = node.endpoint in self.session.explorer.settler.refuses_duplicates or draft.one_shot
         if node.makes and not agent.graph.kinds[node.makes].deleters and not once:
             return  # it would only leave more rows behind
         if node.effect in (Effect.CREATE, Effect.ACTION) and not (draft.uniques or draft.refs):

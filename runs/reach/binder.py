@@ -8,7 +8,8 @@ from ...fuzzer.graph import Effect, Need
 from ...fuzzer.graph.words import plain
 from .draft import Binding, Draft, Pick, Resource
 from .drafting import Drafter
-from .world import World, target_spot
+from .keys import target_spot
+from .world import World
 
 Make = Callable[[str, frozenset[str]], Awaitable[Resource | None]]
 

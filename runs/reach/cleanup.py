@@ -12,7 +12,7 @@ from ...reports.text import counted
 from .agent import Agent
 from .courier import HaltError
 from .draft import Attempt, Resource, UnsentError
-from .world import primary_key
+from .keys import primary_key
 
 _GONE = frozenset({404, 410})
 _LISTED = 100  # keys, for each endpoint and reason

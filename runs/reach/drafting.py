@@ -14,8 +14,8 @@ from ...fuzzer.graph.words import plain
 from ...fuzzer.values.shapes import members
 from .draft import Binding, Draft, same
 from .guard import Guard, at_top
+from .keys import key_names
 from .pins import pinned
-from .world import key_names
 
 _LOGIN_FIELDS = frozenset({"username", "email", "login", "password"})
 

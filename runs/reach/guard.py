@@ -4,8 +4,6 @@ It judges values, not intentions, so it holds for generated, repaired, fuzzed an
 alike. An ID passes when it is a key of the run's own resource, or cannot plausibly exist.
 """
 
-import math
-import re
 from collections.abc import Callable, Collection
 
 from ...core.capture import is_key
@@ -15,15 +13,11 @@ from ...fuzzer.graph import Effect, Graph, Node
 from ...fuzzer.graph.routes import names_an_id
 from ...fuzzer.graph.words import KEY_WORDS, plain, words
 from .draft import Binding, Draft
+from .keys import NEW_KEYS, key_names
+from .plausibility import implausible, may_vanish, nameable
 from .serials import Serials
 from .skips import could_sweep
-from .world import NEW_KEYS, key_names
 
-_ALIASES = frozenset("me self my all any current default latest last first root true".split())
-# With these, one value can name several resources, or another one.
-_SPREADS = re.compile(r"""[,/\\'";|*%]|\s(?i:or)\s|\.\.""")
-_UUID = re.compile(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
-_LEADING_NUMBER = re.compile(r"\s*[+-]?\d{1,400}")
 _WRAPPERS = frozenset({"data", "attribute", "metadata"})
 
 
@@ -112,7 +106,9 @@ class Guard:
             return True
         if isinstance(value, dict | list) and spot[0] == "body":  # its contents are judged in turn
             return not any(str(key).startswith("$") for key in value if isinstance(value, dict))
-        return self.implausible(value, _is_typed(node, spot))
+        if spot[0] == "path" and may_vanish(value):
+            return False
+        return implausible(self.serials, value, _is_typed(node, spot))
 
     def may_refer(self, draft: Draft, spot: Spot) -> bool:
         """Whether a write may name somebody else's resource here, since it will not change it."""
@@ -127,37 +123,6 @@ class Guard:
         need = draft.refs.get(spot)
         own_kind = need is not None and node.context in need.kinds and not need.role
         return node.effect in (Effect.CREATE, Effect.UPDATE) and not own_kind
-
-    def implausible(self, value: Json, typed: bool = False) -> bool:
-        """`typed` says that real keys are numbers or UUIDs, so that no plain word is one."""
-        if isinstance(value, bool | dict):
-            return not value
-        if isinstance(value, list):
-            return all(self.implausible(item, typed) for item in value)
-        if isinstance(value, float):  # JavaScript's parseInt reads 1e308 as 1
-            return not math.isfinite(value) or ("e" not in repr(value) and _far(int(value)))
-        if isinstance(value, int):
-            return _far(value)
-        if value is None or value == "":
-            return True
-        if _SPREADS.search(value):
-            return False
-        if self.serials.marks(value) and not (typed and _LEADING_NUMBER.fullmatch(value[:3])):
-            return True
-        if _UUID.search(value):
-            return self.serials.marks(value)
-        if number := _LEADING_NUMBER.match(value):  # many servers read "1abc" as 1
-            return _far(int(number[0]))
-        word = "".join(filter(str.isalnum, value)).lower()
-        return len(word) >= 80 or (typed and word not in _ALIASES and not word[:1].isdigit())
-
-
-def nameable(value: Json) -> bool:
-    """Whether a key can stand in a path and mean one resource. Other types are refused anyway."""
-    if not isinstance(value, str):
-        return True
-    printable = value.isprintable() and value == value.strip()
-    return is_key(value) and printable and len(value) <= 500 and not _SPREADS.search(value)
 
 
 def at_top(graph: Graph, node: Node, spot: Spot) -> bool:
@@ -174,11 +139,6 @@ def _documented_type(node: Node, inputs: Inputs) -> bool:
 
 def _name(spot: Spot) -> str:
     return next((key for key in reversed(spot[1:]) if isinstance(key, str)), "")
-
-
-def _far(number: int) -> bool:
-    """Far from any sequence, also after a server cuts it to 32 bits."""
-    return not (-1 <= number < 10**9 or 0 < number % 2**32 < 10**6)
 
 
 def _is_wide(draft: Draft, spot: Spot) -> bool:

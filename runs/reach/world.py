@@ -1,18 +1,18 @@
 """The resources that the run has made or seen."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
-from ...core.capture import is_key, last_segment
-from ...core.case import ABSENT, Spot, Tier
+from ...core.case import Spot, Tier
 from ...fuzzer.graph import Effect, Graph, Need, Node
-from ...fuzzer.graph.entities import CHOSEN, LOCATION, Fields, Held, entities, fields_of, key_fields
-from ...fuzzer.graph.words import ID_WORDS, KEY_WORDS, Words, plain, words
-from .draft import Attempt, Draft, Pick, Resource
+from ...fuzzer.graph.entities import CHOSEN, Fields, Held, entities, fields_of, key_fields
+from ...fuzzer.graph.words import KEY_WORDS, Words, words
+from .draft import Attempt, Pick, Resource
+from .fields import answered_fields, sent_fields
+from .keys import NEW_KEYS, is_name, key_names, primary_key, target_of, target_spot
 from .serials import Serials
 
-NEW_KEYS = frozenset(f"new{word}" for word in KEY_WORDS)  # the inputs of a rename
 _SEEN_PER_KIND, _FOREIGN_KEYS = 12, 5000
 
 
@@ -105,7 +105,7 @@ class World:
 
     def _follow_rename(self, target: Resource, attempt: Attempt) -> None:
         """The server may or may not have taken a new key, so clean-up tries both."""
-        sent = self._sent_fields(attempt)
+        sent = sent_fields(attempt, self.noun(attempt.draft.node.subject or target.kind))
         renamed = {
             name: replace(sent[name], at=())
             for name in key_names(self.graph, target.kind) & sent.keys() & target.fields.keys()
@@ -122,28 +122,14 @@ class World:
             kept = {n: held for n, held in target.fields.items() if not n.startswith("@")}
             self.own[replace(target, fields=kept | renamed)] = None
 
-    def _sent_fields(self, attempt: Attempt) -> Fields:
-        node, inputs = attempt.draft.node, attempt.binding.inputs
-        fields = {
-            plain(name): Held(value, "sent", ("query", name))
-            for name, value in inputs.query.items()
-            if is_key(value)
-        }
-        noun = self.noun(node.makes or node.subject or "")
-        if isinstance(inputs.body, dict):
-            fields |= fields_of(inputs.body, "sent", ("body",))
-        for at, entity in list(entities(inputs.body, noun, ("body",)))[:1]:
-            fields |= fields_of(entity, "sent", at)
-        return fields
-
     def _created(self, attempt: Attempt) -> Resource | None:
         node, exchange, kind = attempt.draft.node, attempt.exchange, str(attempt.draft.node.makes)
         if exchange.status == 201:
             self.says_created.add(node.endpoint)
-        fields = self._sent_fields(attempt)
+        fields = sent_fields(attempt, self.noun(kind))
         if "id" in fields and exchange.body and not self.serials.marks(fields["id"].value):
             del fields["id"]  # most servers ignore it, and it may then be another row's
-        fields |= self._answered_fields(attempt)
+        fields |= answered_fields(exchange, self.noun(kind), self.marked)
         for name in node.keys if node.chooses_key else ():
             value = attempt.binding.inputs.path[name]
             fields[CHOSEN + node.path_needs[name].place] = Held(value, "sent", ("path", name))
@@ -162,24 +148,6 @@ class World:
             if attempt.draft.case.tier is Tier.HAPPY:
                 self.samples[node.endpoint] = resource
         return resource
-
-    def _answered_fields(self, attempt: Attempt) -> Fields:
-        exchange, noun = attempt.exchange, self.noun(str(attempt.draft.node.makes))
-        body = exchange.json()
-        if body is ABSENT and exchange.status == 201 and len(exchange.text.split()) == 1:
-            return {"id": Held(exchange.text.strip(), "text")} if len(exchange.body) < 80 else {}
-        found = list(entities(body, noun)) or [((), body)] * (exchange.status == 201)
-        if len(found) > 1:  # a whole list came back, and only a unique value tells ours apart
-            found = [(at, e) for at, e in found if self.marked(fields_of(e, "body", at))][-1:]
-        fields = {n: h for at, e in found for n, h in fields_of(e, "body", at).items()}
-        location = exchange.headers.get("location", "")
-        above = last_segment(location.rstrip("/").rpartition("/")[0])
-        if is_key(last_segment(location)) and words(above)[-1:] == noun[-1:]:
-            fields[LOCATION] = Held(last_segment(location), "location")
-        keys = {name: held for name, held in fields.items() if name in KEY_WORDS}
-        if exchange.status == 202 and not self.marked(keys):
-            fields.pop("id", None)  # it may be the job's
-        return fields
 
     def marked(self, fields: Fields) -> bool:
         return any(self.serials.marks(held.value) for held in fields.values())
@@ -244,46 +212,3 @@ class World:
 def _use(attempt: Attempt, spot: Spot) -> tuple[str, str, str] | None:
     need, pick = attempt.draft.refs.get(spot), attempt.binding.picks[spot]
     return (pick.resource.kind, need.place, pick.field) if need and need.place else None
-
-
-def target_of(attempt: Attempt) -> Resource | None:
-    spot = target_spot(attempt.draft.node, attempt.draft.refs)
-    pick = attempt.binding.picks.get(spot)
-    return pick.resource if pick else None
-
-
-def target_spot(node: Node, refs: Mapping[Spot, Need]) -> Spot:
-    """Where a request names the resource that it acts on: its innermost ID."""
-    if node.path_needs:
-        return "path", next(reversed(node.path_needs))
-    return next((s for s, need in refs.items() if need.kinds[:1] == (node.context,)), ())
-
-
-def new_key_spot(draft: Draft) -> Spot:
-    """Where a rename gives the new key, or nothing."""
-    spots = (spot for spot, _ in draft.inputs.walk() if draft.node.path_needs and len(spot) == 2)
-    return next((spot for spot in spots if plain(str(spot[-1])) in NEW_KEYS), ())
-
-
-def is_name(pick: Pick) -> bool:
-    """Whether a key was chosen by the client, so that a rename changes it."""
-    return any(value == pick.value for _, value in pick.resource.source.binding.inputs.walk())
-
-
-def primary_key(fields: Fields) -> str:
-    ranked = key_fields(Need((), "id"), (), fields, False)
-    ranked += [name for name in fields if name.endswith(tuple(KEY_WORDS))]
-    return str(fields[ranked[0]].value) if ranked else ""
-
-
-def key_names(graph: Graph, kind: str | None) -> set[str]:
-    """The fields by which paths name a resource of this kind."""
-    if kind not in graph.kinds:
-        return set()
-    noun, names = graph.kinds[str(kind)].noun, set()
-    for name in graph.kinds[str(kind)].key_names:
-        rest = [word for word in words(name) if word not in noun and word != "or"]
-        names |= {plain(name), *rest} | ({"name", "slug"} if not rest else set())
-        if set(rest) & ID_WORDS:
-            names.add("id")
-    return names

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import posixpath
 import re
 import signal
 import time
@@ -41,7 +42,12 @@ def careless_api():
     )
     api.route("DELETE /notes")(lambda call: (200, rows.clear()))
     crud(api, "/notes", rows)
-    return api, rows
+
+    async def normalising(scope, receive, send):  # `/notes/`, `/notes/.` and `/notes/%20`
+        path = posixpath.normpath(scope.get("path", "/").strip())
+        await api(scope | {"path": path}, receive, send)
+
+    return normalising, rows
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])

@@ -1,0 +1,54 @@
+"""Which input names a request's resource, and which field is that resource's key."""
+
+from collections.abc import Mapping
+
+from ...core.case import Spot
+from ...fuzzer.graph import Graph, Need, Node
+from ...fuzzer.graph.entities import Fields, key_fields
+from ...fuzzer.graph.words import ID_WORDS, KEY_WORDS, plain, words
+from .draft import Attempt, Draft, Pick, Resource
+
+NEW_KEYS = frozenset(f"new{word}" for word in KEY_WORDS)  # the inputs of a rename
+
+
+def target_of(attempt: Attempt) -> Resource | None:
+    spot = target_spot(attempt.draft.node, attempt.draft.refs)
+    pick = attempt.binding.picks.get(spot)
+    return pick.resource if pick else None
+
+
+def target_spot(node: Node, refs: Mapping[Spot, Need]) -> Spot:
+    """Where a request names the resource that it acts on: its innermost ID."""
+    if node.path_needs:
+        return "path", next(reversed(node.path_needs))
+    return next((s for s, need in refs.items() if need.kinds[:1] == (node.context,)), ())
+
+
+def new_key_spot(draft: Draft) -> Spot:
+    """Where a rename gives the new key, or nothing."""
+    spots = (spot for spot, _ in draft.inputs.walk() if draft.node.path_needs and len(spot) == 2)
+    return next((spot for spot in spots if plain(str(spot[-1])) in NEW_KEYS), ())
+
+
+def is_name(pick: Pick) -> bool:
+    """Whether a key was chosen by the client, so that a rename changes it."""
+    return any(value == pick.value for _, value in pick.resource.source.binding.inputs.walk())
+
+
+def primary_key(fields: Fields) -> str:
+    ranked = key_fields(Need((), "id"), (), fields, False)
+    ranked += [name for name in fields if name.endswith(tuple(KEY_WORDS))]
+    return str(fields[ranked[0]].value) if ranked else ""
+
+
+def key_names(graph: Graph, kind: str | None) -> set[str]:
+    """The fields by which paths name a resource of this kind."""
+    if kind not in graph.kinds:
+        return set()
+    noun, names = graph.kinds[str(kind)].noun, set()
+    for name in graph.kinds[str(kind)].key_names:
+        rest = [word for word in words(name) if word not in noun and word != "or"]
+        names |= {plain(name), *rest} | ({"name", "slug"} if not rest else set())
+        if set(rest) & ID_WORDS:
+            names.add("id")
+    return names
