@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from urllib.parse import parse_qsl, unquote
 
 import pytest
 
@@ -180,3 +181,31 @@ def test_a_mistake_is_exit_2_before_any_traffic(server, command, right, wrong, l
     assert (result.code, server.count) == (2, 0)
     assert f"r.yaml, line {line}: criterion 'total'" in result.err
     assert said in " ".join(result.err.split())
+
+
+def test_a_rule_sees_the_parameters_that_were_filled_in_at_send_time():
+    def key(name, place):
+        return {"name": name, "in": place, "required": True, "schema": {"type": "string"}}
+
+    body = {"content": {"application/json": {"schema": {"type": "object"}}}}
+    put = {"parameters": [key("email", "query")], "requestBody": body}
+    item = {"parameters": [key("slug", "path")], "put": put, "get": {}, "delete": {}}
+    Path("openapi.json").write_text(
+        json.dumps({"openapi": "3.1.0", "paths": {"/tags/{slug}": item}})
+    )
+    tags = set()
+
+    def echo(seen):
+        path, _, query = seen.target.partition("?")
+        slug, known = unquote(path.removeprefix("/tags/")), path in tags
+        {"PUT": tags.add, "DELETE": tags.discard, "GET": len}[seen.method](path)
+        status = 200 if known else 201 if seen.method == "PUT" else 404
+        return response(status, {"slug": slug, **dict(parse_qsl(query))})
+
+    same = "body.slug == request.params.slug && (!has(body.email) || body.email == request.params.email)"
+    criteria = rules(f"\n  - {{id: same, type: structural, assert: '{same}'}}")
+    with raw_server(echo) as server:
+        result = run_on(server, "run", "--spec", "openapi.json", *criteria)
+    assert len({seen.target for seen in server.seen if seen.method == "PUT"}) > 30
+    assert results(result)["same"]["failing_example"] is None
+    assert results(result)["same"]["passed"] == 100
