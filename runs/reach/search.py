@@ -68,6 +68,9 @@ class Search:
             new = agent.drafter.creating(draft) if node.chooses_key else None
             if new is None:
                 yield draft
+                in_path = {spot: need for spot, need in draft.refs.items() if spot[0] == "path"}
+                if len(in_path) < len(draft.refs):  # the document's own example may be what works
+                    yield replace(draft, refs=in_path)
                 continue
             yield from (
                 (draft, new) if agent.creating.keys() & agent.graph.key_makers(node) else (new,)

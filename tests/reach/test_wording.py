@@ -2,6 +2,7 @@
 
 import pytest
 
+from rubric.sample_api import create_app
 from support.serving import serve
 from support.tiny import NUMBER, TEXT, Tiny, fields
 from support.watched import report_of
@@ -119,3 +120,9 @@ def test_an_unreached_endpoint_says_what_the_server_said_and_what_to_set():
         "nothing gave a value for path parameter code: pin one in rubric.toml"
     )
     assert report.result.code == 1
+
+
+def test_the_documents_example_is_tried_as_it_stands():
+    with serve(create_app(faults=False)) as url:
+        report = report_of("run", url, "--include", "/login", "--requests", 5)
+    assert report.endpoints["POST /login"]["status_2xx"] == 5
