@@ -10,7 +10,7 @@ import pytest
 from rubric.core.case import Inputs, Tier
 from rubric.fuzzer.cases import CaseMaker
 from rubric.fuzzer.spec import load_data, load_file
-from rubric.fuzzer.wire import Unsendable, encode
+from rubric.fuzzer.wire import Unsendable, encode, template
 from support.documents import DONE, Echo, document, ref
 from support.generated import every_case, fields
 
@@ -107,6 +107,12 @@ def test_a_resource_name_keeps_only_the_slashes_of_its_own_route():
     assert target("shelves/1") == "/v1/shelves%2F1"
     with pytest.raises(Unsendable):
         target("shelves/../books/..")
+
+
+def test_a_resource_name_keeps_its_slashes_in_a_slot():
+    operation = cases_at("grpc-gateway", "GET /v1/{name}").operation
+    open_ended = template(operation, Inputs(), {("path", "name"): "book"})
+    assert open_ended.fill({"book": "shelves/1/books/2"}).target == "/v1/shelves/1/books/2"
 
 
 def test_routes_that_differ_only_in_their_templates_are_both_kept():

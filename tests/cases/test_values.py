@@ -152,6 +152,21 @@ def test_required_recursion_ends_at_its_way_out():
     assert len(json.dumps(happy(ref("Tree"), Tree=tree)[0])) < 1000
 
 
+def test_a_value_too_vast_to_make_is_named_as_a_miss():
+    levels = {f"L{n}": fields(**dict.fromkeys("abcdefghi", ref(f"L{n + 1}"))) for n in range(6)}
+    (miss,) = body_cases(ref("L0"), L6=TEXT, **levels).tier(Tier.HAPPY)
+    assert not miss.labelled
+    assert "is a required property" in miss.why
+
+
+def test_a_happy_item_never_holds_the_sign_between_items():
+    schema = {"type": "array", "items": TEXT}
+    cases = parameter_cases("query", schema, "titles", style="spaceDelimited", explode=False)
+    made = cases.tier(Tier.HAPPY)
+    assert made
+    assert all(it.labelled and " " not in "".join(it.inputs.query["titles"]) for it in made)
+
+
 def test_additions_and_lookups():
     schema = {
         **fields(
