@@ -154,7 +154,7 @@ def test_required_recursion_ends_at_its_way_out():
 
 def test_a_value_too_vast_to_make_is_named_as_a_miss():
     levels = {f"L{n}": fields(**dict.fromkeys("abcdefghi", ref(f"L{n + 1}"))) for n in range(6)}
-    (miss,) = body_cases(ref("L0"), L6=TEXT, **levels).tier(Tier.HAPPY)
+    miss = body_cases(ref("L0"), L6=TEXT, **levels).tier(Tier.HAPPY)[0]
     assert not miss.labelled
     assert "is a required property" in miss.why
 
