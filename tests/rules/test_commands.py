@@ -202,7 +202,8 @@ def test_a_rule_sees_the_parameters_that_were_filled_in_at_send_time():
         status = 200 if known else 201 if seen.method == "PUT" else 404
         return response(status, {"slug": slug, **dict(parse_qsl(query))})
 
-    same = "body.slug == request.params.slug && (!has(body.email) || body.email == request.params.email)"
+    same = "body.slug == request.params.slug"
+    same += " && (!has(body.email) || body.email == request.params.email)"
     criteria = rules(f"\n  - {{id: same, type: structural, assert: '{same}'}}")
     with raw_server(echo) as server:
         result = run_on(server, "run", "--spec", "openapi.json", *criteria)
