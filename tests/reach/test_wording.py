@@ -2,9 +2,8 @@
 
 import pytest
 
-from rubric.sample_api import create_app
 from support.serving import serve
-from support.tiny import NUMBER, TEXT, Tiny, fields
+from support.tiny import NUMBER, TEXT, Tiny, crud, fields
 from support.watched import report_of
 
 REQUIRED = {
@@ -122,7 +121,12 @@ def test_an_unreached_endpoint_says_what_the_server_said_and_what_to_set():
     assert report.result.code == 1
 
 
-def test_the_documents_example_is_tried_as_it_stands():
-    with serve(create_app(faults=False)) as url:
-        report = report_of("run", url, "--include", "/login", "--requests", 5)
-    assert report.endpoints["POST /login"]["status_2xx"] == 5
+def test_the_documents_example_is_tried_when_a_real_id_is_refused():
+    api = Tiny()
+    crud(api, "/regions")
+    wanted = {"name": "region_id", "in": "query", "required": True, "schema": TEXT, "example": "eu"}
+    api.route("GET /rates", parameters=[wanted])(
+        lambda call: (200 if call.query["region_id"] == "eu" else 400, {})
+    )
+    with serve(api) as url:
+        assert report_of("run", url, "--requests", 12).unreached() == {}
