@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...core.case import ABSENT, Inputs, Origin, Spot, spot_name
-from ...core.operation import Body, Json
+from ...core.operation import Body, Json, Schema
 from ..values import Shape
 from ..values.examples import made_safe
 from ..values.meanings import is_reference, text_meaning
@@ -73,6 +73,9 @@ class Happy:
             yield Draft("the document's example", inputs, origin="example")
 
     def additions(self, base: Inputs) -> list[tuple[Spot, Json]]:
+        return [(spot, self._layout.make(schema, spot)) for spot, schema in self._absent(base)]
+
+    def _absent(self, base: Inputs) -> list[tuple[Spot, Schema]]:
         layout = self._layout
         absent = [(spot, it.schema) for spot, it in layout.parameters.items()]
         if base.body is ABSENT and self._bodies:
@@ -84,7 +87,7 @@ class Happy:
                 absent += [((*spot, key), child(shape, key)) for key in keys]
         absent.sort(key=lambda pair: (len(pair[0]), pair[0][0] in ("header", "cookie")))
         return [
-            (spot, layout.make(schema, spot))
+            (spot, schema)
             for spot, schema in absent
             if base.get(spot) is ABSENT and self._shapes.flat(schema) is not NOTHING
         ]
@@ -138,8 +141,11 @@ class Happy:
             yield Draft(f"{why}, with other values", self._request(variant, full))
 
     def _extended(self, base: Inputs) -> Iterator[Draft]:
-        for spot, value in self.additions(base):
-            if self._is_ordinary(spot) and value is not None:
+        for spot, schema in self._absent(base):
+            optional = isinstance(spot[-1], int) or not self._layout.required(base, spot)
+            if not optional or not self._is_ordinary(spot):
+                continue
+            if (value := self._layout.make(schema, spot)) is not None:
                 yield Draft(f"with optional {spot_name(spot)}", base.with_value(spot, value), spot)
 
     def _varied(self, base: Inputs) -> Iterator[Draft]:
