@@ -7,7 +7,7 @@ from ...core.case import Spot
 from ...core.operation import Api, Link, Operation
 from .graph import Graph
 from .model import Effect, Kind, Need, Node
-from .routes import Key, Route, creating_verb, effect_of, noun_of, read_route, signs_up
+from .routes import Key, Route, creating_verb, effect_of, first_words, noun_of, read_route, signs_up
 from .words import KEY_WORDS, NAME_WORDS, is_plural, plain, words
 
 # A path parameter such as `/delay/{seconds}` is a setting, and names no resource.
@@ -15,6 +15,7 @@ _QUANTITIES = frozenset(
     "delay second ms duration timeout count n number size length amount quantity limit offset"
     " level percent status".split()
 )
+_ON_EXISTING = frozenset({"restore", "update", "edit", "modify", "rename", "move"})
 _LISTING = frozenset({"list", "all", "search", "filter", "query", "paginate", "find"})
 
 
@@ -77,7 +78,7 @@ def _deletes_by_verb(node: Node, route: Route) -> bool:
 def _looks_like_create(operation: Operation, route: Route) -> bool:
     if not route.tail or signs_up(route):
         return False
-    named = set(words(operation.operation_id)[:1]) | set(words(operation.summary)[:1])
+    named = first_words(operation)
     located = any("location" in response.headers for response in operation.responses.values())
     created = "201" in operation.responses or located or bool(named & {"create", "add"})
     # A verb after an ID, such as `/clone`, acts on that ID even when it answers 201.
@@ -91,6 +92,8 @@ def _find_late_maker(graph: Graph, node: Node, route: Route) -> None:
         return
     if node.subject and method in ("PUT", "POST") and not _is_quantity(graph, route.keys[-1]):
         makers = graph.kinds[node.subject].makers
+        if method == "POST" and first_words(node.operation) & _ON_EXISTING:
+            return
         if "201" in node.operation.responses or all(graph.nodes[m].chooses_key for m in makers):
             node.makes = node.subject
             makers.append(node.endpoint)

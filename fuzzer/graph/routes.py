@@ -103,7 +103,14 @@ _READERS = {(word,) for word in _READING}
 
 
 def creating_verb(route: Route) -> bool:
-    return len(route.tail) > 1 and bool(route.last) and set(route.last) <= _CREATING
+    """`/users/create`, or `/users/createWithList`."""
+    verb = route.last[:1] if route.last[1:2] == ("with",) else route.last
+    return len(route.tail) > 1 and bool(verb) and set(verb) <= _CREATING
+
+
+def first_words(operation: Operation) -> set[str]:
+    """The verbs, as a rule, of its ID and its summary."""
+    return {*words(operation.operation_id)[:1], *words(operation.summary)[:1]}
 
 
 def signs_up(route: Route) -> bool:

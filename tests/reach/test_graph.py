@@ -25,6 +25,7 @@ def sources(graph, endpoint):
         ("POST /users", "GET /users/{id}"),
         ("POST /users/", "GET /users/{userId}"),
         ("POST /user/create", "GET /user/{id}"),
+        ("POST /user/createWithList", "GET /user/{id}"),
         ("POST /register", "GET /users/{id}"),
         ("POST /categories", "GET /reports/{category_id}"),
         ("POST /flow_runs", "GET /ui/flow-runs/{id}"),
@@ -74,3 +75,10 @@ def test_parents_come_before_children():
 )
 def test_a_post_is_told_apart_by_its_name(endpoint, effect):
     assert graph_of(endpoint).nodes[endpoint].effect is effect
+
+
+def test_a_post_that_restores_a_row_does_not_supply_its_key():
+    api = Tiny()
+    api.route("POST /files/{file_id}", status=201, summary="Restore file")
+    api.route("GET /files/{file_id}")
+    assert sources(build_graph(load_data(api.document)), "GET /files/{file_id}") == {"file_id": []}
