@@ -25,7 +25,8 @@ def read_baseline(name: str | None) -> Baseline:
     if name is None:
         return Baseline()
     path = Path(name).expanduser()
-    if path.is_file() and "format_version" not in parse_json(read_text(path), path):
+    data = parse_json(read_text(path), path) if path.is_file() else {}
+    if data and "format_version" not in data:  # an empty file may be a report that was lost
         return Baseline(frozenset(entry["id"] for entry in read_entries(path)))
     run = load_run(path)
     return Baseline(frozenset(finding.id for finding in run.findings), run)

@@ -100,6 +100,11 @@ def test_a_bad_baseline_is_left_untouched(server, flag, text, said):
     assert (Path("known.json").read_text(), server.seen) == (text, [])
 
 
+def test_an_empty_baseline_is_not_taken_for_nothing_to_compare_with(server):
+    Path("main.json").touch()
+    assert "main.json is damaged" in refused("run", server.url, "--baseline", "main.json")
+
+
 @pytest.mark.parametrize("command", ["run", "fuzz", "capacity"])
 def test_an_endpoint_that_does_not_exist_is_refused_with_its_line(server, command):
     Path("rubric.toml").write_text('\n[endpoints."GET /mee"]\nweight = 2\n')
