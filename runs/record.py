@@ -1,12 +1,13 @@
 """Puts a finished session into one redacted Run."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 from .. import __version__
-from ..core.run import Capacity, Finding, Run, Summary
+from ..core.case import Tier
+from ..core.run import Capacity, EndpointResult, Finding, Run, Summary
 from ..core.tally import Tally
 from ..reports.text import counted
 from .diagnose import diagnose
@@ -54,6 +55,7 @@ async def record(
         *(session.llm.warnings if session.llm else ()),
     ]
     warnings += [*load_warnings(tally), *_warnings(session, timed)]
+    warnings += _only_refused(results) if timed else []
     hide = session.redactor.credentials
     return Run(
         suite_result="SUITE FAILED" if reasons or stop.requested else "SUITE PASSED",
@@ -127,6 +129,20 @@ def _warnings(session: Session, timed: bool) -> list[str]:
         count = len(session.api.warnings)
         warnings.append(f"The document has {count} flaw{'s' * (count > 1)}: see `rubric inspect`.")
     return warnings
+
+
+def _only_refused(results: Sequence[EndpointResult]) -> list[str]:
+    """Endpoints that pass because set-up reached them, though no measured happy request did."""
+    names = [
+        result.endpoint
+        for result in results
+        if result.status == "PASSED"
+        and (happy := result.tiers.get(Tier.HAPPY.value))
+        and happy.status_4xx
+        and not happy.status_2xx + happy.status_3xx
+    ]
+    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+    return [f"Only refusals were timed for {listed}: it worked in set-up alone."] * bool(names)
 
 
 def _settings(session: Session) -> dict[str, Any]:

@@ -42,6 +42,7 @@ def test_the_sample_shops_faults_give_their_verdicts():
     assert report.endpoints["GET /reports/sales"]["status"] == "DEGRADED"
     assert report.endpoints["POST /users"]["status"] == "FAILED"
     assert report.endpoints["POST /login"]["reached"]
+    assert any("refusals were timed for POST /login" in text for text in report["warnings"])
     assert ("race", "POST /products") in report.kinds("error")
     assert {d["cause"] for d in report["failure_diagnostics"]} >= {"fails when name is empty"}
     assert (report["suite_result"], report.result.code) == ("SUITE FAILED", 1)
