@@ -1,5 +1,6 @@
 """Questions for a person at a terminal."""
 
+import getpass
 import os
 import signal
 import sys
@@ -26,8 +27,14 @@ def ask_text(question: str, default: str | None) -> str:
 
 
 def ask_secret(question: str, *, strip: bool = True) -> str:
+    """Typer shows its question before it turns the echo off, so a quick paste would be seen."""
+    answer = ""
     with _interruptible():
-        answer = str(typer.prompt(question, hide_input=True))
+        try:
+            while not answer:
+                answer = getpass.getpass(f"{question}: ")
+        except (KeyboardInterrupt, EOFError):
+            raise typer.Abort from None
     return answer.strip() if strip else answer
 
 
