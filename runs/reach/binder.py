@@ -123,7 +123,8 @@ class Binder:
             fields = (
                 [] if any(str(resource.fields[f].value) in identity for f in fields) else fields
             )
-        return Pick(resource, fields[shift], sure=not shift) if shift < len(fields) else None
+        sure = not shift or (shift == 1 and self.world.displaced(resource, need))
+        return Pick(resource, fields[shift], sure) if shift < len(fields) else None
 
 
 def _places(resource: Resource) -> dict[str, Json]:

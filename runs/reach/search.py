@@ -99,6 +99,9 @@ class Search:
         for index, fix in enumerate(fixes):
             for repaired in self._repaired(settled, fix):
                 self._push(repaired, floor + 1 + index * 0.7, fix.spots)
+        for spot, pick in attempt.binding.picks.items() if not draft.shifts else ():
+            if spot in draft.refs and self.agent.world.displaced(pick.resource, draft.refs[spot]):
+                self._push(replace(draft, shifts={spot: 1}), floor)
         if exchange.status in (403, 404, 409, 410) or exchange.status >= 500 or not fixes:
             for index, other in enumerate(islice(self._rebound(attempt), 12)):
                 self._push(other, floor + 1.5 + index * 0.8)

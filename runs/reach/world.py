@@ -46,6 +46,13 @@ class World:
         proved = self.keys.get((resource.kind, need.name))
         return [proved, *(f for f in ranked if f != proved)] if proved in ranked else ranked
 
+    def displaced(self, resource: Resource, need: Need) -> bool:
+        """Whether a read wanted another key than a long ID, which other routes may still want."""
+        named = key_fields(need, self.noun(resource.kind), resource.fields, False)[:1]
+        proved = self.keys.get((resource.kind, need.name))
+        long = all(len(str(resource.fields[name].value)) >= 20 for name in named)
+        return proved is not None and bool(named) and named != [proved] and long
+
     def mentions(self, need: Need) -> Iterator[Pick]:
         """Keys held by other resources, as a flow run holds its `state_id`."""
         noun, said = self.noun(need.kinds[0]) if need.kinds else (), words(need.name)

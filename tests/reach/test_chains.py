@@ -1,6 +1,7 @@
 """Each test is one way in which real APIs hand out keys. All must be reached, and left clean."""
 
 import asyncio
+import uuid
 from itertools import count
 
 import pytest
@@ -305,3 +306,21 @@ def test_a_membership_is_put_and_deleted_under_another_rows_key():
 
     all_succeed(reaches_all(api, "--concurrency", 1))
     assert (users, teams, members) == ({}, {}, set())
+
+
+def test_routes_may_disagree_on_which_key_one_parameter_takes():
+    api, rows = Tiny(), {}
+
+    @api.route("POST /indexes", fields("name"), 201)
+    def create(call):
+        rows[call.body["name"]] = {"id": str(uuid.uuid4()), **call.body}
+        return 201, rows[call.body["name"]]
+
+    @api.route("POST /indexes/{index_id}/compact", fields("level"))
+    def compact(call):
+        known = any(row["id"] == call.path["index_id"] for row in rows.values())
+        return (200, {}) if known else (400, {"error": "index_id is not a valid UUID"})
+
+    items(api, "/indexes/{index_id}", rows, "index_id")
+    all_succeed(reaches_all(api))
+    assert rows == {}
