@@ -88,7 +88,8 @@ def _unreached(session: Session, endpoint: str) -> str:
     exchange = search.best.exchange
     if exchange.failure:
         return f"it gave no answer ({exchange.detail})"
-    said = next((f"{'.'.join(map(str, c.field))} {c.message}" for c in complaints(exchange)), "")
+    found = sorted(complaints(exchange), key=lambda c: (not c.field, " " not in c.message))
+    said = next((f"{'.'.join(map(str, c.field))} {c.message}" for c in found), "")
     said = cut(session.redactor.secrets(said.strip()), 120)
     return (
         f"it answered {exchange.status}{f' ({said})' * bool(said)}; {_remedy(session, search.best)}"
