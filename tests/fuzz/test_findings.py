@@ -82,6 +82,20 @@ def test_a_stored_value_that_breaks_a_read_is_replayed_with_its_write():
     assert replay(report, build()) == 1
 
 
+def test_the_write_behind_a_broken_read_is_shrunk():
+    api = Tiny()
+
+    @api.route("GET /notes/{id}", numbers=["id"])
+    def read(call):
+        row = rows.get(call.path["id"])
+        return (404, {}) if row is None else crash_if("\0" in str(row.get("name"))) or (200, row)
+
+    rows = crud(api, "/notes")
+    (found,) = fuzz(api).findings("error")
+    assert found["cause"].endswith('succeeds when name is "\\u0000"')
+    assert rows == {}
+
+
 def test_a_login_that_is_not_checked_is_found():
     api = Tiny(**BEARER, security=[{"key": []}])
     api.route("GET /open")(lambda call: (200, {}))
