@@ -191,6 +191,16 @@ class LlmUsage(Record):
     accepted: int = 0
 
 
+class Change(Record):
+    """Something that was there before the run, and read differently after it."""
+
+    target: str  # the path and query of the GET that shows it
+    what: str  # "user 7: role", "user 7" for a row that is gone, or a setting's field
+    before: str
+    after: str
+    requests: list[str] = []  # the run's writes that may have caused it, likeliest first
+
+
 class Run(Record):
     """The result of `run`, `fuzz` or `capacity`."""
 
@@ -218,6 +228,8 @@ class Run(Record):
     llm: LlmUsage | None = None
     warnings: list[str] = []
     leftovers: list[str] = []  # what the run created and could not delete
+    changed: list[Change] = []
+    watched: Count = 0  # rows and settings that were read before and after, to find `changed`
 
     @property
     def passed(self) -> bool:
