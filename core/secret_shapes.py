@@ -1,4 +1,4 @@
-"""Secrets that can be told by their shape, or by the name they stand under.
+"""Secrets and personal data that can be told by their shape, or by the name they stand under.
 
 The text comes from the target, so every pattern takes linear time: each starts only at the start
 of a word, or has bounded repeats. It may be cut short, or be JSON or a URL nested in another.
@@ -24,7 +24,8 @@ _TOKEN = re.compile(
     r"|(?:AKIA|ASIA)[A-Z0-9]{16}"  # AWS
     r"|(?:AIza|ya29\.)[\w-]{20,}"  # Google
     r"|SG\.[\w-]{16,}\.[\w-]{16,}"  # SendGrid
-    r"|\$(?:2[aby]|argon2i?d?)\$[\w$./+=,]{20,}"  # password hashes
+    r"|\$(?:2[abxy]|argon2i?d?|scrypt|pbkdf2[\w-]{0,8}|apr1|[156y])\$[\w$./+=,-]{20,}"  # crypt(3)
+    r"|(?:pbkdf2|scrypt|bcrypt|argon2)[\w:]{0,24}\$[\w$./+=,-]{16,}"  # Django, Werkzeug
     r")"
 )
 _AFTER_SCHEME = re.compile(
@@ -36,6 +37,17 @@ _AFTER_SCHEME = re.compile(
 EMAIL = re.compile(
     r"(?<![\w.+-])[\w.+-]{1,64}(?:@|%40|\\u0040|&#64;)(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}"
 )
+# Nobody has an address here. `.test` and `.example` are not listed: staging data uses them.
+_EXAMPLE_ADDRESS = re.compile(
+    r"(?:@|%40|\\u0040|&#64;|\.)example\.(?:com|net|org|invalid)\Z", re.IGNORECASE
+)
+_IBAN = re.compile(
+    rf"{WORD_START}[A-Z]{{2}}\d\d"
+    r"(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){2,7}(?: [A-Z0-9]{1,3})?)"
+    r"(?![A-Za-z0-9])"
+)
+EXAMPLE_IBAN = "GB82WEST12345698765432"  # the standard's own, which Rubric sends
+_OPAQUE = re.compile(r"(?=.*[A-Za-z])(?=.*\d|.*[a-z][A-Z]{2})[\w.+/=~-]{16,512}", re.ASCII)
 
 _SECRET_ENDING = re.compile(
     r"(?:password|passwd|passphrase|passcode|secret|token|credential|authorization|cookie"
@@ -44,7 +56,9 @@ _SECRET_ENDING = re.compile(
     r"s?(?:hash|digest|value|confirm|confirmation|again|plain|raw|base|b)?$"
 )
 _SECRET_WORDS = {"pwd", "pass", "pin", "otp", "jwt", "auth", "sig", "sid", "session"}
-_SECRET_WORDS |= {"cvv", "cvc", "ssn"}
+_SECRET_WORDS |= {"cvv", "cvc", "ssn", "pw", "pwhash"}
+_PERSONAL_WORDS = {"email", "emails", "mail", "iban"}
+_KEY_WORDS = {"key", "keys"}  # as often a setting's name as a secret, so the value decides
 
 _FIELD = re.compile(
     r"(?<![\w-])(?:name|key)\\*[\"']\s{0,8}:\s{0,8}\\*[\"'](?P<pair>[\w.-]{1,64})\\*[\"']"
@@ -66,8 +80,53 @@ _NO_SECRET = {"", "null", "None", "true", "false", "True", "False", MASK}
 @lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     """True of `password`, `X-API-Key` and `refreshToken`; not of `token_type` or `author`."""
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[-64:])]
-    return bool(words) and bool(words[-1] in _SECRET_WORDS or _SECRET_ENDING.search("".join(words)))
+    words = _words(name)
+    return words[-1] in _SECRET_WORDS or bool(_SECRET_ENDING.search("".join(words)))
+
+
+def is_sensitive(name: str, value: str) -> bool:
+    """Whether a field holds a secret or a personal datum, by its name or by its value's shape.
+
+    An address on an example domain is nobody's, whatever the field is called.
+    """
+    if value in _NO_SECRET or value == EXAMPLE_IBAN:
+        return False
+    if EMAIL.fullmatch(value):
+        return not _EXAMPLE_ADDRESS.search(value)
+    if is_secret_name(name):
+        return not is_count(name, value)
+    last_word = _words(name)[-1]
+    if last_word in _PERSONAL_WORDS and not _EXAMPLE_ADDRESS.search(value):
+        return True
+    if last_word in _KEY_WORDS and _OPAQUE.fullmatch(value):
+        return True
+    return bool(_TOKEN.search(value)) or mask_personal(value) != value
+
+
+def mask_personal(text: str) -> str:
+    """`text` without IBANs, or e-mail addresses that could be someone's."""
+    return _IBAN.sub(_mask_iban, EMAIL.sub(_mask_address, text))
+
+
+def _mask_address(found: re.Match[str]) -> str:
+    return found[0] if _EXAMPLE_ADDRESS.search(found[0]) else MASK
+
+
+def _mask_iban(found: re.Match[str]) -> str:
+    from stdnum import iban  # here, since it would add 40 ms to the start of every command
+
+    # Written in groups, it may have taken a following word such as "EUR" for its last group.
+    for number in (found[0], found[0].rpartition(" ")[0]):
+        if number != EXAMPLE_IBAN and iban.is_valid(number, check_country=False):
+            return MASK + found[0][len(number) :]
+    return found[0]
+
+
+@lru_cache(maxsize=4096)
+def _words(name: str) -> tuple[str, ...]:
+    """The words of a name in any case style. A name without letters has one empty word."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[-64:])
+    return tuple(word.lower() for word in words) or ("",)
 
 
 def is_count(name: str, value: str) -> bool:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from rubric.core.redaction import MASK, Redactor, is_secret_name
+from rubric.core.secret_shapes import is_sensitive
 from rubric.llm import open_llm
 from support.fake_llm import PROVIDERS, fake_llm
 
@@ -194,6 +195,43 @@ def test_secret_names(name):
 @pytest.mark.parametrize("name", ["compass", "token_url", "shipping", "sort_key", "", "7"])
 def test_other_names(name):
     assert not is_secret_name(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("token", "abc"),
+        ("hashed_pw", "5f4dcc3b"),
+        ("key", "mk9a8b7c6d5e4f3MINTED"),
+        ("id", "jane@corp.example"),
+        ("id", "ann@example.com.corp.io"),
+        ("id", "DE89370400440532013000"),
+        ("note", "pay to DE89 3704 0044 0532 0130 00"),
+        ("note", "BE68 5390 0754 7034 EUR"),
+        ("id", JWT),
+        ("h", "pbkdf2_sha256$600000$saltsalt$HASHHASHHASH"),
+    ],
+)
+def test_sensitive_values(name, value):
+    assert is_sensitive(name, value)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("email", "ann7@example.com"),
+        ("token", "ann7@mail.example.org"),
+        ("iban", "GB82WEST12345698765432"),
+        ("id", "DE00370400440532013000"),
+        ("id", "0b9f6c1e-52d4-4f0a-9d0e-3c1a7be2f001"),
+        ("key", "max_upload_size_in_bytes"),
+        ("max_tokens", "100"),
+        ("password", ""),
+        ("", "7"),
+    ],
+)
+def test_other_values(name, value):
+    assert not is_sensitive(name, value)
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
