@@ -34,6 +34,7 @@ def replay(
 
     from ..core.options import Options
     from ..core.progress import Stop, Watcher
+    from ..core.urls import public_url
     from ..reports.history import load_run
     from ..reports.text import plain
     from ..runs.replay import Replayed
@@ -44,7 +45,7 @@ def replay(
     run = load_run(report)
 
     async def work(options: Options, watcher: Watcher, stop: Stop) -> tuple[list[Replayed], bool]:
-        watcher.note(f"Replaying against {options.url}")
+        watcher.note(f"Replaying against {public_url(options.url)}")
         return await send_again(run, finding, options, watcher, stop), stop.requested
 
     given = {"url": url or run.url or None, "provider": "none", **flags}

@@ -7,6 +7,10 @@ class RubricError(Exception):
     exit_code = 2
 
     def __init__(self, message: str, hint: str = "") -> None:
+        from .urls import mask_urls  # here, so that `rubric --help` compiles no patterns
+
+        # Many messages quote a URL as it was typed.
+        message, hint = mask_urls(message), mask_urls(hint)
         super().__init__(message, hint)
         self.message = message
         self.hint = hint

@@ -48,6 +48,7 @@ _IBAN = re.compile(
 )
 EXAMPLE_IBAN = "GB82WEST12345698765432"  # the standard's own, which Rubric sends
 _OPAQUE = re.compile(r"(?=.*[A-Za-z])(?=.*\d|.*[a-z][A-Z]{2})[\w.+/=~-]{16,512}", re.ASCII)
+_WORDING = re.compile(r"(?:(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14})(?:[ _.-]|\Z))+")
 
 _SECRET_ENDING = re.compile(
     r"(?:password|passwd|passphrase|passcode|secret|token|credential|authorization|cookie"
@@ -100,11 +101,17 @@ def is_sensitive(name: str, value: str) -> bool:
         return True
     if last_word in _KEY_WORDS and _OPAQUE.fullmatch(value):
         return True
-    return bool(_TOKEN.search(value)) or mask_personal(value) != value
+    return mask_evident(value) != value
 
 
-def mask_personal(text: str) -> str:
-    """`text` without IBANs, or e-mail addresses that could be someone's."""
+def is_wording(value: str) -> bool:
+    """True of `required` and `NOT_SET`, which stand under secret names and in ordinary text."""
+    return len(value) < 24 and bool(_WORDING.fullmatch(value))
+
+
+def mask_evident(text: str) -> str:
+    """`text` without what shows by itself: tokens of known shapes, IBANs and real addresses."""
+    text = _TOKEN.sub(MASK, text)
     return _IBAN.sub(_mask_iban, EMAIL.sub(_mask_address, text))
 
 
@@ -135,8 +142,8 @@ def is_count(name: str, value: str) -> bool:
 
 
 def mask_shapes(text: str) -> str:
-    """`text` without tokens and keys of known shapes, or the values of secret-named fields."""
-    text = _AFTER_SCHEME.sub(rf"\1{MASK}", _TOKEN.sub(MASK, text))
+    """`text` without what `mask_evident` finds, or the values of secret-named fields."""
+    text = _AFTER_SCHEME.sub(rf"\1{MASK}", mask_evident(text))
     pieces = []
     copied = position = 0
     while field := _FIELD.search(text, position):

@@ -1,8 +1,12 @@
 """The rubric.toml that `rubric init` writes: valid as it is, and with any example switched on."""
 
+import re
+
 from ...core.operation import Api, Operation, Parameter
+from ...core.urls import is_public_parameter
 from ...fuzzer.values import flatten
 from ...reports.text import cut, plain
+from ...runs.discover.address import names_file
 from ...runs.login.detect import find_login_operation
 from ...runs.login.start import wanted_fields
 from .files import VERSION
@@ -46,13 +50,29 @@ def starter_file(api: Api, url: str | None, spec: str | None) -> str:
         "## Each key is a flag's name, and flags win. Remove a single # to switch a line on.",
         f"version = {VERSION}",
         "",
-        f"url = {_quoted(url)}" if url else '# url = "http://localhost:8000"',
-        *([f"spec = {_quoted(spec)}"] if spec else []),
+        f"url = {_address(url, 'URL')}" if url else '# url = "http://localhost:8000"',
+        *([f"spec = {_address(spec, 'SPEC')}"] if spec else []),
         _SETTINGS + _login_advice(api) + _TABLES,
     ]
     for operation in api.operations:
         lines += _endpoint_table(operation, api)
     return "\n".join(lines).rstrip() + "\n"
+
+
+def _address(text: str, setting: str) -> str:
+    """A quoted URL or file name, with a variable for each query value that could be a key."""
+    if names_file(text):
+        return _quoted(text)
+    place, _, query = text.partition("#")[0].partition("?")
+    pairs = []
+    for pair in filter(None, query.split("&")):
+        name, equals, _ = pair.partition("=")
+        if is_public_parameter(name):
+            pairs.append(_quoted(pair)[1:-1])
+        elif equals:
+            variable = re.sub(r"[^A-Z0-9]+", "_", f"RUBRIC_{setting}_{name}".upper())
+            pairs.append(f"{_quoted(name)[1:-1]}=${{{variable}}}")
+    return f'{_quoted(place)[:-1]}?{"&".join(pairs)}"' if pairs else _quoted(place)
 
 
 def _login_advice(api: Api) -> str:

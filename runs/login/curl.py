@@ -4,6 +4,7 @@ import re
 import shlex
 
 from ...core.target import Transport
+from ...core.urls import public_url
 from .parts import Part
 from .session import Login
 
@@ -34,8 +35,8 @@ def connection_arguments(transport: Transport) -> list[str]:
         if path:
             words += [flag, shlex.quote(path)]
     if transport.proxy:
-        has_password = "@" in transport.proxy
-        words += ["-x", '"$RUBRIC_PROXY"' if has_password else shlex.quote(transport.proxy)]
+        has_secret = public_url(transport.proxy) != transport.proxy
+        words += ["-x", '"$RUBRIC_PROXY"' if has_secret else shlex.quote(transport.proxy)]
     return words
 
 

@@ -12,6 +12,7 @@ from ...core.operation import Api, Operation
 from ...core.options import Options
 from ...core.redaction import Redactor, is_secret_name
 from ...core.target import Credentials
+from ...core.urls import url_secrets
 from . import answer as answers
 from .answer import Answer
 from .caller import Call, Caller
@@ -156,8 +157,10 @@ class Login:
         login = options.login
         self._hide(login.token, login.api_key, login.password, login.client_secret)
         self._hide(options.llm.api_key, *(part.value for part in self._given if part.variable))
-        proxy_login, _, _ = (options.transport.proxy or "").rpartition("@")
-        self._hide(proxy_login.split("://")[-1].partition(":")[2])
+        urls = [options.url, options.spec, login.login_url, login.token_url, options.scheduler]
+        urls += [options.transport.proxy, options.llm.base_url, *options.allow_ref_origins]
+        for url in filter(None, urls):
+            self._hide(*url_secrets(url))
         body = dict(login.login_body or {})
         self.identity |= answers.identity_in(body) - {"{username}"}
         self.identity |= {name for name in (login.username, login.client_id) if name}
