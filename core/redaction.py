@@ -6,8 +6,17 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
+from .learning import LearnedSecrets
 from .operation import Json
-from .secret_shapes import EMAIL, MASK, WORD_START, is_count, is_secret_name, mask_shapes
+from .secret_shapes import (
+    EMAIL,
+    MASK,
+    WORD_START,
+    is_count,
+    is_secret_name,
+    mask_evident,
+    mask_shapes,
+)
 
 __all__ = ["MASK", "Redactor", "is_secret_name"]
 
@@ -19,9 +28,10 @@ _SCHEME = re.compile(r"(?i:bearer|basic|token) +(\S+)")
 
 
 class Redactor:
-    """Three strengths, each including the one before: `credentials`, `secrets`, `text`."""
+    """Four strengths, each including the one before: `credentials`, `prose`, `secrets`, `text`."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self.learned = LearnedSecrets()
         self._known: set[str] = set()
         self._pattern: re.Pattern[str] | None = None
         for secret in secrets:
@@ -38,20 +48,34 @@ class Redactor:
 
     def knowing(self, payload: Json) -> "Redactor":
         """A copy that also masks the payload's secrets by value, since servers quote them back."""
-        return Redactor([*self._known, *_secret_values(payload)])
+        copy = Redactor([*self._known, *_secret_values(payload)])
+        copy.learned = self.learned
+        return copy
 
     def credentials(self, text: str) -> str:
-        """Without the known values, as typed or in URL, JSON, HTML or base64 encoding."""
-        return self._spellings().sub(MASK, text) if self._known else text
+        """Without the user's secrets or the learned ones, as typed or encoded.
+
+        It is the strength for a request: what Rubric generated stays, so it can be sent again.
+        """
+        if self._known:
+            text = self._spellings().sub(MASK, text)
+        return self.learned.mask(text)
+
+    def prose(self, text: str) -> str:
+        """Also without JWTs, API keys, password hashes, IBANs and real e-mail addresses.
+
+        It is the strength for Rubric's own sentences, where `POST /token: it failed` is no field.
+        """
+        return mask_evident(self.credentials(text))
 
     def secrets(self, text: str) -> str:
-        """Also without JWTs, bearer tokens, API keys and fields named like secrets."""
+        """Also without bearer tokens and fields named like secrets: for what a server wrote."""
         if self._known:
             text = self._spellings().sub(_mask_unless_a_name, text)
         return self.credentials(mask_shapes(text))
 
     def text(self, text: str) -> str:
-        """Also without e-mail addresses: fit for an LLM."""
+        """Also without example addresses: fit for an LLM."""
         return EMAIL.sub(MASK, self.secrets(text))
 
     def excerpt(self, text: str, length: int) -> str:
@@ -85,7 +109,7 @@ class Redactor:
         if hidden and not is_count(name, str(value)):
             return MASK
         if isinstance(value, int | float):
-            return MASK if str(value) in self._known else value
+            return MASK if self.credentials(str(value)) == MASK else value
         return self.text(str(value))
 
 

@@ -7,15 +7,19 @@ from typing import Any, Literal
 
 from .. import __version__
 from ..core.case import Tier
+from ..core.redaction import Redactor
 from ..core.run import Capacity, EndpointResult, Finding, Run, Summary
 from ..core.tally import Tally
+from ..core.urls import public_url
 from ..reports.text import counted
 from .diagnose import diagnose
+from .discover.address import names_file
 from .findings.book import Entry
 from .findings.oracle import Symptom
 from .findings.publish import Publisher
 from .login import connection_arguments, curl_arguments
 from .measure import client_health, load_warnings, series, summary_figures
+from .redact import redact_run
 from .rule_results import RuleOutcome, conclude
 from .session import Session
 from .verdicts import endpoint_result, suite_reasons, thresholds
@@ -32,6 +36,7 @@ async def record(
 ) -> Run:
     """`tally` counts the engine's own set-up and clean-up, and the session adds its own."""
     options, timed, stop = session.options, command != "fuzz", session.stop
+    _learn_from_timed_phase(session.redactor, tally)
     outcome = await conclude(session.rule_data, tally.rules, session.llm, session.redactor, stop)
     findings = _findings(session, outcome)
     failed = dict(outcome.failed)
@@ -56,8 +61,7 @@ async def record(
     ]
     warnings += [*load_warnings(tally), *_warnings(session, timed)]
     warnings += _only_refused(results) if timed else []
-    hide = session.redactor.credentials
-    return Run(
+    run = Run(
         suite_result="SUITE FAILED" if reasons or stop.requested else "SUITE PASSED",
         seed=session.seed,
         thresholds=thresholds(options.p95_ms, options.error_rate),
@@ -66,22 +70,37 @@ async def record(
         findings=findings,
         failure_diagnostics=diagnostics,
         command=command,
-        url=hide(options.url if "://" in options.url else session.connection.target.origin),
+        url=public_url(options.url if "://" in options.url else session.connection.target.origin),
         title=session.api.title,
         started_at=session.started_at.isoformat(timespec="seconds"),
         rubric_version=__version__,
         transport=tally.transport or session.courier.sender.name,
         interrupted=stop.requested,
-        reasons=[hide(reason) for reason in reasons] + ["it was interrupted"] * stop.requested,
+        reasons=reasons + ["it was interrupted"] * stop.requested,
         settings=_settings(session),
         series=series(tally),
         client=client_health(tally) if timed else None,
         capacity=capacity,
         rules=outcome.results,
         llm=session.llm.usage() if session.llm else None,
-        warnings=[hide(warning) for warning in dict.fromkeys(warnings)],
-        leftovers=[hide(line) for line in (*tally.leftovers, *session.leftovers)],
+        warnings=list(dict.fromkeys(warnings)),
+        leftovers=[*tally.leftovers, *session.leftovers],
     )
+    return redact_run(run, session.redactor)
+
+
+def _learn_from_timed_phase(redactor: Redactor, tally: Tally) -> None:
+    """The engine has no time to read answers, so this reads the few that a report can show."""
+    for sample in tally.samples:
+        redactor.learned.read_sample(sample.exchange, sample.endpoint)
+    for (_, endpoint), count in tally.rules.counts.items():
+        for example in count.examples.values():
+            redactor.learned.read_sample(example.exchange, endpoint)
+        for waiting in count.waiting.values():
+            for sampled in waiting.sample.values():
+                redactor.learned.read_sample(sampled.exchange, endpoint)
+    for line in tally.leftovers:
+        redactor.learned.read_keys(line)
 
 
 def _findings(session: Session, outcome: RuleOutcome) -> list[Finding]:
@@ -160,5 +179,9 @@ def _settings(session: Session) -> dict[str, Any]:
         "include": list(options.include),
         "exclude": list(options.exclude),
         "weights": {name: own.weight for name, own in options.endpoints.items() if own.weight != 1},
-        "spec": options.spec and session.redactor.secrets(options.spec),
+        "spec": options.spec and _shown_spec(options.spec),
     }
+
+
+def _shown_spec(spec: str) -> str:
+    return spec if names_file(spec) else public_url(spec)

@@ -1,11 +1,15 @@
-"""The book's entries as the report's findings, with no credential in them."""
+"""The book's entries as the report's findings, with no secret in them.
+
+Requests are redacted here, before they are cut or quoted for a shell.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ...core.exchange import Exchange
+from ...core.operation import Json
 from ...core.recipe import Recipe, StoredTemplate
-from ...core.redaction import Redactor
+from ...core.redaction import MASK, Redactor
 from ...core.run import SEVERITIES, Finding, SeenResponse, SentRequest
 from ...core.template import Slot
 from ..reach.agent import Agent
@@ -35,7 +39,7 @@ class Publisher:
         entry = next((entry for entry in group if entry.examined), group[0])
         writer = RecipeWriter(self.agent)
         recipe = self._scrubbed(writer.write(entry))
-        values = dict(writer.values)
+        values = {name: self._scrubbed_value(value) for name, value in writer.values.items()}
         for step in recipe.every_step:  # the run's own may still be taken
             serial = self.agent.world.serials.next(step.endpoint)
             values |= {name: unique.value(serial) for name, unique in step.uniques.items()}
@@ -99,4 +103,9 @@ class Publisher:
         for request in stored:
             for pieces in (request.target, request.body or [], *request.headers.values()):
                 scrub(pieces)
+        recipe.params = {name: self._scrubbed_value(value) for name, value in recipe.params.items()}
+        recipe.detail = self.redactor.learned.mask(recipe.detail)  # it may name the key of a map
         return recipe
+
+    def _scrubbed_value(self, value: Json) -> Json:
+        return value if self.redactor.credentials(str(value)) == str(value) else MASK

@@ -10,6 +10,7 @@ from email.utils import parsedate_to_datetime
 import anyio
 
 from ...core.exchange import Exchange, Failure, Request
+from ...core.learning import LearnedSecrets
 from ...core.progress import Stop
 from ...engine.sender import Sender
 from ..login import Login
@@ -29,6 +30,7 @@ class HaltError(Exception):
 
 class Courier:
     def __init__(self, sender: Sender, login: Login, stop: Stop, timeout: float) -> None:
+        self.learned = LearnedSecrets()  # from every answer, for the run's redactor
         self.sender = sender
         self.login = login
         self.stop = stop
@@ -58,6 +60,7 @@ class Courier:
             await self._wait_turn()
             credentials = self.sender.credentials
             exchange = await self._once(request, anonymous, patient)
+            self.learned.read(exchange, endpoint)
             if (pause := _asked_pause(exchange, tries)) is not None:
                 self.throttled += 1
                 self._paused_until = max(self._paused_until, time.monotonic() + pause)
@@ -73,6 +76,8 @@ class Courier:
         with anyio.CancelScope(shield=True):
             exchanges = await self.sender.send_together(requests)
         self._count(sum(map(_arrived, exchanges)))
+        for exchange in exchanges:
+            self.learned.read(exchange, "")
         return exchanges
 
     async def _wait_turn(self) -> None:
