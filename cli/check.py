@@ -40,7 +40,9 @@ def check(
     from .console import make_console
     from .settings import llm_options
 
-    checker = Checker(rubric, allow_code, lambda: llm_options(provider))
+    checker = Checker(
+        rubric, allow_code, lambda: llm_options(provider, sends="each output, redacted")
+    )
     data = None if context is None else read_context(context)
     outputs = [(name, read_output(name)) for name in files]
     console = make_console()

@@ -26,3 +26,8 @@ def say(text: str = "", style: str = "") -> None:
 def warn(text: str) -> None:
     message = Text.assemble(("Warning: ", "bold yellow"), plain(text, lines=True))
     make_console(stderr=True).print(message, soft_wrap=True)
+
+
+def notify(text: str) -> None:
+    """On standard error, so that it is seen when the output is JSON for a program."""
+    make_console(stderr=True).print(Text(plain(text), "yellow"), soft_wrap=True)

@@ -25,6 +25,7 @@ from ..runs.stopping import run_stoppable
 from .console import make_console, say, warn
 from .destinations import check_destinations
 from .flags import flag_name
+from .recipients import announce
 from .settings import llm_options, load_settings
 
 
@@ -40,7 +41,8 @@ def run_suite(
     given = {key: value for key, value in own.items() if value is not None}
     defaults = {"concurrency": CONCURRENCY, "timeout": TIMEOUT_SECONDS}
     typed = parse_settings(defaults | given, lambda spot: flag_name(str(spot[0])))
-    settings = load_settings(flags, only=shared).settings
+    loaded = load_settings(flags, only=shared)
+    settings = loaded.settings
     formats = (("JSON", typed.output, render_eval), ("JUnit", typed.junit, render_eval_junit))
     wanted = [(kind, Path(file).expanduser(), render) for kind, file, render in formats if file]
     check_destinations([file for _, file, _ in wanted], sources=[str(path)])
@@ -48,10 +50,13 @@ def run_suite(
     console = make_console()
     criteria = [criterion.name for criterion in suite.rubric.criteria]
     live = LiveScores(console, [scenario.id for scenario in suite.scenarios], criteria)
+    called = _agent(agent, suite, settings.model_copy(update={"timeout": typed.timeout}))
+    if isinstance(called, Options):
+        announce(called, loaded.places)
     evaluation = Evaluation(
         suite,
-        _agent(agent, suite, settings.model_copy(update={"timeout": typed.timeout})),
-        llm_options(flags["provider"]),
+        called,
+        llm_options(flags["provider"], sends="each scenario and trajectory, redacted"),
         typed.concurrency,
         typed.timeout,
         live.score,

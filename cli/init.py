@@ -1,5 +1,6 @@
 """`rubric init`"""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -9,9 +10,11 @@ from .flags import CONNECTION, with_flags
 
 app = typer.Typer()
 
+_KEYS = ("spec", "allow_ref_origin", *CONNECTION)
+
 
 @app.command()
-@with_flags(("spec", "allow_ref_origin", *CONNECTION))
+@with_flags(_KEYS)
 def init(
     source: Annotated[str, typer.Argument(metavar="URL|FILE", help="The API, or its document.")],
     force: Annotated[
@@ -34,6 +37,7 @@ def init(
     from ..runs.discover import find_api
     from ..runs.discover.address import names_file, parse_address
     from .console import say
+    from .recipients import announce
     from .settings import load_settings
     from .settings.files import PROJECT_FILE
     from .settings.starter import starter_file
@@ -44,10 +48,15 @@ def init(
     if names_file(source):
         text = starter_file(api := load_file(Path(source).expanduser()), None, source)
     else:
-        settings = load_settings({"url": source, **flags}, project=False).settings
-        options = build_options(settings, "fuzz")
+        only = (*_KEYS, "url")
+        loaded = load_settings({"url": source, **flags}, only=only, project=False)
+        options = build_options(loaded.settings, "fuzz")
+        announce(options, loaded.places)
         api = anyio.run(find_api, options).api
-        text = starter_file(api, parse_address(options.url).url.rstrip("/"), flags["spec"])
+        url = parse_address(options.url).url.rstrip("/")
+        text = starter_file(api, url, flags["spec"])
     write_atomic(PROJECT_FILE, text)
     say(f"Wrote {PROJECT_FILE} for {counted(len(api.operations), 'operation')}.")
+    if variables := re.findall(r"=\$\{(RUBRIC_(?:URL|SPEC)_\w+)\}", text):
+        say(f"A URL's query may hold a key, so the file has none. Set {', '.join(variables)}.")
     say("Set `url` in it, then: rubric run" if names_file(source) else "Next: rubric run", "dim")

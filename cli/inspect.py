@@ -66,6 +66,7 @@ def _options(source: str | None, flags: dict[str, Any]) -> "Options":
     from ..core.errors import UsageError
     from ..runs.configure import build_options
     from ..runs.discover.address import names_file
+    from .recipients import announce
     from .settings import load_settings
 
     is_file = source is not None and names_file(source)
@@ -79,4 +80,6 @@ def _options(source: str | None, flags: dict[str, Any]) -> "Options":
         settings = settings.model_copy(update={"url": ""})
     elif not settings.url:
         raise UsageError("Nothing to inspect.", "Give the API's URL, or its OpenAPI file.")
-    return build_options(settings, "replay")
+    options = build_options(settings, "replay")
+    announce(options, loaded.places)
+    return options

@@ -70,7 +70,7 @@ def _verify_service(packs: list[str], store_outputs: bool, pages_need_key: bool)
     catalog = load_catalog(packs)
     for warning in catalog.warnings:
         warn(warning)
-    llm = llm_options() if catalog.judged else None
+    llm = llm_options(sends="each output to verify, redacted") if catalog.judged else None
     service = Service(
         open_store(),
         catalog.gates,

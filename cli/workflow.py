@@ -17,6 +17,7 @@ from ..runs.stopping import run_stoppable
 from .baseline import read_baseline
 from .console import make_console
 from .outputs import Outputs
+from .recipients import announce
 from .settings import load_settings
 from .settings.merge import ready_for_llm
 from .stored_logins import stored_logins
@@ -30,6 +31,7 @@ def configured(command: Command, flags: Mapping[str, Any]) -> Iterator[tuple[Set
     with stored_logins() as prompt:
         loaded = load_settings(flags, command)
         options = build_options(ready_for_llm(loaded.settings), command, loaded.sources)
+        announce(options, loaded.places, timed=command in ("run", "capacity"))
         yield loaded.settings, replace(options, login=replace(options.login, prompt=prompt))
 
 

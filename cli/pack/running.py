@@ -103,7 +103,7 @@ def _judge(pack: "Pack", provider: str | None) -> "Autograder | None":
     from ...runs.judge import JUDGE_BUDGET, judge_for
     from ..settings import llm_options
 
-    llm = open_llm(llm_options(provider), Redactor(), JUDGE_BUDGET)
+    llm = open_llm(llm_options(provider, sends="each output, redacted"), Redactor(), JUDGE_BUDGET)
     if llm is None:
         raise UsageError(
             f"{pack.label} needs an LLM to judge {', '.join(judged)}.",

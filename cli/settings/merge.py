@@ -12,6 +12,7 @@ from ...reports.files import state_dir
 from ...runs.configure import build_llm_options
 from ..flags import flag_name
 from ..prompts import ask_secret, confirm, interactive
+from ..recipients import announce_llm
 from .files import project_layers, save_user_setting, user_file, user_layers
 from .layer import Layer
 from .variables import environment, variable_layers
@@ -34,6 +35,7 @@ _REFERENCE = re.compile(r"\$\$\{|\$\{(\w+)\}")
 class Loaded:
     settings: Settings
     sources: Mapping[str, str]  # the file and line of each of `settings.endpoints`
+    places: Mapping[str, str]  # the flag, variable or line that gave each setting
 
 
 def load_settings(
@@ -51,6 +53,7 @@ def load_settings(
     variables = environment()
     merged: dict[str, Any] = {}
     sources: dict[str, str] = {}
+    places: dict[str, str] = {}
     for layer in typed + stored:
         silenced = _silenced(merged)
         values = {k: v for k, v in layer.values.items() if k in only and k not in silenced}
@@ -59,13 +62,18 @@ def load_settings(
         own = parse_settings(values, layer.describe)
         for key in own.model_fields_set:
             merged[key] = _combined(key, merged, getattr(own, key))
+            places.setdefault(key, layer.describe((key,)))
         sources = {name: layer.place_of(("endpoints", name)) for name in own.endpoints} | sources
-    return Loaded(Settings().model_copy(update=merged), sources)
+    return Loaded(Settings().model_copy(update=merged), sources, places)
 
 
-def llm_options(provider_flag: str | None = None) -> LlmOptions:
-    settings = load_settings({"provider": provider_flag}, only=_LLM_KEYS).settings
-    return build_llm_options(ready_for_llm(settings))
+def llm_options(provider_flag: str | None = None, *, sends: str = "") -> LlmOptions:
+    """A command says what it `sends`, and the user is told. The Python API prints nothing."""
+    loaded = load_settings({"provider": provider_flag}, only=_LLM_KEYS)
+    options = build_llm_options(ready_for_llm(loaded.settings))
+    if sends:
+        announce_llm(options, loaded.places, sends)
+    return options
 
 
 def ready_for_llm(settings: Settings) -> Settings:

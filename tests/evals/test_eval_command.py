@@ -183,6 +183,7 @@ def test_scores_stream_and_ctrl_c_saves_those_that_came(judged):
     )
     command = ["eval", "suite.yaml", "--agent", "bot.py", "--output", "out.json", "--timeout", 600]
     with judged(), started(*command) as process:
+        assert process.stdout.readline().startswith("The LLM at ")
         assert process.stdout.readline().split() == ["one", "correctness", "5/5"]
         process.send_signal(signal.SIGINT)
         assert "1 of 2 scenarios passed, 1 not finished" in process.stdout.read()
