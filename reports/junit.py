@@ -7,7 +7,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from ..core.run import EndpointResult, Finding, Run
 from . import outline
 from .files import write_atomic
-from .text import counted, millis, percent, plain
+from .text import counted, cut, millis, percent, plain, some
+
+_MOST_REQUESTS = 5
+_LONGEST_LINE = 500
 
 
 def write_junit(run: Run, path: str | Path) -> None:
@@ -77,6 +80,7 @@ def _gate(suite: Element, run: Run) -> None:
         tag = "error" if run.interrupted else "failure"
         SubElement(case, tag, type=outline.verdict(run), message=message).text = message
     notes = [
+        *_changes(run),
         outline.outcome(run),
         outline.traffic(run),
         *([outline.capacity_in_words(run.capacity)] if run.capacity else []),
@@ -85,6 +89,20 @@ def _gate(suite: Element, run: Run) -> None:
         *(f"Left over: {text}" for text in run.leftovers),
     ]
     SubElement(case, "system-out").text = "\n".join(map(plain, notes))
+
+
+def _changes(run: Run) -> list[str]:
+    lines = [outline.changes_in_words(run)] if run.changed or run.watched else []
+    for change in run.changed[: outline.MOST_CHANGES]:
+        lines += [
+            f"Changed: {change.what} (GET {change.target})",
+            f"  Before: {change.before}",
+            f"  After: {change.after}",
+            f"  Perhaps caused by: {some(change.requests, _MOST_REQUESTS) or outline.NO_SUSPECT}",
+        ]
+    if len(run.changed) > outline.MOST_CHANGES:
+        lines.append(f"… and {len(run.changed) - outline.MOST_CHANGES:,} more in the JSON report")
+    return [cut(text, _LONGEST_LINE) for text in lines]
 
 
 def _figures(result: EndpointResult) -> str:

@@ -18,9 +18,10 @@ from .markdown_syntax import (
     section,
     table,
 )
-from .text import number, percent, plain, signed
+from .text import number, percent, plain, signed, some
 
 _LONGEST_CURL = 1000
+_MOST_REQUESTS = 3
 
 
 def write_markdown(run: Run, path: str | Path, comparison: Comparison | None = None) -> None:
@@ -33,7 +34,9 @@ def render_markdown(run: Run, comparison: Comparison | None = None) -> str:
         facts.append(f"thresholds: {outline.limits(run.thresholds)}")
     blocks = [
         f"## {'✅' if not run.exit_code else '❌'} Rubric: {outline.verdict(run)}",
+        *_changes(run),
         f"**{outline.outcome(run)}.** {outline.traffic(run)}.",
+        f"{outline.changes_in_words(run)}." if run.watched and not run.changed else "",
         " · ".join(facts),
         bullets(map(prose, outline.gate_reasons(run))),
         outline.ungated(run),
@@ -76,6 +79,21 @@ def render_comparison(comparison: Comparison) -> str:
         *section("Removed endpoints", bullets(map(code, comparison.removed))),
     ]
     return joined(blocks)
+
+
+def _changes(run: Run) -> list[str]:
+    if not run.changed:
+        return []
+    items = []
+    for change in run.changed:
+        causes = some([code(request) for request in change.requests], _MOST_REQUESTS)
+        items.append(
+            f"{prose(change.what)} ({code(f'GET {change.target}')})\n"
+            f"  - Before: {code(change.before)}\n"
+            f"  - After: {code(change.after)}\n"
+            f"  - Perhaps caused by: {causes or outline.NO_SUSPECT}"
+        )
+    return [f"⚠️ **{outline.changes_in_words(run)}.**", bullets(items)]
 
 
 def _capacity(run: Run) -> list[str]:

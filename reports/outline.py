@@ -20,6 +20,8 @@ WORST_FIRST: tuple[Status, ...] = ("FAILED", "DEGRADED", "UNREACHED", "SKIPPED",
 UNTESTED: tuple[Status, ...] = ("UNREACHED", "SKIPPED")
 GROUPS = ("error", "warning", "note", "accepted")
 LOW_SAMPLE = "too few requests to trust the p95; raise --requests or use --duration"
+MOST_CHANGES = 100  # in HTML and JUnit; the JSON report holds them all
+NO_SUSPECT = "no write of this run is known to reach it"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,20 @@ def worst_first(run: Run) -> list[EndpointResult]:
     return sorted(
         run.endpoints,
         key=lambda e: (WORST_FIRST.index(e.status), -e.error_rate_pct, -(e.p95_ms or 0)),
+    )
+
+
+def changes_in_words(run: Run) -> str:
+    """What the reads before and after the run showed. Empty when there were none."""
+    if run.changed:
+        return f"Existing data changed during this run: {counted(len(run.changed), 'difference')}"
+    if not run.watched:
+        return ""
+    if run.watched == 1:
+        return "1 existing row or setting was read before and after the run, and was unchanged"
+    return (
+        f"{run.watched:,} existing rows and settings were read before and after the run,"
+        " and were unchanged"
     )
 
 

@@ -7,6 +7,7 @@ from ...core.run import Capacity, Finding, Run
 from .. import outline
 from ..causes import causes_of
 from ..text import counted, cut, number, percent
+from .changes import change_list
 from .endpoints import endpoint_table, reason_list
 from .entries import Entries, report_command
 from .findings import finding_list
@@ -53,7 +54,7 @@ def print_finding(run: Run, finding: Finding, console: Console) -> None:
 
 def _opening(run: Run, console: Console, most: int | None) -> list[list[Text]]:
     """The blocks above the findings. Lists are cut to `most`; None leaves nothing out."""
-    blocks = [_heading(run, console)]
+    blocks = [change_list(run, console, everything=not most), _heading(run, console)]
     if run.command == "fuzz":
         blocks.append(_reach(run) + reason_list(run, console, outline.UNTESTED, most))
     if run.command != "fuzz" or not most:
@@ -75,7 +76,10 @@ def _closing(run: Run, console: Console, source: str, most: int | None) -> list[
 def _heading(run: Run, console: Console) -> list[Text]:
     name = line(span(run.title, "bold"), "  " * bool(run.title), run.url)
     facts = span(f"  {run.command}, seed {run.seed}", "dim")
-    return hanging(console, "", line(name, facts)) + hanging(console, "", outline.traffic(run))
+    lines = hanging(console, "", line(name, facts)) + hanging(console, "", outline.traffic(run))
+    if run.watched and not run.changed:
+        lines += hanging(console, "", span(outline.changes_in_words(run), "dim"))
+    return lines
 
 
 def _reach(run: Run) -> list[Text]:
@@ -147,6 +151,8 @@ def _verdict(run: Run, console: Console, most: int | None) -> list[Text]:
     colour = "yellow" if run.interrupted else "green" if run.passed else "red"
     lines = hanging(console, line(badge(outline.verdict(run), colour), " "), outline.outcome(run))
     lines += listing(console, "  - ", outline.gate_reasons(run), most)
+    if run.changed:  # the list is at the top, which may have scrolled away
+        lines += hanging(console, "", span(f"{outline.changes_in_words(run)}, listed above", "red"))
     if ungated := outline.ungated(run):
         lines += hanging(console, "", span(ungated, "yellow"))
     if run.command != "fuzz":

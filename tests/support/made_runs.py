@@ -8,6 +8,7 @@ from rubric.core.run import (
     SEVERITIES,
     Capacity,
     CapacityPoint,
+    Change,
     ClientHealth,
     Diagnostic,
     EndpointResult,
@@ -211,6 +212,7 @@ def hostile_run(**fields):
         "reasons": [x],
         "warnings": [x],
         "leftovers": [x],
+        "changed": [Change(target=x, what=x, before=x, after=x, requests=[x])],
         "settings": {x: x},
         "findings": [
             finding(
