@@ -15,6 +15,7 @@ from ..core.operation import Api, Json
 from ..core.options import Options
 from ..core.progress import Progress, Stop, Watcher
 from ..core.recipe import Recipe, RecipeStep
+from ..core.redaction import MASK
 from ..core.run import Finding, Run
 from ..rules.responses import ResponseRules
 from .connection import connect
@@ -89,6 +90,8 @@ class _Player:
         recipe = self._finding.replay
         if recipe is None:
             return "inconclusive", "the report holds no steps for it"
+        if MASK in repr((recipe.every_step, recipe.params)):
+            return "inconclusive", "its steps held a secret, which the report does not keep"
         try:
             for _ in range(_TRIES_AT_ONCE if recipe.together else 1):
                 outcome, detail = await self._once(recipe)

@@ -57,6 +57,7 @@ class Session:
         self.watcher, self.llm = watcher, llm
         self.courier, self.stop = connection.courier, connection.courier.stop
         self._redactor = redactor
+        redactor.learned = self.courier.learned
         self.started_at = datetime.now(UTC)
         self.seed = secrets.randbelow(10**6) if options.seed is None else options.seed
         self.graph = build_graph(api)
