@@ -85,6 +85,8 @@ async def record(
         llm=session.llm.usage() if session.llm else None,
         warnings=list(dict.fromkeys(warnings)),
         leftovers=[*tally.leftovers, *session.leftovers],
+        changed=session.changed,
+        watched=session.watched,
     )
     return redact_run(run, session.redactor)
 

@@ -17,6 +17,7 @@ from ..core.operation import Api
 from ..core.options import Options
 from ..core.progress import Progress, Stop, Watcher
 from ..core.redaction import Redactor, is_secret_name
+from ..core.run import Change
 from ..fuzzer.cases import CaseMaker
 from ..fuzzer.graph import build_graph
 from ..llm import Llm, open_llm
@@ -74,6 +75,8 @@ class Session:
         self.proposals: dict[str, list[Case]] = {}
         self.rule_examples: dict[tuple[str, str], Attempt] = {}  # by endpoint and rule
         self.leftovers: list[str] = []
+        self.changed: list[Change] = []
+        self.watched = 0
 
     def _agent(self) -> Agent:
         options, login = self.options, self.connection.login
