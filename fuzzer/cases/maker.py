@@ -96,9 +96,13 @@ class OperationCases:
         around = Systematic(self._layout, self._judge, base or self._starts[0].inputs)
         return list(islice(around.cases(tier), count))
 
-    def unique(self, inputs: Inputs, spot: Spot) -> Unique | None:
-        """Valid values without end that look like the present one, if there are such."""
-        return uniques.unique(self._layout, inputs, spot)
+    def unique(self, inputs: Inputs, spot: Spot, may_refer: bool = True) -> Unique | None:
+        """Valid values without end that look like the present one, if there are such.
+
+        A number is far from every real key, unless its name shows a quantity. Without `may_refer`,
+        as for a value that only has to differ, it is small unless its name shows a key.
+        """
+        return uniques.unique(self._layout, inputs, spot, may_refer)
 
     def unique_spots(self, inputs: Inputs) -> dict[Spot, Unique]:
         """The spots of the body where a second create would collide with the first."""

@@ -9,7 +9,7 @@ from ...core.case import Inputs, Spot
 from ...core.unique import Unique
 from ..values import Shape
 from ..values.hosts import HOST, reserve
-from ..values.meanings import snake, text_meaning
+from ..values.meanings import is_quantity, is_reference, snake, text_meaning
 from ..values.numbers import Span
 from ..values.shapes import members
 from .layout import Layout, name_at
@@ -27,6 +27,8 @@ _OPEN_MEANINGS = frozenset(
     | {"digits", "sha256", "sha1", "md5", "field"}
 )
 _UUID = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_KEY = re.compile(r"(^|_)(key|code|number|num|no|serial|nonce)$")
+_QUANTITIES = 10_000  # how many different values a quantity takes
 _LONGEST_STEM = 12  # columns are often narrower than the document admits
 # Between them, these serials put every digit in every position.
 _PROBES = (
@@ -37,13 +39,13 @@ _PROBES = (
 Style = Literal["hex", "digits", "lower", "upper"]
 
 
-def unique(layout: Layout, inputs: Inputs, spot: Spot) -> Unique | None:
+def unique(layout: Layout, inputs: Inputs, spot: Spot, may_refer: bool = True) -> Unique | None:
     schema, shape, value = layout.schema(inputs, spot), layout.shape(inputs, spot), inputs.get(spot)
     if members(shape) is not None:
         return None
     # A value that breaks its schema is one that the server asked for: then only its look counts.
     bound = layout.shapes.accepts(schema, value)
-    for candidate in _candidates(shape, name_at(spot), value):
+    for candidate in _candidates(shape, name_at(spot), value, _is_key(shape, spot, may_refer)):
         if not bound or all(layout.shapes.accepts(schema, candidate.value(it)) for it in _PROBES):
             return candidate
     return None
@@ -72,17 +74,39 @@ def _is_the_resource(spot: Spot, noun: str) -> bool:
     )
 
 
-def _candidates(shape: Shape, name: str, value: object) -> Iterator[Unique]:
+def _is_key(shape: Shape, spot: Spot, may_refer: bool) -> bool:
+    """A key must lie far from every real one, and a quantity must stay small."""
+    name = name_at(spot)
+    if spot[0] == "path" or is_reference(name):
+        return True
+    named = _COLLIDES.fullmatch(snake(name)) or _KEY.search(snake(name))
+    return (may_refer or bool(named)) and not is_quantity(shape, name)
+
+
+def _integers(span: Span, value: int, is_key: bool) -> Iterator[Unique]:
+    wide = Unique("integer")
+    start, count = (wide.low, wide.span) if is_key else (max(value, 1), _QUANTITIES)
+    if not is_key and span.high is not None:  # from further down, to keep as many as there are
+        start = min(start, max(int(span.high) - count + 1, 1))
+    low, high = span.inside(range(start, start + count))
+    if span.step in (None, 1) and high > low:
+        yield replace(wide, low=low, span=high - low + 1)
+
+
+def _candidates(shape: Shape, name: str, value: object, is_key: bool) -> Iterator[Unique]:
     if type(value) is int:
-        span = Span.of(shape)
-        wide = Unique("integer")
-        low, high = span.inside(range(wide.low, wide.low + wide.span))
-        if span.step in (None, 1) and high > low:
-            yield replace(wide, low=low, span=high - low + 1)
+        yield from _integers(Span.of(shape), value, is_key)
+    elif isinstance(value, str) and value.isdecimal() and not is_key and _counts(shape, name):
+        yield from (Unique("digits", value[:-width] or "1", "", width) for width in (4, 3, 2))
     elif isinstance(value, str) and _UUID.fullmatch(value):
         yield Unique("uuid")
     elif isinstance(value, str) and text_meaning(shape, name) in _OPEN_MEANINGS:
         yield from _texts(shape, value, text_meaning(shape, name))
+
+
+def _counts(shape: Shape, name: str) -> bool:
+    """Whether digits in a string are a number, as in Protobuf's JSON, and not a PIN or a code."""
+    return is_quantity(shape, name) or "int" in shape.get("format", "")
 
 
 def _texts(shape: Shape, value: str, meaning: str) -> Iterator[Unique]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from ...core.operation import Json
+from ..values.numbers import MODEST, modest_among
 from .complaints import Complaint
 
 
@@ -37,6 +38,14 @@ _ALLOWED = _says(
 )
 _QUOTED = re.compile(r"""[`'"‘“]([^`'"’”]{1,80})[`'"’”]""")
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,15}(?:\.\d+)?(?!\w)")
+_CEILING = _says(  # the words just before a number that a smaller one would satisfy too
+    r"(most|max\w*|exceeds?|up to|<=?|\blte?|\d\s*(and|to|through|-|,|\.\.+=?)"
+    r"|(?<!not )(?<!no )(?<!not be )(less|fewer|smaller|shorter|lower|below|under)"
+    r"|(not?|not be|not have) (greater|more|larger|longer|higher))"
+    r"(\W+(than|or|equal|to|of|is|the|allowed|value|length|size))*\W*$"
+)
+_NO_BOUND = _says(r"\b(trace|request|error|code|ref\w*)([ _-]?id)?\W*$")
+_MODEST_LENGTHS = {str: 256, list: 10}
 _POSITION = _says(r"(line|column|position|offset|char|index)\s*:?\s*\d+")
 _EXAMPLE = _says(r"""(?:e\.g\.|example|such as|like|try)[,:]?\s+[`'"]?([^\s`'",)]+)""")
 _PIXEL = (  # the smallest PNG, in base64
@@ -69,7 +78,7 @@ _BY_WORD: tuple[tuple[re.Pattern[str], tuple[Json, ...]], ...] = (
 def suggested(complaint: Complaint, current: Json) -> Iterator[Json]:
     """Values that the complaint names or describes, likeliest first."""
     message = _POSITION.sub("", complaint.message)
-    yield from complaint.allowed[:3]
+    yield from modest_among(list(complaint.allowed))[:3]
     yield from allowed_values(message, current)[:3]
     yield from _EXAMPLE.findall(message)[:1]
     yield from _within_bounds(message, current)
@@ -95,7 +104,7 @@ def allowed_values(message: str, current: Json) -> list[Json]:
             if len(listed) < 2 - bool(bracketed) or any(" " in item for item in listed[:-1]):
                 continue
             listed = [item.split()[0] for item in listed]
-        return [_like(item, current) for item in listed if item != current]
+        return modest_among([_like(item, current) for item in listed if item != current])
     return []
 
 
@@ -107,8 +116,17 @@ def _like(text: str, current: Json) -> Json:
 
 
 def _within_bounds(message: str, current: Json) -> Iterator[Json]:
-    numbers = [json.loads(n) for n in _NUMBER.findall(message) if not re.match(r"-?0\d", n)][:3]
-    for number in numbers:
+    """A high ceiling is no target, except to come down to."""
+    if isinstance(current, str | list):
+        modest = max(len(current), _MODEST_LENGTHS[type(current)])
+    else:
+        modest = max(abs(current), MODEST) if type(current) in (int, float) else 0
+    for found in [it for it in _NUMBER.finditer(message) if not re.match(r"-?0\d", it[0])][:3]:
+        number = json.loads(found[0])
+        before = message[max(found.start() - 80, 0) : found.start()]
+        needless = number < 0 or _CEILING.search(before) or _NO_BOUND.search(before)
+        if abs(number) > modest and needless:
+            continue
         size = int(number)
         if type(current) in (int, float):
             yield from (number, number + 1, number - 1)

@@ -8,6 +8,7 @@ from .containers import Containers
 from .examples import made_safe
 from .meanings import guessed_type, number_meaning
 from .merge import Shape
+from .numbers import is_immodest, modest_among
 from .scalars import Scalars, rotated
 from .shapes import NOTHING, Shapes, members, type_of
 from .wish import Budget, Wish
@@ -125,7 +126,11 @@ class Values:
     def _given(self, schema: Schema, wish: Wish) -> list[Json]:
         if number_meaning(wish.name) == "delay":
             return []  # a documented wait would be measured as the server's slowness
-        given = self.examples(schema, wish.name)
+        stated = self.shapes.flat(schema).get("examples", ())
+        # A huge default, such as 2^31 - 1, stands for "no limit".
+        given = [
+            it for it in self.examples(schema, wish.name) if it in stated or not is_immodest(it)
+        ]
         usable = wish.sample not in (ABSENT, None) and self.shapes.accepts(schema, wish.sample)
         return [wish.sample, *given] if usable else given
 
@@ -144,6 +149,9 @@ class Values:
     def _scalars(self, shape: Shape, kind: str, wish: Wish, given: list[Json]) -> Iterator[Json]:
         if (listed := members(shape)) is not None:
             real = [item for item in listed if item is not None and not _is_placeholder(item)]
+            if any(map(is_immodest, real)):
+                modest = modest_among(real)
+                real = [item for item in real if item in given or item in modest]
             yield from rotated(sorted(real, key=lambda item: item not in given), wish.variant)
             yield from listed
         elif kind == "boolean":

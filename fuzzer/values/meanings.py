@@ -118,6 +118,16 @@ _DESCRIPTIONS = {
     "status-code": r"\bstatus codes?\b",
     "json": r"\bjson[- ](encoded|string|serialized)",
 }
+_UNITS = r"(milli)?seconds|secs|ms|minutes|mins|hours|days|weeks|months|years|bytes|[kmg]b"
+_COUNTED = re.compile(rf"(^|_)({_UNITS}|count|n|num|total|quantity|qty|times)(_|$)")
+_MEASURED = re.compile(
+    r"(^|_)(max(imum)?|min(imum)?|limit|size|length|amount|number_of|weight|capacity|quota|memory"
+    r"|cpus?|replicas|shards|workers|threads|slots|attempts|retries|concurrency|parallelism"
+    r"|factor|percent(age)?|duration|depth|stock|seats)(_|$)"
+)
+_HOW_MANY = re.compile(r"\b(number|amount) of (?!(the|this|an?|your) )|how (many|much|long)")
+# Not "first" or "status-code": a `priority` or a `status` is often a row of another table.
+_NO_QUANTITY = ("", "first", "status-code")
 _VAGUE = ("", "slug", "sentence", "title", "code", "token")
 
 
@@ -178,6 +188,24 @@ def guessed_type(name: str) -> str:
 def is_reference(name: str) -> bool:
     """Whether a field probably names another resource."""
     return re.search(r"(^|_)(id|uuid|guid|pk|ref)s?$", snake(name)) is not None
+
+
+def is_quantity(shape: Shape, name: str) -> bool:
+    """Whether a number surely counts or measures something, and so names nothing."""
+    if is_reference(name):
+        return False
+    worded = _COUNTED.search(snake(name)) or _MEASURED.search(snake(name))
+    described = _HOW_MANY.search(str(shape.get("description", ""))[:300].lower())
+    return bool(worded or described) or number_meaning(name) not in _NO_QUANTITY
+
+
+def is_moment(shape: Shape, name: str) -> bool:
+    """Whether a number named like a time is one. `days_before` and `num_created` are not."""
+    prose = f"{shape.get('format', '')} {str(shape.get('description', ''))[:300]}".lower()
+    if re.search(r"unix|epoch|time.?stamp|1970", f"{snake(name)} {prose}"):
+        return True
+    counts = _HOW_MANY.search(prose) or re.search(r"\b(minutes|hours|days?|weeks|months?)\b", prose)
+    return not counts and not _COUNTED.search(snake(name))
 
 
 def listed_in(description: str) -> list[str]:

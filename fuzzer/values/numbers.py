@@ -4,11 +4,22 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
+from ...core.operation import Json
 from ...core.schema import INTEGER_FORMATS
 from .merge import Shape
 from .shapes import type_of
 
 Number = int | float
+MODEST = 100_000  # a request that is meant to succeed asks for more only if it is told to
+
+
+def is_immodest(value: Json) -> bool:
+    return type(value) in (int, float) and abs(value) > MODEST
+
+
+def modest_among(values: list[Json]) -> list[Json]:
+    """Without the huge numbers, unless there is nothing else."""
+    return [value for value in values if not is_immodest(value)] or values
 
 
 def _exact(number: Number) -> Fraction:

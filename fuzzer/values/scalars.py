@@ -11,7 +11,7 @@ from ...core.schema import usable_pattern
 from . import samples
 from .draw import Pools
 from .hosts import reserve
-from .meanings import listed_in, number_meaning, snake, text_meaning
+from .meanings import is_moment, listed_in, number_meaning, snake, text_meaning
 from .merge import Shape, clauses
 from .numbers import Span
 from .patterns import matching, resize
@@ -71,6 +71,9 @@ class Scalars:
     def numbers(self, shape: Shape, name: str, variant: int) -> Iterator[Json]:
         span = self._shapes.remember("span", shape, lambda: Span.of(shape))
         meaning = number_meaning(name)
+        if meaning == "timestamp":
+            fits = span.high is None or span.high >= samples.NUMBERS[meaning][0]
+            meaning = meaning if fits and is_moment(shape, name) else ""
         wanted: Sequence[float] = samples.NUMBERS[meaning]
         if meaning == "timestamp" and samples.period_of(name) == "end":
             wanted = samples.FUTURE_TIMESTAMPS
