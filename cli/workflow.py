@@ -13,6 +13,7 @@ from ..reports.compare import DEFAULT_TOLERANCE, compare
 from ..reports.live import watch
 from ..reports.terminal import print_comparison, print_run
 from ..runs.configure import Command, build_options
+from ..runs.reach.journal import FOLDER as JOURNALS
 from ..runs.stopping import run_stoppable
 from .baseline import read_baseline
 from .console import make_console
@@ -32,7 +33,8 @@ def configured(command: Command, flags: Mapping[str, Any]) -> Iterator[tuple[Set
         loaded = load_settings(flags, command)
         options = build_options(ready_for_llm(loaded.settings), command, loaded.sources)
         announce(options, loaded.places, timed=command in ("run", "capacity"))
-        yield loaded.settings, replace(options, login=replace(options.login, prompt=prompt))
+        login = replace(options.login, prompt=prompt)
+        yield loaded.settings, replace(options, login=login, journal_folder=JOURNALS)
 
 
 def watched(work: Work[Result], options: Options) -> Result:

@@ -25,6 +25,7 @@ class Capture:
     sources: Mapping[str, Source]  # by the name of the slot that the key will fill
     statuses: frozenset[int] = frozenset({201})  # those that mean "created", not "already there"
     foreign: Mapping[str, frozenset[str]] = field(default_factory=dict)  # keys that are not ours
+    table: str = ""  # the ledger's name for what this create makes
 
     @cached_property
     def kinds(self) -> frozenset[str]:

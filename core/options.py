@@ -89,6 +89,7 @@ class Options:
     endpoints: Mapping[str, EndpointOptions] = field(default_factory=dict)
     allow_destructive: bool = False
     reset_target: bool = False
+    journal_folder: str | None = None  # None keeps no journal that outlives the run
     rules: tuple[str, ...] = ()  # rubric files or packs
     allow_code: bool = False
     llm: LlmOptions = LlmOptions()

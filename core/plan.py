@@ -2,7 +2,7 @@
 
 IDs that stay valid for the whole phase are already encoded into the templates. Only what the phase
 itself creates goes through a pool: a create adds a row of keys, a delete takes one, and the shard
-deletes the rows that are left when it ends.
+deletes the rows that are left when it ends. It tells the run of each, for the journal.
 """
 
 from collections.abc import Mapping
@@ -41,6 +41,8 @@ class Pool:
     supply: Step | None = None  # sent, as set-up, when a row is needed and there is none
     delete: Template | None = None  # sent, as clean-up, for each row that is left
     missing: Mapping[str, Json] = field(default_factory=dict)  # a row to use when supply fails
+    stock: tuple[Mapping[str, Json], ...] = ()  # rows made in set-up, where no supply can work
+    journaled: bool = True  # False where a key is a credential
 
 
 @dataclass(frozen=True)

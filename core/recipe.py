@@ -9,6 +9,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from .capture import Source
+from .case import Spot
 from .template import Pieces, Slot, Template
 from .unique import Unique
 
@@ -27,6 +28,11 @@ class StoredTemplate(BaseModel):
             headers={name: _stored(value) for name, value in template.headers},
             body=None if template.body is None else _stored(template.body),
         )
+
+    @property
+    def slots(self) -> set[str]:
+        parts = (self.target, self.body or [], *self.headers.values())
+        return {piece.name for pieces in parts for piece in pieces if isinstance(piece, Slot)}
 
     def load(self) -> Template:
         headers = tuple((name, _loaded(value)) for name, value in self.headers.items())
@@ -48,6 +54,9 @@ class RecipeStep(BaseModel):
     uniques: dict[str, Unique] = {}
     captures: dict[str, Source] = {}
     undo: Undo | None = None
+    listed: dict[str, str] = {}  # slots for keys that only a list shows, each with its field
+    inserts: list[list[str]] = []  # sets of fields that were seen to be no upsert's key
+    demanded: list[Spot] = []  # optional in the document, but the server asked for them
 
 
 class Recipe(BaseModel):

@@ -13,7 +13,6 @@ from .trend import Trend
 
 __all__ = ["ClientTally", "EndpointTally", "Sample", "SecondTally", "Tally"]
 
-MAX_LEFTOVERS = 100
 _OPEN_SECONDS = 20  # longer than any shard's news can be late
 
 
@@ -130,9 +129,10 @@ class Tally:
     unsent_requests: int = 0
     seconds: float = 0.0  # of the measured phase
     phase: str = "load"  # while it runs: "warm-up", "load" or "clean-up"
-    leftovers: list[str] = field(default_factory=list)  # the first MAX_LEFTOVERS
-    leftover_count: int = 0
-    untracked: Counter[str] = field(default_factory=Counter)  # creates with no key, by endpoint
+    leftover_count: int = 0  # rows that the shards made and could not delete
+    # By `Capture.table`: creates that gave no key or no answer, and those that failed halfway.
+    untracked: Counter[str] = field(default_factory=Counter)
+    doubtful: Counter[str] = field(default_factory=Counter)
     stopped: str = ""  # why it ended early, or did not send all its load
     serials_used: int = 0
     rules: RuleTally = field(default_factory=RuleTally)
@@ -178,11 +178,6 @@ class Tally:
             counts.served.extend(latencies)
         return counts
 
-    def leave(self, resource: str) -> None:
-        self.leftover_count += 1
-        if len(self.leftovers) < MAX_LEFTOVERS:
-            self.leftovers.append(resource)
-
     def merge(self, other: "Tally") -> "Tally":
         """Adds a tally of the same stretch of time to this one, and returns this one."""
         for name, endpoint in other.endpoints.items():
@@ -195,9 +190,9 @@ class Tally:
         self.cleanup_requests += other.cleanup_requests
         self.unsent_requests += other.unsent_requests
         self.seconds = max(self.seconds, other.seconds)
-        self.leftovers = [*self.leftovers, *other.leftovers][:MAX_LEFTOVERS]
         self.leftover_count += other.leftover_count
         self.untracked.update(other.untracked)
+        self.doubtful.update(other.doubtful)
         self.stopped = self.stopped or other.stopped
         self.serials_used = max(self.serials_used, other.serials_used)
         self.rules.merge(other.rules)

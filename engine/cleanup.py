@@ -5,7 +5,7 @@ from dataclasses import replace
 import anyio
 
 from ..core.exchange import Exchange, Failure, Request
-from .rows import PoolRows, Row, RowStack
+from .rows import PoolRows, RowStack
 from .sender import Sender
 from .workbench import Workbench
 
@@ -25,7 +25,7 @@ class CleanUp:
         self._timeouts = 0
 
     async def run(self) -> None:
-        """Pools are listed parents first. If cancelled, it leaves the rows for `list_leftovers`."""
+        """Pools are listed parents first. If cancelled, it leaves rows for `count_leftovers`."""
         for rows in reversed(self._bench.pools.values()):
             if not rows.pool.delete:
                 continue
@@ -40,11 +40,11 @@ class CleanUp:
                 for stack in (rows.refused, rows.fresh, rows.doubtful):
                     await self._delete_each(rows, stack, True)
 
-    def list_leftovers(self) -> None:
+    def count_leftovers(self) -> None:
+        """The run has their keys, from the journal."""
         for rows in self._bench.pools.values():
             for stack in (rows.fresh, rows.doubtful, rows.refused):
-                while (row := stack.pop()) is not None:
-                    self._leave(rows, row)
+                self._bench.rest.leftover_count += len(stack)
                 stack.close()
 
     async def _delete_each(self, rows: PoolRows, stack: RowStack, alone: bool) -> None:
@@ -58,6 +58,7 @@ class CleanUp:
             status = exchange.status
             if 200 <= status < 300 or status in _GONE:
                 self._refusals = self._timeouts = 0
+                rows.deleted(row)
                 continue
             self._refusals += _ALONE_WEIGHT if alone else 1
             if exchange.failure is Failure.TIMEOUT:
@@ -65,7 +66,7 @@ class CleanUp:
             if not alone and (not 0 < status < 500 or status in _PASSING):
                 rows.refused.push(row)
             else:
-                self._leave(rows, row)
+                self._bench.rest.leftover_count += 1
 
     async def _delete(self, request: Request) -> Exchange:
         bench = self._bench
@@ -89,9 +90,3 @@ class CleanUp:
     def _hopeless(self) -> bool:
         """A long run of refusals gives up on one pool, and a round of timeouts on all."""
         return self._refusals >= _REFUSALS_IN_A_ROW or self._timeouts >= self._sender.concurrency
-
-    def _leave(self, rows: PoolRows, row: Row) -> None:
-        if rows.pool.delete:
-            self._bench.rest.leave(rows.pool.delete.fill(row).target)
-        else:
-            self._bench.rest.leave(f"{rows.name}: {', '.join(map(str, row.values()))}")

@@ -38,6 +38,12 @@ class Alike(NamedTuple):
     unchecked: int
 
 
+class RowChanges(NamedTuple):
+    """Rows that were made and deleted. Encoded by the shard, since the run only files them."""
+
+    encoded: bytes
+
+
 @dataclass
 class Batch:
     """What happened since the last batch. Raw times: sorting them would stall the sending."""
@@ -74,4 +80,4 @@ class Batch:
 
 
 Order: TypeAlias = Plan | Signal | Credentials
-News: TypeAlias = Batch | Signal | RubricError
+News: TypeAlias = Batch | RowChanges | Signal | RubricError

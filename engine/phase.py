@@ -13,7 +13,7 @@ from .breach import find_breach
 from .channel import clock
 from .control import Control
 from .links import Link
-from .news import Batch, Order, Signal
+from .news import Batch, Order, RowChanges, Signal
 
 _POLL = 0.02  # seconds
 _NEWS = 0.25
@@ -92,6 +92,8 @@ class Phase:
                 self._add(item)
                 if item.last:
                     self._finished.add(link)
+            elif isinstance(item, RowChanges):
+                self._control.on_rows(item.encoded)
             elif isinstance(item, RubricError):
                 self._give_up(item)
             elif item is Signal.LENT:

@@ -1,9 +1,12 @@
 """The keys of what a timed phase has created and not yet deleted."""
 
+import json
 import pickle
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import IO
+
+import orjson
 
 from ..core.operation import Json
 from ..core.plan import Pool
@@ -62,3 +65,29 @@ class PoolRows:
         self.fresh = RowStack()
         self.doubtful = RowStack()  # a delete was tried and may have worked: for clean-up alone
         self.refused = RowStack()  # clean-up tried once, and will try again
+        # What the journal has not heard yet. Most rows come and go between two reports, and then
+        # it never needs to. `id` is far cheaper than a hash of the row.
+        self.made: dict[int, Row] = {}
+        self.gone: list[Row] = []
+
+    def created(self, row: Row) -> None:
+        self.fresh.push(row)
+        self.made[id(row)] = row
+
+    def deleted(self, row: Row) -> None:
+        if self.made.pop(id(row), None) is None:
+            self.gone.append(row)
+
+
+def take_changes(pools: Iterable[PoolRows]) -> bytes:
+    """The rows made and deleted since the last call, as JSON by pool. Empty if there are none."""
+    changes = {}
+    for rows in pools:
+        if rows.made or rows.gone:
+            if rows.pool.journaled:
+                changes[rows.name] = {"made": list(rows.made.values()), "gone": rows.gone}
+            rows.made, rows.gone = {}, []
+    try:
+        return orjson.dumps(changes) if changes else b""
+    except TypeError:  # a number past 64 bits, or half a surrogate pair
+        return json.dumps(changes).encode()

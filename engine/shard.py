@@ -13,13 +13,15 @@ from .channel import clock
 from .cleanup import CleanUp
 from .closed_loop import ClosedLoop
 from .network import open_network, require_connections
-from .news import News, Order, Signal
+from .news import News, Order, RowChanges, Signal
 from .open_loop import OpenLoop
+from .rows import take_changes
 from .spread import order
 from .workbench import Workbench
 
 _TICK = 0.01  # seconds
 _BATCH = 0.25  # divides a second, so that no batch spans two
+_JOURNAL_EVERY = 0.05  # the rows of this much time are what a kill can keep from the journal
 _HALT_GRACE = 1.0  # for requests in flight that create nothing
 
 
@@ -36,6 +38,7 @@ class Shard:
         self._measuring = False
         self._batch_due = 0.0
         self._next_expiry = 0.0
+        self._rows_due = 0.0
         self._cpu_at_start = 0.0
 
     def obey(self, order: Order) -> None:
@@ -64,7 +67,8 @@ class Shard:
                 await self._send_load()
                 await self._clean_up(cleanup)
             finally:
-                cleanup.list_leftovers()
+                cleanup.count_leftovers()
+                self._tell_rows(clock())
             self._report(clock(), last=True)
 
     @property
@@ -134,6 +138,8 @@ class Shard:
                 self._expire(now)
             if not self._halted:
                 self._driver.tick(now)
+            if now >= self._rows_due:
+                self._tell_rows(now)
             if now >= self._batch_due - 0.001:
                 self._report(now)
             if done():
@@ -143,6 +149,11 @@ class Shard:
             await anyio.sleep(delay)
             if self._measuring:
                 self._bench.recorder.batch.loop_lag.append(clock() - now - delay)
+
+    def _tell_rows(self, now: float) -> None:
+        self._rows_due = now + _JOURNAL_EVERY
+        if changes := take_changes(self._bench.pools.values()):
+            self._tell(RowChanges(changes))
 
     def _lend(self) -> None:
         while self._loans:

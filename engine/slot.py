@@ -166,12 +166,16 @@ class Slot:
                 pools[step.consumes].fresh.push(row)
             elif not 200 <= head.status < 300:
                 pools[step.consumes].doubtful.push(row)
+            elif pools[step.consumes].pool.delete:  # or it is only used up, and stays
+                pools[step.consumes].deleted(row)
         if step.capture and head.status in step.capture.statuses:
             created = self._captured(step.capture, head, body)
             if created is None:
                 self._bench.rest.untracked[self._creator()] += 1
             else:
-                pools[step.capture.pool].fresh.push(created)
+                pools[step.capture.pool].created(created)
+        elif step.capture and not step.consumes and not 400 <= head.status < 500:
+            self._bench.rest.doubtful[self._creator()] += 1
 
     def _captured(self, capture: Capture, head: Head, body: bytes) -> Row | None:
         parsed: Json = ABSENT
@@ -196,5 +200,5 @@ class Slot:
             self._bench.rest.untracked[self._creator()] += 1
 
     def _creator(self) -> str:
-        endpoint = self.job.lane.endpoint
-        return f"The set-up for {endpoint}" if self._deferred else endpoint
+        capture = self.job.step.capture
+        return (capture and capture.table) or self.job.lane.endpoint

@@ -33,6 +33,9 @@ class Workbench:
         steps += [pool.supply for pool in plan.pools.values() if pool.supply]
         named = {step.capture.pool: Pool() for step in steps if step.capture}
         self.pools = {name: PoolRows(name, pool) for name, pool in {**named, **plan.pools}.items()}
+        for rows in self.pools.values():
+            for row in rows.pool.stock[plan.shard :: plan.shards]:
+                rows.created(row)
         self._supplies: dict[tuple[Lane, int], Job] = {}
 
     @property

@@ -33,9 +33,5 @@ async def run_capacity(options: Options, watcher: Watcher, stop: Stop) -> Run:
             for other in others:
                 best.setup_requests += other.requests + other.setup_requests
                 best.cleanup_requests += other.cleanup_requests
-                best.untracked.update(other.untracked)
-                for leftover in other.leftovers:
-                    best.leave(leftover)
-                best.leftover_count += other.leftover_count - len(other.leftovers)
         await timed.follow_up()
     return await record(session, "capacity", best, timed.origins, capacity)

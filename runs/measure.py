@@ -130,16 +130,6 @@ def load_warnings(tally: Tally) -> list[str]:
             f"{client.slow_connects:,} connections took a second or more to open. The server's"
             " listen queue may be too short."
         )
-    if tally.leftover_count > len(tally.leftovers):
-        warnings.append(
-            f"{tally.leftover_count:,} created resources were not deleted; the first"
-            f" {len(tally.leftovers)} are listed."
-        )
-    warnings += [
-        f"{endpoint}: {count:,} requests may have created something that was not deleted, because"
-        " no answer gave its ID."
-        for endpoint, count in tally.untracked.items()
-    ]
     return warnings
 
 

@@ -37,6 +37,8 @@ async def record(
     """`tally` counts the engine's own set-up and clean-up, and the session adds its own."""
     options, timed, stop = session.options, command != "fuzz", session.stop
     _learn_from_timed_phase(session.redactor, tally)
+    for line in session.leftovers:  # nothing has read the answers that gave a timed phase's keys
+        session.redactor.learned.read_keys(line)
     outcome = await conclude(session.rule_data, tally.rules, session.llm, session.redactor, stop)
     findings = _findings(session, outcome)
     failed = dict(outcome.failed)
@@ -84,7 +86,7 @@ async def record(
         rules=outcome.results,
         llm=session.llm.usage() if session.llm else None,
         warnings=list(dict.fromkeys(warnings)),
-        leftovers=[*tally.leftovers, *session.leftovers],
+        leftovers=session.leftovers,
         changed=session.changed,
         watched=session.watched,
     )
@@ -101,8 +103,6 @@ def _learn_from_timed_phase(redactor: Redactor, tally: Tally) -> None:
         for waiting in count.waiting.values():
             for sampled in waiting.sample.values():
                 redactor.learned.read_sample(sampled.exchange, endpoint)
-    for line in tally.leftovers:
-        redactor.learned.read_keys(line)
 
 
 def _findings(session: Session, outcome: RuleOutcome) -> list[Finding]:

@@ -16,32 +16,26 @@ from ..core.contract import SchemaMiss
 from ..core.operation import Api
 from ..core.options import Options
 from ..core.progress import Progress, Stop, Watcher
-from ..core.redaction import Redactor, is_secret_name
+from ..core.redaction import Redactor
 from ..core.run import Change
-from ..fuzzer.cases import CaseMaker
 from ..fuzzer.graph import build_graph
 from ..llm import Llm, open_llm
+from ..reports.text import counted
 from ..rules.responses import ResponseRules
 from .connection import Connection, connect
 from .discover import find_api
 from .findings.book import Book, Entry
 from .findings.examine import history
 from .findings.oracle import Oracle
-from .reach.agent import Agent
-from .reach.cleanup import Janitor
+from .reach.changes import Watch
 from .reach.courier import HaltError
 from .reach.draft import Attempt
-from .reach.drafting import Drafter
 from .reach.explorer import Explorer
-from .reach.guard import Guard
-from .reach.pins import check_pins
-from .reach.serials import Serials
-from .reach.world import World
+from .reach.pins import check_pins, pinned_secrets
 from .rule_results import load_rules
 from .scope import scope_of
 from .selection import select
-
-_LANES = 8  # more would only queue at a small server, and blur which request hurt it
+from .writing import clean_up, journal_warnings, left_behind_notice, open_agent
 
 
 class Session:
@@ -68,29 +62,16 @@ class Session:
             options, (n.endpoint for n in self.scope.selected)
         )
         self.rules = ResponseRules(self.rule_data)
-        self.agent = self._agent()
-        self.explorer = Explorer(self.agent, self._show_reach)
-        self.janitor = Janitor(self.agent)
+        self.agent = open_agent(self.graph, options, connection, self.scope, self.seed)
+        self.agent.on_attempt = self.judge
+        self.watch = Watch(self.agent)
+        self.explorer = Explorer(self.agent, self.watch, self._show_reach)
         self.oracle, self.book = Oracle(api), Book()
         self.proposals: dict[str, list[Case]] = {}
         self.rule_examples: dict[tuple[str, str], Attempt] = {}  # by endpoint and rule
         self.leftovers: list[str] = []
         self.changed: list[Change] = []
         self.watched = 0
-
-    def _agent(self) -> Agent:
-        options, login = self.options, self.connection.login
-        given = login.credentials
-        parts = {"header": given.headers, "query": given.query, "cookie": given.cookies}
-        fixed = frozenset((at, name.lower()) for at, pairs in parts.items() for name, _ in pairs)
-        serials = Serials(self.seed)
-        guard = Guard(self.graph, serials, login.identity)
-        guard.enabled = not options.allow_destructive
-        drafter = Drafter(self.graph, CaseMaker(self.api, self.seed, fixed), guard, options)
-        lanes = min(options.load.concurrency, _LANES)
-        agent = Agent(self.graph, World(self.graph, serials), drafter, self.courier, lanes)
-        agent.allowed, agent.on_attempt = self.scope.allowed, self.judge
-        return agent
 
     @property
     def redactor(self) -> Redactor:
@@ -148,14 +129,24 @@ class Session:
 
     async def clean_up(self) -> None:
         self.watcher.progress(Progress("clean-up"))
-        self.courier.cleaning, self.courier.deadline = True, math.inf
-        self.leftovers += await self.janitor.clean_up()
+        self.leftovers += await clean_up(self.agent)
+        self.warnings += journal_warnings(self.agent)
+        try:
+            self.changed = await self.watch.changes()
+        except HaltError:
+            self.warnings.append("Existing data was not read again, so it may have changed unseen.")
+        self.watched = self.watch.watched
+        if unread := sorted(self.watch.unread):
+            self.warnings.append(
+                f"{counted(len(unread), 'path')} could be read before the run and not after it, so "
+                f"their data may have changed unseen: {', '.join(unread[:3])}"
+            )
 
 
 @asynccontextmanager
 async def open_session(options: Options, watcher: Watcher, stop: Stop) -> AsyncIterator[Session]:
     """Checks all that can be checked before any traffic, and cleans up however the run ends."""
-    redactor = Redactor(_pinned_secrets(options))
+    redactor = Redactor(pinned_secrets(options))
     llm = open_llm(options.llm, redactor)
     load_rules(options, ())
     found = await find_api(options)
@@ -168,6 +159,9 @@ async def open_session(options: Options, watcher: Watcher, stop: Stop) -> AsyncI
         watcher.note(
             f"{count} operation{'s' * (count != 1)} at {found.origin}, seed {session.seed}"
         )
+        for notice in left_behind_notice(options, found.origin):
+            watcher.note(notice)
+            session.warnings.append(notice)
         try:
             yield session
         except Exception as error:  # raised outside the sender, whose task group would wrap it
@@ -178,12 +172,3 @@ async def open_session(options: Options, watcher: Watcher, stop: Stop) -> AsyncI
                     await session.clean_up()
     if failure:
         raise failure
-
-
-def _pinned_secrets(options: Options) -> list[str]:
-    tables = [options.values]
-    for settings in options.endpoints.values():
-        tables += [settings.params, settings.body if isinstance(settings.body, dict) else {}]
-    return [
-        v for t in tables for name, v in t.items() if isinstance(v, str) and is_secret_name(name)
-    ]

@@ -9,11 +9,13 @@ from ..core.errors import LoginError
 from ..core.progress import Progress
 from ..fuzzer.graph import Node
 from .reach.draft import UnsentError
+from .reach.singletons import shows_a_setting, survey
 from .scope import with_helpers
 from .session import Session
 from .synthesis import propose, repair
 
 _LLM_REPAIRS = 2
+_CENSUS_SHARE, _CENSUS_SECONDS = 0.2, 15.0  # of set-up, for reading what is there already
 
 
 async def set_up(
@@ -25,11 +27,22 @@ async def set_up(
     def left() -> float:
         return seconds - (time.monotonic() - began)
 
-    async def first_round() -> None:
-        await session.janitor.remember_settings(list(nodes))
-        await explorer.first_round(with_helpers(session.graph, list(nodes), session.scope.allowed))
+    agent, watch = session.agent, session.watch
+    needed = with_helpers(session.graph, list(nodes), session.scope.allowed)
+    writes = any(node.writes for node in needed)
 
-    await session.within(seconds, first_round)
+    async def look_at(node: Node) -> None:
+        read = await survey(agent, node) if node.writes else None
+        if writes and shows_a_setting(node):
+            read = agent.working.get(node.endpoint)
+        if read:
+            await watch.add_setting(read)
+
+    await session.within(left(), lambda: explorer.first_reads(needed))
+    await session.within(left(), lambda: agent.each(needed, look_at))
+    sample = min(left() * _CENSUS_SHARE, _CENSUS_SECONDS)
+    await session.within(sample, lambda: watch.take_census(needed, thorough=writes))
+    await session.within(left(), lambda: explorer.first_round(needed))
     _check_login(session)
     retries = min(left(), 5 + 2 * (time.monotonic() - began), seconds / 4)
     await session.within(retries, explorer.later_rounds)

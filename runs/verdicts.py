@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..core.case import spot_name
+from ..core.case import Spot, spot_name
 from ..core.run import EndpointResult, Finding, Status, Thresholds
 from ..core.tally import Tally
 from ..fuzzer.graph import Node
@@ -112,11 +112,22 @@ def _remedy(session: Session, attempt: Attempt) -> str:
                 f"the run could not create its own resource for {spot_name(spot)}, and it changes "
                 "no other without --allow-destructive"
             )
+        if why := _not_named(session, attempt, spot):
+            return f"{spot_name(spot)} names no existing row, as {why}: pin one in rubric.toml"
         return f"nothing gave a value for {spot_name(spot)}: pin one in rubric.toml"
     for spot in draft.uniques if status == 404 and not draft.node.makes else ():
-        if session.agent.drafter.guard.is_id(draft.node, spot):
+        if session.agent.drafter.guard.references.is_id(draft.node, draft.inputs, spot):
             return f"{spot_name(spot)} got a made-up ID, to harm nothing: pin one in rubric.toml"
     return "pin values that work in rubric.toml"
+
+
+def _not_named(session: Session, attempt: Attempt, spot: Spot) -> str:
+    """Why the guard kept the existing rows out of a write."""
+    agent, draft = session.agent, attempt.draft
+    rows = [row for kind in draft.refs[spot].kinds for row in agent.world.usable(kind)]
+    if not rows or agent.drafter.guard.may_refer(draft, spot, rows[0]):
+        return ""
+    return agent.drafter.guard.references.refusal(draft, spot, rows[0], [])
 
 
 def suite_reasons(

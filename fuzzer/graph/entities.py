@@ -11,9 +11,9 @@ from .model import Need
 from .words import ID_WORDS, KEY_WORDS, Words, plain, words
 
 CHOSEN, LOCATION = "@chosen", "@location"  # fields that no response can spell
-_WRAPPERS = ("data", "result", "item", "record", "content", "value", "payload", "embedded", "hit")
-_HOISTED = frozenset({"attribute", "metadata"})
-_IDS = ("id", "uuid", "uid", "guid", "pk", "identifier")
+WRAPPERS = ("data", "result", "item", "record", "content", "value", "payload", "embedded", "hit")
+HOISTED = frozenset({"attribute", "metadata"})
+IDS = ("id", "uuid", "uid", "guid", "pk", "identifier")
 _NAMES = ("slug", "key", "username", "login", "name", "number", "index", "code", "sku", "handle")
 
 
@@ -22,7 +22,7 @@ class Held:
     """A value of a resource, and where it was seen, so that a replay can find it again."""
 
     value: Json
-    origin: Literal["body", "text", "location", "sent"]
+    origin: Literal["body", "text", "location", "sent", "listed"]
     at: Spot = ()
 
 
@@ -48,27 +48,27 @@ def entities(body: Json, noun: Words, at: Spot = ()) -> Iterator[tuple[Spot, Jso
 def _wrapped(body: dict[str, Json], noun: Words) -> str | None:
     """The key under which an envelope holds its contents, if `body` is an envelope."""
     names = {plain(key): key for key in body}
-    own = {*_IDS, *("".join(noun) + word for word in KEY_WORDS)}
+    own = {*IDS, *("".join(noun) + word for word in KEY_WORDS)}
     if any(name in own and is_key(body[key]) for name, key in names.items()):
         return None
     inner = {name: key for name, key in names.items() if isinstance(body[key], dict | list)}
     if any(name in _NAMES and name != "code" and is_key(body[key]) for name, key in names.items()):
         return None
-    for name in ("".join(noun), "".join(noun[-1:]), *_WRAPPERS):
+    for name in ("".join(noun), "".join(noun[-1:]), *WRAPPERS):
         if name in inner:
             return inner[name]
-    only = len(inner) == 1 and not inner.keys() & _HOISTED
+    only = len(inner) == 1 and not inner.keys() & HOISTED
     return next(iter(inner.values())) if only else None
 
 
-def fields_of(entity: Json, origin: Literal["body", "sent"], at: Spot) -> Fields:
+def fields_of(entity: Json, origin: Literal["body", "sent", "listed"], at: Spot) -> Fields:
     """An entity's scalars by plain name. `{"owner": {"login": …}}` gives `ownerlogin`."""
     if not isinstance(entity, dict):
         return {"id": Held(entity, origin, at)} if is_key(entity) else {}
     fields: Fields = {}
     for key, value in entity.items():
         if isinstance(value, dict):
-            prefix = "" if plain(key) in _HOISTED else plain(key)
+            prefix = "" if plain(key) in HOISTED else plain(key)
             for inner, held in value.items():
                 if is_key(held):
                     fields.setdefault(prefix + plain(inner), Held(held, origin, (*at, key, inner)))
@@ -87,7 +87,7 @@ def key_fields(need: Need, noun: Words, fields: Mapping[str, Held], numeric: boo
     if "or" in rest:
         options = [word for word in rest if word != "or"]
     wants_id = bool(set(rest) & ID_WORDS)
-    ids = [LOCATION, *_IDS, *(own + word for word in _IDS)]
+    ids = [LOCATION, *IDS, *(own + word for word in IDS)]
     names = [*_NAMES, *(own + word for word in _NAMES)]
     ranked = [
         *(name for name, held in fields.items() if need.pointer and held.at == need.pointer),
@@ -104,3 +104,10 @@ def key_fields(need: Need, noun: Words, fields: Mapping[str, Held], numeric: boo
         if name in fields and (not numeric or str(fields[name].value).isdecimal()):
             seen.setdefault(str(fields[name].value), name)
     return list(seen.values())
+
+
+def primary_key(fields: Mapping[str, Held]) -> str:
+    """The value that most likely names a resource, or nothing."""
+    ranked = key_fields(Need((), "id"), (), fields, False)
+    ranked += [name for name in fields if name.endswith(tuple(KEY_WORDS))]
+    return str(fields[ranked[0]].value) if ranked else ""

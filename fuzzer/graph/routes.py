@@ -90,6 +90,8 @@ def effect_of(operation: Operation, route: Route) -> Effect:
 def _only_reads(operation: Operation, route: Route) -> bool:
     if "201" in operation.responses or set(route.last) & _CHANGING:
         return False
+    if route.keys and set(route.last[:1]) & {"validate", "check"}:  # it may record the result
+        return False
     named = words(operation.operation_id)[:1] or words(operation.summary)[:1]
     if set(named) & _CHANGING:
         return False

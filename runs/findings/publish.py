@@ -41,7 +41,7 @@ class Publisher:
         recipe = self._scrubbed(writer.write(entry))
         values = {name: self._scrubbed_value(value) for name, value in writer.values.items()}
         for step in recipe.every_step:  # the run's own may still be taken
-            serial = self.agent.world.serials.next(step.endpoint)
+            serial = self.agent.world.serials.next()
             values |= {name: unique.value(serial) for name, unique in step.uniques.items()}
         curl = CurlWriter(self.origin, values, self.login_arguments, self.connect_arguments)
         case, exchange = entry.attempt.draft.case, entry.attempt.exchange

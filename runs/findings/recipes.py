@@ -7,7 +7,7 @@ from ...core.recipe import Recipe, RecipeStep, StoredTemplate, Undo
 from ...fuzzer.wire import template
 from ..reach.agent import Agent
 from ..reach.draft import Attempt, Pick
-from ..reach.undo import undoing
+from ..reach.plausibility import FAR_NUMBER
 from .book import Entry
 
 
@@ -51,13 +51,16 @@ class RecipeWriter:
                 uniques[self._by_value[value]] = draft.uniques[spot]
             if value in self._by_value and (spot in draft.uniques or len(str(value)) > 7):
                 slots[spot] = self._by_value[value]
+        inserts = self._agent.drafter.guard.evidence.inserts
         step = RecipeStep(
             endpoint=draft.node.endpoint,
             request=StoredTemplate.of(template(draft.node.operation, inputs, slots)),
             uniques=uniques,
+            inserts=[sorted(fields) for fields in inserts.get(draft.node.endpoint, ())],
+            demanded=sorted(draft.demanded, key=str),
         )
         updates = draft.node.chooses_key and ("path", draft.node.keys[-1]) in draft.refs
-        if not updates and (undo := undoing(self._agent, draft.node)):
+        if not updates and (undo := self._agent.undo.undoing(draft.node)) and undo.in_answer:
             request, keys = StoredTemplate.of(undo.template()), undo.sources(inputs, slots)
             step.undo = Undo(request=request, keys=keys, statuses=sorted(undo.statuses))
         self._steps[attempt], self._slots[attempt] = step, slots
@@ -70,6 +73,15 @@ class RecipeWriter:
             return self._slots[source].get(held.at)
         if held.value in self._by_value:
             return self._by_value[held.value]
+        if held.origin == "listed":
+            # A curl command cannot find it again, and the old key may be another row's by then.
+            listed = self._steps[source].listed
+            name = next((name for name, field in listed.items() if field == pick.field), None)
+            name = name or self._slot(
+                "id", FAR_NUMBER if type(held.value) is int else str(FAR_NUMBER)
+            )
+            listed[name] = pick.field
+            return name
         captures, wanted = self._steps[source].captures, Source(held.origin, held.at)
         name = next((name for name, known in captures.items() if known == wanted), None)
         name = name or self._slot("id", held.value)

@@ -30,7 +30,7 @@ async def read_back(
     if first is None:
         # A create may have answered with a row that other requests rely on.
         if delete and not resource.gone and resource not in agent.world.roles.values():
-            await fuzzer.session.janitor.delete(resource)
+            await fuzzer.agent.delete(resource)
         return
     known = fuzzer.session.book.has(check, "server_error")
     entries = [first]
@@ -84,7 +84,7 @@ async def _shrunk(fuzzer: Fuzzer, first: Entry, write: Attempt) -> list[Entry]:
 async def _discard(fuzzer: Fuzzer, resource: Resource) -> None:
     resource.retired = True
     if not resource.gone:
-        await fuzzer.session.janitor.delete(resource)
+        await fuzzer.agent.delete(resource)
 
 
 async def _breaks(

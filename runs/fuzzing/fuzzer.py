@@ -22,6 +22,7 @@ from ..measure import progress_rows
 from ..reach.courier import HaltError
 from ..reach.draft import Attempt, Draft, Resource, UnsentError
 from ..reach.keys import target_of
+from ..reach.plausibility import FAR_NUMBER
 from ..session import Session
 from .aftermath import read_back
 from .campaign import Campaign
@@ -78,7 +79,11 @@ class Fuzzer:
 
     async def run(self) -> None:
         for node in self.session.scope.tested:
-            if base := base_draft(self.session, node):
+            base = base_draft(self.session, node)
+            if base and node.endpoint in self.agent.settings:  # sent once, and never fuzzed
+                with self.agent.one_step():
+                    self.session.judge((await self.send(base))[0])
+            elif base:
                 self._start(base)
         async with anyio.create_task_group() as group:
             for _ in range(self.agent.lanes):
@@ -103,7 +108,8 @@ class Fuzzer:
                 crashed = self.session.book.has(endpoint, "server_error")
                 reached = endpoint in self.agent.working
                 campaign.charge(time.monotonic() - began, reached=reached, crashed=crashed)
-                if self.campaigns[endpoint] is campaign and campaign.hangs < _MOST_HANGS:
+                goes_on = endpoint in self.agent.allowed and campaign.hangs < _MOST_HANGS
+                if self.campaigns[endpoint] is campaign and goes_on:
                     turn = 0.0 if campaign.urgent else campaign.spent
                     heapq.heappush(self._queue, (turn, next(self._order), campaign))
                 await anyio.lowlevel.checkpoint()
@@ -133,12 +139,16 @@ class Fuzzer:
             self._teach(entry)
 
     def _disarmed(self, draft: Draft) -> Draft:
-        """Odd text in an ID is still worth sending, behind a prefix that no real key has."""
-        spot = draft.case.changed
+        """An odd value in an ID is still worth sending, once no real key can be read from it."""
+        spot, why = draft.case.changed, draft.case.why
         value = draft.inputs.get(spot) if spot else None
+        if type(value) is int and abs(value) >= 2**31:
+            return draft.changing(spot, value + (FAR_NUMBER if value > 0 else -FAR_NUMBER), why)
         if not isinstance(value, str) or not value:
             raise UnsentError
-        return draft.changing(spot, self.agent.world.serials.token() + value, draft.case.why)
+        if self.agent.drafter.guard.takes_numbers(draft.node, draft.inputs, spot):
+            return draft.changing(spot, f"{FAR_NUMBER}{value}", why)
+        return draft.changing(spot, self.agent.world.serials.token() + value, why)
 
     async def _reached_late(self, attempt: Attempt) -> None:
         """A mutation got through where the search had not. What needs it is tried again."""
@@ -150,7 +160,8 @@ class Fuzzer:
         await self.session.explorer.settler.settle(
             replace(attempt, draft=replace(draft, case=case))
         )
-        self._start(self.agent.working[case.endpoint])
+        if case.endpoint in self.agent.working:
+            self._start(self.agent.working[case.endpoint])
 
     def _hung(self, campaign: Campaign, attempt: Attempt) -> None:
         """When the whole server stalls, only the first request to time out is blamed."""

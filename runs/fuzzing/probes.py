@@ -12,9 +12,8 @@ from ...fuzzer.graph.entities import entities
 from ..findings.book import Entry
 from ..findings.oracle import Symptom
 from ..reach.draft import Attempt, Draft, Resource, UnsentError
+from ..reach.rows import TOMBSTONES
 from .fuzzer import Fuzzer
-
-_TOMBSTONES = ("delet", "archiv", "trash", "remov", "inactive", "cancel", "terminat", "disabled")
 
 
 async def probe(fuzzer: Fuzzer) -> None:
@@ -55,8 +54,9 @@ async def _without_login(fuzzer: Fuzzer, draft: Draft) -> None:
 async def _missing(fuzzer: Fuzzer, draft: Draft) -> None:
     agent = fuzzer.agent
     for spot in list(draft.refs)[-4:]:
-        if unique := agent.drafter.cases(draft.node).unique(draft.inputs, spot):
-            value = unique.value(agent.world.serials.next(draft.node.endpoint))
+        serial = agent.world.serials.next()
+        value = agent.drafter.with_missing_key(draft.node, draft.inputs, spot, serial).get(spot)
+        if value != draft.inputs.get(spot):
             why = f"{spot_name(spot)} names a resource that does not exist"
             with contextlib.suppress(UnsentError):
                 fuzzer.session.judge((await fuzzer.send(draft.changing(spot, value, why)))[0])
@@ -107,7 +107,7 @@ async def _still_there(
 
     def marks(attempt: Attempt) -> list[Json]:
         pairs = (p for entity in shows(attempt) if isinstance(entity, dict) for p in entity.items())
-        said = ("state", "status", "active", "enabled", *_TOMBSTONES)
+        said = ("state", "status", "active", "enabled", *TOMBSTONES)
         return [pair for pair in pairs if any(word in pair[0].lower() for word in said)]
 
     keys = [str(held.value) for held in resource.fields.values() if held.origin != "location"]
@@ -128,7 +128,7 @@ async def _still_there(
     spot = next(iter(read.draft.homes))
     unique = fuzzer.agent.drafter.cases(read.draft.node).unique(read.draft.inputs, spot)
     if unique:  # an endpoint that answers for any key at all proves nothing
-        never = read.draft.changing(spot, unique.value(fuzzer.agent.world.serials.next("")), "")
+        never = read.draft.changing(spot, unique.value(fuzzer.agent.world.serials.next()), "")
         if (await fuzzer.agent.send(never))[0].succeeded:
             return
     cause = f"still answers {read.exchange.status} after {deletion.draft.node.endpoint} succeeds"

@@ -9,8 +9,7 @@ from ...fuzzer.graph import Effect, Node
 from ...fuzzer.graph.words import plain
 from ..reach.draft import Draft, UnsentError
 from ..reach.growth import happy_drafts
-from ..reach.guard import at_top
-from ..reach.keys import NEW_KEYS, key_names
+from ..reach.keys import NEW_KEYS, at_top, key_names
 from ..session import Session
 
 
@@ -56,7 +55,7 @@ async def choose_drafts(session: Session, nodes: list[Node]) -> dict[str, list[D
         await session.within(30, lambda: agent.each(reached, grow))
     for node in nodes:
         base = base_draft(session, node)
-        if base is None:
+        if base is None or node.endpoint not in agent.allowed:
             continue
         drafts = chosen.setdefault(node.endpoint, [])
         if Tier.HAPPY in options.tiers and not drafts:
@@ -74,7 +73,7 @@ def base_draft(session: Session, node: Node) -> Draft | None:
 def _unproved(session: Session, base: Draft, count: int) -> list[Draft]:
     """Where nothing worked, the document's word is all there is to go by."""
     drafter = session.agent.drafter
-    if base.node.endpoint in session.agent.working:
+    if base.node.endpoint in (*session.agent.working, *session.agent.settings):
         return [base]
     cases = drafter.cases(base.node).tier(Tier.HAPPY)[:count]
     first = drafter.first(base.node, cases[0].inputs) if cases else base

@@ -5,19 +5,22 @@ from dataclasses import replace
 
 from ...core.capture import Capture, Source
 from ...core.case import Spot
+from ...core.operation import Json
 from ...core.plan import EndpointPlan, Plan, Pool, Step
 from ...core.samples import Sample
 from ...fuzzer.graph import Effect
+from ...fuzzer.graph.words import plain
 from ...fuzzer.wire import template
-from ..reach.draft import Attempt, Binding, Draft
-from ..reach.keys import is_name, new_key_spot, primary_key, target_spot
-from ..reach.plausibility import implausible
-from ..reach.undo import Undoing, as_sent, undoing
+from ..reach.draft import Attempt, Binding, Draft, Resource, UnsentError
+from ..reach.keys import is_name, new_key_spot, target_spot
+from ..reach.plausibility import FAR_NUMBER, is_wide, unguessable
+from ..reach.undo import Undoing, as_sent, table_name
 from ..session import Session
 from ..verdicts import limits
 from .choice import weight
 
 _ANY_2XX = frozenset(range(200, 300))
+_MOST_STOCK = 100
 _PARAMS = (("path",), ("query",))
 
 
@@ -27,10 +30,13 @@ class Planner:
         self.agent = session.agent
         self.pools: dict[str, Pool] = {}
         self.planned: dict[str, list[tuple[Draft, Binding, dict[Spot, str]]]] = {}
-        self.uncollected: set[str] = set()  # creates that nothing will delete
+        self.tables: dict[str, str] = {}  # for each create, the ledger's name for its rows
+        self.uncollected: set[str] = set()  # creates whose keys no pool takes
+        self._stocked: dict[str, Undoing] = {}  # pools that only set-up can fill
 
     async def plan(self, chosen: Mapping[str, Sequence[Draft]]) -> Plan:
         session, endpoints = self.session, []
+        self.agent.undo.refresh()
         for node in (node for node in session.scope.tested if node.endpoint in chosen):
             steps, planned = [], self.planned.setdefault(node.endpoint, [])
             for draft in chosen[node.endpoint]:
@@ -51,7 +57,7 @@ class Planner:
             dict(sorted(self.pools.items(), key=lambda pool: session.graph.depth(pool[0]))),
             tuple(session.rule_data),
             session.seed,
-            self.agent.world.serials.first_timed,
+            self.agent.world.serials.first_unused,
         )
 
     async def _step(
@@ -61,13 +67,16 @@ class Planner:
         node, inputs = draft.node, binding.inputs
         rewrites = node.chooses_key and ("path", node.keys[-1]) in binding.picks
         creates = into is not None or (node.makes is not None and not rewrites)
-        undo = (into or undoing(self.agent, node)) if creates else None
-        uniques = dict(draft.uniques)
-        if creates and undo is None and node.endpoint in self.agent.creating:
+        undo = (into or self.agent.undo.undoing(node)) if creates else None
+        undo = undo if undo and undo.in_answer else None
+        uniques = {s: u for s, u in draft.uniques.items() if self._may_vary(draft, binding, s)}
+        table = table_name(self.agent.proofs.candidate(draft, binding)) if creates else ""
+        if creates:
+            self.tables.setdefault(node.endpoint, table)
+        if creates and undo is None:
+            self.uncollected.add(node.endpoint)
             if node.chooses_key:  # it could not be deleted, so one is written again and again
                 uniques = {}
-            else:
-                self.uncollected.add(node.endpoint)
         slots = {spot: f"unique{index}" for index, spot in enumerate(uniques)}
         step = Step(
             template(node.operation, inputs, slots),
@@ -80,8 +89,20 @@ class Planner:
             return consuming
         if undo:
             self._open(undo)
-            step = replace(step, capture=self._capture(undo, undo.sources(inputs, slots)))
+            step = replace(step, capture=self._capture(undo, binding, slots, table))
         return step, slots
+
+    def _may_vary(self, draft: Draft, binding: Binding, spot: Spot) -> bool:
+        """The guard has seen one value. A short series would come round to an existing row's."""
+        guard, node = self.agent.drafter.guard, draft.node
+        if is_wide(draft.uniques[spot]) or not guard.enabled:
+            return True
+        cleared = guard.evidence.inserts.get(node.endpoint, ())
+        if spot[0] == "body" and any(plain(str(spot[-1])) in fields for fields in cleared):
+            return True  # the server refuses a duplicate, or makes another row
+        names_a_row = guard.references.is_id(node, binding.inputs, spot) or spot in binding.absent
+        may_be_held = not binding.existing.complete or binding.existing.count > 0
+        return not names_a_row and not (node.makes and may_be_held)
 
     async def _consuming(
         self, step: Step, draft: Draft, binding: Binding, slots: dict[Spot, str]
@@ -92,9 +113,12 @@ class Planner:
         if not pick or not pick.resource.own or not base or not (node.subject or draft.one_shot):
             return None
         maker = pick.resource.source.draft.node
-        deleting = undoing(self.agent, maker, base if node.effect is Effect.DELETE else None)
-        undo = deleting or undoing(self.agent, maker, base)
+        undoing, deletes = self.agent.undo.undoing, node.effect is Effect.DELETE
+        deleting = undoing(maker, base if deletes else None)
+        undo = deleting or undoing(maker, base)
         if undo is None or maker.endpoint not in self.agent.creating:
+            if deletes and node.subject and not unguessable(self.agent.world.serials, pick.value):
+                raise UnsentError("its key could be another row's after the first DELETE")
             return None
         rows = self.agent.binder.aim(undo.taker, pick.resource).inputs
         by_value = {str(rows.get(spot)): name for spot, name in undo.slots.items()}
@@ -121,41 +145,71 @@ class Planner:
         return step, slots
 
     def _open(self, undo: Undoing) -> None:
-        if undo.taker.node.effect is Effect.DELETE:
-            self.pools.setdefault(undo.taker.node.endpoint, Pool(delete=undo.template()))
+        name = undo.taker.node.endpoint
+        if undo.taker.node.effect is Effect.DELETE and name not in self.pools:
+            table = self.agent.undo.open_pool(name, undo, deletes=True)
+            self.pools[name] = Pool(delete=undo.template(), journaled=not table.secret_keys)
 
     async def _supply(self, name: str, undo: Undoing, *, deletes: bool) -> None:
-        if name in self.pools and self.pools[name].supply:
+        if name in self._stocked or (name in self.pools and self.pools[name].supply):
             return
-        draft = self.agent.creating[undo.maker.endpoint]
-        binding, _ = await self.agent.prepare(draft)
-        supply, _ = await self._step(draft, binding, into=undo)
-        assert supply.capture is not None
-        cases, missing = self.agent.drafter.cases(undo.taker.node), {}
-        for spot, slot in undo.slots.items():
-            pick, unique = undo.aimed.picks.get(spot), cases.unique(undo.aimed.inputs, spot)
-            far = unique and pick and pick.resource is undo.sample
-            serial = self.agent.world.serials.next(name)
-            value = unique.value(serial) if unique and far else undo.aimed.inputs.get(spot)
-            own = not pick or pick.resource is not undo.sample
-            missing[slot] = (
-                value if own or implausible(self.agent.world.serials, value) else 2**31 - 2
-            )
-        supply = replace(supply, capture=replace(supply.capture, pool=name))
-        self.pools[name] = Pool(supply, undo.template() if deletes else None, missing)
+        supply = None
+        if undo.in_answer:
+            draft = self.agent.creating[undo.maker.endpoint]
+            binding, _ = await self.agent.prepare(draft)
+            supply, _ = await self._step(draft, binding, into=undo)
+            assert supply.capture is not None
+            supply = replace(supply, capture=replace(supply.capture, pool=name))
+        else:
+            self._stocked[name] = undo
+        table = self.agent.undo.open_pool(name, undo, deletes=deletes)
+        delete = undo.template() if deletes else None
+        self.pools[name] = Pool(supply, delete, self._missing(undo), (), not table.secret_keys)
 
-    def _capture(self, undo: Undoing, sources: Mapping[str, Source]) -> Capture:
-        world, kind = self.agent.world, undo.sample.kind
-        steady = {primary_key(resource.fields) for resource in world.own if resource.kind == kind}
-        known = frozenset(steady | (set() if undo.maker.path_needs else world.foreign[kind]))
-        new = [
-            undo.slots[s] for s, pick in undo.aimed.picks.items() if pick.resource is undo.sample
-        ]
-        # A 201 proves that a row is new, even where the server has reused an ID. A key in the
-        # path has been through the guard.
-        proved = undo.statuses == {201} or undo.maker.chooses_key
-        foreign = {} if proved else dict.fromkeys(new[-1:], known)
-        return Capture(undo.taker.node.endpoint, sources, undo.statuses, foreign)
+    def _missing(self, undo: Undoing) -> dict[str, Json]:
+        """A row that does not exist, for when the supply fails."""
+        agent, inputs = self.agent, undo.aimed.inputs
+        own = [spot for spot, pick in undo.aimed.picks.items() if pick.resource is undo.sample]
+        for spot in own:
+            serial = agent.world.serials.next()
+            inputs = agent.drafter.with_missing_key(undo.taker.node, inputs, spot, serial)
+        try:
+            picks = {spot: pick for spot, pick in undo.aimed.picks.items() if spot not in own}
+            agent.drafter.check(undo.taker, replace(undo.aimed, inputs=inputs, picks=picks))
+            usable = agent.drafter.guard.enabled
+        except UnsentError:
+            usable = False
+        return {
+            slot: inputs.get(spot) if usable or spot not in own else FAR_NUMBER
+            for spot, slot in undo.slots.items()
+        }
+
+    async def stock(self, plan: Plan) -> tuple[Plan, list[Resource]]:
+        """Fills the pools whose keys only a list shows. Returns the resources that went in."""
+        pools, made = dict(plan.pools), []
+        share = (plan.load.requests or 10**9) // max(1, len(plan.endpoints))
+        for name, undo in self._stocked.items():
+            rows = []
+            for _ in range(min(share + 1, _MOST_STOCK)):
+                resource = await self.agent.make(undo.sample.kind)
+                if resource is None:
+                    break
+                inputs = self.agent.binder.aim(undo.taker, resource).inputs
+                rows.append({slot: inputs.get(spot) for spot, slot in undo.slots.items()})
+                made.append(resource)
+            pools[name] = replace(pools[name], stock=tuple(rows))
+        return replace(plan, pools=pools), made
+
+    def _capture(
+        self, undo: Undoing, binding: Binding, slots: Mapping[Spot, str], table: str
+    ) -> Capture:
+        known = binding.existing.spelled_keys
+        if undo.statuses != {201}:  # it may answer with a row that other requests rely on
+            known |= {r.key for r in self.agent.world.own if r.entry and r.entry.table == table}
+        picks = undo.aimed.picks.items()
+        new = [undo.slots[s] for s, pick in picks if pick.resource is undo.sample and pick.proved]
+        sources, foreign = undo.sources(binding.inputs, slots), dict.fromkeys(new[-1:], known)
+        return Capture(undo.taker.node.endpoint, sources, undo.statuses, foreign, table)
 
     def attempt(self, sample: Sample) -> Attempt:
         """A sample of the timed phase, with the draft that it came from."""

@@ -11,8 +11,7 @@ from ..findings.book import Entry
 from ..findings.oracle import Symptom
 from ..reach.draft import Attempt, Draft
 from ..reach.growth import optional_parts, with_part
-from ..reach.guard import at_top
-from ..reach.keys import key_names, target_of
+from ..reach.keys import at_top, key_names, target_of
 from ..session import Session
 
 _AT_ONCE, _ROUNDS = 8, 2
@@ -22,6 +21,7 @@ async def find_races(session: Session, endpoints: Collection[str]) -> None:
     """One endpoint at a time, so that the requests in flight stay within --concurrency."""
     agent, count = session.agent, min(_AT_ONCE, session.options.load.concurrency)
     nodes = [n for n in agent.nodes(endpoints) if n.writes and n.endpoint in agent.working]
+    nodes = [node for node in nodes if node.endpoint not in agent.settings]
     if count < 2 or not session.options.races:
         return
     for index, node in enumerate(sorted(nodes, key=lambda node: not node.makes)):

@@ -9,13 +9,14 @@ from dataclasses import replace
 import anyio
 
 from ...core.exchange import Failure
-from ...core.plan import Plan
+from ...core.plan import Load, Plan
 from ...core.progress import Progress
 from ...core.tally import Tally
 from ...engine.execute import Control, check_cluster, execute
 from ..findings.examine import examine
 from ..measure import progress_rows
 from ..reach.courier import HaltError
+from ..reach.draft import Resource
 from ..session import Session
 from ..set_up import set_up
 from .choice import affordable, choose_drafts
@@ -23,6 +24,7 @@ from .planner import Planner
 from .races import find_races
 
 _SET_UP_SECONDS, _EXAMINE_SECONDS, _RACE_SECONDS = 300.0, 20.0, 15.0
+_FASTEST = 200_000  # requests a second, for the range that marks are reserved from
 _EXPIRING = 2.0  # seconds left of a login that is worth renewing
 
 
@@ -67,17 +69,29 @@ class Timed:
                 Progress(tally.phase, min(share, 1), detail, progress_rows(tally))
             )
 
-        control, self._latest = Control(session.stop, show), Tally()
-        plan = replace(plan, target=session.connection.current_target)
+        ledger = session.agent.ledger
+        try:
+            plan, stock = await self.planner.stock(plan)
+        except HaltError:
+            return Tally()
+        ledger.serials.reserve(_most_serials(plan.load))
+        control, self._latest = Control(session.stop, show, ledger.pooled), Tally()
+        target, first = session.connection.current_target, ledger.serials.first_unused
+        plan = replace(plan, target=target, first_serial=first)
         result: Tally | Exception = Tally()
+        ended_well = False
         async with anyio.create_task_group() as group:
             group.start_soon(self._keep_login, control)
             try:
                 result = await execute(
                     plan, workers=options.workers, scheduler=options.scheduler, control=control
                 )
+                ended_well = not result.client.lost_workers
             except Exception as error:  # raised outside the group, which would wrap it
                 result = error
+            finally:
+                all_deleted = ended_well and isinstance(result, Tally) and not result.leftover_count
+                self._take_rows_back(stock, all_deleted=all_deleted)
             group.cancel_scope.cancel()
         if isinstance(result, Exception):
             raise result
@@ -86,6 +100,15 @@ class Timed:
                 await session.courier.check_login(refused)
         self._absorb(result)
         return result
+
+    def _take_rows_back(self, stock: list[Resource], *, all_deleted: bool) -> None:
+        agent = self.session.agent
+        for resource in stock:  # the shards have reported them as their own
+            agent.world.forget(resource)
+        if self.planner.pools:
+            agent.ledger.close_pools(rows_left=not all_deleted)
+        if not all_deleted:
+            agent.ledger.doubtful.update(self.planner.tables.values())
 
     async def _keep_login(self, control: Control) -> None:
         courier, seen, renewal_due = self.session.courier, Counter[str](), 0.0
@@ -119,19 +142,24 @@ class Timed:
 
     def _absorb(self, tally: Tally) -> None:
         session = self.session
-        session.agent.world.serials.spend_timed(tally.serials_used)
+        session.agent.world.serials.spend(tally.serials_used)
         for sample in tally.samples:
             attempt = self.planner.attempt(sample)
             session.note_rule_failures(attempt)
             for entry in session.judge(attempt, sample.miss, sample.count):
                 if entry.attempt is attempt:
                     entry.least_in_flight = sample.min_in_flight
-        for endpoint, counts in tally.endpoints.items():
-            if session.graph.nodes[endpoint].makes and (counts.errors or tally.untracked[endpoint]):
-                session.agent.doubtful[endpoint] += 1
-            if endpoint in self.planner.uncollected:
-                made = sum(n for status, n in counts.statuses.items() if 200 <= status < 300)
-                session.janitor.undeletable[endpoint] += made
+        ledger, tables = session.agent.ledger, self.planner.tables
+        ledger.doubtful.update(name for name in tally.doubtful if name in ledger.tables)
+        for name, count in tally.untracked.items():
+            if tables.get(name, name) in ledger.tables:
+                ledger.unknown[tables.get(name, name), "no answer gave its key"] += count
+        for endpoint in self.planner.uncollected & tally.endpoints.keys():
+            table, counts = ledger.tables[tables[endpoint]], tally.endpoints[endpoint]
+            ledger.doubtful.add(table.name)
+            if made := sum(n for status, n in counts.statuses.items() if 200 <= status < 304):
+                why = "no answer gave its key" if table.deletes else table.no_delete
+                ledger.unknown[table.name, why] += made
 
     async def follow_up(self) -> None:
         """Explains each crash, and looks for races. None of it is measured."""
@@ -144,3 +172,9 @@ class Timed:
 
         await session.within(_EXAMINE_SECONDS, explain)
         await session.within(_RACE_SECONDS, lambda: find_races(session, self.planner.planned))
+
+
+def _most_serials(load: Load) -> int:
+    """A request takes one, and so may the create that supplies it."""
+    seconds = load.warmup + (0 if load.requests else load.seconds or 0)
+    return int(4 * (load.requests or 0) + 2 * seconds * (load.rate or _FASTEST))

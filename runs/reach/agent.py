@@ -12,54 +12,140 @@ import anyio
 from ...core.case import Tier
 from ...core.errors import RubricError
 from ...core.exchange import Exchange, Failure, Request
-from ...fuzzer.graph import Graph, Node
+from ...core.options import Options
+from ...fuzzer.cases import CaseMaker
+from ...fuzzer.graph import Effect, Graph, Node
 from ...fuzzer.wire import Unsendable, encode
 from .binder import Binder
+from .census import Census
 from .courier import Courier, HaltError
+from .creates import Creates
 from .draft import Attempt, Binding, Draft, Resource, UnsentError
 from .drafting import Drafter
+from .existing import NOTHING, UNKNOWN, Existing
+from .guard import Guard
+from .keys import parent_of, target_spot
+from .ledger import Ledger
+from .proof import Proofs
+from .routes import Routes
+from .success import counts_as_reached
 from .turns import Turns
+from .undo import Undo, table_name
 from .world import World
 
 T = TypeVar("T")
+_LANES = 8  # more would only queue at a small server, and blur which request hurt it
 _RECHECKS = 3  # for each endpoint and 5xx status, to see whether overlapping writes cause it
 
 
 class Agent:
     def __init__(
-        self, graph: Graph, world: World, drafter: Drafter, courier: Courier, lanes: int
+        self,
+        graph: Graph,
+        options: Options,
+        maker: CaseMaker,
+        courier: Courier,
+        ledger: Ledger,
+        allowed: set[str],
+        skipped: dict[str, str],
     ) -> None:
         self.graph = graph
-        self.world = world
-        self.drafter = drafter
         self.courier = courier
-        self.lanes = lanes
-        self.binder = Binder(world, drafter, self.make)
-        self.turns = Turns()
-        self.allowed: set[str] = set()  # the endpoints that may be sent
+        self.ledger = ledger
+        self.lanes = min(options.load.concurrency, _LANES)
+        self.allowed = allowed  # the endpoints that may be sent
+        self.skipped = skipped  # why others may not
         self.working: dict[str, Draft] = {}
         self.creating: dict[str, Draft] = {}  # the working drafts that make a resource
         self.closest: dict[str, Attempt] = {}  # the refusal that got furthest, where none works
         self.reached: dict[str, Attempt] = {}  # each endpoint's first valid success
-        self.doubtful: Counter[str] = Counter()  # creates that failed, perhaps halfway
+        self.settings: dict[str, Draft] = {}  # the one request that each may be sent
+        self.watched_for: dict[str, tuple[str, ...]] = {}  # the path that shows each setting
+        self.restores: dict[str, Request] = {}  # with the guard lifted: puts a setting back
+        self.accepted_writes: dict[tuple[str, tuple[str, ...]], Attempt] = {}  # one of each sort
         self.on_attempt: Callable[[Attempt], object] = lambda attempt: None
         self.mishaps: Counter[str] = Counter()
+        self.turns = Turns()
+        self.world = World(graph, ledger)
+        self.census = Census(courier, ledger.serials)
+        guard = Guard(graph, maker, ledger.serials, self.census, courier.login.identity, allowed)
+        guard.enabled = not options.allow_destructive
+        self.drafter = Drafter(graph, maker, guard, options)
+        self.binder = Binder(self.world, self.drafter, self.make)
+        self.routes = Routes(graph, self.binder, self.best_draft, self.working)
+        self.proofs = Proofs(self.world, guard, self.routes, courier)
+        self.undo = Undo(self.world, self.drafter, self.routes, self.proofs, ledger)
+        self.creates = Creates(self.world, guard, self.proofs, self.undo, ledger)
+        self._first_tries: dict[str, Draft | None] = {}
+        self._existing: dict[str, Existing] = {}  # by table
         self._rechecked: Counter[tuple[str, int]] = Counter()
+
+    def skip(self, endpoint: str, reason: str) -> None:
+        self.skipped[endpoint] = reason
+        self.allowed.discard(endpoint)
+        self.working.pop(endpoint, None)
+        self.creating.pop(endpoint, None)
+
+    def narrow_setting(self, endpoint: str) -> Draft | None:
+        """For a server that refuses its own read-only fields: the setting without them."""
+        draft = self.settings[endpoint]
+        declared = self.drafter.cases(draft.node).schema_at(draft.inputs, ("body",))
+        body = {k: v for k, v in draft.inputs.body.items() if k in declared.get("properties", ())}
+        if body == draft.inputs.body:
+            return None
+        inputs = self.drafter.guard.evidence.settings[endpoint] = replace(draft.inputs, body=body)
+        self.settings[endpoint] = draft.with_inputs(inputs)
+        return self.settings[endpoint]
 
     async def prepare(
         self, draft: Draft, making: frozenset[str] = frozenset()
     ) -> tuple[Binding, Request]:
         """Raises UnsentError when a guard objects, or the request cannot travel."""
-        node = draft.node
-        if node.endpoint not in self.allowed:
-            raise UnsentError(f"{node.endpoint} is left out of this run")
-        binding = await self.binder.bind(draft, making)
-        if objection := self.drafter.objection(draft, binding):
-            raise UnsentError(objection)
+        self._check_allowed(draft.node)
+        binding = await self.clear(draft, await self.binder.bind(draft, making))
         try:
-            return binding, encode(node.operation, binding.inputs)
+            return binding, encode(draft.node.operation, binding.inputs)
         except Unsendable as error:
             raise UnsentError(str(error)) from None
+
+    async def clear(self, draft: Draft, binding: Binding) -> Binding:
+        """The way of every write: reads what the guard needs to know, asks it, and tells the
+        ledger where a new row will be. Raises UnsentError."""
+        node = draft.node
+        self._check_allowed(node)
+        if not node.writes:
+            return binding
+        binding = replace(binding, existing=await self._rows_beside(draft, binding))
+        binding = replace(binding, absent=await self.proofs.free_keys(draft, binding))
+        await self.proofs.vouch(draft, binding)
+        self.drafter.check(draft, binding)
+        if node.makes:
+            self.undo.open_table(self.proofs.candidate(draft, binding))
+        if node.effect is not Effect.DELETE and node.endpoint not in self.settings:
+            self.undo.note_values(draft, binding)
+        return binding
+
+    def _check_allowed(self, node: Node) -> None:
+        if node.endpoint not in self.allowed:
+            left_out = f"{node.endpoint} is left out of this run"
+            raise UnsentError(self.skipped.get(node.endpoint, left_out))
+
+    async def _rows_beside(self, draft: Draft, binding: Binding) -> Existing:
+        """The existing rows among which a write makes or changes one."""
+        target = binding.picks.get(target_spot(draft.node, draft.refs))
+        if not draft.node.makes:
+            is_own = target is not None and target.resource.own
+            return target.resource.source.binding.existing if target and is_own else UNKNOWN
+        candidate = self.proofs.candidate(draft, binding)
+        if parent_of(candidate):
+            return NOTHING
+        name = table_name(candidate)
+        if self._existing.get(name, UNKNOWN) is UNKNOWN:
+            listing = self.routes.listing(candidate)
+            self._existing[name] = (
+                await self.census.take(candidate.kind, listing) if listing else UNKNOWN
+            )
+        return self._existing[name]
 
     async def send(
         self,
@@ -69,25 +155,51 @@ class Agent:
         alone: bool = False,
         making: frozenset[str] = frozenset(),
     ) -> tuple[Attempt, Resource | None]:
-        """The attempt, and the resource that it created. Nobody is told of it."""
-        node = draft.node
+        """The attempt, and the resource that it answered with if it creates. Nobody is told."""
         binding, request = await self.prepare(draft, making)
-        async with self.turns.take(writes=node.writes, alone=alone) as turn:
-            # Ctrl-C must not come between a create and the note that it needs deleting.
-            with anyio.CancelScope(shield=bool(node.makes)):
-                exchange = await self.courier.send(
-                    request, node.endpoint, anonymous=anonymous, patient=bool(node.makes)
-                )
-                if exchange.failure is Failure.UNSENT:
-                    raise UnsentError(exchange.detail)
-                attempt = Attempt(draft, binding, exchange)
-                made = self._learn(attempt)
-        refused = exchange.status == 401 and not anonymous and self.courier.login.present
-        if refused and draft is self.working.get(node.endpoint):
-            await self.courier.check_login(node.endpoint, worked=True)
-        if turn.crowded and exchange.status >= 500 and not (anonymous or alone):
-            return await self._alone_instead(replace(attempt, crowded=True), making)
+        attempt, made = await self.deliver(draft, binding, request, anonymous, alone)
+        status = attempt.exchange.status
+        refused = status == 401 and not anonymous and self.courier.login.present
+        if refused and draft is self.working.get(draft.node.endpoint):
+            await self.courier.check_login(draft.node.endpoint, worked=True)
+        if attempt.crowded and not (anonymous or alone):
+            return await self._alone_instead(attempt, making)
         return attempt, made
+
+    async def deliver(
+        self,
+        draft: Draft,
+        binding: Binding,
+        request: Request,
+        anonymous: bool = False,
+        alone: bool = False,
+    ) -> tuple[Attempt, Resource | None]:
+        """Sends a request whose binding came from `clear`."""
+        node = draft.node
+        # Ctrl-C must not come between a create and the note that it needs deleting.
+        with anyio.CancelScope(shield=bool(node.makes)):
+            async with self.turns.take(writes=node.writes, alone=alone) as turn:
+                exchange = await self._send_or_doubt(draft, binding, request, anonymous)
+            crowded = turn.crowded and exchange.status >= 500
+            attempt = Attempt(draft, binding, exchange, crowded)
+            made = await self._learn(attempt)
+        return attempt, made
+
+    async def _send_or_doubt(
+        self, draft: Draft, binding: Binding, request: Request, anonymous: bool
+    ) -> Exchange:
+        node, before = draft.node, self.courier.sent
+        try:
+            exchange = await self.courier.send(
+                request, node.endpoint, anonymous=anonymous, patient=bool(node.makes)
+            )
+        except HaltError:
+            if node.makes and self.courier.sent > before:  # it may have arrived
+                self.ledger.doubtful.add(table_name(self.proofs.candidate(draft, binding)))
+            raise
+        if exchange.failure is Failure.UNSENT:
+            raise UnsentError(exchange.detail)
+        return exchange
 
     async def _alone_instead(
         self, failed: Attempt, making: frozenset[str]
@@ -117,18 +229,21 @@ class Agent:
         async with self.turns.take(writes=True, alone=True):
             exchanges = await self.courier.send_together([request for _, _, request in prepared])
         attempts = [Attempt(d, b, e) for (d, b, _), e in zip(prepared, exchanges, strict=True)]
-        for attempt in attempts:
-            self._learn(attempt)
+        with anyio.CancelScope(shield=True):
+            for attempt in attempts:
+                await self._learn(attempt)
         return attempts
 
-    def _learn(self, attempt: Attempt) -> Resource | None:
+    async def _learn(self, attempt: Attempt) -> Resource | None:
         node, exchange = attempt.draft.node, attempt.exchange
-        if counts_as_reached(exchange) and attempt.draft.case.tier is not Tier.MALFORMED:
+        if counts_as_reached(attempt) and attempt.draft.case.tier is not Tier.MALFORMED:
             self.reached.setdefault(node.endpoint, attempt)
-        if node.makes and (exchange.failure or exchange.status >= 500):
-            self.doubtful[node.endpoint] += 1
-        created_and_moved = exchange.status in (302, 303) and node.makes is not None
-        return self.world.observe(attempt) if attempt.succeeded or created_and_moved else None
+        if node.writes and not 400 <= exchange.status < 500:
+            named = (pick for pick in attempt.binding.picks.values() if not pick.proved)
+            sort = node.endpoint, tuple(pick.resource.key for pick in named)
+            if sort not in self.accepted_writes or not self.accepted_writes[sort].succeeded:
+                self.accepted_writes[sort] = attempt
+        return await self.creates.learn(attempt)
 
     async def make(self, kind: str, making: frozenset[str] = frozenset()) -> Resource | None:
         """A new resource of the run's own, if a working request can create one."""
@@ -139,9 +254,20 @@ class Agent:
                 except UnsentError:
                     continue
                 self.on_attempt(attempt)
-                if made and made.own and made.fields:
+                if made and made.own:
                     return made
         return None
+
+    async def delete(self, resource: Resource) -> Attempt | None:
+        """Deletes a resource before clean-up would. Returns the last DELETE that was sent."""
+        deleters, attempt = self.graph.kinds[resource.kind].deleters, None
+        for endpoint in sorted(deleters, key=lambda name: name not in self.working):
+            draft = self.aimed_at(endpoint, resource)
+            with contextlib.suppress(UnsentError):
+                if draft and not resource.gone:
+                    attempt, _ = await self.send(draft)
+                    self.courier.cleanup_sent += 1
+        return attempt
 
     async def each(self, items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
         """Works through items a few at a time. Raises HaltError if that was cut short."""
@@ -190,8 +316,10 @@ class Agent:
         node = self.graph.nodes[endpoint]
         if endpoint in self.working or endpoint not in self.allowed:
             return self.working.get(endpoint)
-        starts = self.drafter.cases(node).starts()
-        return self.drafter.first(node, starts[0]) if starts else None
+        if endpoint not in self._first_tries:
+            starts = self.drafter.cases(node).starts()
+            self._first_tries[endpoint] = self.drafter.first(node, starts[0]) if starts else None
+        return self.settings.get(endpoint) or self._first_tries[endpoint]
 
     def aimed_at(self, endpoint: str, resource: Resource) -> Draft | None:
         """That request, for this very resource."""
@@ -202,10 +330,3 @@ class Agent:
         path = [("path", name) for name in node.path_needs if ("path", name) in spots]
         homes = dict.fromkeys(path[-1:] or spots[:1], resource)
         return replace(draft, homes=homes) if homes else None
-
-
-def counts_as_reached(exchange: Exchange) -> bool:
-    """A redirect to a login page is a refusal in all but its status."""
-    location = exchange.headers.get("location", "").lower()
-    turned_away = exchange.status >= 300 and any(w in location for w in ("login", "signin"))
-    return exchange.ok and not turned_away

@@ -29,42 +29,53 @@ class Binder:
         inherited: set[Spot] = set()
         family: dict[tuple[str, str], Resource] = {}  # by kind and role
         places: dict[str, Json] = {}
-        serial = self.world.serials.next(node.endpoint)
+        serial = self.world.serials.next()
         order = [("path", name) for name in reversed(node.path_needs)]
         for spot in sorted(draft.refs, key=lambda s: order.index(s) if s in order else len(order)):
             need = draft.refs[spot]
-            pick = await self._pick(draft, spot, family, making, need.place in places)
-            if need.place in places:  # a child goes with the very parent that it was made under
+            settled = need.place in places
+            pick = None if settled else await self._pick(draft, spot, family, making)
+            pick = pick or (None if settled else self._existing(draft, spot, picks))
+            if settled:  # a child goes with the very parent that it was made under
                 inherited.add(spot)
                 inputs = inputs.with_value(spot, places[need.place])
                 pick = _parent_pick(picks, need)
             elif pick:
                 inputs = inputs.with_value(spot, _as_typed(pick.value, inputs.get(spot)))
-            elif node.writes and (unique := self.drafter.cases(node).unique(inputs, spot)):
-                inputs = inputs.with_value(spot, unique.value(serial))
+            elif node.writes:
+                inputs = self.drafter.with_missing_key(node, inputs, spot, serial)
             if pick:
                 picks[spot] = pick
                 for relative in pick.resource.lineage():
                     family.setdefault((relative.kind, need.role), relative)
                 if spot[0] == "path":
-                    places = _places(pick.resource) | places
+                    places = places_of(pick.resource) | places
         for spot, unique in draft.uniques.items():
             inputs = inputs.with_value(spot, unique.value(serial))
-        safe = any(pick.resource.own for spot, pick in picks.items() if spot[0] == "path")
+        safe = any(pick.proved for spot, pick in picks.items() if spot[0] == "path")
         return Binding(inputs, picks, frozenset(inherited if safe else ()))
 
     def aim(self, draft: Draft, resource: Resource) -> Binding:
         """The draft's keys for one resource, which may be gone. Makes and sends nothing."""
-        inputs, places = draft.inputs, _places(resource)
+        inputs, places, node = draft.inputs, places_of(resource), draft.node
         picks: dict[Spot, Pick] = {}
+        inherited: set[Spot] = set()
+        for name, need in node.path_needs.items():
+            is_key = name in node.keys and resource.kind in need.kinds
+            if need.place in places and not is_key:
+                inherited.add(("path", name))
+                inputs = inputs.with_value(("path", name), places[need.place])
         for spot, need in draft.refs.items():
+            if spot in inherited:
+                continue
             relative = next((r for r in resource.lineage() if r.kind in need.kinds), None)
-            if relative and (pick := self._key(draft, spot, relative)):
+            pick = self._key(draft, spot, relative) if relative else None
+            if not need.kinds and plain(need.name) in resource.fields:  # such as its revision
+                pick = Pick(resource, plain(need.name), sure=False)
+            if pick:
                 picks[spot] = pick
                 inputs = inputs.with_value(spot, _as_typed(pick.value, inputs.get(spot)))
-            elif need.place in places:
-                inputs = inputs.with_value(spot, places[need.place])
-        return Binding(inputs, picks)
+        return Binding(inputs, picks, frozenset(inherited))
 
     async def _pick(
         self,
@@ -72,10 +83,7 @@ class Binder:
         spot: Spot,
         family: dict[tuple[str, str], Resource],
         making: frozenset[str],
-        settled: bool,
     ) -> Pick | None:
-        if settled:
-            return None
         need, home = draft.refs[spot], draft.homes.get(spot)
         if home and (draft.stale or not home.gone):
             unsure = (Pick(home, name, False) for name in home.fields)
@@ -85,15 +93,23 @@ class Binder:
                 return Pick(relative, plain(need.name), sure=False)
         related = (family.get((kind, need.role)) for kind in need.kinds)
         resource = next(filter(None, related), None) or await self._own(draft, spot, making)
-        if resource and (pick := self._key(draft, spot, resource)):
-            return pick
-        if not self.drafter.guard.may_refer(draft, spot):
-            return None
+        return self._key(draft, spot, resource) if resource else None
+
+    def _existing(self, draft: Draft, spot: Spot, picks: dict[Spot, Pick]) -> Pick | None:
+        """Any other row that the request may name."""
+        need, guard = draft.refs[spot], self.drafter.guard
+        path = [pick for at, pick in picks.items() if at[0] == "path"]
         for kind in need.kinds:
             for other in self.world.usable(kind):
-                if pick := self._key(draft, spot, other):
+                pick = self._key(draft, spot, other)
+                if pick and guard.may_refer(draft, spot, other, path):
                     return pick
-        return next(self.world.mentions(need), None)
+        if draft.node.writes and guard.enabled and any(map(self.world.usable, need.kinds)):
+            return None  # a mention would name one of the rows that were just refused
+        return next(self.world.mentions(need), None) if guard.may_refer(draft, spot, None) else None
+
+    def is_numeric(self, draft: Draft, spot: Spot) -> bool:
+        return self.drafter.cases(draft.node).schema_at(draft.inputs, spot).get("type") == "integer"
 
     async def _own(self, draft: Draft, spot: Spot, making: frozenset[str]) -> Resource | None:
         node, need = draft.node, draft.refs[spot]
@@ -115,7 +131,7 @@ class Binder:
     def _key(self, draft: Draft, spot: Spot, resource: Resource) -> Pick | None:
         need, shift = draft.refs[spot], draft.shifts.get(spot, 0)
         schema = self.drafter.cases(draft.node).schema_at(draft.inputs, spot)
-        fields = self.world.key_fields(resource, need, schema.get("type") == "integer")
+        fields = self.world.key_fields(resource, need, self.is_numeric(draft, spot))
         if schema.get("format") == "uuid":
             fields = [name for name in fields if len(str(resource.fields[name].value)) in (32, 36)]
         if draft.node.writes:
@@ -127,11 +143,12 @@ class Binder:
         return Pick(resource, fields[shift], sure) if shift < len(fields) else None
 
 
-def _places(resource: Resource) -> dict[str, Json]:
+def places_of(resource: Resource) -> dict[str, Json]:
     """The path values of the request that made or listed a resource."""
     source = resource.source
     node = source.draft.node
-    if resource.kind not in (node.makes, node.lists):
+    made = node.makes or (node.subject if node.writes else None)
+    if resource.kind not in (made, node.lists):
         return {}
     return {
         need.place: source.binding.inputs.path[name]

@@ -1,170 +1,405 @@
-"""Deletes what the run created, children first, and says what it could not."""
+"""Deletes what a ledger holds, children first, and asks the server what is left.
+
+It serves the end of a run, `replay` and `rubric cleanup`, and needs nothing but the ledger.
+"""
 
 import contextlib
 from collections import Counter, defaultdict
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from itertools import groupby
 
-from ...core.exchange import Request
-from ...fuzzer.graph import Effect, Node
-from ...fuzzer.graph.words import plain
+import anyio
+
+from ...core.exchange import Exchange, Failure
+from ...core.ledger import Entry, KeyRule, Table, loaded
+from ...core.operation import Json
+from ...core.recipe import StoredTemplate
+from ...core.secret_shapes import MASK
+from ...fuzzer.graph import Need
+from ...fuzzer.graph.entities import entities, fields_of, key_fields
 from ...reports.text import counted
-from .agent import Agent
-from .courier import HaltError
-from .draft import Attempt, Resource, UnsentError
-from .keys import primary_key
+from .courier import Courier, HaltError
+from .ledger import Ledger, shown_key
+from .pages import Limit, read_list
+from .plausibility import nameable, unguessable
+from .rows import digest, folded, is_tombstone, key_of, values_of
 
-_GONE = frozenset({404, 410})
+_GONE = (404, 410)
 _LISTED = 100  # keys, for each endpoint and reason
+_ROUNDS = 3  # a delete that was refused may work once others have
+_REFUSALS_IN_A_ROW = 50  # of one table, before its other rows are given up
+_TIMEOUTS_IN_A_ROW = 8
+_CHECKED_LEFTOVERS = 50  # of one table
+_MOST_SEARCHES = 2000  # of one table: a list that cannot be paged shows a few rows each time
+_GLANCE = Limit(pages=10, rows=1000, seconds=3.0)
+_SEARCH = Limit(pages=2000, rows=100_000, seconds=60.0)
+_SETTLING = 0.5  # seconds, for a server that deletes after it has answered
+_CUT_SHORT = "clean-up was cut short"
+_UNPROVED = "it can no longer be shown to be that run's"
 
 
-class Janitor:
-    def __init__(self, agent: Agent) -> None:
-        self.agent = agent
-        self.last: Attempt | None = None  # the latest DELETE that was sent
-        self.undeletable: Counter[str] = Counter()  # made in the timed phase, by endpoint
-        self._why: dict[Resource, str] = {}
-        self._restores: list[tuple[str, Request]] = []
+class Cleanup:
+    """`earlier` says that the ledger is of a run that has ended. Its keys may be other rows' by
+    now, so each row is proved again before it is deleted, and every list is searched."""
 
-    async def delete(self, resource: Resource) -> bool:
-        agent = self.agent
-        deleters = agent.graph.kinds[resource.kind].deleters
-        self._why[resource] = "no DELETE for it is " + ("allowed" if deleters else "documented")
-        for endpoint in sorted(deleters, key=lambda name: name not in agent.working):
-            draft = agent.aimed_at(endpoint, resource)
-            if draft is None:
-                continue
-            try:
-                attempt, _ = await agent.send(draft)
-            except UnsentError as error:
-                self._why[resource] = str(error)
-                continue
-            exchange, self.last = attempt.exchange, attempt
-            agent.courier.cleanup_sent += not agent.courier.cleaning
-            if exchange.ok or exchange.status in _GONE:
-                agent.world.forget(resource)
-                self._why.pop(resource, None)
-                return True
-            self._why[resource] = f"{endpoint} answered {exchange.status or exchange.failure}"
-        return False
+    def __init__(
+        self,
+        ledger: Ledger,
+        courier: Courier,
+        lanes: int,
+        *,
+        earlier: bool = False,
+        trusting: bool = False,
+        dry_run: bool = False,
+    ) -> None:
+        self.deleted: list[Entry] = []  # in a dry run, those that would be
+        self.finished = False
+        self.unsearched: dict[str, Table] = {}  # they may hold rows that the journal missed
+        self._ledger = ledger
+        self._courier = courier
+        self._lanes = lanes
+        self._earlier = earlier
+        self._proves = earlier and not trusting
+        self._dry_run = dry_run
+        self._why: dict[str, str] = {}  # by entry: why it is still there
+        self._done: dict[str, str] = {}  # by entry: what its DELETE answered
+        self._proved: set[str] = set()
+        self._final: set[str] = set()  # entries that another try would not help
+        self._refusals: Counter[str] = Counter()
+        self._timeouts = 0
+        self._searched: dict[str, int] = {}  # tables read to their end, with the marked rows seen
+        self._listed: dict[str, set[str]] = defaultdict(set)  # the keys in those, by the create
 
-    async def remember_settings(self, nodes: list[Node]) -> None:
-        """A PUT with no ID overwrites something, so what a GET shows there is put back later."""
-        agent, graph = self.agent, self.agent.graph
-        for node in nodes:
-            path, method = node.operation.path, node.operation.method
-            if (
-                node.effect is not Effect.UPDATE
-                or "{" in path
-                or f"GET {path}" not in agent.allowed
-            ):
-                continue
-            target = node.operation.base_path + path
-            seen = await agent.courier.send(Request("GET", target), f"GET {path}")
-            if (
-                seen.status == 200
-                and isinstance(seen.json(), dict)
-                and not graph.required_needs(node)
-            ):
-                headers = (("Content-Type", "application/json"),)
-                self._restores.append((node.endpoint, Request(method, target, headers, seen.body)))
-
-    async def clean_up(self) -> list[str]:
-        left: list[str] = []
+    async def run(self) -> None:
+        ledger = self._ledger
+        doubted = {*ledger.doubtful, *(name for name, _ in ledger.unknown)}
+        tables = [t for t in ledger.tables.values() if t.listing and (t.marked or t.witnesses)]
+        in_doubt = [t for t in tables if self._earlier or t.name in doubted]
         with contextlib.suppress(HaltError):
-            await self._sweep()
-            for _ in range(3):  # a delete that was refused may work once others have
-                before = len(self.agent.world.own)
-                await self._delete_all()
-                stuck = len(self.agent.world.own) == before and self.agent.turns.one_by_one
-                if stuck or not self.agent.world.own:
-                    break
-                self.agent.turns.one_by_one = True
-            for endpoint, request in self._restores:
-                if not await self._restore(endpoint, request):
-                    left.append(f"the value that {endpoint} overwrote: it could not be put back")
-        return [*left, *self._leftovers()]
+            await self._each(in_doubt, lambda table: self._search(table, _SEARCH))
+            await self._delete_all()
+            if not self._dry_run:
+                await self._confirm([t for t in tables if not t.parent or t in in_doubt], in_doubt)
+            await self._check_leftovers()
+            self.finished = True
 
-    async def _restore(self, endpoint: str, request: Request) -> bool:
-        send = self.agent.courier.send
-        now = await send(Request("GET", request.target), f"GET {request.target}")
-        return now.body == request.body or (await send(request, endpoint)).ok
+    @property
+    def worth_retrying(self) -> bool:
+        """Whether `rubric cleanup` could still delete something."""
+        left = any(entry.deletes for entry in self._left())
+        return left or not self.finished or any(t.deletes for t in self.unsearched.values())
 
-    async def _delete_all(self) -> None:
-        def depth(resource: Resource) -> int:
-            return -sum(1 for _ in resource.lineage())
-
-        newest_first = reversed(self.agent.world.own)
-        for _, layer in groupby(sorted(newest_first, key=depth), depth):
-            await self.agent.each(list(layer), self.delete)
-
-    async def _sweep(self) -> None:
-        """Finds, by their unique values, rows whose create failed halfway or gave no key."""
-        agent = self.agent
-        for endpoint in {*agent.doubtful, *agent.world.untracked}:
-            kind = agent.graph.kinds[str(agent.graph.nodes[endpoint].makes)]
-            listers = [agent.working[name] for name in kind.listers if name in agent.working]
-            for _ in range(20 if listers and kind.deleters else 0):  # a list may show only a page
-                with contextlib.suppress(UnsentError):
-                    listing, _ = await agent.send(listers[0])
-                    if not await self._delete_strays(endpoint, listing):
-                        break
-
-    async def _delete_strays(self, endpoint: str, listing: Attempt) -> bool:
-        agent, world = self.agent, self.agent.world
-        draft = agent.working.get(endpoint)
-        names = {plain(str(spot[-1])) for spot in draft.uniques} if draft else {"name"}
-        deleted = False
-        for found in world.look(listing) if listing.succeeded else ():
-            values = (found.fields[name].value for name in names & found.fields.keys())
-            if any(map(world.serials.marks, values)) and not world.knows(found):
-                stray = replace(found, own=True)
-                world.own[stray] = None
-                if await self.delete(stray):
-                    deleted = True
-                    world.untracked -= Counter([endpoint])
-        return deleted
-
-    def _leftovers(self) -> list[str]:
-        world = self.agent.world
+    def leftovers(self) -> list[str]:
+        ledger = self._ledger
         left: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-        for resource in (r for r in world.own if not _parent_gone(r) and not self._echo(r)):
-            noun = " ".join(world.noun(resource.kind)) or "resource"
-            why = self._why.get(resource, "clean-up was cut short")
-            left[noun, resource.source.draft.node.endpoint, why].append(_shown_key(resource))
+        for entry in self._left():
+            table = ledger.tables[entry.table]
+            why = self._why.get(entry.id, _CUT_SHORT) if entry.deletes else table.no_delete
+            left[" ".join(table.noun) or "resource", table.endpoint, why].append(entry.key)
         lines = [
             f"{counted(len(keys), noun)} from {endpoint}, because {why}: "
             f"{', '.join(keys[:_LISTED])}{', …' * (len(keys) > _LISTED)}"
             for (noun, endpoint, why), keys in left.items()
         ]
-        for counts, why in (
-            (world.untracked, "no key came back"),
-            (+self.undeletable, "no DELETE"),
+        unknown: Counter[tuple[str, str]] = Counter()
+        for (name, why), count in ledger.unknown.items():
+            table = ledger.tables[name]
+            if not self._went_with_parent(table.parent) and not self._accounted_for(table, count):
+                unknown[table.endpoint, why] += count
+        lines += [
+            f"whatever {counted(count, 'request')} to {endpoint} made: {why}"
+            for (endpoint, why), count in unknown.items()
+        ]
+        endpoints = {table.endpoint for table in self.unsearched.values()} - {e for e, _ in unknown}
+        return lines + [
+            f"perhaps rows from {endpoint} that gave no key: its list could not be read in full"
+            for endpoint in sorted(endpoints)
+        ]
+
+    def _accounted_for(self, table: Table, count: int) -> bool:
+        """Whether the list has shown what became of the creates that gave no key."""
+        found = self._searched.get(table.name)
+        return found is not None and (bool(table.deletes) or found >= count) and bool(found)
+
+    def _left(self) -> Iterator[Entry]:
+        would_go = {entry.id for entry in self.deleted} if self._dry_run else set()
+        for entry in self._ledger.entries.values():
+            unreachable = self._went_with_parent(entry.parent) and entry.id not in self._proved
+            if entry.id not in would_go and not unreachable:
+                yield entry
+
+    def _went_with_parent(self, parent: str) -> bool:
+        return bool(parent) and parent not in self._ledger.entries
+
+    async def _delete_all(self) -> None:
+        lanes, tables = self._lanes, self._ledger.tables
+        for _ in range(_ROUNDS):
+            entries = reversed(self._ledger.entries.values())
+            waiting = [entry for entry in entries if entry.deletes and entry.id not in self._final]
+            waiting.sort(key=lambda entry: -tables[entry.table].depth)
+            before = len(self._ledger.entries)
+            self._refusals.clear()
+            for _, layer in groupby(waiting, lambda entry: tables[entry.table].depth):
+                await self._each(list(layer), self._delete, lanes)
+            if len(self._ledger.entries) == before and lanes == 1:
+                return
+            lanes = 1  # some servers fail only when writes overlap
+
+    async def _delete(self, entry: Entry) -> None:
+        if (
+            self._refusals[entry.table] >= _REFUSALS_IN_A_ROW
+            or self._timeouts >= _TIMEOUTS_IN_A_ROW
         ):
-            for endpoint, count in counts.items():
-                if not self._under_own_parent(endpoint):
-                    lines.append(f"whatever {counted(count, 'request')} to {endpoint} made: {why}")
-        return lines
+            self._why.setdefault(entry.id, "clean-up gave up after the DELETEs before it failed")
+            return
+        if self._proves and entry.id not in self._proved and not await self._prove(entry):
+            return
+        if self._dry_run:
+            self._final.add(entry.id)
+            self.deleted.append(entry)
+            return
+        for delete in entry.deletes:
+            exchange = await self._send(delete, entry)
+            if exchange is None:
+                self._why[entry.id] = "its DELETE needs a secret that the journal does not hold"
+                continue
+            answer = f"its {delete.method} answered {exchange.status or exchange.failure}"
+            self._timeouts = self._timeouts + 1 if exchange.failure is Failure.TIMEOUT else 0
+            if 200 <= exchange.status < 300 or exchange.status in (303, *_GONE):
+                self._note_deleted(entry, answer, really=exchange.status not in _GONE)
+                return
+            if exchange.status == 302 and await self._is_gone(entry):
+                self._note_deleted(entry, answer, really=True)
+                return
+            self._why[entry.id] = answer
+        self._refusals[entry.table] += 1
 
-    def _echo(self, resource: Resource) -> bool:
-        """A plain 200 that only repeats the request is no sign that anything was stored."""
-        source, key = resource.source, primary_key(resource.fields)
-        kind = self.agent.graph.kinds[resource.kind]
-        sent = any(str(value) == key for _, value in source.binding.inputs.walk())
-        return sent and source.exchange.status == 200 and not (kind.readers or kind.deleters)
+    def _note_deleted(self, entry: Entry, answer: str, *, really: bool) -> None:
+        self._refusals[entry.table] = 0
+        self._done[entry.id] = answer
+        self._ledger.deleted(entry)
+        if really:
+            self.deleted.append(entry)
 
-    def _under_own_parent(self, endpoint: str) -> bool:
-        attempt = self.agent.reached.get(endpoint)
-        picks = attempt.binding.picks.items() if attempt else ()
-        return any(spot[0] == "path" and pick.resource.gone for spot, pick in picks)
+    async def _prove(self, entry: Entry) -> bool:
+        """For a row that an earlier run wrote down. A row that is gone leaves the ledger."""
+        table = self._ledger.tables[entry.table]
+        exchange = await self._send(entry.read, entry) if entry.read else None
+        if exchange and exchange.status in _GONE:
+            self._ledger.deleted(entry, check=False)
+            return False
+        if entry.unguessable or (entry.parent in self._proved and not entry.read):
+            self._proved.add(entry.id)
+        elif exchange and exchange.status == 200:
+            if self._is_ours(table, exchange):
+                self._proved.add(entry.id)
+        elif exchange:
+            self._why[entry.id] = f"its read answered {exchange.status or exchange.failure}"
+            self._refusals[entry.table] += 1
+            return False
+        elif self._is_unlisted(table, entry):
+            self._ledger.deleted(entry, check=False)
+            return False
+        if entry.id not in self._proved:
+            self._why[entry.id] = _UNPROVED
+            self._final.add(entry.id)
+        return entry.id in self._proved
+
+    def _is_unlisted(self, table: Table, entry: Entry) -> bool:
+        """Whether its create's lists were read to their ends, and none has its key."""
+        keys = self._listed.get(table.endpoint)
+        return keys is not None and entry.key not in keys and not self.unsearched
+
+    def _is_ours(self, table: Table, read: Exchange) -> bool:
+        body = read.json()
+        rows = [body, *(row for _, row in entities(body, table.noun))]
+        return any(self._is_marked(table, row) or self._is_as_written(table, row) for row in rows)
+
+    def _is_marked(self, table: Table, row: Json) -> bool:
+        marks = self._ledger.serials.marks
+        return any(name in table.marked and marks(value) for name, _, value in values_of(row))
+
+    def _is_as_written(self, table: Table, row: Json) -> bool:
+        """For a row with no mark: it holds values that the run wrote, wherever it shows them."""
+        known = [
+            digest(*table.noun, name, value) in self._ledger.written
+            for name, _, value in values_of(row)
+            if name in table.witnesses and not isinstance(value, bool)
+        ]
+        return any(known) and known.count(True) >= known.count(False)
+
+    async def _search(self, table: Table, limit: Limit) -> int:
+        """Enters the rows that a table's list shows with the run's mark. Returns the new ones."""
+        assert table.listing
+        if self._went_with_parent(table.parent) and not self._earlier:
+            return 0
+        listed = await read_list(self._courier, table.listing, limit)
+        self.unsearched.pop(table.name, None)
+        if limit is _SEARCH and not (listed and listed.complete) and not table.parent:
+            self.unsearched[table.name] = table
+        before, found, new = set(table.before), 0, 0
+        for row in listed.rows if listed else ():
+            if digest(key_of(row)) in before or is_tombstone(row):
+                continue
+            if self._is_marked(table, row):
+                found += 1
+                new += await self._enter(table, row)
+            elif self._proves and self._is_as_written(table, row):
+                self._vouch(table, row)
+        if listed and listed.complete:
+            self._searched[table.name] = max(found, self._searched.get(table.name, 0))
+            entries = (entry for row in listed.rows for entry in self._candidates(table, row))
+            self._listed[table.endpoint].update(e.key for e in entries if self._proves)
+        return new
+
+    def _vouch(self, table: Table, row: Json) -> None:
+        """An unmarked row counts only if the journal holds its key too."""
+        for entry in self._candidates(table, row):
+            if entry.id in self._ledger.entries:
+                self._proved.add(entry.id)
+            return
+
+    async def _enter(self, table: Table, row: Json) -> bool:
+        ledger, candidates = self._ledger, list(self._candidates(table, row))
+        entry = next((e for e in candidates if e.id in ledger.entries or e.id in self._done), None)
+        entry = entry or await self._readable(table, candidates)
+        if entry is None:
+            return False
+        self._proved.add(entry.id)
+        if entry.id in ledger.entries:
+            return False
+        if entry.id in self._done:
+            self._why[entry.id] = f"{self._done[entry.id]}, but it is still listed"
+            self._final.add(entry.id)
+        ledger.created(entry)
+        return entry.id not in self._final
+
+    async def _readable(self, table: Table, candidates: list[Entry]) -> Entry | None:
+        """The first key that no read shows to be another row's."""
+        if all(rule.proved for rule in table.keys.values()):
+            return candidates[0] if candidates else None
+        for entry in candidates:
+            exchange = await self._send(entry.read, entry) if entry.read else None
+            if exchange is None or entry.unguessable or exchange.status >= 500:
+                return entry
+            if exchange.status == 200 and self._is_ours(table, exchange):
+                return entry
+            if exchange.status == 200 and not _shows_any(table, exchange):
+                return entry if entry is candidates[0] else None
+        return None
+
+    def _candidates(self, table: Table, row: Json) -> Iterator[Entry]:
+        """The entries that a listed row could be, likeliest first."""
+        fields = fields_of(row, "listed", ())
+
+        def ranked(rule: KeyRule) -> list[Json]:
+            names = key_fields(Need((), rule.parameter), table.noun, fields, rule.numeric)
+            names = [rule.proved] if rule.proved in fields else names
+            return [fields[name].value for name in names if nameable(fields[name].value)]
+
+        options = {slot: ranked(rule) for slot, rule in table.keys.items()}
+        if not options:
+            yield Entry(table=table.name, key=shown_key(key_of(row)), parent=table.parent)
+        for index in range(min(map(len, options.values()), default=0))[:3]:
+            slots = {slot: values[index] for slot, values in options.items()}
+            key = next(iter(slots.values()))
+            far = unguessable(self._ledger.serials, key)
+            yield table.entry(shown_key(key), slots, unguessable=far)
+
+    async def _confirm(self, tables: list[Table], in_doubt: list[Table]) -> None:
+        """Looks whether what was deleted is gone, and deletes what only now comes into view."""
+        for entries in self._ledger.deleted_last.values():
+            for entry in entries:
+                self._done.setdefault(entry.id, "its DELETE succeeded")
+        still_there = set(self._ledger.entries)
+        for settled in (False, True):
+            for table in tables:
+                for _ in range(_MOST_SEARCHES):
+                    if not await self._search(table, _SEARCH if table in in_doubt else _GLANCE):
+                        break
+                    await self._delete_all()
+            await self._read_deleted()
+            back = [e for e in self._ledger.entries.values() if e.id not in still_there]
+            if settled or not back:
+                return
+            await anyio.sleep(_SETTLING)
+            for entry in (entry for entry in back if entry.id in self._done):
+                self._ledger.deleted(entry)
+
+    async def _read_deleted(self) -> None:
+        """For tables with no list."""
+        ledger = self._ledger
+        for name, entries in list(ledger.deleted_last.items()):
+            table = ledger.tables[name]
+            if table.listing or self._went_with_parent(table.parent):
+                continue
+            for entry in list(entries):
+                read = await self._send(entry.read, entry) if entry.read else None
+                if read and read.status == 200 and self._is_alive(table, read, entry):
+                    self._why[entry.id] = f"{self._done[entry.id]}, but it can still be read"
+                    self._final.add(entry.id)
+                    self._proved.add(entry.id)
+                    ledger.created(entry)
+
+    def _is_alive(self, table: Table, read: Exchange, entry: Entry) -> bool:
+        for _, row in entities(read.json(), table.noun):
+            # An endpoint that only repeats the key in its path has nothing stored.
+            kept = {name: v for name, _, v in values_of(row) if folded(v) != folded(entry.key)}
+            if self._is_marked(table, kept) and not is_tombstone(row):
+                return True
+        return False
+
+    async def _check_leftovers(self) -> None:
+        """A row that could not be deleted may have gone with another, or never have been stored."""
+        by_table: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self._ledger.entries.values():
+            if entry.read and entry.id not in self._final:
+                by_table[entry.table].append(entry)
+
+        async def check(entry: Entry) -> None:
+            exchange = await self._send(entry.read, entry) if entry.read else None
+            if exchange and exchange.status in _GONE:
+                self._ledger.deleted(entry, check=False)
+            elif exchange and exchange.status == 200 and not self._earlier:
+                self._proved.add(entry.id)  # so it has not gone with its parent
+
+        for entries in by_table.values() if self._timeouts < _TIMEOUTS_IN_A_ROW else ():
+            for start in range(0, len(entries), _CHECKED_LEFTOVERS):
+                some = entries[start : start + _CHECKED_LEFTOVERS]
+                await self._each(some, check)
+                if all(entry.id in self._ledger.entries for entry in some):
+                    break
+
+    async def _is_gone(self, entry: Entry) -> bool:
+        exchange = await self._send(entry.read, entry) if entry.read else None
+        return exchange is not None and exchange.status in _GONE
+
+    async def _send(self, request: StoredTemplate, entry: Entry) -> Exchange | None:
+        if MASK in request.model_dump_json():
+            return None
+        return await self._courier.send(loaded(request), self._ledger.tables[entry.table].endpoint)
+
+    async def _each(
+        self, items: Iterable[Json], work: Callable[[Json], Awaitable[object]], lanes: int = 0
+    ) -> None:
+        waiting, halted = iter(items), False
+
+        async def lane() -> None:
+            nonlocal halted
+            try:
+                for item in waiting:
+                    await work(item)
+            except HaltError:
+                halted = True
+
+        async with anyio.create_task_group() as group:
+            for _ in range(lanes or self._lanes):
+                group.start_soon(lane)
+        if halted:
+            raise HaltError
 
 
-def _shown_key(resource: Resource) -> str:
-    key = primary_key(resource.fields)[:100]
-    return key if key.isprintable() and " " not in key else ascii(key)
-
-
-def _parent_gone(resource: Resource) -> bool:
-    """What stands under a deleted parent's path can no longer be reached."""
-    picks = resource.source.binding.picks
-    return any(spot[0] == "path" and pick.resource.gone for spot, pick in picks.items())
+def _shows_any(table: Table, read: Exchange) -> bool:
+    """Whether a read shows the fields in which a mark would stand."""
+    rows = [row for _, row in entities(read.json(), table.noun)]
+    return any(name in table.marked for row in rows for name, _, _ in values_of(row))

@@ -5,28 +5,50 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from ...core.case import Case, Inputs, Spot, Tier
 from ...core.exchange import Exchange
+from ...core.ledger import Entry
 from ...core.operation import Json
 from ...core.unique import Unique
 from ...fuzzer.graph import Need, Node
-from ...fuzzer.graph.entities import Fields
+from ...fuzzer.graph.entities import Fields, primary_key
+from .existing import UNKNOWN, Existing
 
 
 class UnsentError(Exception):
     """A guard refused the request, or it cannot travel. The message says which."""
+
+    def __init__(self, message: str = "", spots: tuple[Spot, ...] = ()) -> None:
+        super().__init__(message)
+        self.spots = spots  # other values there might do
 
 
 @dataclass(eq=False)
 class Resource:
     kind: str
     fields: Fields
-    own: bool  # this run created it
+    # "waiting" needs a second create to prove it, and "assigned" is a row that its request named.
+    verdict: Literal["own", "waiting", "unproved", "old", "assigned"]
     source: Attempt  # the request that created or revealed it
     writes: deque[Attempt] = field(default_factory=lambda: deque(maxlen=8))  # accepted, latest
     gone: bool = False
     retired: bool = False  # still to be deleted, but no longer fit to use
+    keys: frozenset[str] = frozenset()  # the fields that are proved to name it, if it is own
+    key_field: str = ""  # the one among them that its own path takes
+    names: frozenset[str] = frozenset()  # of a listed row's single fields, null ones too
+    entry: Entry | None = None  # in the ledger
+
+    @property
+    def own(self) -> bool:
+        """Whether the server has shown that this run made it."""
+        return self.verdict == "own"
+
+    @property
+    def key(self) -> str:
+        held = self.fields.get(self.key_field)
+        return str(held.value) if held else primary_key(self.fields)
 
     def lineage(self) -> Iterator[Resource]:
         """Itself, then all that it was made with, nearest first."""
@@ -50,6 +72,12 @@ class Pick:
     def value(self) -> Json:
         return self.resource.fields[self.field].value
 
+    @property
+    def proved(self) -> bool:
+        """Whether the value is a key of a resource of the run's own."""
+        resource = self.resource
+        return resource.own and (self.field in resource.keys or str(self.value) == resource.key)
+
 
 @dataclass(frozen=True)
 class Draft:
@@ -63,6 +91,7 @@ class Draft:
     shifts: Mapping[Spot, int] = field(default_factory=dict)  # to a less likely key field
     one_shot: bool = False  # works once for each resource, as cancelling an order does
     stale: bool = False  # goes to its homes although they were deleted
+    demanded: frozenset[Spot] = frozenset()  # optional in the document, but the server asked
 
     @property
     def inputs(self) -> Inputs:
@@ -92,6 +121,8 @@ class Binding:
     inputs: Inputs
     picks: Mapping[Spot, Pick] = field(default_factory=dict)
     inherited: frozenset[Spot] = frozenset()  # path values that a picked child was created under
+    existing: Existing = UNKNOWN  # the rows that were there before, where it writes
+    absent: frozenset[Spot] = frozenset()  # keys that it chooses, and that were seen to be free
 
 
 @dataclass(frozen=True, eq=False)

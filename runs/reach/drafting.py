@@ -1,23 +1,24 @@
 """Turns a case into a draft: which values are references, which must be unique, which are fixed."""
 
 from dataclasses import replace
-from functools import partial
 
 from ...core.capture import is_key
 from ...core.case import ABSENT, Case, Inputs, Spot, Tier
 from ...core.operation import Json
 from ...core.options import Options
+from ...core.secret_shapes import is_secret_name
 from ...core.unique import Unique
 from ...fuzzer.cases import CaseMaker, OperationCases
 from ...fuzzer.graph import Effect, Graph, Need, Node
-from ...fuzzer.graph.words import plain
+from ...fuzzer.graph.words import plain, words
 from ...fuzzer.values.shapes import members
 from .draft import Binding, Draft, same
-from .guard import Guard, at_top
-from .keys import key_names
+from .guard import Guard
+from .keys import at_top, key_names
 from .pins import pinned
 
 _LOGIN_FIELDS = frozenset({"username", "email", "login", "password"})
+_FREE_TEXT = "name title label subject description text note comment message content body".split()
 
 
 class Drafter:
@@ -33,10 +34,19 @@ class Drafter:
     def pins(self, node: Node, inputs: Inputs) -> dict[Spot, Json]:
         return pinned(self.options, self.graph, node, inputs)
 
-    def objection(self, draft: Draft, binding: Binding) -> str:
-        node, inputs = draft.node, binding.inputs
-        pins = self.pins(node, inputs)
-        return self.guard.objection(draft, binding, pins, partial(self._listed, node, inputs))
+    def check(self, draft: Draft, binding: Binding) -> None:
+        """Raises UnsentError if the guard objects."""
+        pins = self.pins(draft.node, binding.inputs).items()
+        pinned = [spot for spot, value in pins if str(binding.inputs.get(spot)) == str(value)]
+        self.guard.check(draft, binding, pinned)
+
+    def with_missing_key(self, node: Node, inputs: Inputs, spot: Spot, serial: int) -> Inputs:
+        """With an ID that no row has, where the schema allows one."""
+        unique = self.cases(node).unique(inputs, spot)
+        is_text = isinstance(inputs.get(spot), str)
+        if is_text and node.writes and self.guard.takes_numbers(node, inputs, spot):
+            return inputs.with_value(spot, str(Unique("integer").value(serial)))
+        return inputs.with_value(spot, unique.value(serial)) if unique else inputs
 
     def _listed(self, node: Node, inputs: Inputs, spot: Spot) -> bool:
         listed = members(self.cases(node).schema_at(inputs, spot)) or ()
@@ -101,18 +111,22 @@ class Drafter:
         refs = {s: need for s, need in draft.refs.items() if s not in pins}
         uniques = {s: unique for s, unique in draft.uniques.items() if s not in pins}
         colliding = self.cases(node).unique_spots(inputs) if node.writes and fresh else {}
+        draft = replace(draft, case=replace(draft.case, inputs=inputs))
         for spot in (spot for spot in fresh if spot not in refs and spot not in uniques):
             if need := self._need(node, inputs, spot):
                 refs[spot] = need
-            elif unique := colliding.get(spot) or self._guarded(node, inputs, spot):
+            elif unique := colliding.get(spot) or self._guarded(draft, spot):
                 uniques[spot] = unique
-        return replace(draft, case=replace(draft.case, inputs=inputs), refs=refs, uniques=uniques)
+        return replace(draft, refs=refs, uniques=uniques)
 
-    def _guarded(self, node: Node, inputs: Inputs, spot: Spot) -> Unique | None:
-        """An ID that nothing supplies gets a value that cannot exist."""
-        if self.guard.enabled and node.writes and self.guard.is_id(node, spot):
-            return self.cases(node).unique(inputs, spot)
+    def _guarded(self, draft: Draft, spot: Spot) -> Unique | None:
+        """An ID that nothing supplies gets a value that cannot exist, unless any row will do."""
+        if self._is_id(draft, spot) and not self.guard.may_refer(draft, spot, None):
+            return self.cases(draft.node).unique(draft.inputs, spot)
         return None
+
+    def _is_id(self, draft: Draft, spot: Spot) -> bool:
+        return draft.node.writes and self.guard.references.is_id(draft.node, draft.inputs, spot)
 
     def _need(self, node: Node, inputs: Inputs, spot: Spot) -> Need | None:
         if spot[0] == "path":
@@ -128,6 +142,7 @@ class Drafter:
         if name in _LOGIN_FIELDS and (users := self._logs_in_as(node, inputs)):
             return Need(users, str(spot[-1]))
         loosely = spot in self.graph.required_needs(node) or schema.get("format") == "uuid"
+        loosely |= node.writes and self.guard.references.counts_rows(node, inputs, spot)
         return self.graph.need_at(node, spot, loosely=loosely)
 
     def _logs_in_as(self, node: Node, inputs: Inputs) -> tuple[str, ...]:
@@ -162,7 +177,40 @@ class Drafter:
             spot: unique
             for spot in wanted
             if (spots or spot not in draft.refs)
-            and (unique := self.cases(draft.node).unique(inputs, spot))
+            and (unique := self.cases(draft.node).unique(inputs, spot, self._is_id(draft, spot)))
         }
         refs = {spot: need for spot, need in draft.refs.items() if spot not in found}
         return replace(draft, refs=refs, uniques={**draft.uniques, **found}) if found else None
+
+    def marked(self, draft: Draft, *, throughout: bool) -> Draft | None:
+        """A create with a value by which its row can be known, or None if it has one or can have
+        none. `throughout` makes all its text unique, for where existing rows cannot be seen."""
+        cases = self.cases(draft.node)
+        texts = [s for s, v in draft.inputs.walk() if isinstance(v, str) and s[0] == "body"]
+        plain_texts = tuple(s for s in texts if s not in draft.refs and s not in draft.uniques)
+        if throughout:
+            return self.made_unique(draft, plain_texts) if plain_texts else None
+        if any(self._is_marked(draft, spot) for spot in draft.uniques):
+            return None
+        added = [(s, v) for s, v in cases.additions(draft.inputs) if isinstance(v, str)]
+        added = [(s, v) for s, v in added if s[0] == "body" and at_top(self.graph, draft.node, s)]
+        options = [(spot, draft.inputs.get(spot)) for spot in plain_texts] + added
+        for spot, value in sorted(options, key=lambda option: _freedom(option[0])):
+            inputs = draft.inputs.with_value(spot, value)
+            grown = self.grown(draft, replace(draft.case, inputs=inputs))
+            if spot not in grown.refs and not self._is_id(grown, spot):
+                grown = self.made_unique(grown, (spot,)) or grown
+                if self._is_marked(grown, spot):
+                    return grown
+        return None
+
+    def _is_marked(self, draft: Draft, spot: Spot) -> bool:
+        serials, unique = self.guard.serials, draft.uniques.get(spot)
+        hidden = is_secret_name(str(spot[-1])) or spot[0] in ("header", "cookie")
+        return unique is not None and not hidden and serials.marks(unique.value(serials.base))
+
+
+def _freedom(spot: Spot) -> int:
+    """Lower for a field that is likelier to take any text, and to be shown in a list."""
+    last = words(str(spot[-1]))[-1:]
+    return next((rank for rank, word in enumerate(_FREE_TEXT) if (word,) == last), len(_FREE_TEXT))

@@ -8,6 +8,7 @@ import anyio
 
 from ...fuzzer.graph import Effect, Node
 from .agent import Agent
+from .changes import Watch
 from .draft import Draft, UnsentError
 from .search import Search
 from .settler import Settler
@@ -16,14 +17,21 @@ _TRIES = (10, 16, 30)  # for each endpoint, in each round
 
 
 class Explorer:
-    def __init__(self, agent: Agent, on_step: Callable[[], None]) -> None:
+    def __init__(self, agent: Agent, watch: Watch, on_step: Callable[[], None]) -> None:
         self.agent = agent
         self.searches: dict[str, Search] = {}
-        self.settler = Settler(agent)
+        self.settler = Settler(agent, watch.changes)
         self._on_step = on_step
 
-    async def first_round(self, nodes: Sequence[Node]) -> None:
+    async def first_reads(self, nodes: Sequence[Node]) -> None:
+        """Those that need no ID. They come before any write, to learn what is not the run's."""
         graph = self.agent.graph
+        reads = [node for node in nodes if not node.writes and not graph.required_needs(node)]
+        await self.agent.each(reads, lambda node: self.reach(node, _TRIES[0]))
+
+    async def first_round(self, nodes: Sequence[Node]) -> None:
+        graph, allowed = self.agent.graph, self.agent.allowed
+        nodes = [n for n in nodes if n.endpoint not in self.searches and n.endpoint in allowed]
 
         def stage(node: Node) -> int:
             if node.makes:
@@ -32,7 +40,6 @@ class Explorer:
                 return 2 * max([graph.depth(node.endpoint), *after[:1]]) + (1 if first else 2)
             if node.writes:
                 return 102 + (node.effect is Effect.DELETE)
-            # Lists come before any create, to learn what is not ours.
             return 100 + (not node.lists) if graph.required_needs(node) else 0
 
         for _, group in groupby(sorted(nodes, key=stage), stage):
@@ -69,6 +76,8 @@ class Explorer:
 
     def _hopeful(self, node: Node) -> bool:
         best = self.searches[node.endpoint].best
+        if node.endpoint not in self.agent.allowed:
+            return False
         return best is None or best.exchange.status not in (0, 405, 501)
 
     async def reach(self, node: Node, tries: int, extra: Draft | None = None) -> None:
@@ -78,4 +87,5 @@ class Explorer:
         if attempt:
             with contextlib.suppress(UnsentError):
                 await self.settler.settle(attempt)
+        self.agent.drafter.guard.evidence.tried.add(node.endpoint)
         self._on_step()

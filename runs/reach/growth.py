@@ -31,6 +31,8 @@ async def happy_drafts(
     agent: Agent, base: Draft, wanted: int, proposed: Sequence[Case]
 ) -> list[Draft]:
     """Valid requests that the server was seen not to refuse. One that crashes it stays in."""
+    if base.node.endpoint in agent.settings:
+        return [base]
     kept, spent, refusals = [base], 0.0, 0
     richest = base
     for case, part in _candidates(agent, base, proposed) if wanted > 1 else ():
@@ -46,7 +48,7 @@ async def happy_drafts(
         except UnsentError:
             continue
         spent += sum(attempt.exchange.latency_ms for attempt in attempts) / 1000
-        if all(map(_not_refused, attempts)):
+        if all(map(_not_refused, attempts)) and _as_proved(agent, attempts[-1]):
             kept.append(draft)
             richest = draft if not case and attempts[-1].succeeded else richest
         else:
@@ -75,6 +77,15 @@ def _onto(base: Draft, inputs: Inputs) -> Inputs:
         if inputs.get(spot) is not ABSENT:
             inputs = inputs.with_value(spot, base.inputs.get(spot))
     return inputs
+
+
+def _as_proved(agent: Agent, attempt: Attempt) -> bool:
+    """Whether a create made a row of the run's own, where its plain form does."""
+    endpoint = attempt.draft.node.endpoint
+    if endpoint not in agent.creating or attempt.draft.node.chooses_key or not attempt.succeeded:
+        return True
+    made = agent.creates.latest.get(endpoint)
+    return made is None or made.source is not attempt or made.own
 
 
 def _not_refused(attempt: Attempt) -> bool:

@@ -1,154 +1,240 @@
-"""The last check before a write is sent: could it touch data that was there before the run?
+"""The check that every write passes: could it touch anything that was there before the run?
 
-It judges values, not intentions, so it holds for generated, repaired, fuzzed and LLM-made requests
-alike. An ID passes when it is a key of the run's own resource, or cannot plausibly exist.
+It judges values, not intentions, so it holds for generated, repaired, fuzzed, shrunk, replayed and
+LLM-made requests alike. An ID passes when it is a proved key of the run's own, when it names no
+row, or when it is a reference that `references` allows.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterator
+from functools import partial
 
 from ...core.capture import is_key
 from ...core.case import Inputs, Spot, spot_name
 from ...core.operation import Json
+from ...fuzzer.cases import CaseMaker
+from ...fuzzer.cases.layout import name_at
 from ...fuzzer.graph import Effect, Graph, Node
 from ...fuzzer.graph.routes import names_an_id
 from ...fuzzer.graph.words import KEY_WORDS, plain, words
-from .draft import Binding, Draft
-from .keys import NEW_KEYS, key_names
-from .plausibility import implausible, may_vanish, nameable
+from ...fuzzer.values import flatten
+from ...fuzzer.values.shapes import members
+from .census import Census
+from .draft import Binding, Draft, Pick, Resource, UnsentError, same
+from .evidence import Evidence
+from .keys import at_top, collection_of, key_names
+from .overlap import check_action, check_flags, check_upsert, sent_values
+from .plausibility import implausible, is_wide, may_vanish, nameable, unguessable
+from .references import References
+from .rows import field_name, folded
 from .serials import Serials
-from .skips import could_sweep
-
-_WRAPPERS = frozenset({"data", "attribute", "metadata"})
 
 
 class Guard:
-    def __init__(self, graph: Graph, serials: Serials, identity: Collection[str]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        maker: CaseMaker,
+        serials: Serials,
+        census: Census,
+        identity: Collection[str],
+        allowed: Collection[str],
+    ) -> None:
         self.graph = graph
         self.serials = serials
         self.identity = identity
         self.enabled = True
-        # For a create that answers with, or overwrites, a row of the same name: the names' spots.
-        self.upserts: dict[str, Collection[Spot]] = {}
+        self.evidence = Evidence()
+        self.references = References(graph, maker, self.evidence, allowed)
+        self.numbered: set[str] = set()  # kinds whose keys have been seen to be numbers
+        self._maker = maker
+        self._census = census
 
-    def objection(
-        self,
-        draft: Draft,
-        binding: Binding,
-        pinned: Collection[Spot],
-        listed: Callable[[Spot], bool],
-    ) -> str:
-        """A value that the schema lists is a setting, whatever its name."""
+    def check(self, draft: Draft, binding: Binding, pinned: Collection[Spot]) -> None:
+        """Raises UnsentError, with the spots to blame if other values there would do."""
         node = draft.node
         if not self.enabled or not node.writes:
-            return ""
-        for spot in self.graph.required_needs(node) if could_sweep(node) else ():
-            altered = binding.inputs.damage or not _documented_type(node, binding.inputs)
-            if not is_key(binding.inputs.get(spot)) or (spot[0] == "body" and altered):
-                return f"without a value for {spot_name(spot)} it could act on every resource"
+            return
+        if node.endpoint in self.evidence.settings:
+            if binding.inputs != self.evidence.settings[node.endpoint]:
+                raise UnsentError("it is a setting, which is sent only with its present values")
+            return
+        self._check_anchors(node, binding.inputs, pinned)
         for spot, value in binding.inputs.walk():
-            if spot in pinned and (spot[0] != "path" or node.effect is Effect.CREATE):
-                continue
-            if self._is_own_name(spot, value):
-                return f"{spot_name(spot)} would name the run's own account"
-            if self._chosen_key(node, spot) and not nameable(value):
-                return f"nothing could delete a resource with that {spot_name(spot)}"
-            doubtful = self.is_id(node, spot) and not self._harmless(draft, binding, spot, value)
-            if doubtful and not (listed(spot) and not self._aims(node, spot)):
-                return f"{spot_name(spot)} could name a resource that this run did not create"
-        return ""
+            if spot not in pinned or (spot[0] == "path" and node.effect is not Effect.CREATE):
+                self._check_value(draft, binding, spot, value)
+        if node.effect is not Effect.DELETE:
+            self._check_overlap(draft, binding, pinned)
 
-    def _aims(self, node: Node, spot: Spot) -> bool:
-        """Whether it is the key of the very thing that a PUT, PATCH or DELETE changes."""
-        return spot[0] == "path" and spot[1] in node.keys
+    def may_refer(
+        self, draft: Draft, spot: Spot, row: Resource | None, picks: Collection[Pick] = ()
+    ) -> bool:
+        """Whether a request may name somebody else's row here. `picks` are its path's."""
+        if not self.enabled or not draft.node.writes:
+            return True
+        return not self.references.refusal(draft, spot, row, _own(picks))
+
+    def chosen_keys(self, draft: Draft, binding: Binding) -> Iterator[Spot]:
+        """Where a write gives a row its key. Such a key must be seen to be free."""
+        for spot, value in binding.inputs.walk():
+            if is_key(value) and spot not in binding.picks and spot not in binding.inherited:
+                yield from [spot] if self._chooses_key(draft.node, spot) else ()
+
+    def takes_numbers(self, node: Node, inputs: Inputs, spot: Spot) -> bool:
+        if self._maker.of(node.operation).schema_at(inputs, spot).get("type") == "integer":
+            return True
+        need = self.graph.need_at(node, spot)
+        if need is None or not (spot[0] == "path" or names_an_id(need.name)):
+            return False
+        listed = [key for rows in self._census.of(need.kinds[:1]) for key in rows.keys]
+        by_id = names_an_id(need.name) and bool(listed) and all(map(str.isdecimal, listed))
+        return by_id or (need.kinds[0] in self.numbered and not node.chooses_key)
+
+    def _check_anchors(self, node: Node, inputs: Inputs, pinned: Collection[Spot]) -> None:
+        """A write that is not aimed at one row may act on all."""
+        if node.endpoint not in self.evidence.anchors:
+            if not has_path_id(node, pinned):
+                raise UnsentError("set-up ended before it was known what this write changes")
+            return
+        for spot in self.evidence.anchors[node.endpoint]:
+            altered = inputs.damage or not _documented_type(node, inputs)
+            if not is_key(inputs.get(spot)) or (spot[0] == "body" and altered):
+                why = f"without a value for {spot_name(spot)} it could act on every resource"
+                raise UnsentError(why, (spot,))
+
+    def _check_value(self, draft: Draft, binding: Binding, spot: Spot, value: Json) -> None:
+        node, name = draft.node, spot_name(spot)
+        if self._is_own_name(spot, value):
+            raise UnsentError(f"{name} would name the run's own account", (spot,))
+        if self._chooses_key(node, spot):
+            if not nameable(value):
+                raise UnsentError(f"nothing could delete a resource with that {name}", (spot,))
+            free = spot in binding.absent or spot in binding.picks or spot in binding.inherited
+            if is_key(value) and not free:
+                raise UnsentError(f"{name} was not seen to be free", (spot,))
+        if self.references.is_id(node, binding.inputs, spot):
+            if self._is_option(node, binding.inputs, spot) or self._harmless(draft, binding, spot):
+                return
+        elif not self._names_listed_row(node, spot, value) or spot in binding.picks:
+            return
+        pick, path = binding.picks.get(spot), _path_picks(binding)
+        known = self.graph.need_at(node, spot, loosely=True) is not None
+        why = "the run has not made that row"
+        if (pick and not pick.proved) or (not pick and not known and spot[0] != "path"):
+            row = pick.resource if pick and pick.sure else None
+            why = self.references.refusal(draft, spot, row, _own(path))
+        if why:
+            raise UnsentError(f"{name} could name an existing row, and {why}", (spot,))
+
+    def _is_option(self, node: Node, inputs: Inputs, spot: Spot) -> bool:
+        """A value that the schema lists names no row, unless it is what the request changes."""
+        listed = members(self._maker.of(node.operation).schema_at(inputs, spot)) or ()
+        aims = spot[0] == "path" and spot[1] in node.keys
+        return not aims and any(same(inputs.get(spot), member) for member in listed)
 
     def _is_own_name(self, spot: Spot, value: Json) -> bool:
-        named = spot[0] == "path" or set(words(_name(spot))[-1:]) & (KEY_WORDS | {"email", "user"})
+        last = set(words(name_at(spot))[-1:])
+        named = spot[0] == "path" or last & (KEY_WORDS | {"email", "user"})
         return bool(named) and isinstance(value, str) and len(value) > 2 and value in self.identity
 
-    def _chosen_key(self, node: Node, spot: Spot) -> bool:
+    def _chooses_key(self, node: Node, spot: Spot) -> bool:
         """A value that the client gives and that clean-up will have to put in a path."""
-        if node.chooses_key and spot[0] == "path":
-            return spot[1] in node.keys
+        if spot[0] == "path":
+            return node.chooses_key and len(spot) == 2 and spot[1] in node.keys
         kind = self.graph.kinds.get(node.makes or node.subject or "")
         if kind is None or not kind.deleters or not at_top(self.graph, node, spot):
             return False
-        deleter = self.graph.nodes[kind.deleters[0]]
-        by_id = all(names_an_id(name) or "id" in words(name) for name in deleter.keys)
-        return plain(_name(spot)) in ({"id"} if by_id else key_names(self.graph, kind.id))
-
-    def is_id(self, node: Node, spot: Spot) -> bool:
-        if spot[0] == "path":
-            return spot[1] in node.path_needs and len(spot) == 2
-        name, top = _name(spot), at_top(self.graph, node, spot)
-        if spot[0] not in ("body", "query") or not name:
+        if node.effect is Effect.DELETE or isinstance(spot[-1], int):
             return False
-        if top and node.path_needs and plain(name) in NEW_KEYS:
-            return True
-        if self.graph.need_at(node, spot) or spot in self.upserts.get(node.endpoint, ()):
-            return True
-        if node.effect is Effect.CREATE:
-            noun = "".join(self.graph.kinds[str(node.makes)].noun)
-            return top and plain(name) in ("id", f"{noun}id")
-        if node.effect is Effect.UPDATE and node.path_needs:
-            return top and plain(name) in {"id", *key_names(self.graph, node.subject)}
-        last = set(words(name)[-1:])
-        named = top and not node.path_needs and node.context is not None and last & KEY_WORDS
-        acts = node.effect is not Effect.UPDATE or node.context is not None
-        return acts and bool(names_an_id(name) or named or spot in self.graph.required_needs(node))
+        proved = [self.evidence.keys[name] for name in kind.makers if name in self.evidence.keys]
+        deleter = self.graph.nodes[kind.deleters[0]]
+        by_id = all("id" in words(name) or names_an_id(name) for name in deleter.keys)
+        names = {"id"} if by_id else key_names(self.graph, kind.id)
+        name = plain(name_at(spot))
+        return name in names and (name == "id" or not proved or any(name in k for k in proved))
 
-    def _harmless(self, draft: Draft, binding: Binding, spot: Spot, value: Json) -> bool:
-        node, pick = draft.node, binding.picks.get(spot)
-        if spot in binding.inherited or (spot in draft.uniques and _is_wide(draft, spot)):
+    def _harmless(self, draft: Draft, binding: Binding, spot: Spot) -> bool:
+        """Whether an ID is the run's own, or names no row at all."""
+        node, inputs, pick = draft.node, binding.inputs, binding.picks.get(spot)
+        value = inputs.get(spot)
+        if spot in binding.inherited or spot in binding.absent:
             return True
-        if pick and pick.resource.own and (pick.sure or self.serials.marks(value)):
-            return spot[0] != "path" or nameable(value)
-        if pick and self.may_refer(draft, spot):
-            return True
+        if pick and pick.proved and (pick.sure or unguessable(self.serials, value)):
+            return spot[0] != "path" or (nameable(value) and self.same_table(draft, spot, pick))
         if isinstance(value, dict | list) and spot[0] == "body":  # its contents are judged in turn
             return not any(str(key).startswith("$") for key in value if isinstance(value, dict))
         if spot[0] == "path" and may_vanish(value):
             return False
-        return implausible(self.serials, value, _is_typed(node, spot))
-
-    def may_refer(self, draft: Draft, spot: Spot) -> bool:
-        """Whether a write may name somebody else's resource here, since it will not change it."""
-        node = draft.node
-        if not self.enabled or not node.writes:
+        numbers = self.takes_numbers(node, inputs, spot)
+        wide = spot in draft.uniques and is_wide(draft.uniques[spot])
+        if wide and (not numbers or str(value).isdecimal()):
             return True
-        if spot[0] == "path":  # a new child that can be deleted again
-            creates = node.effect is Effect.CREATE or (
-                node.chooses_key and spot[1] not in node.keys
-            )
-            return creates and bool(self.graph.kinds[str(node.makes)].deleters)
-        need = draft.refs.get(spot)
-        own_kind = need is not None and node.context in need.kinds and not need.role
-        return node.effect in (Effect.CREATE, Effect.UPDATE) and not own_kind
+        schema = self._maker.of(node.operation).schema_at(inputs, spot)
+        uuids = schema.get("format") == "uuid"
+        return implausible(self.serials, value, numbers=numbers, uuids=uuids) and not any(
+            folded(value) in rows.keys for rows in self._census.of()
+        )
+
+    def same_table(self, draft: Draft, spot: Spot, pick: Pick) -> bool:
+        """Whether this path takes the keys of that kind. `/archive/items/7` may not be item 7."""
+        need, kind = draft.refs[spot], pick.resource.kind
+        collection = collection_of(need)
+        if collection == kind or need.pointer or unguessable(self.serials, pick.value):
+            return True
+        noun, there = self.graph.kinds[kind].noun, self.graph.kinds[collection].noun
+        if noun != there and kind in self.graph.named_kinds(need.name, draft.node.operation.path):
+            return True  # as in `/carts/{user_id}`
+        return self.evidence.aliases.get((kind, collection), False)
+
+    def _names_listed_row(self, node: Node, spot: Spot, value: Json) -> bool:
+        """For a field that is not named like an ID: whether it holds an existing row's key."""
+        if spot[0] not in ("body", "query") or not is_key(value):
+            return False
+        if type(value) is int:  # `players: [1, 2]`
+            in_list = isinstance(spot[-1], int)
+            return in_list and any(str(value) in rows.keys for rows in self._census.of())
+        need = self.graph.need_at(node, spot, loosely=True)
+        return need is not None and any(
+            folded(value) in rows.keys or any(rows.holders(name, value) for name in KEY_WORDS)
+            for rows in self._census.of(need.kinds)
+        )
+
+    def _check_overlap(self, draft: Draft, binding: Binding, pinned: Collection[Spot]) -> None:
+        node, inputs = draft.node, binding.inputs
+        kind = self.graph.kinds.get(node.makes or node.subject or node.context or "")
+        every = list(sent_values(inputs, kind.noun if kind else ()))
+        sent = [(name, spot, value) for name, spot, value in every if spot not in pinned]
+        schema_at = partial(self._maker.of(node.operation).schema_at, inputs)
+        check_flags(sent, binding.existing, schema_at)
+        if not node.makes:
+            check_action(node, binding.existing)
+            return
+        if node.chooses_key:  # the key in the path says which row it is
+            return
+        inserts = self.evidence.inserts.get(node.endpoint, ())
+        own = {field_name(spot[1:]) for spot, pick in binding.picks.items() if pick.proved}
+        check_upsert([s for s in sent if s[0] not in own], binding.existing, inserts, schema_at)
+        fields = self.evidence.found_by_mark.get(node.endpoint)
+        if fields and not any(name in fields and self.serials.marks(v) for name, _, v in every):
+            raise UnsentError("nothing could find the new row again, to delete it")
 
 
-def at_top(graph: Graph, node: Node, spot: Spot) -> bool:
-    """Whether a spot is a field of the resource itself, under any wrapper."""
-    kind = graph.kinds.get(node.makes or node.subject or node.context or "")
-    wrappers = _WRAPPERS | {"".join(kind.noun) if kind else ""}
-    names = [key for key in spot[1:] if isinstance(key, str)]
-    return spot[0] in ("body", "query") and all(plain(name) in wrappers for name in names[:-1])
+def has_path_id(node: Node, pinned: Collection[Spot]) -> bool:
+    """Whether its path holds an ID that the run fills in, and not just options or pinned values."""
+    for parameter in node.operation.parameters:
+        if parameter.location == "path" and parameter.name in node.path_needs:
+            listed = members(flatten(parameter.schema, node.operation.defs)) is not None
+            if not listed and ("path", parameter.name) not in pinned:
+                return True
+    return False
 
 
 def _documented_type(node: Node, inputs: Inputs) -> bool:
     return any(body.media_type == inputs.media_type for body in node.operation.bodies)
 
 
-def _name(spot: Spot) -> str:
-    return next((key for key in reversed(spot[1:]) if isinstance(key, str)), "")
+def _path_picks(binding: Binding) -> list[Pick]:
+    return [pick for spot, pick in binding.picks.items() if spot[0] == "path"]
 
 
-def _is_wide(draft: Draft, spot: Spot) -> bool:
-    unique = draft.uniques[spot]
-    return unique.low >= 10**8 if unique.style == "integer" else unique.width >= 8
-
-
-def _is_typed(node: Node, spot: Spot) -> bool:
-    schemas = (p.schema for p in node.operation.parameters if (p.location, p.name) == spot[:2])
-    return any(
-        isinstance(s, dict) and (s.get("type") == "integer" or s.get("format") == "uuid")
-        for s in schemas
-    ) or (spot[0] == "body" and names_an_id(_name(spot)) and node.effect is Effect.CREATE)
+def _own(picks: Collection[Pick]) -> list[Resource]:
+    return [pick.resource for pick in picks if pick.proved]

@@ -7,6 +7,7 @@ from ...core.case import Inputs, Spot
 from ...core.errors import UsageError
 from ...core.operation import Api, Json, Operation
 from ...core.options import Options
+from ...core.secret_shapes import is_secret_name
 from ...fuzzer.graph import Effect, Graph, Node
 
 
@@ -63,3 +64,12 @@ def _leaves(value: Json, spot: Spot) -> Iterator[tuple[Spot, Json]]:
             yield from _leaves(child, (*spot, key))
     else:
         yield spot, value
+
+
+def pinned_secrets(options: Options) -> list[str]:
+    tables = [options.values]
+    for settings in options.endpoints.values():
+        tables += [settings.params, settings.body if isinstance(settings.body, dict) else {}]
+    return [
+        v for t in tables for name, v in t.items() if isinstance(v, str) and is_secret_name(name)
+    ]

@@ -5,37 +5,60 @@ import re
 
 from ...core.capture import is_key
 from ...core.operation import Json
+from ...core.unique import Unique
 from .serials import Serials
 
+FAR_NUMBER = 1_234_567_891  # no sequence gets here, and no narrower type makes it small
+
+_NEAR = 10**8  # a sequence may have got this far
 _ALIASES = frozenset("me self my all any current default latest last first root true".split())
 # With these, one value can name several resources, or another one.
 _SPREADS = re.compile(r"""[,/\\'";|*%]|\s(?i:or)\s|\.\.""")
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 _LEADING_NUMBER = re.compile(r"\s*[+-]?\d{1,400}")
+_RANDOM = re.compile(r"\d{10,}|(?=(?:\D*\d){3})(?=.*[A-Za-z])[\w-]{16,}", re.ASCII)
+_LONGER_THAN_ANY_NAME = 80
 
 
-def implausible(serials: Serials, value: Json, typed: bool = False) -> bool:
-    """`typed` says that real keys are numbers or UUIDs, so that no plain word is one."""
-    if isinstance(value, bool | dict):
+def implausible(serials: Serials, value: Json, *, numbers: bool, uuids: bool = False) -> bool:
+    """`numbers` and `uuids` say what real keys are known to be."""
+    if isinstance(value, dict):
         return not value
     if isinstance(value, list):
-        return all(implausible(serials, item, typed) for item in value)
+        return all(implausible(serials, item, numbers=numbers, uuids=uuids) for item in value)
+    if isinstance(value, bool):
+        return not value and not numbers
     if isinstance(value, float):  # JavaScript's parseInt reads 1e308 as 1
-        return not math.isfinite(value) or ("e" not in repr(value) and _far(int(value)))
+        return math.isfinite(value) and "e" not in repr(value) and _far(int(value))
     if isinstance(value, int):
         return _far(value)
     if value is None or value == "":
         return True
     if _SPREADS.search(value):
         return False
-    if serials.marks(value) and not (typed and _LEADING_NUMBER.fullmatch(value[:3])):
+    number = _LEADING_NUMBER.match(value)  # many servers read "1abc" as 1, and "abc" as 0
+    if numbers:
+        return number is not None and _far(int(number[0]))
+    if serials.marks(value):
         return True
     if _UUID.search(value):
-        return serials.marks(value)
-    if number := _LEADING_NUMBER.match(value):  # many servers read "1abc" as 1
+        return False
+    if number:
         return _far(int(number[0]))
     word = "".join(filter(str.isalnum, value)).lower()
-    return len(word) >= 80 or (typed and word not in _ALIASES and not word[:1].isdigit())
+    return len(word) >= _LONGER_THAN_ANY_NAME or (uuids and word not in _ALIASES)
+
+
+def is_wide(unique: Unique) -> bool:
+    """Whether its values are too many for an existing row to hold one by chance."""
+    if unique.style == "integer":
+        return _far(unique.low) and _far(unique.low + unique.span - 1) and unique.span > _NEAR
+    return unique.width >= 8
+
+
+def unguessable(serials: Serials, value: Json) -> bool:
+    """Whether a key can name no other row: not in another table, and not once it is free again."""
+    return serials.marks(value) or bool(_RANDOM.fullmatch(str(value)))
 
 
 def may_vanish(value: Json) -> bool:
@@ -56,5 +79,8 @@ def nameable(value: Json) -> bool:
 
 
 def _far(number: int) -> bool:
-    """Far from any sequence, also after a server cuts it to 32 bits."""
-    return not (-1 <= number < 10**9 or 0 < number % 2**32 < 10**6)
+    """Far from any sequence, also after a server drops its sign, rounds it or cuts it short."""
+    if abs(number) >= 10**21:  # JavaScript prints it as 1e+21, and then reads that as 1
+        return False
+    readings = (number, -number, int(float(number)), -int(float(number)))
+    return all(_NEAR <= reading % 2**31 <= 2**31 - _NEAR for reading in readings)

@@ -10,10 +10,14 @@ from ...core.case import ABSENT, Inputs, Spot
 from ...fuzzer.graph import Need, Node
 from ...fuzzer.graph.words import KEY_WORDS, words
 from ...fuzzer.hints import Repair, gist, repairs
-from .agent import Agent, counts_as_reached
+from ...fuzzer.values.shapes import members
+from .agent import Agent
 from .draft import Attempt, Draft, Resource, UnsentError
+from .plausibility import is_wide
+from .success import counts_as_reached
 
 _FINAL = frozenset({0, 405, 429, 501, 502, 503, 504})  # no other input would help
+_MOST_OBJECTIONS = 120  # they cost no request
 _PROGRESS = {415: 0, 406: 0, 401: 0, 400: 1, 422: 1, 403: 2, 404: 2, 409: 3}
 
 
@@ -25,7 +29,6 @@ class Search:
         self.objection = ""  # why nothing could be sent, if nothing could
         self._tried: set[str] = set()
         self._queue: list[tuple[float, int, Draft, tuple[Spot, ...]]] = []
-        self._jumped = False
         self._order = count(0, -1)
 
     @property
@@ -35,7 +38,7 @@ class Search:
     async def run(self, tries: int, extra: Draft | None = None) -> Attempt | None:
         """Starts again from the beginning and from its best so far, since the world has moved."""
         gists: set[tuple[int, str]] = set()
-        self._queue, stale = [], 0
+        self._queue, stale, steers = [], 0, _MOST_OBJECTIONS
         again = [self.best.draft] if self.best else []
         for index, draft in enumerate([*filter(None, [extra]), *again, *self._starts()]):
             self._push(draft, index * 2.5, again=index < 2)
@@ -48,8 +51,11 @@ class Search:
                 attempt = await self.agent.attempt(draft)
             except UnsentError as error:
                 self.objection = self.objection or str(error)
-                continue
-            if counts_as_reached(attempt.exchange):
+                if steers := steers - 1:
+                    self._steer(draft, error.spots, cost)
+                    continue
+                break
+            if counts_as_reached(attempt):
                 return attempt
             tries, stale = tries - 1, stale + 1
             said = (attempt.exchange.status, gist(attempt.exchange, attempt.binding.inputs))
@@ -63,8 +69,13 @@ class Search:
 
     def _starts(self) -> Iterator[Draft]:
         agent, node = self.agent, self.node
-        for inputs in self.cases.starts():
+        if node.endpoint in agent.settings:
+            yield agent.settings[node.endpoint]
+            return
+        for index, inputs in enumerate(self.cases.starts()):
             draft = agent.drafter.first(node, inputs)
+            if node.makes and not node.chooses_key and index < 2:
+                yield from self._marked(draft)
             new = agent.drafter.creating(draft) if node.chooses_key else None
             if new is None:
                 yield draft
@@ -75,6 +86,47 @@ class Search:
             yield from (
                 (draft, new) if agent.creating.keys() & agent.graph.key_makers(node) else (new,)
             )
+
+    def _marked(self, draft: Draft) -> Iterator[Draft]:
+        """Forms of a create whose row can be known again, and can be no existing row."""
+        agent = self.agent
+        marked = agent.drafter.marked(draft, throughout=False)
+        lists = agent.census.of([str(self.node.makes)])
+        unseen = not self.node.path_needs and not any(rows.complete for rows in lists)
+        if unseen and (unique := agent.drafter.marked(marked or draft, throughout=True)):
+            yield unique
+        if marked:
+            yield marked
+
+    def _steer(self, draft: Draft, spots: tuple[Spot, ...], cost: float) -> None:
+        """Tries other values where the guard objected."""
+        for spot in spots[:3]:
+            for index, other in enumerate(self._alternatives(draft, spot)):
+                self._push(other, cost + 0.01 * (1 + index), (spot,))
+
+    def _alternatives(self, draft: Draft, spot: Spot) -> Iterator[Draft]:
+        inputs, cases, world = draft.inputs, self.cases, self.agent.world
+        if inputs.get(spot) is ABSENT:
+            yield self._grown(draft, inputs.with_value(spot, cases.value_for(inputs, spot)))
+            return
+        levels = [spot[:size] for size in range(len(spot), 1, -1)]
+        if optional := next((at for at in levels if not cases.required(inputs, at)), None):
+            yield draft.with_inputs(inputs.without(optional))
+        if spot in draft.refs:
+            others = [row for kind in draft.refs[spot].kinds for row in world.usable(kind)]
+            yield from (replace(draft, homes={**draft.homes, spot: row}) for row in others[:6])
+            return
+        if spot in draft.uniques:  # its next value may be free
+            self._tried.discard(_key(draft))
+            yield draft
+            return
+        value, listed = inputs.get(spot), members(cases.schema_at(inputs, spot))
+        if listed is None and not isinstance(value, bool):
+            yield from filter(None, [self.agent.drafter.made_unique(draft, (spot,))])
+        variants = (cases.value_for(inputs, spot, variant) for variant in range(1, 5))
+        for other in [False] if value is True else listed[:30] if listed else variants:
+            if other is not ABSENT and other != value:
+                yield draft.with_inputs(inputs.with_value(spot, other))
 
     def _push(
         self, draft: Draft, cost: float, spots: tuple[Spot, ...] = (), again: bool = False
@@ -87,6 +139,11 @@ class Search:
         self, attempt: Attempt, cost: float, changed: tuple[Spot, ...], first: bool
     ) -> None:
         draft, exchange = attempt.draft, attempt.exchange
+        if self.node.endpoint in self.agent.settings:
+            self.agent.closest[self.node.endpoint] = attempt
+            for other in filter(None, [self.agent.narrow_setting(self.node.endpoint)]):
+                self._push(other, cost)
+            return
         fixes = repairs(self.cases, attempt.binding.inputs, exchange)
         # A complaint about the very value that was just changed is a step sideways.
         sideways = bool(fixes) and bool(changed) and set(fixes[0].spots) <= set(changed)
@@ -105,17 +162,9 @@ class Search:
         if exchange.status in (403, 404, 409, 410) or exchange.status >= 500 or not fixes:
             for index, other in enumerate(islice(self._rebound(attempt), 12)):
                 self._push(other, floor + 1.5 + index * 0.8)
-        if exchange.status >= 500 and draft.uniques and self._jumps():
-            self._push(draft, floor, again=True)  # a duplicate of an earlier run's, perhaps
         if exchange.status != 401 and (first or not (back or sideways)):
             for index, (spot, inputs) in enumerate(islice(self._blind(attempt), 60)):
                 self._push(self._grown(settled, inputs, spot), floor + 4 + index * 0.5, (spot,))
-
-    def _jumps(self) -> bool:
-        """Once, in case an earlier run with this seed left the same unique values behind."""
-        self.agent.world.serials.jump()
-        first, self._jumped = not self._jumped, True
-        return first
 
     def _grown(self, draft: Draft, inputs: Inputs, changed: Spot = ()) -> Draft:
         kept = changed if draft.inputs.get(changed or ("body",)) is not ABSENT else ()
@@ -128,9 +177,11 @@ class Search:
     def _repaired(self, draft: Draft, fix: Repair) -> Iterator[Draft]:
         agent = self.agent
         if fix.kind == "change":
+            added = {spot for spot in fix.spots if draft.inputs.get(spot) is ABSENT}
+            draft = replace(draft, demanded=draft.demanded | added)
             yield self._grown(draft, fix.inputs, fix.spots[0] if len(fix.spots) == 1 else ())
         elif fix.kind == "taken":
-            if draft.uniques and self._jumps():
+            if not all(map(is_wide, draft.uniques.values())):  # the next value may be free
                 self._tried.discard(_key(draft))
                 yield draft
             yield from filter(None, [agent.drafter.made_unique(draft, fix.spots)])
@@ -181,13 +232,13 @@ class Search:
             yield from (row[index] for row in options if index < len(row))
 
     def _others(self, need: Need, used: Resource, draft: Draft, spot: Spot) -> list[Resource]:
-        foreign = self.agent.drafter.guard.may_refer(draft, spot)
+        may_refer = self.agent.drafter.guard.may_refer
         found = []
         for kind in need.kinds:
             usable = [r for r in self.agent.world.usable(kind) if r is not used]
             # One that other requests have changed is likelier to be in the state that is needed.
             own = sorted((r for r in usable if r.own), key=lambda r: -len(r.writes) - len(r.fields))
-            found += own[:3] + [r for r in usable if not r.own and foreign][:2]
+            found += own[:3] + [r for r in usable if not r.own and may_refer(draft, spot, r)][:2]
         return found
 
     def _blind(self, attempt: Attempt) -> Iterator[tuple[Spot, Inputs]]:

@@ -1,59 +1,63 @@
 """Serial numbers for unique values, and telling a value of this run's from anybody else's."""
 
-import random
 import re
-import zlib
-from collections import Counter
+import secrets
+from collections.abc import Callable
 
 from ...core.operation import Json
 from ...core.unique import Unique
 
-# Each endpoint counts in a lane of its own, so that the order of sending changes no value.
-# The timed phase has the last lane, which has no end.
-_LANES, _LANE = 4096, 1_000_003
-_MARK = re.compile(r"(?=([0-9a-f]{10}))")
+_FIRST_SPAN = 2**16
+# Only the spellings that no hash or UUID of a server's could have by chance.
+_IN_LETTERS = re.compile(r"(?=([a-kmnp-r]{10}))")
+_IN_UUID = re.compile(r"7ab1-?4c0d-?9e57-?([0-9a-f]{12})")
 _FROM_LETTERS = str.maketrans("ghijkmnpqr", "0123456789")
+_SEARCHED = 300  # characters of a value
 
 
 class Serials:
-    """Seeded, so that a seed repeats its requests, until that collides with an earlier run's."""
+    """A range that is this run's alone. It does not follow the seed: two runs with one seed, on
+    one server, would take each other's rows for their own."""
 
-    def __init__(self, seed: int) -> None:
-        self._bases = [_base(random.Random(seed))]
-        self._used: Counter[int] = Counter()
+    def __init__(self, base: int | None = None, span: int = _FIRST_SPAN) -> None:
+        # From here, the first hex digit is a letter, which no server reads as a number.
+        self.base = 0xA * 16**9 + secrets.randbelow(5 * 16**9) if base is None else base
+        self.span = span  # every serial that has been or may now be handed out is within it
+        self.on_growth: Callable[[], None] = lambda: None
+        self._used = 0
 
-    def next(self, endpoint: str) -> int:
-        lane = zlib.crc32(endpoint.encode(errors="replace")) % _LANES
-        self._used[lane] += 1
-        return self._bases[-1] + lane * _LANE + self._used[lane]
+    def next(self) -> int:
+        self.reserve(1)
+        self._used += 1
+        return self.base + self._used - 1
 
     @property
-    def first_timed(self) -> int:
-        return self._bases[-1] + _LANES * _LANE + self._used[_LANES]
+    def first_unused(self) -> int:
+        return self.base + self._used
 
-    def spend_timed(self, count: int) -> None:
-        self._used[_LANES] += count
+    def reserve(self, count: int) -> None:
+        """Widens the range, before that many serials are used."""
+        if self._used + count > self.span:
+            self.span = max(2 * self.span, self._used + count)
+            self.on_growth()
 
-    def jump(self) -> None:
-        """Leaves the seeded range for a random one."""
-        if len(self._bases) == 1:
-            self._bases.append(_base(random.SystemRandom()))
+    def spend(self, count: int) -> None:
+        """For serials that the timed phase used."""
+        self.reserve(count)
+        self._used += count
 
     def token(self) -> str:
-        return str(Unique("lower").value(self.next("")))
+        return str(Unique("lower").value(self.next()))
+
+    def mark_in(self, value: Json) -> str:
+        """The part of a string that spells a serial of this run's, in lower case, or nothing."""
+        if not isinstance(value, str):
+            return ""
+        text = value[:_SEARCHED].lower()
+        for mark in (*_IN_LETTERS.findall(text), *_IN_UUID.findall(text)):
+            if 0 <= int(mark.translate(_FROM_LETTERS), 16) - self.base < self.span:
+                return str(mark)
+        return ""
 
     def marks(self, value: Json) -> bool:
-        """Whether a string holds a serial that this run has handed out."""
-        if not isinstance(value, str):
-            return False
-        for text in _MARK.findall(value[:300].lower().translate(_FROM_LETTERS)):
-            for offset in (int(text, 16) - base for base in self._bases):
-                lane = min(offset // _LANE, _LANES)
-                if lane in self._used and offset - lane * _LANE <= self._used[lane]:
-                    return True
-        return False
-
-
-def _base(rng: random.Random) -> int:
-    # From here, the first hex digit is a letter, which no server reads as a number.
-    return rng.randrange(0xA * 16**9, 0xF * 16**9)
+        return bool(self.mark_in(value))

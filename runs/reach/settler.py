@@ -1,20 +1,29 @@
 """What follows an endpoint's first success: does it work again, and what did it make?"""
 
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 
+from ...core.run import Change
 from ...fuzzer.graph import Effect
 from ...fuzzer.graph.words import plain
 from .agent import Agent
-from .draft import Attempt, Draft, Resource
-from .guard import at_top
-from .keys import key_names, new_key_spot, primary_key, target_of, target_spot
-from .twins import find_twin
+from .draft import Attempt, Draft, Resource, UnsentError
+from .keys import at_top, key_names, new_key_spot, target_of, target_spot
+from .skips import LIFT, grants_access, may_upsert
+
+_REFUSED_AS_A_DUPLICATE = (400, 409, 422, 500)
+_NEVER_DELETES = (401, 403, 405, 501)
 
 
 class Settler:
-    def __init__(self, agent: Agent) -> None:
+    """`changes` reads the existing rows of some kinds again, and says what differs."""
+
+    def __init__(
+        self, agent: Agent, changes: Callable[[Collection[str]], Awaitable[list[Change]]]
+    ) -> None:
         self.agent = agent
         self.refuses_duplicates: set[str] = set()
+        self._changes = changes
 
     async def settle(self, attempt: Attempt) -> None:
         """Keeps a request that worked, and finds out whether it works again."""
@@ -25,18 +34,22 @@ class Settler:
         agent.working[node.endpoint] = draft
         if not attempt.succeeded and not node.makes:
             return
+        made = agent.creates.latest.get(node.endpoint) if node.makes else None
         if not node.writes:
             self._learn_from_read(attempt)
-        elif node.makes and (made := self._made_by(attempt)):
-            agent.world.roles.setdefault((node.makes, ""), made)
-            await self._settle_maker(attempt, draft)
+        elif node.endpoint in agent.settings:
+            await self._stop_if_changed(node.endpoint, agent.watched_for.get(node.endpoint, ()))
+        elif made and made.source is attempt and made.verdict in ("own", "waiting", "old"):
+            await self._settle_maker(made, draft)
+        elif made and made.source is attempt and not await self._can_be_undone(made):
+            return
         elif new_key_spot(draft) and (target := target_of(attempt)) and target.retired:  # renamed
             agent.working[node.endpoint] = replace(draft, one_shot=True, homes={})
-        elif node.effect is not Effect.DELETE and attempt.exchange.latency_ms < 1000:
+        elif node.effect is Effect.DELETE:
+            for kind in (k for k in agent.graph.kinds.values() if node.endpoint in k.deleters):
+                agent.undo.refresh(kind.id)
+        elif attempt.exchange.latency_ms < 1000:
             agent.working[node.endpoint] = await self._repeatable(draft)
-
-    def _made_by(self, attempt: Attempt) -> Resource | None:
-        return next((r for r in reversed(self.agent.world.own) if r.source is attempt), None)
 
     def _learn_from_read(self, attempt: Attempt) -> None:
         agent, node = self.agent, attempt.draft.node
@@ -50,61 +63,119 @@ class Settler:
         if not (pick and node.subject and found):
             return
         need, read = attempt.draft.refs[spot], pick.resource
-        if read.kind in need.kinds and primary_key(found[0].fields) == primary_key(read.fields):
-            agent.world.keys[read.kind, need.name] = pick.field
-            agent.working[node.endpoint] = replace(agent.working[node.endpoint], shifts={})
+        values = {str(held.value) for held in found[0].fields.values()}
+        same_row = found[0].key == read.key or (pick.proved and read.key in values)
+        if read.kind in need.kinds and same_row and (pick.proved or not read.own):
+            agent.world.keys.setdefault((read.kind, need.name), pick.field)
+            if agent.world.keys[read.kind, need.name] == pick.field:
+                agent.working[node.endpoint] = replace(agent.working[node.endpoint], shifts={})
 
-    async def _settle_maker(self, attempt: Attempt, draft: Draft) -> None:
-        agent, node = self.agent, draft.node
+    async def _settle_maker(self, made: Resource, draft: Draft) -> None:
+        agent, node, attempt = self.agent, draft.node, made.source
         # It accepted a name that nothing had, so the name is its own and no reference.
         made_up = tuple(s for s in draft.refs if s[0] != "path" and s not in attempt.binding.picks)
         draft = (agent.drafter.made_unique(draft, made_up) if made_up else None) or draft
-        agent.creating[node.endpoint] = draft
+        if may_upsert(node) and not node.chooses_key:
+            agent.drafter.guard.evidence.upserts[node.endpoint] = tuple(draft.uniques)
+        proved = await self._second_row(made, draft)
+        if proved is None or not await self._can_be_undone(proved):
+            return
+        draft = agent.creating[node.endpoint] = agent.working[node.endpoint]
         if not node.chooses_key:
             draft = await self._with_keys(draft)
         draft = await self._repeatable(draft)
         agent.working[node.endpoint] = agent.creating[node.endpoint] = draft
         if node.chooses_key:
             return
-        first, made = await agent.send(draft)
+        first, again = await agent.send(draft)
         if 400 <= first.exchange.status < 500:  # its resource has been used up by now
-            draft = await self.revive(node.endpoint)
-            first, made = await agent.send(draft)
-        if made and made.source is not first:
-            first, made = await self._past_get_or_create(draft, made)
-            draft = agent.working[node.endpoint]
-        if not made or not made.own or made.source is not first:
-            return
-        if draft.inputs != attempt.binding.inputs or draft.uniques != attempt.draft.uniques:
-            agent.world.roles[made.kind, ""] = made
-        await find_twin(agent, made)
+            first, again = await agent.send(await self.revive(node.endpoint))
+        if again and again.own and again.source is first:
+            agent.world.roles.setdefault((again.kind, ""), again)
+            await self._repeat(again)
+
+    async def _second_row(self, made: Resource, draft: Draft) -> Resource | None:
+        """A row of the run's own, once the create has shown that it makes a new one each time.
+
+        The form of the request that does so becomes the working one.
+        """
+        agent, endpoint = self.agent, draft.node.endpoint
+        agent.working[endpoint] = draft
+        if made.own and (draft.node.chooses_key or agent.world.serials.marks(made.key)):
+            return made
+        forms = [draft] if made.verdict != "old" else []
+        forms += filter(None, [agent.drafter.made_unique(draft, ())])
+        forms += [replace(draft, one_shot=True, homes={})] if draft.refs and forms else []
+        repeats = made.verdict == "old"
+        for form in forms:
+            if form.one_shot:
+                agent.world.release(endpoint)
+            try:
+                attempt, other = await agent.send(form)
+            except UnsentError:
+                continue
+            agent.on_attempt(attempt)
+            if other and other.source is attempt and other.verdict == "waiting":
+                attempt, other = await agent.send(form)
+            if other and other.own and other.source is attempt:
+                agent.working[endpoint] = form
+                if repeats and made.own and not self._is_surely_new(made):
+                    agent.creates.disown(made)
+                return other
+            repeats |= other is not None and (other.source is not attempt or other.verdict == "old")
+        if made.own and (not repeats or self._is_surely_new(made)):
+            return made
+        if made.own:
+            agent.creates.disown(made)
+            agent.proofs.forget(endpoint)
+        if repeats and agent.drafter.guard.enabled:
+            why = "it answers with one row whatever it is sent, and may overwrite it"
+            agent.skip(endpoint, why + LIFT)
+        return None
+
+    def _is_surely_new(self, made: Resource) -> bool:
+        """For a row that its create gave twice: whether the first time did make it."""
+        attempt = made.source
+        tells = 200 in self.agent.creates.statuses[attempt.draft.node.endpoint]
+        return attempt.binding.existing.complete or (attempt.exchange.status == 201 and tells)
+
+    async def _repeat(self, made: Resource) -> None:
+        """The very same create again: is it refused, or does it overwrite?"""
+        agent, first = self.agent, made.source
+        endpoint = first.draft.node.endpoint
         second, again = await agent.send(first.repeated("the same create, sent twice"))
         agent.on_attempt(second)
         if 400 <= second.exchange.status < 500:
-            self.refuses_duplicates.add(node.endpoint)
-        elif again is made or (again and not again.own):
-            agent.drafter.guard.upserts[node.endpoint] = tuple(draft.uniques)
+            self.refuses_duplicates.add(endpoint)
+        if second.exchange.status in _REFUSED_AS_A_DUPLICATE:
+            agent.creates.note_refused_repeat(made)
+        elif again is made or (again and again.verdict == "old"):
+            agent.drafter.guard.evidence.upserts[endpoint] = tuple(first.draft.uniques)
+            return
+        if second.exchange.status in _REFUSED_AS_A_DUPLICATE or (again and again.own):
+            agent.drafter.guard.evidence.upserts.pop(endpoint, None)
 
-    async def _past_get_or_create(
-        self, draft: Draft, old: Resource
-    ) -> tuple[Attempt, Resource | None]:
-        """A create answered with a row that it had given before. Unique values may get new ones."""
-        agent, endpoint = self.agent, draft.node.endpoint
-        if old.source.exchange.status != 201:
-            agent.world.disown(old)  # it may have been there before the run
-            del agent.creating[endpoint]
-        unique = agent.drafter.made_unique(draft, ())
-        attempt, made = await agent.send(unique or draft)
-        shown = (
-            {n: held for n, held in made.fields.items() if held.origin != "sent"} if made else {}
-        )
-        new = attempt.exchange.status == 201 or agent.world.marked(shown)
-        if unique and made and made.own and made.source is attempt and new:
-            agent.working[endpoint] = agent.creating[endpoint] = unique
-            return attempt, made
-        if made and endpoint not in agent.creating:
-            agent.world.disown(made)  # it answers with one row, whatever it is sent
-        return attempt, None
+    async def _can_be_undone(self, made: Resource) -> bool:
+        """A create that names an existing row, or grants access, is deleted at once, to see that
+        it can be, and that the named rows are then as they were. If not, it is sent no more."""
+        agent, node = self.agent, made.source.draft.node
+        picks = made.source.binding.picks
+        named = {pick.resource.kind for pick in picks.values() if pick.resource.verdict == "old"}
+        under_own = any(spot[0] == "path" and pick.proved for spot, pick in picks.items())
+        if not agent.drafter.guard.enabled or under_own or not (named or grants_access(node)):
+            return True
+        deletion = await agent.delete(made) if made.own else None
+        if deletion is None or deletion.exchange.status in _NEVER_DELETES:
+            what = "names an existing row" if named else "grants access"
+            agent.skip(node.endpoint, f"it {what}, and what it made could not be deleted{LIFT}")
+            return False
+        return not made.gone or not await self._stop_if_changed(node.endpoint, named)
+
+    async def _stop_if_changed(self, endpoint: str, kinds: Collection[str]) -> bool:
+        changes = await self._changes(kinds) if kinds else []
+        if changes:
+            self.agent.skip(endpoint, f"its first request changed {changes[0].what}{LIFT}")
+        return bool(changes)
 
     async def revive(self, endpoint: str) -> Draft:
         """For a request that has stopped working: a form of it that works again, if any."""
@@ -122,8 +193,8 @@ class Settler:
             if plain(str(spot[-1])) in wanted and at_top(agent.graph, node, spot):
                 inputs = draft.inputs.with_value(spot, value)
                 grown = agent.drafter.grown(draft, replace(draft.case, inputs=inputs))
-                attempt = await agent.attempt(grown)
-                draft = attempt.settled() if attempt.succeeded else draft
+                attempt = await self._try(grown)
+                draft = attempt.settled() if attempt and attempt.succeeded else draft
         return draft
 
     async def _repeatable(self, draft: Draft) -> Draft:
@@ -133,9 +204,15 @@ class Settler:
         for form in filter(None, forms):
             if form.one_shot:  # its resource has had its one turn
                 self.agent.world.release(draft.node.endpoint)
-            exchange = (await self.agent.attempt(form)).exchange
-            if exchange.ok:
+            attempt = await self._try(form)
+            if attempt and attempt.exchange.ok:
                 return form
-            if exchange.failure:
+            if attempt and attempt.exchange.failure:
                 break
         return draft
+
+    async def _try(self, draft: Draft) -> Attempt | None:
+        try:
+            return await self.agent.attempt(draft)
+        except UnsentError:
+            return None

@@ -1,35 +1,35 @@
-"""The resources that the run has made or seen."""
+"""The resources that the run has made or seen, for requests to use."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ...core.case import Spot, Tier
+from ...core.operation import Json
 from ...fuzzer.graph import Effect, Graph, Need, Node
 from ...fuzzer.graph.entities import CHOSEN, Fields, Held, entities, fields_of, key_fields
-from ...fuzzer.graph.words import KEY_WORDS, Words, words
+from ...fuzzer.graph.words import KEY_WORDS, Words, is_plural, plain, words
 from .draft import Attempt, Pick, Resource
-from .fields import answered_fields, sent_fields
-from .keys import NEW_KEYS, is_name, key_names, primary_key, target_of, target_spot
-from .serials import Serials
+from .fields import sent_fields
+from .keys import NEW_KEYS, is_name, key_names, target_of, target_spot
+from .ledger import Ledger
+from .plausibility import nameable
 
-_SEEN_PER_KIND, _FOREIGN_KEYS = 12, 5000
+_SEEN_PER_KIND = 12
 
 
 class World:
-    def __init__(self, graph: Graph, serials: Serials) -> None:
+    def __init__(self, graph: Graph, ledger: Ledger) -> None:
         self.graph = graph
-        self.serials = serials
-        self.own: dict[Resource, None] = {}  # not yet deleted, oldest first
+        self.serials = ledger.serials
+        self.own: dict[Resource, None] = {}  # proved and not yet deleted, oldest first
         self.roles: dict[tuple[str, str], Resource] = {}  # by kind and by what it is kept for
         self.seen: dict[str, deque[Resource]] = defaultdict(lambda: deque(maxlen=_SEEN_PER_KIND))
-        self.foreign: dict[str, set[str]] = defaultdict(set)  # keys that were there before
         self.keys: dict[tuple[str, str], str] = {}  # the field that a read proved to be the key
-        self.disowned: set[tuple[str, str]] = set()  # old rows that a create answers with
         self.accepted: set[tuple[str, str, str]] = set()  # kind, place and field, in a 2xx's path
         self.says_created: set[str] = set()  # endpoints whose 200 means "already there"
-        self.untracked: Counter[str] = Counter()  # creates whose result has no known key
         self.samples: dict[str, Resource] = {}  # one that each create made, gone or not
+        self._ledger = ledger
         self._by_key: dict[tuple[str, str, str], Resource] = {}
 
     def noun(self, kind: str) -> Words:
@@ -72,148 +72,135 @@ class World:
         return _use(attempt, spot) in self.accepted
 
     def observe(self, attempt: Attempt) -> Resource | None:
-        """Learns from a 2xx answer. Returns the resource that it created, if it did."""
+        """Learns from a 2xx answer. Returns a row that may now be there under another key."""
         node = attempt.draft.node
         if node.effect is not Effect.DELETE and attempt.exchange.body not in (b"[]", b"null"):
             self.accepted.update(filter(None, (_use(attempt, s) for s in attempt.binding.picks)))
-        if not node.writes:
+        if attempt.exchange.status == 201:
+            self.says_created.add(node.endpoint)
+        target, renamed = target_of(attempt), None
+        if target is None or not node.writes:
             return None
-        target = target_of(attempt)
-        if target and node.effect is Effect.DELETE and node.subject:
+        if node.effect is Effect.DELETE and node.subject:
             if target.kind == node.subject or node.endpoint in self._deleters(target):
-                self.forget(target)
-        elif target and node.effect is not Effect.CREATE:
+                self.forget(target, deleted=True)
+        elif node.effect is not Effect.CREATE:
             target.writes.append(attempt)
-            self._follow_rename(target, attempt)
-        if target and attempt.draft.one_shot:
+            renamed = self._renamed(target, attempt)
+        if attempt.draft.one_shot:
             target.retired = True
-        updates = node.chooses_key and target and target.kind == node.makes and not target.gone
-        return self._created(attempt) if node.makes and not updates else None
+        return renamed
 
     def _deleters(self, resource: Resource) -> list[str]:
         return self.graph.kinds[resource.kind].deleters if resource.kind in self.graph.kinds else []
 
-    def forget(self, resource: Resource) -> None:
+    def add(self, resource: Resource) -> Resource:
+        """Takes in a proved resource. Returns the earlier one, if it is the same row."""
+        known = self._by_key.setdefault(_identity(resource), resource)
+        self.own[known] = None
+        draft = resource.source.draft
+        if known is resource and draft.case.tier is Tier.HAPPY and not resource.retired:
+            self.samples[draft.node.endpoint] = resource
+        return known
+
+    def forget(self, resource: Resource, *, deleted: bool = False) -> None:
+        """It is gone, or no longer the run's to delete."""
         resource.gone = True
         self.own.pop(resource, None)
-        self._by_key.pop(self._identity(resource), None)
-
-    def disown(self, resource: Resource) -> None:
-        self.disowned.add((resource.source.draft.node.endpoint, primary_key(resource.fields)))
-        self.forget(resource)
-
-    def knows(self, found: Resource) -> bool:
-        key = primary_key(found.fields)
-        return any(r.kind == found.kind and primary_key(r.fields) == key for r in self.own)
+        if self._by_key.get(_identity(resource)) is resource:
+            del self._by_key[_identity(resource)]
+        if resource.entry:
+            self._ledger.deleted(resource.entry, check=deleted)
 
     def release(self, role: str) -> None:
         """The next request in this role gets a new resource."""
         self.roles = {key: kept for key, kept in self.roles.items() if key[1] != role}
 
-    def _follow_rename(self, target: Resource, attempt: Attempt) -> None:
+    def _renamed(self, target: Resource, attempt: Attempt) -> Resource | None:
         """The server may or may not have taken a new key, so clean-up tries both."""
-        sent = sent_fields(attempt, self.noun(attempt.draft.node.subject or target.kind))
+        node, binding = attempt.draft.node, attempt.binding
+        sent = sent_fields(binding.inputs, self.noun(node.subject or target.kind))
+        names = key_names(self.graph, target.kind) & sent.keys() & target.fields.keys()
         renamed = {
-            name: replace(sent[name], at=())
-            for name in key_names(self.graph, target.kind) & sent.keys() & target.fields.keys()
+            name: sent[name]
+            for name in (names if node.effect is Effect.UPDATE else ())
             if str(sent[name].value) != str(target.fields[name].value)
         }
-        if attempt.draft.node.effect is not Effect.UPDATE:
-            renamed = {}
-        old = attempt.binding.picks[target_spot(attempt.draft.node, attempt.draft.refs)]
+        old = binding.picks[target_spot(node, attempt.draft.refs)]
         for name in sent.keys() & NEW_KEYS if is_name(old) else ():
             same = (n for n, held in target.fields.items() if held.value == old.value)
-            renamed |= dict.fromkeys(same, replace(sent[name], at=()))
-        if renamed and target.own:
-            target.retired = True
-            kept = {n: held for n, held in target.fields.items() if not n.startswith("@")}
-            self.own[replace(target, fields=kept | renamed)] = None
+            renamed |= dict.fromkeys(same, sent[name])
+        renamed = {
+            name: replace(held, at=())
+            for name, held in renamed.items()
+            if held.at in binding.absent or self.serials.marks(held.value)
+        }
+        if not renamed or not target.own:
+            return None
+        target.retired = True
+        fields = {n: held for n, held in target.fields.items() if not n.startswith("@")} | renamed
+        key = target.key_field if target.key_field in fields else next(iter(renamed))
+        keys = target.keys | renamed.keys()
+        return replace(target, fields=fields, keys=keys, key_field=key, entry=None)
 
-    def _created(self, attempt: Attempt) -> Resource | None:
-        node, exchange, kind = attempt.draft.node, attempt.exchange, str(attempt.draft.node.makes)
-        if exchange.status == 201:
-            self.says_created.add(node.endpoint)
-        fields = sent_fields(attempt, self.noun(kind))
-        if "id" in fields and exchange.body and not self.serials.marks(fields["id"].value):
-            del fields["id"]  # most servers ignore it, and it may then be another row's
-        fields |= answered_fields(exchange, self.noun(kind), self.marked)
-        for name in node.keys if node.chooses_key else ():
+    def put_at_free_key(self, attempt: Attempt) -> Resource | None:
+        """A PUT that was meant to find nothing may have made a row. It must have passed the guard,
+        which lets it go only to a key that was free."""
+        node, target = attempt.draft.node, target_of(attempt)
+        if node.operation.method != "PUT" or node.makes or not node.subject:
+            return None
+        if target is not None and not (target.own and target.gone):
+            return None
+        fields: Fields = {}
+        for name in node.keys:
             value = attempt.binding.inputs.path[name]
+            if not isinstance(value, str | int) or not nameable(value):
+                return None
             fields[CHOSEN + node.path_needs[name].place] = Held(value, "sent", ("path", name))
-        resource = Resource(kind, fields, self._is_new(attempt, fields), attempt)
-        identity = self._identity(resource)
-        if identity in self._by_key:
-            return self._by_key[identity]
-        if not resource.own:
-            self.seen[kind].append(resource)
-        elif not identity[2]:
-            self.untracked[node.endpoint] += 1
-            self.seen[kind].append(resource)
-        else:
-            self.own[resource] = None
-            self._by_key[identity] = resource
-            if attempt.draft.case.tier is Tier.HAPPY:
-                self.samples[node.endpoint] = resource
-        return resource
+        row = Resource(node.subject, fields, "own", attempt, retired=True)
+        row.keys, row.key_field = frozenset(fields), next(reversed(fields))
+        return row
 
     def marked(self, fields: Fields) -> bool:
         return any(self.serials.marks(held.value) for held in fields.values())
-
-    def _is_new(self, attempt: Attempt, fields: Fields) -> bool:
-        node = attempt.draft.node
-        if node.chooses_key:  # the guard let it go only to a key that was free
-            return all(("path", name) in attempt.draft.uniques for name in node.keys) or (
-                attempt.exchange.status == 201
-                or any(pick.resource.own for pick in attempt.binding.picks.values())
-                or self.marked({n: h for n, h in fields.items() if n.startswith(CHOSEN)})
-            )
-        key, noun = primary_key(fields), self.noun(str(node.makes))
-        if key in self.foreign[str(node.makes)] and not node.path_needs:
-            return False
-        if (node.endpoint, key) in self.disowned:
-            return False
-        for spot, pick in attempt.binding.picks.items():  # `POST /users/7/roles` only assigns one
-            alike = self.noun(pick.resource.kind) == noun
-            if spot[0] != "path" and alike and str(pick.value) == key:
-                return False
-        return attempt.exchange.status != 200 or not self.tells_created(node)
 
     def tells_created(self, node: Node) -> bool:
         """Whether it answers 201 when it creates, and something else when it does not."""
         responses = node.operation.responses
         return node.endpoint in self.says_created or {"200", "201"} <= responses.keys()
 
-    def _identity(self, resource: Resource) -> tuple[str, str, str]:
-        source = resource.source
-        parents = [
-            v for n, v in source.binding.inputs.path.items() if n not in source.draft.node.keys
-        ]
-        return resource.kind, repr(parents), primary_key(resource.fields)
-
     def look(self, attempt: Attempt, *, even_own: bool = False) -> list[Resource]:
         """Remembers what a read revealed, and returns all of it."""
         node = attempt.draft.node
         kind = node.lists or node.subject or node.operation.path
         found = [
-            Resource(kind, fields_of(entity, "body", at), False, attempt)
+            listed_row(kind, entity, at, attempt)
             for at, entity in entities(attempt.exchange.json(), self.noun(kind))
         ]
         ours = {key for of, _, key in self._by_key if of == kind}
-        known = {primary_key(resource.fields) for resource in self.seen[kind]}
+        known = {resource.key for resource in self.seen[kind]}
         for resource in found:
-            key = primary_key(resource.fields)
-            if (
-                key in ours
-                or not resource.fields
-                or (not even_own and self.marked(resource.fields))
-            ):
+            is_ours = resource.key in ours or (not even_own and self.marked(resource.fields))
+            if is_ours or not resource.fields or resource.key in known:
                 continue
-            if key and node.lists and len(self.foreign[kind]) < _FOREIGN_KEYS:
-                self.foreign[kind].add(key)
-            if key not in known and len(self.seen[kind]) < _SEEN_PER_KIND:
-                known.add(key)
+            if len(self.seen[kind]) < _SEEN_PER_KIND:
+                known.add(resource.key)
                 self.seen[kind].append(resource)
         return found
+
+
+def listed_row(kind: str, entity: Json, at: Spot, source: Attempt) -> Resource:
+    keys = entity if isinstance(entity, dict) else {}
+    single = (key for key in keys if not isinstance(keys[key], list) and not is_plural(key))
+    row = Resource(kind, fields_of(entity, "body", at), "old", source)
+    row.names = frozenset({*map(plain, single), *row.fields})
+    return row
+
+
+def _identity(resource: Resource) -> tuple[str, str, str]:
+    source = resource.source
+    parents = [v for n, v in source.binding.inputs.path.items() if n not in source.draft.node.keys]
+    return resource.kind, repr(parents), resource.key
 
 
 def _use(attempt: Attempt, spot: Spot) -> tuple[str, str, str] | None:

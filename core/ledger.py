@@ -1,0 +1,106 @@
+"""What the ledger records about the rows that a run creates. All of it is stored in the journal.
+
+A record holds whole requests, so clean-up needs neither the document nor the graph. A released
+field keeps its name and meaning, and a new one needs a default.
+"""
+
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+
+from .exchange import Request
+from .operation import Json
+from .recipe import StoredTemplate
+from .template import Template
+
+
+class Paging(BaseModel):
+    """The query parameters by which a list is paged. An empty name is one that it lacks."""
+
+    size: str = ""
+    largest: int = 100
+    page: str = ""
+    offset: str = ""
+    cursor: str = ""
+
+
+class Listing(BaseModel):
+    """How to read a list."""
+
+    endpoint: str
+    request: StoredTemplate
+    noun: tuple[str, ...]
+    paging: Paging = Paging()
+    filtered: bool = False  # it must be given a filter, so it may hide rows
+
+
+class KeyRule(BaseModel):
+    """Which field of a listed row fills a slot."""
+
+    parameter: str
+    numeric: bool = False
+    proved: str = ""  # the field that a read showed to be right, once one has
+
+
+class Entry(BaseModel):
+    """One row of the run's own."""
+
+    table: str
+    key: str  # as people are shown it
+    deletes: list[StoredTemplate] = []  # any one of them will do
+    read: StoredTemplate | None = None
+    parent: str = ""  # the id of the entry that it stands under, and goes with
+    unguessable: bool = False  # no other row can ever have this key
+
+    @property
+    def id(self) -> str:
+        named = self.deletes[0] if self.deletes else self.read
+        if named is None:
+            return f"{self.table} {self.key}"
+        return "".join(map(str, named.target)).partition("?")[0]
+
+
+class Table(BaseModel):
+    """The rows that one create makes under one parent. It is recorded before the first is made."""
+
+    name: str
+    endpoint: str  # the create
+    noun: tuple[str, ...]
+    depth: int = 0  # deeper rows are deleted first
+    parent: str = ""
+    deletes: list[StoredTemplate] = []
+    no_delete: str = ""  # why there is none
+    read: StoredTemplate | None = None
+    listing: Listing | None = None
+    keys: dict[str, KeyRule] = {}  # by slot
+    marked: list[str] = []  # the fields in which a row shows the run's mark
+    witnesses: list[str] = []  # the fields in which it shows what was sent, marked or not
+    before: list[str] = []  # digests of the keys that were listed before the run
+    secret_keys: bool = False  # the keys are credentials, and stay off the disk
+
+    @property
+    def slots(self) -> set[str]:
+        requests = filter(None, [*self.deletes, self.read])
+        return {slot for request in requests for slot in request.slots}
+
+    def entry(self, key: str, slots: Mapping[str, Json], *, unguessable: bool) -> Entry:
+        return Entry(
+            table=self.name,
+            key=key,
+            deletes=[stored(delete.load().fill(slots)) for delete in self.deletes],
+            read=stored(self.read.load().fill(slots)) if self.read else None,
+            parent=self.parent,
+            unguessable=unguessable,
+        )
+
+
+def stored(request: Request) -> StoredTemplate:
+    headers = tuple((name, (value.encode("latin-1"),)) for name, value in request.headers)
+    body = None if request.body is None else (request.body,)
+    return StoredTemplate.of(
+        Template(request.method, (request.target.encode("latin-1"),), headers, body)
+    )
+
+
+def loaded(request: StoredTemplate) -> Request:
+    return request.load().fill({})

@@ -1,0 +1,145 @@
+"""Which inputs of a write name a row, and when that may be a row that the run did not make."""
+
+import re
+from collections.abc import Collection
+
+from ...core.case import Inputs, Spot
+from ...fuzzer.cases import CaseMaker
+from ...fuzzer.cases.layout import name_at
+from ...fuzzer.graph import Effect, Graph, Node
+from ...fuzzer.graph.routes import names_an_id, read_route
+from ...fuzzer.graph.words import KEY_WORDS, plain, words
+from .draft import Draft, Resource
+from .evidence import Evidence
+from .keys import NEW_KEYS, at_top, key_names
+
+_DESCRIBES_AN_ID = re.compile(r"\b(?:IDs?|ids?|[Ii]dentifiers?|[Pp]rimary keys?)\b")
+_PEOPLE = frozenset("user account member person employee customer contact".split())
+_STATES = frozenset({"status", "state", "stage", "phase"})
+# Rows that exist to change the row that they name. Deleting them seldom changes it back.
+_SETTLING = frozenset(
+    "refund cancellation cancelation payment payout capture charge chargeback settlement transfer"
+    " withdrawal deposit transaction adjustment reversal return shipment fulfillment fulfilment"
+    " approval rejection resolution closure completion confirmation termination suspension ban"
+    " revocation merge redemption assignment checkout".split()
+)
+
+
+class References:
+    def __init__(
+        self, graph: Graph, maker: CaseMaker, evidence: Evidence, allowed: Collection[str]
+    ) -> None:
+        self._graph = graph
+        self._maker = maker
+        self._evidence = evidence
+        self._allowed = allowed
+
+    def is_id(self, node: Node, inputs: Inputs, spot: Spot) -> bool:
+        graph = self._graph
+        if spot[0] == "path":
+            return spot[1] in node.path_needs and len(spot) == 2
+        name, top = name_at(spot), at_top(graph, node, spot)
+        if spot[0] not in ("body", "query") or not name:
+            return False
+        if top and node.path_needs and plain(name) in NEW_KEYS:
+            return True
+        if graph.need_at(node, spot) or spot in self._evidence.upserts.get(node.endpoint, ()):
+            return True
+        if spot in graph.required_needs(node) or self.counts_rows(node, inputs, spot):
+            return True
+        if names_an_id(name):  # but a bare `id` deep in a create or update is the user's own label
+            return top or len(words(name)) > 1 or node.effect not in (Effect.CREATE, Effect.UPDATE)
+        if node.effect is Effect.CREATE:
+            return False
+        if node.effect is Effect.UPDATE and node.path_needs:
+            return top and plain(name) in key_names(graph, node.subject)
+        named = bool(set(words(name)[-1:]) & (KEY_WORDS | {"email"}))
+        return top and named and not node.path_needs and node.context is not None
+
+    def counts_rows(self, node: Node, inputs: Inputs, spot: Spot) -> bool:
+        """An integer that is named after a kind of row, such as `owner`, or described as an ID."""
+        cases = self._maker.of(node.operation)
+        schema = cases.schema_at(inputs, spot)
+        if schema.get("type") != "integer":
+            return False
+        holder = cases.schema_at(inputs, spot[:-1]) if isinstance(spot[-1], int) else {}
+        said = f"{schema.get('description', '')} {holder.get('description', '')}"
+        named = self._graph.need_at(node, spot, loosely=True) is not None
+        return named or bool(_DESCRIBES_AN_ID.search(said))
+
+    def refusal(self, draft: Draft, spot: Spot, row: Resource | None, own: list[Resource]) -> str:
+        """Why a write may not name an existing row here. Empty if it may.
+
+        `row` is None where no list shows such rows. `own` holds the run's rows in the same path.
+        """
+        node, need = draft.node, draft.refs.get(spot)
+        if self._acts_on(draft, spot):
+            return "it would change that row"
+        if spot[0] != "path" and not self._is_required(draft, spot):
+            return "the field is optional"
+        if any(self._can_make(kind, node) for kind in ([row.kind] if row else ())):
+            return "the run can make a row of its own for it"
+        if not any(self._has_delete(kind) for kind in self._holders(node, own)):
+            return "nothing could undo the write"
+        made = self._noun(node.makes) or read_route(node.operation.path).last
+        if node.makes and (set(made[-1:]) & _SETTLING or (row and row.names & _STATES)):
+            return "the new row could change that row's state"
+        if spot[0] == "path":
+            return ""
+        named = self._noun(need.kinds[0]) if need and need.kinds else words(name_at(spot))
+        people = bool(set(named) & _PEOPLE) and (bool(own) or int in map(type, spot))
+        if isinstance(spot[-1], int) or people or (row and self._points_back(node, row, own)):
+            return "the write could take that row over"
+        return ""
+
+    def _acts_on(self, draft: Draft, spot: Spot) -> bool:
+        node, need = draft.node, draft.refs.get(spot)
+        if spot[0] == "path":
+            under = node.effect is Effect.CREATE or (node.chooses_key and spot[1] not in node.keys)
+            return not under
+        if node.effect not in (Effect.CREATE, Effect.UPDATE):
+            return True
+        if need is not None:
+            return node.context in need.kinds and not need.role
+        noun = "".join(self._noun(node.makes or node.subject or node.context))
+        own_names = {"id", f"{noun}id", *key_names(self._graph, node.makes or node.subject)}
+        upserts = spot in self._evidence.upserts.get(node.endpoint, ())
+        anchors = spot in self._evidence.anchors.get(node.endpoint, ())
+        return upserts or anchors or plain(name_at(spot)) in own_names | NEW_KEYS
+
+    def _is_required(self, draft: Draft, spot: Spot) -> bool:
+        """By the document or by the server, at every level above it."""
+        cases = self._maker.of(draft.node.operation)
+        levels = (spot[:size] for size in range(2, len(spot) + 1))
+        return all(
+            isinstance(level[-1], int)
+            or cases.required(draft.inputs, level)
+            or any(asked[: len(level)] == level for asked in draft.demanded)
+            for level in levels
+        )
+
+    def _can_make(self, kind: str, node: Node) -> bool:
+        """Until a create has been tried, it is taken to work."""
+        evidence, known = self._evidence, self._graph.kinds.get(kind)
+        return any(
+            maker in evidence.makes_own or (maker not in evidence.tried and maker != node.endpoint)
+            for maker in (known.makers if known else ())
+            if maker in self._allowed
+        )
+
+    def _holders(self, node: Node, own: list[Resource]) -> list[str]:
+        """The kinds whose DELETE would take the reference away again."""
+        changed = node.makes or (node.context if node.effect is Effect.UPDATE else None)
+        return [*filter(None, [changed]), *(resource.kind for resource in own)]
+
+    def _has_delete(self, kind: str) -> bool:
+        known = self._graph.kinds.get(kind)
+        return known is not None and any(name in self._allowed for name in known.deleters)
+
+    def _points_back(self, node: Node, row: Resource, own: list[Resource]) -> bool:
+        """A user who holds a `team_id` can be in one team only, and the new team would be it."""
+        nouns = {"".join(self._noun(kind)) for kind in self._holders(node, own)} - {""}
+        return any(noun + ending in row.names for noun in nouns for ending in ("", *KEY_WORDS))
+
+    def _noun(self, kind: str | None) -> tuple[str, ...]:
+        return self._graph.kinds[kind].noun if kind and kind in self._graph.kinds else ()
