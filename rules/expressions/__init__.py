@@ -1,5 +1,6 @@
 """CEL expressions over JSON. The library evaluates them, after `rewrite` has adapted them."""
 
-from .expression import AbsentError, Expression, ExpressionError
+from .errors import AbsentError, ExpressionError
+from .expression import Expression
 
 __all__ = ["AbsentError", "Expression", "ExpressionError"]

@@ -11,6 +11,8 @@ import cel
 from ...core.case import ABSENT
 from ..evidence import show
 from ..names import REQUEST_FIELDS, RESPONSE_NAMES
+from .errors import AbsentError, ExpressionError
+from .logic import evaluator, execute, has_logic
 from .rewrite import Path, Rewriter
 from .shortcut import shortcut
 from .syntax import parse
@@ -21,21 +23,12 @@ MAX_LENGTH = 10_000
 logging.getLogger("cel").setLevel(logging.CRITICAL)
 
 _SYNTAX_ERROR = re.compile(r"<input>:(\d+):(\d+): ")
-_FUNCTION_ERROR = re.compile(r"call failed: \w+: (.*)\. Check function", re.DOTALL)
 _SLIPS = {
     r"\b(and|or|not)\b": "Write &&, || and ! for and, or and not",
     r"(?<![=!<>])=(?!=)|===|!==": "Compare with == and !=",
     r"\\[^\\'\"abfnrtvuUx0-7]": "Write a pattern as a raw string: r'\\d+'",
     r"[‘’“”]": "Use straight quotes",
 }
-
-
-class ExpressionError(Exception):
-    """The expression has no value for these names."""
-
-
-class AbsentError(ExpressionError):
-    """It needs a field that is not there."""
 
 
 class Expression:
@@ -51,14 +44,14 @@ class Expression:
         except RecursionError:
             raise ValueError("the expression is nested too deeply") from None
         try:
-            self._execute = cel.compile(plain).execute
-        except ValueError:
+            self._program = cel.compile(plain)
+            tree = parse(plain)
+            self._despite_errors = evaluator(tree) if has_logic(tree) else None
+        except (ValueError, RecursionError):
             raise ValueError("the expression is nested too deeply") from None
         self._functions = rewriter.functions
         self._variables = {name: path.reader() for path, name in rewriter.variables.items()}
-        self.shortcut = shortcut(
-            parse(plain), {it: path for path, it in rewriter.variables.items()}
-        )
+        self.shortcut = shortcut(tree, {it: path for path, it in rewriter.variables.items()})
         self.roots = {path.root for path in rewriter.variables}
         places = [Path(path.root, path.keys) for path in rewriter.variables]
         self._shown = {str(place): place.reader() for place in places}
@@ -68,16 +61,16 @@ class Expression:
 
     def value(self, names: Mapping[str, Any]) -> Any:
         """`names` gives ABSENT for a name that has no value."""
-        bound: dict[str, Any] = self._functions.copy()
+        scope: dict[str, Any] = self._functions.copy()
         for variable, read in self._variables.items():
             value = read(names)
-            if value is not ABSENT:
-                bound[variable] = value
-        # An absent value stays unbound, which is an error only if `&&`, `||` or `?` reaches it.
+            scope[variable] = AbsentError() if value is ABSENT else value  # `describe` says which
         try:
-            return self._execute(bound)
-        except Exception as error:
-            raise _translate(error) from None
+            return execute(self._program, scope)
+        except ExpressionError:
+            if self._despite_errors is None:
+                raise
+        return self._despite_errors(scope)
 
     def holds(self, names: Mapping[str, Any]) -> bool:
         value = self.shortcut(names)
@@ -119,17 +112,3 @@ def _check_response_path(path: Path) -> None:
         raise ValueError(f"a response has no {path.root!r}. {advice}")
     if path.root == "request" and path.keys and path.keys[0] not in REQUEST_FIELDS:
         raise ValueError(f"there is no {path}. A request has {', '.join(REQUEST_FIELDS)}")
-
-
-def _translate(error: Exception) -> ExpressionError:
-    message = str(error)
-    if isinstance(error, KeyError):
-        return AbsentError(f"there is no field {error.args[0]}")
-    if isinstance(error, IndexError):
-        return AbsentError(message)
-    if "Undefined variable or function: '_v" in message:
-        return AbsentError()  # `describe` says which
-    if isinstance(error, TypeError):
-        return ExpressionError("a value has the wrong type")
-    inner = _FUNCTION_ERROR.search(message)
-    return ExpressionError(inner[1] if inner else message)

@@ -15,8 +15,8 @@ import cel
 
 from ...core.case import ABSENT
 from ..patterns import compile_pattern
-from .functions import ARITHMETIC, FUNCTIONS, MACROS, NATIVE, REPLACED, SIZE, TYPES, follow
-from .syntax import Node
+from .functions import ARITHMETIC, FUNCTIONS, MACROS, NATIVE, REPLACED, SIZE, TYPES, as_key, follow
+from .syntax import Node, spell
 
 _CALLABLE = sorted({*NATIVE, *REPLACED, *(name for name in FUNCTIONS if name[0] != "_")})
 _NULL = Node("literal", "null")
@@ -62,10 +62,27 @@ class Rewriter:
             return self._call(node)
         if node.kind == "binary":
             return self._binary(node)
+        if node.kind == "index":
+            return spell(node, [self.emit(node.parts[0]), self._key(node)])
+        if node.kind == "map":
+            _check_keys(node)
         parts = [self.emit(part) for part in node.parts]
         if (node.kind, node.text) == ("field", "length"):
             return self._apply("_length", parts)
-        return _spell(node, parts)
+        if (node.kind, node.text) == ("unary", "-"):  # the library lets the lowest integer wrap
+            return self._apply("_multiply", ["-1", *parts])
+        return spell(node, parts)
+
+    def _key(self, node: Node) -> str:
+        """What a field or an index selects."""
+        if node.kind == "field":
+            return repr(node.text)
+        holder, key = node.parts
+        if self._is_headers(holder):
+            return self._apply("lowerAscii", [self.emit(key)])
+        if key.kind == "literal" and not isinstance(cel.evaluate(key.text), float):
+            return key.text
+        return self._apply("_key", [self.emit(key)])
 
     def _path(self, node: Node) -> Path | None:
         if node.kind == "name":
@@ -73,7 +90,7 @@ class Rewriter:
         if node.kind == "field":
             key: Any = node.text
         elif node.kind == "index" and node.parts[1].kind == "literal":
-            key = cel.evaluate(node.parts[1].text)
+            key = as_key(cel.evaluate(node.parts[1].text))
         elif node.kind in ("call", "method") and node.text == "size" and len(node.parts) == 1:
             key = SIZE
         else:
@@ -99,27 +116,38 @@ class Rewriter:
         if node.text in ("==", "!="):
             left, right = node.parts
             return f"({self._compared(left, right)} {node.text} {self._compared(right, left)})"
+        if node.text == "in" and _is_type_call(node.parts[0]) and node.parts[1].kind == "list":
+            value, choices = node.parts
+            types = [self._compared(choice, value) for choice in choices.parts]
+            return spell(node, [self.emit(value), spell(choices, types)])
         parts = [self.emit(part) for part in node.parts]
         if node.text in ARITHMETIC:
             return self._apply(ARITHMETIC[node.text], parts)
         if node.text == "in" and self._is_headers(node.parts[1]):
             parts[0] = self._apply("lowerAscii", parts[:1])
-        return "(" + f" {node.text} ".join(parts) + ")"
+        return spell(node, parts)
 
     def _compared(self, node: Node, other: Node) -> str:
         # `list` and `string` are likely field names, so they are types only beside `type(...)`.
-        if node.kind == "name" and node.text in TYPES and other.text == "type" and other.parts:
+        if node.kind == "name" and node.text in TYPES and _is_type_call(other):
             return node.text
         if other != _NULL:
             return self.emit(node)
         path = self._path(node)
         if path is not None and path.root not in self._bound:
             return self._variable(replace(path, default=None))
-        keys: list[str] = []
-        while node.kind in ("field", "index"):
-            keys.insert(0, repr(node.text) if node.kind == "field" else self.emit(node.parts[1]))
-            node = node.parts[0]
-        return self._apply("_or_null", [self.emit(node), *keys]) if keys else self.emit(node)
+        if node.kind in ("field", "index"):
+            return self._apply("_or_null", self._steps(node))
+        return self.emit(node)
+
+    def _steps(self, node: Node) -> list[str]:
+        """A path that is not fixed: its start, which is null if absent, and then its keys."""
+        path = self._path(node)
+        if path is not None and path.root not in self._bound:
+            return [self._variable(replace(path, default=None))]
+        if node.kind in ("field", "index"):
+            return [*self._steps(node.parts[0]), self._key(node)]
+        return [self.emit(node)]
 
     def _call(self, node: Node) -> str:
         name, parts = node.text, node.parts
@@ -138,15 +166,15 @@ class Rewriter:
         arguments = [self.emit(part) for part in parts]
         if name not in NATIVE:
             return self._apply(REPLACED.get(name, name), arguments)
-        if node.kind == "method":
-            return f"{arguments[0]}.{name}({', '.join(arguments[1:])})"
-        return f"{name}({', '.join(arguments)})"
+        if name == "timestamp":
+            arguments = [self._apply("_moment", [argument]) for argument in arguments]
+        return spell(node, arguments)
 
     def _has(self, node: Node) -> str:
         path = self._path(node)
         if path is not None and path.root not in self._bound:
             return self._variable(replace(path, tested=True))
-        return f"has({self.emit(node.parts[0])}.{node.text})"
+        return self._apply("_has", self._steps(node))
 
     def _macro(self, node: Node) -> str:
         if len(node.parts) not in (3, 4) or (len(node.parts) == 4 and node.text != "map"):
@@ -159,18 +187,11 @@ class Rewriter:
         return f"{source}.{node.text}({variable.text}, {arguments})"
 
 
-def _spell(node: Node, parts: list[str]) -> str:
-    match node.kind:
-        case "field":
-            return f"{parts[0]}.{node.text}"
-        case "index":
-            return f"{parts[0]}[{parts[1]}]"
-        case "unary":
-            return f"({node.text}{parts[0]})"
-        case "if":
-            return "({} ? {} : {})".format(*parts)
-        case "list":
-            return f"[{', '.join(parts)}]"
-        case "map":
-            return "{" + ", ".join(map("{}: {}".format, parts[::2], parts[1::2])) + "}"
-    return node.text
+def _is_type_call(node: Node) -> bool:
+    return (node.kind, node.text) == ("call", "type")
+
+
+def _check_keys(node: Node) -> None:
+    keys = [repr(cel.evaluate(key.text)) for key in node.parts[::2] if key.kind == "literal"]
+    if len(set(keys)) < len(keys):
+        raise ValueError("a map gives a key twice")

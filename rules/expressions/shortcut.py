@@ -90,9 +90,8 @@ class _Writer:
                 return self._read(self._variables[text]), ""
             case "field", key, (holder,):
                 return f"{self.guarded(holder, 'plain')}[{self._name(key)}]", ""
-            case "unary", sign, (operand,):
-                word, guard = ("not ", "truth") if sign == "!" else ("-", "number")
-                return f"({word}{self.guarded(operand, guard)})", guard
+            case "unary", "!", (operand,):
+                return f"(not {self.guarded(operand, 'truth')})", "truth"
             case "binary", symbol, parts if symbol in _JUNCTIONS:
                 joined = _JUNCTIONS[symbol].join(self.guarded(part, "truth") for part in parts)
                 return f"({joined})", "truth"

@@ -43,6 +43,30 @@ def parse(source: str) -> Node:
     return node
 
 
+def spell(node: Node, parts: list[str]) -> str:
+    """The source of `node`, given that of its parts."""
+    match node.kind:
+        case "field":
+            return f"{parts[0]}.{node.text}"
+        case "index":
+            return f"{parts[0]}[{parts[1]}]"
+        case "call":
+            return f"{node.text}({', '.join(parts)})"
+        case "method":
+            return f"{parts[0]}.{node.text}({', '.join(parts[1:])})"
+        case "unary":
+            return f"({node.text}{parts[0]})"
+        case "binary":
+            return "(" + f" {node.text} ".join(parts) + ")"
+        case "if":
+            return "({} ? {} : {})".format(*parts)
+        case "list":
+            return f"[{', '.join(parts)}]"
+        case "map":
+            return "{" + ", ".join(map("{}: {}".format, parts[::2], parts[1::2])) + "}"
+    return node.text
+
+
 class _Parser:
     def __init__(self, source: str) -> None:
         tokens = [(it.lastgroup, it[0]) for it in _TOKEN.finditer(source)]

@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import cel
 import pytest
@@ -79,6 +80,77 @@ def test_value(source, expected):
 
 @pytest.mark.parametrize(
     "source",
+    [
+        "items.map(i, has(i.tag.name)) == [true, false]",
+        "items.all(i, !has(i.a.b) && !has(i.sku.b) && !has(i.n.b.c))",
+        "!has(box[severity].x) && !has(gone[severity].x) && gone[severity] == null",
+        "has(items[a - 5].tag.name) && !has(items[a].tag.name)",
+        "type(a) in [string, int] && !(type(severity) in [list, map])",
+        "list[1.0] == 1 && list[price - 7.5] == 2 && [7, 8][1.0] == 8",
+        "![true].contains(1) && !sets.intersects([[0]], [[false]]) && list.contains(1.0)",
+        "[1, true, 1.0].distinct().length == 2 && sets.equivalent(list, [1, 2, 3, 3])",
+        "string(a > 1) == 'true' && string(price) == '9.5' && int('12') + int(price) == 21",
+        "timestamp('2020-01-01T01:00:00+05:00').getFullYear() == 2019",
+        "timestamp('2020-01-01T00:00:00Z').getHours('-02:30') == 21",
+        "timestamp('2020-01-05T23:00:00Z').getDayOfWeek('Asia/Tokyo') == 1",
+        "int(timestamp('1970-01-01T00:01:00Z')) == 60 && timestamp(60).getMinutes() == 1",
+        "string(timestamp('2020-01-01T05:00:10+05:00')) == '2020-01-01T00:00:10Z'",
+        "string(duration('90m')) == '5400s' && duration('90m').getMinutes() == 90",
+        "18446744073709551615u - 1u > 0 && -a == -5",
+    ],
+)
+def test_what_the_specification_says_is_true(source):
+    assert value(source) is True
+    assert Expression(source).holds(OutputNames(DOCUMENT))
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("items.exists(i, i.off > 0)", True),
+        ("!items.exists(i, i.off > 0)", False),
+        ("items.all(i, i.off > 9)", False),
+        ("items.exists(i, math.abs(10 / i.off) == 2) ? 'yes' : gone", "yes"),
+        ("[9, 4].filter(n, items.exists(i, i.off > n || i.off == 5 && n == 9))", [9, 4]),
+        ("[4].map(n, n > 0, items.exists(i, [gone == null].all(n, n) && i.off > n))", [True]),
+        ("[4].exists_one(n, items.exists(i, i.off > n))", True),
+        ("items.all(i, i.off >= 0)", ExpressionError),
+        ("items.exists(i, i.off == 9)", ExpressionError),
+        ("items.exists_one(i, i.off > 0)", ExpressionError),
+        ("items.filter(i, i.off > 0)", ExpressionError),
+        ("items.exists(i, i.gone > 0 && has(i.off))", ExpressionError),
+    ],
+)
+def test_the_order_of_items_decides_nothing(source, expected):
+    expression = Expression(source)
+    for items in itertools.permutations([{"off": 5}, {"sku": "a"}, {"off": 0}, {"off": "x"}]):
+        names = OutputNames(json.dumps({"items": items}))
+        if expected is ExpressionError:
+            with pytest.raises(ExpressionError):
+                expression.value(names)
+        else:
+            assert expression.value(names) == expected
+        assert expression.shortcut(names) in (None, expected)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "severity > 1 || gone",
+        "gone || severity > 1",
+        "gone && severity > 1 && gone",
+        "[{}, {'n': 'x'}].exists(i, i.n > 1)",
+        "[{'n': 'x'}, {}].map(i, i.n > 1)",
+        "[{}, {'n': 'x'}].filter(i, i.n > 1)",
+    ],
+)
+def test_an_absent_field_does_not_hide_a_wrong_value(source):
+    with pytest.raises(ExpressionError, match="wrong type"):
+        value(source)
+
+
+@pytest.mark.parametrize(
+    "source",
     ["missing > 1", "missing != 'x'", "empty.length > 0", "a.length > 0", "items.all(i, i.tag.x)"],
 )
 def test_an_absent_field_has_no_value(source):
@@ -87,7 +159,12 @@ def test_an_absent_field_has_no_value(source):
 
 
 @pytest.mark.parametrize(
-    "source", ["severity > 1", "severity * 2", "true + 1", "a / 0", "list * 2"]
+    "source",
+    [
+        *("severity > 1", "severity * 2", "true + 1", "a / 0", "list * 2", "math.abs(true)"),
+        *("9223372036854775807 + a", "-(-9223372036854775807 - 1)", "max([0, true])", "int(list)"),
+        *("timestamp(0).getHours('Mars/Base')", "sets.contains('ab', 'a')"),
+    ],
 )
 def test_errors_are_raised_and_not_logged(source, caplog):
     with pytest.raises(ExpressionError):
@@ -106,6 +183,7 @@ def test_errors_are_raised_and_not_logged(source, caplog):
         ("text.startswith('a')", "Did you mean startsWith()"),
         ("_size(a)", "no function _size"),
         ("list.all(x)", r"items.all\(item, expression\)"),
+        ("{'a': 1, 'a': 2}", "key twice"),
         ("Message{a: 1}", "cannot stand here"),
         ("1" + " + 1" * 2000, "too deeply"),
         ("1" * 20_000, "longer than"),
@@ -210,14 +288,33 @@ def test_rewriting_agrees_with_the_library(source, values):
     try:
         expected = cel.evaluate(source, values)
     except (RuntimeError, LookupError, TypeError, ZeroDivisionError):
-        with pytest.raises(ExpressionError):
-            expression.value(names)
+        if ".all(" not in source and ".exists(" not in source:  # it stops at their first error
+            with pytest.raises(ExpressionError):
+                expression.value(names)
     else:
         assert repr(expression.value(names)) == repr(expected)
 
 
+def _outcome(source, names):
+    try:
+        return Expression(source).value(names)
+    except ExpressionError as error:
+        return type(error)
+
+
+@settings(max_examples=150, derandomize=True, database=None, deadline=None)
+@given(CONDITIONS, VALUES, st.sampled_from([("all", " && ", "true"), ("exists", " || ", "false")]))
+def test_all_and_exists_are_chains_of_and_and_or(test, values, kind):
+    macro, junction, neutral = kind
+    names = OutputNames(json.dumps(values))
+    chain = [f"[{item}].map(n, {test})[0]" for item in values["l"]]
+    expected = _outcome(junction.join([*chain, neutral]), names)
+    assert _outcome(f"l.{macro}(n, {test})", names) is expected
+
+
 _LITERALS = "0;1;-1;1.0;0.5;1u;9007199254740993;'';'a';b'a';true;false;null;[1];[]"
 _CALCULATED = "x + 1;x + y;x * y - x;x / y;x % 2;-x;-(1u);size(x);x.lowerAscii();math.abs(x);sum(x)"
+_CALCULATED += ";int(x);string(x);has(x[y].k);x[y]"
 _OPERANDS = _one_of(f"{_LITERALS};x;x;x;y;y;y;x.k;x.length;x[0];gone") | _one_of(_CALCULATED)
 COMPARISONS = st.recursive(
     _one_of("x;true;null;has(x.k)")
@@ -256,6 +353,7 @@ def test_the_shortcut_agrees_with_the_library(source):
         "math.abs(price * 2 - 19) < 0.005 && box.length == 7 && size(box) == 2",
         "items.all(item, item.n > 0 && list.exists(n, n > item.n))",
         "severity.startsWith('hi') && word.contains('ï') && severity.matches('^h')",
+        "items.exists(i, has(i.tag.name)) && -a < int(price)",
         "type(a) == int && type(price) != int && has(box.length) && list[0] > -1",
     ],
 )

@@ -51,6 +51,7 @@ async def outcome(data, exchanges, llm=None, redactor=None):
     [
         "status == 201 && tier == 'happy_path' && latency_ms == 250",
         "headers['X-Id'] == '7' && 'X-Id' in headers && headers.etag == null",
+        "['X-Id'].all(name, headers[name] == '7' && headers[name] != null)",
         "body.items.length == request.body.items.length && text.contains('items')",
         "request.method == 'POST' && request.path == '/orders' && request.params.dry == 1",
     ],
