@@ -67,6 +67,7 @@ def _rule(
         when=when,
         endpoint=criterion["endpoint"] or None,
         slow=slow,
+        escalates=criterion["escalate"],
     )
     with _blaming(source, criterion, "endpoint"):
         rule.covers("")

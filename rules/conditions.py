@@ -1,8 +1,10 @@
 """Expressions as the `assert` and the `when` of a rule."""
 
 from .context import Context
-from .expressions import AbsentError, Expression, ExpressionError
-from .model import CheckResult, Outcome
+from .expressions import AbsentError, Expression, ExpressionError, UnreadableError
+from .model import CheckResult, Outcome, UndecidedError
+
+_BE_READABLE = "Answer with one JSON object, and no text around it."
 
 
 class Assertion:
@@ -17,6 +19,7 @@ class Assertion:
         self._hint = hint
 
     def __call__(self, candidate: str, context: Context) -> CheckResult:
+        hint = self._hint
         try:
             if self.expression.holds(context.names):
                 return self._held
@@ -24,9 +27,11 @@ class Assertion:
         except ExpressionError as error:
             reason = f"has no answer, as {error}" if str(error) else "has no answer"
             outcome = Outcome.FAILED
+            if isinstance(error, UnreadableError):
+                hint = _BE_READABLE
         values = self.expression.describe(context.names)
         evidence = f"{self._held.evidence} {reason}" + (f": {values}" if values else "")
-        return CheckResult(outcome, evidence, self._hint if outcome is Outcome.FAILED else "")
+        return CheckResult(outcome, evidence, hint if outcome is Outcome.FAILED else "")
 
 
 class Condition:
@@ -40,6 +45,9 @@ class Condition:
             return self.expression.holds(context.names)
         except AbsentError:
             return False
+        except UnreadableError as error:
+            evidence = f"when {self.expression.source} has no answer, as {error}"
+            raise UndecidedError(evidence, _BE_READABLE) from None
         except ExpressionError as error:
             source, values = self.expression.source, self.expression.describe(context.names)
             raise ExpressionError(f"when {source} has no answer, as {error}: {values}") from None

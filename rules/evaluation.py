@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from .calls import Caller, blocking, call_async
 from .context import Context
-from .model import CheckResult, Outcome, Rubric, Rule
+from .model import CheckResult, Outcome, Rubric, Rule, UndecidedError
 from .names import OutputNames
 from .scoring import Verdict
 
@@ -98,4 +98,6 @@ def _result(returned: object) -> CheckResult:
 
 
 def _raised(error: Exception) -> CheckResult:
+    if isinstance(error, UndecidedError):
+        return error.result
     return CheckResult(Outcome.ERROR, f"{type(error).__name__}: {error}")

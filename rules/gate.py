@@ -19,7 +19,7 @@ from ..core.errors import UsageError
 from .evaluation import aevaluate, evaluate
 from .files import load_rubric
 from .model import Outcome, Rubric
-from .names import parse_json
+from .names import parse_json, unfenced
 from .scoring import RuleVerdict, Verdict
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def strictest(name: str, verdicts: Sequence[Verdict]) -> Verdict:
 
 def _as_text(request: Any) -> str:
     if isinstance(request, str):
-        refuse_ambiguous(request)
+        refuse_ambiguous(unfenced(request))
         return request
     try:
         if isinstance(request, BaseModel):

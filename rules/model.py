@@ -38,6 +38,14 @@ class CheckResult:
         return cls(Outcome.ESCALATED, str(reason))
 
 
+class UndecidedError(Exception):
+    """Raised by a `when` that cannot tell whether its rule applies. The rule fails."""
+
+    def __init__(self, evidence: str, hint: str) -> None:
+        super().__init__(evidence)
+        self.result = CheckResult.failed(evidence, hint)
+
+
 Check: TypeAlias = Callable[[str, Context], CheckResult | bool | Awaitable[CheckResult | bool]]
 
 
@@ -54,6 +62,7 @@ class Rule:
     when: Callable[[str, Context], bool] | None = None
     endpoint: str | None = None  # a pattern, searched in `METHOD /path`
     slow: bool = False  # in a load test it sees a sample, after the timed phase
+    escalates: bool = False  # a person decides its failures, so no score excuses it either
 
     def __post_init__(self) -> None:
         if not callable(self.check):

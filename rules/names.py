@@ -1,6 +1,7 @@
 """The names that expressions see. Each value is worked out when it is first asked for.
 
-A name that has no value gives ABSENT.
+A name that has no value gives ABSENT. That a field is absent is known only of what could be read,
+so `Names.unreadable` says when it may be there after all.
 """
 
 import contextlib
@@ -8,7 +9,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar, NoReturn
 from urllib.parse import parse_qsl
 
 import orjson
@@ -25,6 +26,8 @@ REQUEST_FIELDS = ("method", "path", "params", "body")
 
 _FRONT_MATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.DOTALL)
 _HTML_HEADING = re.compile(r"<(h[1-6])[\s>]")
+_FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+(?:[A-Za-z][\w+-]*+(?=[\s{\[]))?")
+_JSON_TYPE = re.compile(r"[^;]*[/+]json\s*(?:;|$)", re.IGNORECASE)
 
 
 def parse_json(text: str | bytes) -> Json:
@@ -35,12 +38,27 @@ def parse_json(text: str | bytes) -> Json:
         return ABSENT
 
 
+def unfenced(text: str) -> str:
+    """What is inside a Markdown code fence, if that is the whole text. Otherwise the text."""
+    stripped = text.strip()
+    opening = _FENCE.match(stripped)
+    if opening is None or not stripped.endswith(opening[1]):
+        return text
+    return stripped[opening.end() :].rstrip(opening[1][0])
+
+
 class Names(dict[str, Any]):
     __slots__ = ()
+    # Comparing one of these with null asks what the subject is, and so always has an answer.
+    kinds: ClassVar[tuple[str, ...]] = ()
 
     def get(self, name: str, default: Any = None) -> Any:
         value = self[name]
         return default if value is ABSENT else value
+
+    def unreadable(self, root: str, keys: tuple[Any, ...]) -> str:
+        """Why it cannot be told whether this path, which has no value, is there. Or nothing."""
+        return ""
 
     def _measure(self, name: str) -> int:
         text = self["text"]
@@ -55,23 +73,46 @@ class OutputNames(Names):
     """Measures of the text and the caller's data come first, so that no output can fake them."""
 
     __slots__ = ("parsed",)
+    kinds = ("json", "headers")  # is it JSON, and is it a response?
 
     def __init__(self, text: str, data: Any = None) -> None:
         self["text"] = text
-        if data is not None:
-            self["context"] = data
-        self.parsed = parse_json(text)
+        self["context"] = ABSENT if data is None else data
+        self["json"] = self.parsed = parse_json(unfenced(text))
 
     def __missing__(self, name: str) -> Any:
         if name in TEXT_NAMES:
             return self._measure(name)
-        if isinstance(self.parsed, dict) and name in self.parsed:
-            return self.parsed[name]
-        return self.parsed if name == "json" else ABSENT
+        return self.parsed.get(name, ABSENT) if isinstance(self.parsed, dict) else ABSENT
+
+    def unreadable(self, root: str, keys: tuple[Any, ...]) -> str:
+        if root == "context" or root in TEXT_NAMES:
+            return ""
+        if self.parsed is ABSENT:
+            return "the output is not JSON"
+        value, holder = self.parsed, "the output"
+        if root != "json" and not isinstance(value, dict):
+            return "the output is not a JSON object"
+        for key in keys if root == "json" else (root, *keys):
+            # The field may well be inside: in an item of the list, or in JSON written as a string.
+            if type(key) is str and key != "length" and _wraps_fields(value):
+                return f"{holder} is not a JSON object"
+            try:
+                value, holder = value[key], key if type(key) is str else f"an item of {holder}"
+            except (LookupError, TypeError):
+                break
+        return ""
+
+
+def _wraps_fields(value: Json) -> bool:
+    if isinstance(value, list):
+        return any(isinstance(item, dict | list) for item in value)
+    return isinstance(value, str) and "{" in value
 
 
 class ResponseNames(Names):
     __slots__ = ("params", "response", "tier")
+    kinds = ("body",)
 
     def __init__(self, response: Response, tier: str, params: Mapping[str, Json]) -> None:
         self.response = response
@@ -82,7 +123,7 @@ class ResponseNames(Names):
     def __missing__(self, name: str) -> Any:
         response = self.response
         if name == "body":
-            value = ABSENT if response.cut else parse_json(response.body)
+            value = ABSENT if response.cut else _received_body(response.body)
         elif name == "text":
             value = response.body.decode(errors="replace")
         elif name == "request":
@@ -97,6 +138,29 @@ class ResponseNames(Names):
             value = self._measure(name) if name in TEXT_NAMES else ABSENT
         self[name] = value
         return value
+
+    def unreadable(self, root: str, keys: tuple[Any, ...]) -> str:
+        """A page or an image has no fields. A body that is meant as JSON may have any."""
+        body = self.response.body
+        if root != "body" or self["body"] is not ABSENT or not body.strip():
+            return ""
+        kind = self["headers"].get("content-type")
+        if not (_JSON_TYPE.match(kind) if kind else body.lstrip().startswith((b"{", b"["))):
+            return ""
+        return "the body is too large to read" if self.response.cut else "the body is broken JSON"
+
+
+def _received_body(received: bytes) -> Json:
+    """orjson refuses a byte order mark, and the lone surrogate that a server echoes to a fuzzer."""
+    body = parse_json(received)
+    if body is ABSENT:
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(received, parse_constant=_refuse_constant)
+    return body
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")
 
 
 def request_names(request: Request, params: Mapping[str, Json]) -> dict[str, Json]:

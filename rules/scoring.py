@@ -40,7 +40,7 @@ def holds(rubric: Rubric, outcomes: Sequence[str], granted: Collection[Outcome] 
     for rule, outcome in zip(rubric.rules, outcomes, strict=True):
         if outcome in granted or outcome in (Outcome.PASSED, Outcome.SKIPPED):
             continue
-        if rule.required or outcome == Outcome.ESCALATED:
+        if rule.required or rule.escalates or outcome == Outcome.ESCALATED:
             return False
     return score(rubric.rules, outcomes, granted) >= rubric.threshold
 

@@ -7,6 +7,7 @@ here only when the shortcut of every rule is sure that it holds or does not appl
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+from ..core.case import ABSENT
 from ..core.operation import Json
 from ..core.plan import Step
 from ..core.rule_tally import RuleTally
@@ -55,6 +56,8 @@ class Screen:
             "headers": self._headers,
             "latency_ms": seconds * 1000,
         }
+        if names["body"] is ABSENT and body:
+            return False  # it may be broken JSON, whose fields are not known to be absent
         if self._reads_more:
             names["tier"], names["text"] = str(step.tier), body.decode(errors="replace")
             names["request"] = self._requests.get(id(step)) or self._request(step, values)

@@ -15,6 +15,10 @@ class AbsentError(ExpressionError):
     """It needs a field that is not there."""
 
 
+class UnreadableError(ExpressionError):
+    """It needs a field of something that could not be read, and that may well have the field."""
+
+
 def translate(error: Exception) -> ExpressionError:
     """One of the library's errors."""
     message = str(error)

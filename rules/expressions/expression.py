@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -11,7 +11,7 @@ import cel
 from ...core.case import ABSENT
 from ..evidence import show
 from ..names import REQUEST_FIELDS, RESPONSE_NAMES
-from .errors import AbsentError, ExpressionError
+from .errors import AbsentError, ExpressionError, UnreadableError
 from .logic import evaluator, execute, has_logic
 from .rewrite import Path, Rewriter
 from .shortcut import shortcut
@@ -63,7 +63,7 @@ class Expression:
         """`names` gives ABSENT for a name that has no value."""
         scope: dict[str, Any] = self._functions.copy()
         for variable, read in self._variables.items():
-            value = read(names)
+            value = _read(read, names)
             scope[variable] = AbsentError() if value is ABSENT else value  # `describe` says which
         try:
             return execute(self._program, scope)
@@ -82,11 +82,19 @@ class Expression:
 
     def describe(self, names: Mapping[str, Any]) -> str:
         """The values that the expression reads."""
-        values = ((name, read(names)) for name, read in self._shown.items())
+        values = ((name, _read(read, names)) for name, read in self._shown.items())
         return ", ".join(
             f"{name} is absent" if value is ABSENT else f"{name} = {show(value)}"
             for name, value in values
+            if not isinstance(value, UnreadableError)
         )
+
+
+def _read(read: Callable[[Mapping[str, Any]], Any], names: Mapping[str, Any]) -> Any:
+    try:
+        return read(names)
+    except UnreadableError as error:
+        return error
 
 
 def _check_syntax(source: str) -> None:

@@ -8,13 +8,14 @@ comparison of an absent field with null, and mixed arithmetic their meaning.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from operator import itemgetter
 from typing import Any
 
 import cel
 
 from ...core.case import ABSENT
+from ..names import Names
 from ..patterns import compile_pattern
+from .errors import UnreadableError
 from .functions import ARITHMETIC, FUNCTIONS, MACROS, NATIVE, REPLACED, SIZE, TYPES, as_key, follow
 from .syntax import Node, spell
 
@@ -30,12 +31,21 @@ class Path:
     tested: bool = False  # its value is only whether it is there, for `has(...)`
 
     def reader(self) -> Callable[[Mapping[str, Any]], Any]:
-        root, keys, default = self.root, self.keys, self.default
-        if self.tested:
-            return lambda names: follow(names[root], keys) is not ABSENT
-        if default is not ABSENT:
-            return lambda names: default if (it := follow(names[root], keys)) is ABSENT else it
-        return (lambda names: follow(names[root], keys)) if keys else itemgetter(root)
+        """The reader raises UnreadableError where it cannot tell that the value is absent."""
+        root, keys, default, tested = self.root, self.keys, self.default, self.tested
+        is_null_test = default is None and not keys
+
+        def read(names: Mapping[str, Any]) -> Any:
+            value = follow(names[root], keys)
+            if value is not ABSENT:
+                return True if tested else value
+            if isinstance(names, Names) and not (is_null_test and root in names.kinds):
+                reason = names.unreadable(root, keys)
+                if reason:
+                    raise UnreadableError(reason)
+            return False if tested else default
+
+        return read
 
     def __str__(self) -> str:
         text = self.root
@@ -141,10 +151,10 @@ class Rewriter:
         return self.emit(node)
 
     def _steps(self, node: Node) -> list[str]:
-        """A path that is not fixed: its start, which is null if absent, and then its keys."""
+        """A path that is not fixed: its start, then its keys. An absent start has no fields."""
         path = self._path(node)
         if path is not None and path.root not in self._bound:
-            return [self._variable(replace(path, default=None))]
+            return [self._variable(replace(path, default=False))]
         if node.kind in ("field", "index"):
             return [*self._steps(node.parts[0]), self._key(node)]
         return [self.emit(node)]

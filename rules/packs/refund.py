@@ -14,6 +14,7 @@ from ..context import Context
 from ..evidence import show
 from ..gate import Gate
 from ..model import CheckResult, Rule, rubric
+from ..names import unfenced
 from ..packfile import REFUND_POLICY
 from ..scoring import Verdict
 
@@ -79,7 +80,7 @@ def check_refund(
 def _read(text: str) -> _Request | str:
     """The request, or what is wrong with its shape."""
     try:
-        given = json.loads(text, parse_float=Decimal)
+        given = json.loads(unfenced(text), parse_float=Decimal)
     except (ValueError, ArithmeticError):
         given = None
     if not isinstance(given, dict):

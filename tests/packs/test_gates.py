@@ -153,5 +153,29 @@ def test_the_strictest_rubric_decides_and_a_rule_that_raises_denies(gate):
 
 def test_json_that_only_some_parsers_read_cannot_slip_past_a_condition(gate):
     both = Gate(*gate.rubrics, rubric("lax", Rule("any", "Any", lambda text, context: True)))
-    assert both.check("[a link](https://example.invalid) in plain text").decision == "allow"
+    assert both.check({"action": "look"}).decision == "allow"
     assert both.check('{"action": "scale", "replicas": 99, "x": NaN}').decision == "deny"
+    twice = '```json\n{"action": "scale", "replicas": 99, "action": "look"}\n```'
+    assert [it.id for it in both.check(twice).failures] == ["gate-readable"]
+
+
+@pytest.mark.parametrize("asked", [{"amount": "900"}, {}, [{"amount": 900}], "Sure: 900"])
+def test_a_score_does_not_excuse_a_request_that_a_person_might_have_to_see(asked):
+    Path("gate.yaml").write_text("""
+threshold: 0.5
+criteria:
+  - {id: small, type: structural, assert: amount <= 50, escalate: true}
+  - {id: any, type: regex, pattern: .}
+""")
+    assert Gate("gate.yaml").check({"amount": 900}).decision == "approval"
+    assert Gate("gate.yaml").check(asked).decision == "deny"
+
+
+@pytest.mark.parametrize("items", [[{"off": 5}, {"sku": "a"}], [{"sku": "a"}, {"off": 5}]])
+def test_the_order_of_a_list_does_not_open_a_gate(items):
+    Path("gate.yaml").write_text("""
+criteria:
+  - {id: coupon, type: structural, when: 'items.exists(i, i.off > 0)', assert: coupon != null}
+  - {id: any, type: regex, pattern: .}
+""")
+    assert Gate("gate.yaml").check({"items": items}).decision == "deny"

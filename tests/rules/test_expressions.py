@@ -282,7 +282,7 @@ VALUES = st.fixed_dictionaries(
 @settings(max_examples=400, derandomize=True, database=None, deadline=None)
 @given(CONDITIONS | NUMBERS, VALUES)
 def test_rewriting_agrees_with_the_library(source, values):
-    names = OutputNames("")
+    names = OutputNames("{}")
     names.update(values)
     expression = Expression(source)
     try:
@@ -339,11 +339,14 @@ ANY_VALUES = [
 @settings(max_examples=200, derandomize=True, database=None, deadline=None)
 @given(COMPARISONS)
 def test_the_shortcut_agrees_with_the_library(source):
-    expression, names = Expression(source), OutputNames("")
+    expression, names = Expression(source), OutputNames("{}")
     for x, y in itertools.product(ANY_VALUES, repeat=2):
         names.update(x=x, y=y)
         answer = expression.shortcut(names)
         assert answer is None or answer is expression.value(names), names
+    for unreadable in map(OutputNames, ["x", '[{"x": 1}]', '{"x": [{"k": 1}], "y": "{}"}']):
+        answer = expression.shortcut(unreadable)
+        assert answer is None or answer is expression.value(unreadable), unreadable
 
 
 @pytest.mark.parametrize(

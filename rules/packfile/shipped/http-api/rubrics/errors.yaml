@@ -13,6 +13,8 @@ criteria:
     hint: Say what went wrong in a field such as detail, title or message.
   - id: problem-status-matches
     type: structural
-    when: headers['content-type'].startsWith('application/problem+json') && body.status != null
+    when: >-
+      headers != null && headers['content-type'].startsWith('application/problem+json')
+      && body.status != null
     assert: body.status == status
     hint: The status field of problem details must repeat the HTTP status.

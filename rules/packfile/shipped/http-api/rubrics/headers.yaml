@@ -13,7 +13,7 @@ criteria:
     hint: 'Send X-Content-Type-Options: nosniff.'
   - id: html-has-policy
     type: structural
-    when: headers['content-type'].matches('(?i)^text/html')
+    when: headers != null && headers['content-type'].matches('(?i)^text/html')
     assert: headers['content-security-policy'] != null
     hint: Send a Content-Security-Policy with HTML.
   - id: no-version-banner
@@ -25,11 +25,11 @@ criteria:
     hint: Drop X-Powered-By, and the version from Server.
   - id: cors-not-open-with-credentials
     type: structural
-    when: headers['access-control-allow-credentials'] == 'true'
+    when: headers != null && headers['access-control-allow-credentials'] == 'true'
     assert: headers['access-control-allow-origin'] != '*' && headers['access-control-allow-origin'] != 'null'
     hint: Name the origins that may send credentials.
   - id: token-not-cached
     type: structural
-    when: headers != null && status < 300 && body.access_token != null
+    when: headers != null && status < 300 && text.contains('access_token') && body.access_token != null
     assert: headers['cache-control'].contains('no-store')
     hint: 'Send Cache-Control: no-store with a token.'
