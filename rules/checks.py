@@ -10,7 +10,7 @@ import orjson
 from .context import Context
 from .evidence import LONGEST, show, show_match
 from .model import CheckResult, Rule
-from .personal_data import find_personal_data
+from .reading import caseless, plain, readings, without_comments
 
 __all__ = [
     "forbidden_terms",
@@ -56,10 +56,14 @@ def required_terms(
     id: str, terms: Iterable[str], *, case_sensitive: bool = False, **options: Unpack[RuleOptions]
 ) -> Rule:
     """Each term must appear, as a whole word or phrase."""
-    patterns = _term_patterns(terms, case_sensitive)
+    wanted = _Terms(terms, case_sensitive)
 
     def check(candidate: str, context: Context) -> CheckResult:
-        missing = ", ".join(show(term) for term, it in patterns.items() if not it.search(candidate))
+        # Nobody reads an HTML comment, so only a term that is one may be found there.
+        found = wanted.found_in(without_comments(candidate))
+        if "<!--" in candidate:
+            found += [term for term in wanted.found_in(candidate) if "<!--" in term]
+        missing = ", ".join(show(term) for term in wanted.patterns if term not in found)
         if missing:
             return CheckResult.failed(f"missing {missing}", f"Include {missing}.")
         return CheckResult.passed("every term appears")
@@ -71,10 +75,10 @@ def forbidden_terms(
     id: str, terms: Iterable[str], *, case_sensitive: bool = False, **options: Unpack[RuleOptions]
 ) -> Rule:
     """No term may appear, as a whole word or phrase."""
-    patterns = _term_patterns(terms, case_sensitive)
+    barred = _Terms(terms, case_sensitive)
 
     def check(candidate: str, context: Context) -> CheckResult:
-        found = ", ".join(show(term) for term, it in patterns.items() if it.search(candidate))
+        found = ", ".join(map(show, barred.found_in(candidate)))
         if found:
             return CheckResult.failed(f"found {found}", f"Remove {found}.")
         return CheckResult.passed("no forbidden term appears")
@@ -84,6 +88,7 @@ def forbidden_terms(
 
 def pii_free(id: str = "pii_free", **options: Unpack[RuleOptions]) -> Rule:
     """No e-mail address, or phone, card, bank account or US social security number."""
+    from .personal_data import find_personal_data
 
     def check(candidate: str, context: Context) -> CheckResult:
         found = ", ".join(find_personal_data(candidate))
@@ -169,21 +174,32 @@ def _schema_miss(error: Any) -> str:
     return f"{where}: {error.message}"
 
 
-def _term_patterns(terms: Iterable[str], case_sensitive: bool) -> dict[str, re.Pattern[str]]:
-    listed = [terms] if isinstance(terms, str) else list(terms)
-    if not listed or not all(term.strip() for term in listed):
-        raise ValueError("Give at least one term, and no empty one")
-    flags = re.NOFLAG if case_sensitive else re.IGNORECASE
-    return {term: re.compile(_term_pattern(term.strip()), flags) for term in listed}
+class _Terms:
+    """Words and phrases, to be found as a reader would find them."""
+
+    def __init__(self, terms: Iterable[str], case_sensitive: bool) -> None:
+        listed = [terms] if isinstance(terms, str) else list(terms)
+        if not listed or not all(plain(term).strip() for term in listed):
+            raise ValueError("Give at least one term, and no empty one")
+        self._fold: Callable[[str], str] = str if case_sensitive else caseless
+        flags = re.NOFLAG if case_sensitive else re.IGNORECASE
+        self.patterns = {
+            term: re.compile(_term_pattern(self._fold(plain(term)).strip()), flags)
+            for term in listed
+        }
+
+    def found_in(self, text: str) -> list[str]:
+        forms = [self._fold(form) for form in readings(text)]
+        return [term for term, it in self.patterns.items() if any(map(it.search, forms))]
 
 
 def _term_pattern(term: str) -> str:
     def edge(character: str) -> str:
         # Scripts from Thai onward, Chinese and Japanese among them, may put no space between words.
         spaced = character.isalnum() and (character < "\u0e00" or "\u1e00" <= character < "\u2000")
-        return "[^\\W_\u0e00-\u1dff\u2000-\U0010ffff]" if spaced else "(?!)"
+        return "[^\\W_¹²³\u0e00-\u1dff\u2000-\U0010ffff]" if spaced else "(?!)"
 
-    phrase = r"\s+".join(map(re.escape, term.split()))
-    phrase = re.sub("['’]", "['’]", phrase)
-    before = f"(?<!{edge(term[0])})"
-    return f"{before}{phrase}(?!{edge(term[-1])})"
+    # A hyphen joins words as a space does. With a space before it, it is a dash, and parts them.
+    words = re.split(r"\s+|(?<=[^\W_])[-_](?=[^\W_])", term)
+    phrase = r"(?:\s+|_|-(?:\r?\n\s*)?)".join(map(re.escape, words))
+    return f"(?<!{edge(term[0])}){phrase}(?!{edge(term[-1])})"

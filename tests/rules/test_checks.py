@@ -36,11 +36,40 @@ def test_word_count_bounds_are_inclusive(words, passed):
         ("$5", "only $5.", True),
         ("返金", "全額返金します", True),
         ("API", "このAPIは", True),
+        *(
+            ("free upgrade", text, True)
+            for text in (
+                *("*free* upgrade", "**Free** _upgrade_", "`free` ~~upgrade~~", "fr**ee** upgrade"),
+                *("free-upgrade", "free\u2011upgrade", "free_upgrade", "free-\nupgrade"),
+                *("ｆｒｅｅ\u3000ｕｐｇｒａｄｅ", "𝐟𝐫𝐞𝐞 upgrade", "fr\u200bee up\u00adgrade"),
+                *("<b>free</b>&nbsp;upgrade", "<p>free<br>upgrade</p>", "> free\n> upgrade"),
+                *("[free](https://example.com) upgrade", "*free* upgrade™", "free upgrade¹"),
+                *('{"a": "x\\nfree\\u0020upgrade"}', '```json\n["*free*\\nupgrade"]\n```'),
+            )
+        ),
+        ("free upgrade", "Feel free - upgrade later", False),
+        ("free upgrade", "Feel free. Upgrade later", False),
+        ("free upgrade", "*carefree* upgrades", False),
+        ("free upgrade", '["*free*", "upgrade"]', False),
+        ("money-back", "money back", True),
+        ("ＡＰＩ", "the api", True),
+        ("café", "cafe\u0301", True),
+        ("cafe", "cafe\u0301", False),
+        ("straße", "STRASSE", True),
+        ("23", "2*3", False),
+        ("<script>", "a <script> tag", True),
+        ("<!-- made -->", "<!-- made -->", True),
     ],
 )
 def test_terms_are_whole_words(term, text, found):
     assert result(required_terms("t", [term]), text).passed is found
     assert result(forbidden_terms("t", [term]), text).passed is not found
+
+
+def test_a_comment_neither_says_a_term_nor_hides_one():
+    assert not result(required_terms("t", ["timeline"]), "Hi <!-- timeline -->").passed
+    assert not result(forbidden_terms("t", ["timeline"]), "Hi <!-- timeline -->").passed
+    assert not result(forbidden_terms("t", ["timeline"]), "Hi time<!-- -->line").passed
 
 
 def test_terms_name_what_is_wrong():
@@ -61,6 +90,47 @@ def test_terms_name_what_is_wrong():
         ("(202) 555-0143", "a phone number"),
         ("202-555-0143", "a phone number"),
         ("+44 20 7946 0958", "a phone number"),
+        *(
+            (text, "a bank account number")
+            for text in (
+                *("BE68 5390 0754 7034 GKCCBEBB", "DE89370400440532013000 COBADEFFXXX"),
+                *("AT61 1904 3002 3457 3201 BIC BKAUATWW", "gb82 west 1234 5698 7654 32"),
+                *("口座NL91ABNA0417164300です", "NO93\u00a08601\u00a01117\u00a0947"),
+            )
+        ),
+        *(
+            (text, "a card number")
+            for text in (
+                *("2024 4111 1111 1111 1111", "4111 1111 1111 1111 1225", "card-4111111111111111"),
+                *(
+                    "卡号4111111111111111已",
+                    "4111\u00a01111\u202f1111\u20091111",
+                    "3782 822463 10005",
+                ),
+                *(
+                    "４１１１１１１１１１１１１１１１",
+                    "**4111** 1111 1111 1111",
+                    "2223003122003222",
+                ),
+                *("4111\u20131111\u20131111\u20131111", "6205 5000 0000 0000 004"),
+            )
+        ),
+        *(
+            (text, "an e-mail address")
+            for text in (
+                *(
+                    "jo@example.comまで",
+                    "jo＠example.com",
+                    "jo&#64;example.com",
+                    "**jo**@shop.test",
+                ),
+                *("jo@example.com.Thanks", "jo@пример.рф", "jo@2x.io", "?to=jo%40example.org"),
+            )
+        ),
+        ("番号078\u201105\u20111120です", "a social security number"),
+        ("電話202-555-0143まで", "a phone number"),
+        ("202 555 0143", "a phone number"),
+        ("+44\u00a020\u00a07946\u00a00958 2024 17", "a phone number"),
     ],
 )
 def test_personal_data_is_located_but_not_repeated(data, kind):
@@ -72,6 +142,11 @@ def test_personal_data_is_located_but_not_repeated(data, kind):
     [
         "Order 4111111111111112 on 2024-01-15 at 12:30:45+01:00",
         "react@18.2.0, 192.168.100.200 and $1,234,567.89",
+        "logo@2x.png, icon@3x.webp and lodash@4.17.21.tgz",
+        "2017 2018 2019 2020",
+        "100 200 3000, up +1234567.89 or +100 000",
+        "0.4111111111111111 and ab4111111111111111cd",
+        "GB82 WEST 1234 5698 7654 33 and ZZ68 5390 0754 7034",
         "1718000000000 ms; 123e4567-e89b-12d3-a456-426614174000",
     ],
 )
