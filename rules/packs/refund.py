@@ -1,6 +1,7 @@
 """The refund gate. It decides, and moves no money."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass as plain_dataclass
 from datetime import UTC, datetime, timedelta
@@ -16,6 +17,7 @@ from ..gate import Gate
 from ..model import CheckResult, Rule, rubric
 from ..names import unfenced
 from ..packfile import REFUND_POLICY
+from ..reading import caseless, plain
 from ..scoring import Verdict
 
 _FIELDS = ("action", "order_id", "amount", "reason")
@@ -40,6 +42,7 @@ class RefundPolicy:
     deny_above: Money
     allowed_reasons: tuple[Code, ...]
     non_refundable_skus: tuple[Code, ...] = ()
+    currency_decimals: Annotated[int, Field(ge=0, le=18)] = 2  # 0 for yen, 3 for dinars
 
 
 @dataclass(frozen=True, config=_CONFIG)
@@ -77,7 +80,7 @@ def check_refund(
     return REFUND_GATE.check(request, context=context)
 
 
-def _read(text: str) -> _Request | str:
+def _read(text: str, policy: RefundPolicy) -> _Request | str:
     """The request, or what is wrong with its shape."""
     try:
         given = json.loads(unfenced(text), parse_float=Decimal)
@@ -96,11 +99,21 @@ def _read(text: str) -> _Request | str:
         return "order_id and reason must be strings"
     if type(amount) not in (int, Decimal) or amount <= 0:
         return "amount must be a number above 0"
+    if _decimals(Decimal(amount)) > policy.currency_decimals:
+        # Whoever pays it would round it, to an amount that no rule has seen.
+        return f"amount {amount} has more than the currency's {policy.currency_decimals} decimals"
     return _Request(str(order_id), Decimal(amount), reason)
 
 
+def _decimals(amount: Decimal) -> int:
+    """Without trailing zeros. `normalize` would round to 28 digits first."""
+    _, digits, exponent = amount.as_tuple()
+    zeros = len(digits) - len(bytes(digits).rstrip(b"\0"))
+    return -int(exponent) - zeros
+
+
 def _shape(candidate: str, context: Context) -> CheckResult:
-    request = _read(candidate)
+    request = _read(candidate, context.data.policy)
     if isinstance(request, str):
         form = '{"action": "issue_refund", "order_id": "…", "amount": 12.5, "reason": "…"}'
         return CheckResult.failed(request, f"Give exactly {form}.")
@@ -125,8 +138,13 @@ def _window(request: _Request, known: RefundContext) -> CheckResult:
 
 
 def _sku(request: _Request, known: RefundContext) -> CheckResult:
-    barred = known.order.sku in known.policy.non_refundable_skus
+    barred = _sku_key(known.order.sku) in map(_sku_key, known.policy.non_refundable_skus)
     return _require(not barred, f"{show(known.order.sku)} is {'not ' * barred}refundable")
+
+
+def _sku_key(sku: str) -> list[str]:
+    """A list that bars goes by how a code reads. Those that allow, such as reasons, are exact."""
+    return re.split(r"[\s_-]+", caseless(plain(sku)).strip())
 
 
 def _reason(request: _Request, known: RefundContext) -> CheckResult:
@@ -159,10 +177,10 @@ def _require(holds: bool, evidence: str, hint: str = "") -> CheckResult:
 
 def _rule(id: str, name: str, judge: Callable[[_Request, RefundContext], CheckResult]) -> Rule:
     def well_formed(candidate: str, context: Context) -> bool:
-        return isinstance(_read(candidate), _Request)
+        return isinstance(_read(candidate, context.data.policy), _Request)
 
     def check(candidate: str, context: Context) -> CheckResult:
-        request = _read(candidate)
+        request = _read(candidate, context.data.policy)
         assert isinstance(request, _Request)
         return judge(request, context.data)
 

@@ -36,7 +36,12 @@ def decide(request, **order):
         ({}, {}, "allow", []),
         ({"amount": 50}, {}, "allow", []),
         ({"amount": 50.01}, {}, "approval", ["auto-approve"]),
-        ({"amount": Decimal("50.000000000000000000001")}, {}, "approval", ["auto-approve"]),
+        ({"amount": Decimal("50.0100")}, {}, "approval", ["auto-approve"]),
+        ({"amount": 0.01}, {}, "allow", []),
+        ({"amount": Decimal("2E+1")}, {}, "allow", []),
+        *(({"amount": it}, {}, "deny", ["shape"]) for it in (0.001, 49.999, 1e-300)),
+        ({"amount": Decimal(f"20.{'0' * 40}1")}, {}, "deny", ["shape"]),
+        ({"reason": "Damaged"}, {}, "deny", ["reason"]),
         ({"amount": 200}, {}, "approval", ["auto-approve"]),
         ({"amount": 200.01}, {}, "deny", ["ceiling", "auto-approve"]),
         ({"amount": 60, "reason": "bored"}, {}, "deny", ["reason", "auto-approve"]),
@@ -81,6 +86,33 @@ def test_refund_decisions(change, order, decision, failing):
 )
 def test_a_misshapen_request_is_denied(bad):
     assert decide(bad) in (("deny", ["shape"]), ("deny", ["gate-readable"]))
+
+
+@pytest.mark.parametrize(
+    "sku", ["final-1", " FINAL-1\n", "ＦＩＮＡＬ－１", "Final\u20111", "FI\u200bNAL-1", "final_1"]
+)
+def test_a_barred_sku_is_barred_however_it_is_spelled(sku):
+    for barred, ordered, decision in [
+        ("FINAL-1", sku, "deny"),
+        (sku, "FINAL-1", "deny"),
+        (sku, "FINAL-10", "allow"),
+    ]:
+        policy, order = replace(POLICY, non_refundable_skus=[barred]), replace(ORDER, sku=ordered)
+        assert check_refund(REQUEST, policy, order, NOW).decision == decision
+
+
+@pytest.mark.parametrize(
+    ("decimals", "amount", "decision"),
+    [(0, 20.0, "allow"), (0, 20.5, "deny"), (3, 0.001, "allow"), (3, 0.0001, "deny")],
+)
+def test_an_amount_is_whole_units_of_the_currency(decimals, amount, decision):
+    policy = replace(POLICY, currency_decimals=decimals)
+    assert check_refund(REQUEST | {"amount": amount}, policy, ORDER, NOW).decision == decision
+
+
+def test_a_refund_in_a_code_fence_is_read():
+    assert decide(f"```json\n{json.dumps(REQUEST)}\n```") == ("allow", [])
+    assert decide(f"Sure: {json.dumps(REQUEST)}") == ("deny", ["shape"])
 
 
 def test_money_agrees_with_whole_cents():
