@@ -11,7 +11,7 @@ from ..core.redaction import Redactor
 from ..core.rule_tally import Example, RubricCount, RuleTally
 from ..core.run import RuleResult, SeenResponse, SentRequest
 from ..reports.text import counted, cut, percent, some
-from ..rules import Rubric
+from ..rules import Outcome, Rubric
 from ..rules.files import read_rubric
 from ..rules.responses import ResponseRules
 
@@ -42,6 +42,7 @@ class RuleOutcome:
     failed: dict[str, str] = field(default_factory=dict)  # the reason, by endpoint
     failures: list[RuleFailure] = field(default_factory=list)  # of the failed endpoints only
     warnings: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)  # why the suite fails, whatever its endpoints
 
 
 def load_rules(
@@ -104,6 +105,7 @@ async def conclude(
         counts = {key[1]: count for key, count in sorted(tally.counts.items()) if key[0] == index}
         outcome.results.extend(_results(rubric, counts, redactor))
         outcome.warnings.extend(_unused(rubric, counts))
+        outcome.reasons.extend(_never_applied(rubric, counts))
         for endpoint, count in counts.items():
             missed = count.missed + settled.missed[index, endpoint]
             if missed and missed / count.checked > rubric.max_failure_rate:
@@ -163,6 +165,26 @@ def _unused(rubric: Rubric, counts: Mapping[str, RubricCount]) -> list[str]:
     if not counts or any(count.checked for count in counts.values()):
         return []
     return [f"No response met the `when` of any rule of {rubric.name}, so it checked nothing."]
+
+
+def _never_applied(rubric: Rubric, counts: Mapping[str, RubricCount]) -> Iterable[str]:
+    """A required rule that saw no response has shown nothing, and so has not held."""
+    for position, rule in enumerate(rubric.rules):
+        covered = [count for endpoint, count in counts.items() if rule.covers(endpoint)]
+        if not rule.required or any(_applied(position, count) for count in covered):
+            continue
+        if covered:
+            why = "none met its `when`"
+        elif rule.endpoint:
+            why = f"no endpoint that answered matches {rule.endpoint}"
+        else:
+            why = "none came"
+        yield f"required rule {rule.id} of {rubric.name} applied to no response: {why}"
+
+
+def _applied(position: int, count: RubricCount) -> bool:
+    awaited = any(outcomes[position] == Outcome.PENDING for outcomes in count.waiting)
+    return bool(count.passed[position] or count.failed[position] or awaited)
 
 
 def _example(endpoint: str, example: Example, redactor: Redactor) -> dict[str, Any]:

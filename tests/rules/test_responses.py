@@ -136,6 +136,29 @@ async def test_rules_that_check_nothing_are_warned_of():
     assert "checked nothing" in warning
 
 
+@pytest.mark.parametrize(
+    ("keys", "why"),
+    [
+        ("endpoint: ^GET /order$", "no endpoint that answered matches ^GET /order$"),
+        ("endpoint: ^GET /orders$", "no endpoint that answered matches ^GET /orders$"),
+        ("when: status == 200", "none met its `when`"),
+        ("when: body.totl > 0", "none met its `when`"),
+    ],
+)
+@pytest.mark.parametrize("kind", ["structural, assert: 'true'", "llm_judge, prompt: Is it kind"])
+async def test_a_required_rule_that_applied_to_no_response_is_a_reason_to_fail(keys, why, kind):
+    for required in (True, False):
+        data, _ = load(POSITIVE, f"{{id: a, type: {kind}, required: {required}, {keys}}}")
+        done = await outcome(data, [answer({"total": 1})])
+        assert done.reasons == [f"required rule a of r applied to no response: {why}"] * required
+
+
+async def test_one_response_is_enough_for_a_required_rule():
+    data, _ = load(*(it.replace("}", ", required: true}") for it in (POSITIVE, POLITE)))
+    assert (await outcome(data, [answer({"total": 1}), answer({}, 400)])).reasons == []
+    assert len((await outcome(data, [Exchange(REQUEST, failure=Failure.TIMEOUT)])).reasons) == 2
+
+
 async def test_no_secret_reaches_the_report():
     data, _ = load(
         """{id: a, type: structural, assert: "body.echo == '' || body.password == ''

@@ -11,7 +11,7 @@ criteria:
     type: regex_absent
     when: headers == null || status >= 400
     pattern: 'SQLSTATE\[|\bORA-\d{5}|error in your SQL syntax|syntax error at or near|violates (unique|foreign key|not-null|check) constraint|(UNIQUE|NOT NULL|FOREIGN KEY) constraint failed|E11000 duplicate key|\b(psycopg2?|asyncpg|sqlite3|sqlalchemy|pymysql|java\.sql|org\.hibernate)\.\w'
-    required: true
+    # Not required, or a run without one error answer would fail. The threshold enforces it.
     hint: Translate the database's error into one of the API's own.
   - id: no-credentials
     type: regex_absent
