@@ -52,6 +52,7 @@ async def record(
     ]
     reasons = [ended] if (ended := session.courier.trouble or tally.stopped) else []
     reasons += suite_reasons(results, findings, timed=timed, strict=options.strict)
+    reasons += outcome.reasons
     if capacity and capacity.max_rate is None and not reasons:
         reasons.append("no rate met the thresholds")
     llm = session.llm if options.diagnostics and not stop.requested else None
