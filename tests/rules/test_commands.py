@@ -156,6 +156,14 @@ def test_a_rule_that_matches_no_endpoint_is_a_warning(server, command):
     assert "matches no endpoint" in result.text
 
 
+@pytest.mark.parametrize("command", [("run",), ("fuzz", "--duration", "2s")], ids=lambda it: it[0])
+def test_a_required_rule_that_applied_to_no_response_fails_the_run(server, command):
+    criteria = rules(TOTAL + "    required: true")
+    result = run_on(server, *command, "--include", "health", *criteria)
+    assert (result.code, failed(result)) == (1, [])
+    assert "required rule total of hotel applied to no response" in result.text
+
+
 def test_a_rules_finding_can_be_replayed(server):
     criteria = rules(TOTAL)
     findings = run_on(server, *RUN, *criteria).report["findings"]
