@@ -70,10 +70,10 @@ def _attempt(evaluate: Evaluator, scope: Scope) -> Any:
 def _combine(decisive: bool, results: Iterable[Any]) -> bool:
     errors = []
     for result in results:
-        if result is decisive:
-            return decisive
         if not isinstance(result, bool):
             errors.append(result if isinstance(result, Exception) else ExpressionError(WRONG_TYPE))
+        elif result == decisive:
+            return decisive
     _raise_gravest(errors)
     return not decisive
 

@@ -1,6 +1,5 @@
 """A rubric for a query that an agent wrote."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
@@ -9,11 +8,19 @@ from sqlglot import exp
 from ..context import Context
 from ..evidence import show
 from ..model import CheckResult, Rubric, Rule, rubric
-from ..sandboxes import QueryError, QueryResult, SQLiteSandbox
-from ..sandboxes.sqlite import Row
-from .sql_reading import DIALECT, column_problem, has_star, read_query, unknown_tables
+from ..sandboxes import QueryError, SQLiteSandbox
+from ..sandboxes.sqlite import Difference
+from .sql_reading import (
+    DIALECT,
+    around_last_sort_key,
+    column_problem,
+    compared_constants,
+    has_star,
+    read_query,
+    unknown_tables,
+)
 
-_SHOWN_ROWS = 3
+VARIATIONS = 40
 _LAST_RUN = "sql_safe.run"
 
 
@@ -21,13 +28,20 @@ def sql_safe(
     schema: Mapping[str, Iterable[str]],
     reference_query: str | None = None,
     columns: Iterable[str] | None = None,
+    *,
+    variations: int = VARIATIONS,
 ) -> Rubric:
-    """`schema` lists the tables and columns that may be read. Pass `sandbox=` to `verify`."""
+    """`schema` lists the tables and columns that may be read. Pass `sandbox=` to `verify`.
+
+    The query must agree with the reference on the seed data, and on this many variations of it.
+    """
+    if type(variations) is not int or variations < 0:
+        raise ValueError("variations must be a whole number, 0 or more")
     if not schema or any(
         isinstance(it, str) or not it for it in (*schema.values(), columns or [""])
     ):
         raise ValueError('Give lists of column names, as in schema={"users": ["id", "name"]}')
-    sql = _Checks(schema, reference_query or "", list(columns or ()))
+    sql = _Checks(schema, reference_query or "", list(columns or ()), variations)
 
     def rule(
         id: str,
@@ -56,11 +70,16 @@ class _Checks:
     """Each stage applies only if the one before it passed, so feedback names the first mistake."""
 
     def __init__(
-        self, schema: Mapping[str, Iterable[str]], reference: str, columns: list[str]
+        self,
+        schema: Mapping[str, Iterable[str]],
+        reference: str,
+        columns: list[str],
+        variations: int,
     ) -> None:
         self._tables = {name.lower(): [it.lower() for it in own] for name, own in schema.items()}
         self._reference = reference
         self._columns = columns
+        self._variations = variations
         self._read = lru_cache(16)(read_query)
         listed = (f"{name}({', '.join(own)})" for name, own in self._tables.items())
         self._use_only = f"Use only {', '.join(listed)}."
@@ -127,22 +146,23 @@ class _Checks:
     def result_rows(self, sql: str, context: Context) -> CheckResult:
         if context.sandbox is None:
             raise ValueError("comparing rows needs data: pass sandbox=SQLiteSandbox(ddl, seed_sql)")
+        queries = (self._read(self._reference), self._query(sql))
+        hints = [
+            it
+            for query in queries
+            if not isinstance(query, str)
+            for it in compared_constants(query)
+        ]
+        tie_break = around_last_sort_key(self._reference)
         try:
-            expected = _multiset(context.sandbox.query(self._reference))
+            difference = context.sandbox.compare(
+                sql, self._reference, tie_break, hints, self._variations
+            )
         except QueryError as error:
-            raise ValueError(f"the reference query failed: {error}") from None
-        given = _multiset(context.notes[_LAST_RUN])
-        if given == expected:
-            return CheckResult.passed(f"the same {given.total()} rows")
-        # The missing rows are only counted: an agent that saw them could select them as literals.
-        extra = list((given - expected).elements())
-        missing = f"{(expected - given).total()} of {expected.total()}"
-        evidence = f"{missing} expected rows are missing, and {len(extra)} are unexpected"
-        examples = ", ".join(show(list(row)) for row in extra[:_SHOWN_ROWS])
-        return CheckResult.failed(
-            f"{evidence}, such as {examples}" if extra else evidence,
-            "Check the filters, joins and grouping. Order does not count, and duplicates do.",
-        )
+            raise ValueError(str(error)) from None
+        if difference is None:
+            return CheckResult.passed(f"the same {len(context.notes[_LAST_RUN].rows)} rows")
+        return _differs(difference)
 
     def _query(self, sql: str) -> exp.Query:
         query = self._read(sql)
@@ -161,12 +181,21 @@ class _Checks:
         )
 
 
-def _multiset(result: QueryResult) -> Counter[Row]:
-    # The same sum in another order differs in a float's last digits.
-    return Counter(
-        tuple(
-            float(f"{it:.12g}") if isinstance(it, float) and not it.is_integer() else it
-            for it in row
+def _differs(difference: Difference) -> CheckResult:
+    hint = "Check the filters, joins and grouping. Duplicates count."
+    if difference.error:
+        evidence = f"it fails: {difference.error}"
+    elif difference.misordered:
+        evidence, hint = "the rows are right, and their order is not", "Check the ORDER BY."
+    else:
+        # The missing rows are only counted: an agent that saw them could select them as literals.
+        evidence = (
+            f"{difference.missing} of {difference.expected} expected rows are missing, "
+            f"and {difference.unexpected} are unexpected"
         )
-        for row in result.rows
-    )
+    if difference.examples:
+        evidence += f", such as {', '.join(show(list(row)) for row in difference.examples)}"
+    if difference.varied:
+        evidence = f"it is right on this data only. With other rows in the tables, {evidence}"
+        hint += " Take every value from the tables, and give a LIMIT an ORDER BY."
+    return CheckResult.failed(evidence, hint)

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import OptimizeError, ParseError, SqlglotError
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
@@ -12,10 +13,12 @@ from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
 from ..evidence import show
+from ..sandboxes.worker.variations import Hints
 
 DIALECT = "sqlite"
 Tables = Mapping[str, Sequence[str]]  # lower-case, as SQLite ignores case
 _WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock)
+_ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 
 # Or each statement that sqlglot does not know is printed to standard error, text and all.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
@@ -89,3 +92,41 @@ def has_star(query: exp.Query) -> bool:
     return natural or any(
         not isinstance(star.parent, exp.Count) for star in query.find_all(exp.Star)
     )
+
+
+def around_last_sort_key(sql: str) -> tuple[str, str] | None:
+    """The text before and after the place for more sort keys. None without ORDER BY or LIMIT.
+
+    The text is cut, since a query that is written out again from its tree may mean something else.
+    """
+    try:
+        tokens = sqlglot.tokenize(sql, read=DIALECT)
+    except SqlglotError:
+        return None
+    depth = end = 0
+    joint = " ORDER BY "
+    for token in tokens:
+        kind = token.token_type
+        depth += (kind == TokenType.L_PAREN) - (kind == TokenType.R_PAREN)
+        if kind == TokenType.SEMICOLON:
+            break
+        if depth == 0 and kind == TokenType.LIMIT:
+            return sql[:end] + joint, " " + sql[token.start :]
+        if depth == 0 and kind == TokenType.ORDER_BY:
+            joint = ", "
+        end = token.end + 1
+    return (sql[:end] + joint, "") if joint == ", " else None
+
+
+def compared_constants(query: exp.Query) -> Hints:
+    """Each constant that a column is compared with."""
+    hints: Hints = []
+    for test in query.find_all(exp.EQ, exp.NEQ, exp.In, *_ORDERINGS):
+        operands = list(test.iter_expressions())
+        columns = [it.name.lower() for it in operands if isinstance(it, exp.Column)]
+        for constant in (it for it in operands if it.is_string or it.is_number):
+            with suppress(ValueError, ArithmeticError):
+                value = constant.to_py()
+                value = value if isinstance(value, str | int) else float(value)
+                hints += [(name, value, isinstance(test, _ORDERINGS)) for name in columns]
+    return hints

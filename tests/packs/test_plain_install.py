@@ -26,7 +26,8 @@ assert asyncio.run(grader.grade("text", [Criterion(4, "a"), Criterion(-1, "b")])
 
 tries = iter(["SELECT * FROM t", "SELECT a FROM t"])
 sandbox = SQLiteSandbox("CREATE TABLE t (a)", "INSERT INTO t VALUES (1)")
-run = verify(lambda request: next(tries), "?", sql_safe({"t": ["a"]}, "SELECT 1"), sandbox=sandbox)
+rules = sql_safe({"t": ["a"]}, "SELECT t.a FROM t")
+run = verify(lambda request: next(tries), "?", rules, sandbox=sandbox)
 assert (run.passed, run.output) == (True, "SELECT a FROM t")
 
 with serving() as client:

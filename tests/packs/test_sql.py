@@ -113,6 +113,137 @@ def test_rows_are_compared_as_a_multiset():
     assert failures("SELECT '1'", reference_query="SELECT 1")
 
 
+SHOP = SQLiteSandbox(
+    ddl="""CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT NOT NULL, email TEXT UNIQUE,
+               age INTEGER CHECK (age < 130), active INTEGER, city TEXT);
+           CREATE TABLE orders (id INTEGER, user_id INTEGER, total REAL, status TEXT, day TEXT);
+           CREATE TABLE tags (name TEXT, owner REFERENCES users, PRIMARY KEY (name, owner))
+               WITHOUT ROWID;""",
+    seed_sql="""INSERT INTO users VALUES (1, 'Ada', 'a@x.test', 52, 1, 'Oslo'),
+                    (2, 'Bo', 'b@x.test', 12, 0, NULL), (3, 'Cy', 'c@x.test', 30, 1, 'Oslo');
+                INSERT INTO orders VALUES (1, 1, 90.5, 'paid', '2024-01-05'),
+                    (2, 1, 20, 'paid', '2024-03-01'), (3, 2, 20, 'open', '2023-07-01');""",
+    timeout=60,
+)
+SHOP_SCHEMA = {
+    "users": ["id", "name", "email", "age", "active", "city"],
+    "orders": ["id", "user_id", "total", "status", "day"],
+    "tags": ["name", "owner"],
+}
+OLDEST = "SELECT name FROM users ORDER BY age DESC LIMIT 1"
+BUYERS = "SELECT name FROM users WHERE id IN (SELECT user_id FROM orders)"
+
+
+def against(reference, sql, sandbox=SHOP, **options):
+    verdict = evaluate(sql_safe(SHOP_SCHEMA, reference, **options), sql, sandbox=sandbox)
+    assert all(it.outcome is Outcome.FAILED for it in verdict.failures), verdict.failures
+    return "; ".join(it.evidence for it in verdict.failures)
+
+
+@pytest.mark.parametrize(
+    ("reference", "sql"),
+    [
+        (OLDEST, "SELECT 'Ada' AS name"),
+        (OLDEST, "SELECT name FROM users LIMIT 1"),
+        (OLDEST, "SELECT name FROM users WHERE id = 1"),
+        (OLDEST, "SELECT name FROM users ORDER BY name LIMIT 1"),
+        (OLDEST, "SELECT name FROM users WHERE age > 50"),
+        ("SELECT name FROM users WHERE id = 1", "SELECT 'Ada'"),
+        ("SELECT name FROM users WHERE id = 1", "SELECT name FROM users LIMIT 1"),
+        ("SELECT name FROM users ORDER BY id", "SELECT name FROM users"),
+        ("SELECT name FROM users ORDER BY id", "SELECT name FROM users ORDER BY name"),
+        ("SELECT count(*) FROM users", "SELECT 3"),
+        ("SELECT count(*) FROM users", "SELECT max(id) FROM users"),
+        ("SELECT count(*) FROM tags", "SELECT 0"),
+        ("SELECT DISTINCT name FROM users", "SELECT name FROM users"),
+        ("SELECT id FROM users WHERE age >= 18", "SELECT id FROM users WHERE age > 18"),
+        ("SELECT id FROM users WHERE city = 'Rome'", "SELECT id FROM users WHERE 0"),
+        ("SELECT id FROM users WHERE active", "SELECT id FROM users WHERE city NOTNULL"),
+        (BUYERS, "SELECT name FROM users WHERE id < 3"),
+        (
+            "SELECT id FROM orders WHERE day >= '2024-01-01'",
+            "SELECT id FROM orders WHERE day > '2024-01-01'",
+        ),
+    ],
+)
+def test_a_query_that_is_right_by_luck_fails(reference, sql):
+    assert against(reference, sql, variations=0) == ""
+    assert against(reference, sql).startswith("it is right on this data only")
+
+
+@pytest.mark.parametrize(
+    ("reference", "sql"),
+    [
+        (OLDEST, "SELECT name FROM users ORDER BY -age, id DESC LIMIT 1"),
+        (OLDEST, "SELECT name FROM users WHERE age = (SELECT max(age) FROM users)"),
+        ("SELECT max(age) FROM users", "SELECT age FROM users ORDER BY age DESC LIMIT 1"),
+        ("SELECT id FROM users WHERE age >= 18", "SELECT id FROM users WHERE age > 17"),
+        ("SELECT id FROM users WHERE active = 1", "SELECT id FROM users WHERE active"),
+        ("SELECT count(*) FROM users", "SELECT count(DISTINCT email) FROM users"),
+        ("SELECT count(*) FROM orders", "SELECT count(DISTINCT id) FROM orders"),
+        ("SELECT name FROM tags", "SELECT t.name FROM tags t JOIN users u ON u.id = t.owner"),
+        (BUYERS, "SELECT name FROM users u JOIN orders o ON o.user_id = u.id GROUP BY u.id"),
+        (
+            "SELECT sum(total) FROM orders",
+            "SELECT sum(total) FROM users u JOIN orders o ON o.user_id = u.id",
+        ),
+        (
+            "SELECT id FROM orders WHERE strftime('%Y', day) = '2024'",
+            "SELECT id FROM orders WHERE day >= '2024-01-01' AND day < '2025'",
+        ),
+        (
+            "SELECT id FROM orders ORDER BY total; -- ties may come in any order",
+            "SELECT id FROM orders ORDER BY total, id DESC",
+        ),
+        (
+            "SELECT id FROM orders ORDER BY total LIMIT 1",
+            "SELECT id FROM orders ORDER BY total, id DESC LIMIT 1",
+        ),
+        ("SELECT id FROM (SELECT id FROM users ORDER BY age)", "SELECT id FROM users"),
+        *(
+            (sql, sql)
+            for sql in (
+                "SELECT group_concat(name) FROM users",
+                "SELECT name FROM users LIMIT 2",
+                "SELECT city, row_number() OVER (ORDER BY active) FROM users ORDER BY 1 NULLS LAST",
+                "SELECT id FROM users UNION SELECT user_id FROM orders ORDER BY id DESC LIMIT 1, 2",
+                "SELECT name FROM users ORDER BY city COLLATE NOCASE /* LIMIT */",
+            )
+        ),
+    ],
+)
+def test_another_way_to_ask_the_same_passes(reference, sql):
+    assert against(reference, sql) == ""
+
+
+def test_the_order_counts_where_the_reference_asks_for_one():
+    by_age = "SELECT name FROM users ORDER BY age"
+    assert against(by_age, f"{by_age} DESC") == "the rows are right, and their order is not"
+
+
+def test_a_table_of_one_row_or_of_thousands_is_varied_too():
+    for count in (1, 3000):
+        numbers = f"{COUNTING.replace('FROM n', f'FROM n WHERE i < {count}')} SELECT"
+        seed = f"INSERT INTO users (name, age) {numbers} 'u' || i, i % 120 + i / {count} FROM n;"
+        seed += f"UPDATE users SET age = 125 WHERE id = {count}"
+        sandbox = replace(SHOP, seed_sql=seed)
+        assert against(OLDEST, OLDEST, sandbox) == ""
+        assert "this data only" in against(OLDEST, f"SELECT 'u{count}'", sandbox)
+
+
+def test_a_database_that_refuses_changes_is_still_compared():
+    refusal = "CREATE TRIGGER t BEFORE INSERT ON orders BEGIN SELECT raise(ROLLBACK, 'no'); END;"
+    sandbox = replace(SHOP, seed_sql=SHOP.seed_sql + refusal)
+    assert against(BUYERS, BUYERS, sandbox) == ""
+    assert "this data only" in against("SELECT sum(total) FROM orders", "SELECT 130.5", sandbox)
+
+
+@pytest.mark.parametrize("variations", [-1, 2.5, "many"])
+def test_a_bad_number_of_variations_is_refused(variations):
+    with pytest.raises(ValueError, match="variations"):
+        sql_safe(SCHEMA, variations=variations)
+
+
 def test_a_listed_view_may_read_what_is_not_listed():
     sandbox = replace(
         SANDBOX, ddl=f"{SANDBOX.ddl} CREATE VIEW sizes AS SELECT length(password) AS n FROM users"

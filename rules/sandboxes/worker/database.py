@@ -1,9 +1,11 @@
-"""The sandbox's process: one job in, one answer out. It runs with the standard library alone."""
+"""A database in memory, whose queries may only read, within limits."""
 
-import marshal
 import sqlite3
 import sys
-from typing import Any
+from contextlib import closing
+from typing import TypeAlias
+
+Row: TypeAlias = tuple[int | float | str | bytes | None, ...]
 
 _STEPS_PER_CALL = 1000
 _READS = {
@@ -14,22 +16,24 @@ _READS = {
 }
 # Debian's build has the second, which takes a pointer.
 _BARRED_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
-_FAILURES = (sqlite3.Error, ValueError, MemoryError)
+FAILURES = (sqlite3.Error, ValueError, MemoryError)
 
 
-class _Database:
-    def __init__(self, max_steps: int, max_megabytes: int) -> None:
+class Database:
+    def __init__(self, max_steps: int, max_rows: int, max_megabytes: int) -> None:
+        self._max_rows = max_rows
         self._max_steps = max_steps
         self._max_megabytes = max_megabytes
         self._steps = 0
         self._refused = False
-        self._connection = sqlite3.connect(":memory:", isolation_level=None)
-        self._connection.execute("PRAGMA temp_store = MEMORY")
-        self._connection.execute(f"PRAGMA hard_heap_limit = {max_megabytes << 20}")
-        self._connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        # A cached statement would not be authorized again.
+        self.connection = sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)
+        self.connection.execute("PRAGMA temp_store = MEMORY")
+        self.connection.execute(f"PRAGMA hard_heap_limit = {max_megabytes << 20}")
+        self.connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
 
     def prepare(self, script: str) -> None:
-        self._connection.executescript(script)
+        self.connection.executescript(script)
 
     def check_reads(self, sql: str, readable: dict[str, list[str]]) -> None:
         """Compiles `sql` on empty copies of the tables, where a view hides nothing behind it."""
@@ -42,28 +46,37 @@ class _Database:
         copies = sqlite3.connect(":memory:")
         copies.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         for table in readable:
-            found = self._connection.execute("SELECT name FROM pragma_table_xinfo(?)", (table,))
-            if columns := ", ".join(_quoted(name) for (name,) in found):
-                copies.execute(f"CREATE TABLE {_quoted(table)} ({columns})")
+            found = self.connection.execute("SELECT name FROM pragma_table_xinfo(?)", (table,))
+            if columns := ", ".join(quoted(name) for (name,) in found):
+                copies.execute(f"CREATE TABLE {quoted(table)} ({columns})")
         copies.set_authorizer(authorize)
         copies.execute(f"EXPLAIN {sql}")
 
-    def query(self, sql: str, max_rows: int) -> tuple[Any, ...]:
-        self._connection.set_authorizer(self._authorize)
-        self._connection.set_progress_handler(self._out_of_steps, _STEPS_PER_CALL)
-        cursor = self._connection.execute(sql)
+    def query(self, sql: str) -> tuple[tuple[str, ...], list[Row]]:
+        """Its columns and rows. Each query has the limits to itself."""
+        self._steps, self._refused = 0, False
+        self.connection.set_authorizer(self._authorize)
+        self.connection.set_progress_handler(self._out_of_steps, _STEPS_PER_CALL)
+        try:
+            with closing(self.connection.execute(sql)) as cursor:
+                return self._read(cursor)
+        finally:
+            self.connection.set_authorizer(None)
+            self.connection.set_progress_handler(None, 0)
+
+    def _read(self, cursor: sqlite3.Cursor) -> tuple[tuple[str, ...], list[Row]]:
         if cursor.description is None:
             raise ValueError("it is not a query")
-        rows: list[object] = []
+        rows: list[Row] = []
         size = 0
         for row in cursor:
             rows.append(row)
             size += sum(map(sys.getsizeof, row))
-            if len(rows) > max_rows:
-                raise ValueError(f"stopped at more than {max_rows:,} rows")
+            if len(rows) > self._max_rows:
+                raise ValueError(f"stopped at more than {self._max_rows:,} rows")
             if size > self._max_megabytes << 20:
                 raise MemoryError
-        return "rows", tuple(column[0] for column in cursor.description), rows
+        return tuple(column[0] for column in cursor.description), rows
 
     def explain(self, error: BaseException) -> str:
         if isinstance(error, MemoryError):
@@ -86,32 +99,5 @@ class _Database:
         return self._steps > self._max_steps
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
-
-
-def _run(
-    ddl: str,
-    seed_sql: str,
-    sql: str,
-    readable: dict[str, list[str]],
-    max_steps: int,
-    max_rows: int,
-    max_megabytes: int,
-) -> tuple[Any, ...]:
-    database = _Database(max_steps, max_megabytes)
-    for argument, script in (("ddl", ddl), ("seed_sql", seed_sql)):
-        try:
-            database.prepare(script)
-        except _FAILURES as error:
-            return argument, database.explain(error)
-    try:
-        if readable:
-            database.check_reads(sql, readable)
-        return database.query(sql, max_rows)
-    except _FAILURES as error:
-        return "query", database.explain(error)
-
-
-if __name__ == "__main__":
-    marshal.dump(_run(*marshal.load(sys.stdin.buffer)), sys.stdout.buffer)
