@@ -6,7 +6,19 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from .providers import CUT_OFF, REFUSED, Provider, Question, Reply, with_schema
+from ..core.options import LlmOptions
+from .providers import (
+    CUT_OFF,
+    REFUSED,
+    ROOMY_ANSWER_TOKENS,
+    Provider,
+    Question,
+    Reply,
+    stop_fault,
+    with_schema,
+)
+
+_FAULTS = {"length": CUT_OFF, "content_filter": REFUSED}
 
 
 class _Message(BaseModel):
@@ -61,9 +73,7 @@ class _Chat(Provider):
     def _read(self, body: bytes) -> Reply:
         completion = _Completion.model_validate_json(body)
         choice, usage = completion.choices[0], completion.usage or _Usage()
-        fault = CUT_OFF if choice.finish_reason == "length" else ""
-        if choice.message.refusal or choice.finish_reason == "content_filter":
-            fault = REFUSED
+        fault = REFUSED if choice.message.refusal else stop_fault(choice.finish_reason, _FAULTS)
         text = choice.message.content or ""
         return Reply(text, usage.prompt_tokens, usage.completion_tokens, fault)
 
@@ -81,6 +91,11 @@ class OpenAi(_Chat):
     client_class = "AsyncOpenAI"
     default_model = "gpt-5.4-mini"
     default_url = "https://api.openai.com/v1"
+
+    def __init__(self, options: LlmOptions) -> None:
+        super().__init__(options)
+        if self.url == self.default_url:
+            self.answer_tokens = ROOMY_ANSWER_TOKENS
 
     def _tuning(self) -> dict[str, Any]:
         # OpenAI's own reasoning models take no temperature.

@@ -13,14 +13,14 @@ from . import patience
 from .budget import TokenBudget, estimate
 from .cache import Cache
 from .chat import Groq, OpenAi
-from .errors import BadAnswer, LlmError, OverBudget
+from .errors import BadAnswer, LlmError, OutOfRoom, OverBudget
 from .messages import Anthropic
-from .providers import Provider, Question, Reply
-from .shapes import Model, read_answer, strict_schema
+from .providers import CUT_OFF, Provider, Question, Reply
+from .shapes import Model, read_answer, strict_schema, without_thinking
 
 PROVIDERS: dict[str, type[Provider]] = {kind.name: kind for kind in (Groq, OpenAi, Anthropic)}
 DEFAULT_BUDGET = 20_000
-ANSWER_TOKENS = 1500  # Groq counts the limit, used or not, against its tokens a minute
+THINKING_FACTOR = 4  # how much more room a model gets, once its thinking has used up the limit
 BAD_ANSWERS_IN_A_ROW = 3
 LONGEST_DUMMY_KEY = 10  # a local server takes any word as its key, and "test" is no secret
 
@@ -64,6 +64,7 @@ class Llm:
         self._cache = Cache(options.cache_dir)
         self._timeout = options.timeout
         self._counts: Counter[str] = Counter()
+        self._answer_tokens = provider.answer_tokens
         self._bad_answers = 0
         self._first_problem: LlmError | None = None
         self._stopped: LlmError | None = None
@@ -101,7 +102,7 @@ class Llm:
         `share` is how much of the budget may be gone after this question.
         """
         question = Question(
-            self._outgoing(system), self._outgoing(user), strict_schema(model), ANSWER_TOKENS
+            self._outgoing(system), self._outgoing(user), strict_schema(model), self._answer_tokens
         )
         provider = self._provider
         entry = [
@@ -112,14 +113,29 @@ class Llm:
             key or question.user,
         ]
         try:
-            async with self._budget.reserve(_size(question), ANSWER_TOKENS, share) as allowed:
-                reply = self._recall(entry) or await self._fetch(
-                    replace(question, max_tokens=allowed), model, entry
-                )
+            reply = await self._reply(question, model, entry, share)
             value = read_answer(reply.text, model)
         except LlmError as error:
             raise self._failed(error) from None
         return Answer(value, reply.prompt_tokens, reply.completion_tokens)
+
+    async def _reply(
+        self, question: Question, model: type[Model], entry: object, share: float
+    ) -> Reply:
+        size, limit = _size(question), question.max_tokens
+        roomier = self._provider.answer_tokens * THINKING_FACTOR
+        tries: list[Reply] = []
+        async with self._budget.reserve(size, limit, share) as allowed:
+            try:
+                asked = replace(question, max_tokens=allowed)
+                return self._recall(entry) or await self._fetch(asked, model, entry, tries)
+            except OutOfRoom:
+                if allowed < limit or limit == roomier:
+                    raise
+        async with self._budget.reserve(size, roomier, share) as allowed:
+            reply = await self._fetch(replace(question, max_tokens=allowed), model, entry, tries)
+        self._answer_tokens = roomier  # or each question would be paid for twice
+        return reply
 
     def _outgoing(self, text: str) -> str:
         # Fuzzed text holds lone surrogates, which no SDK can encode.
@@ -134,7 +150,10 @@ class Llm:
             self._bad_answers = 0
         return reply
 
-    async def _fetch(self, question: Question, model: type[Model], entry: object) -> Reply:
+    async def _fetch(
+        self, question: Question, model: type[Model], entry: object, tries: list[Reply]
+    ) -> Reply:
+        """`tries` gathers the replies to this question. The usable one bears the cost of all."""
         if self._stopped:
             raise self._stopped
         self._counts.update(calls=1)
@@ -149,9 +168,19 @@ class Llm:
         self._counts.update(
             prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens
         )
+        tries.append(reply)
+        # A model that filled the limit with its answer is rambling, and would only go on.
+        said = estimate(without_thinking(reply.text))
+        if reply.fault == CUT_OFF and said < question.max_tokens / 2:
+            raise OutOfRoom(reply.fault)
         if reply.fault:
             raise BadAnswer(reply.fault)
         read_answer(reply.text, model)  # only a usable answer is kept
+        reply = Reply(
+            reply.text,
+            sum(it.prompt_tokens for it in tries),
+            sum(it.completion_tokens for it in tries),
+        )
         self._cache.put(entry, reply)
         self._bad_answers = 0
         return reply

@@ -11,6 +11,10 @@ class BadAnswer(LlmError):
     """This question failed, and the next may not: refused, cut off, too long or nonsense."""
 
 
+class OutOfRoom(BadAnswer):
+    """The model's thinking used up the token limit before it had answered."""
+
+
 class OverBudget(LlmError):
     """The question does not fit in what is left of the token budget."""
 

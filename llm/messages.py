@@ -6,9 +6,22 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from .providers import CUT_OFF, REFUSED, Provider, Question, Reply, with_schema
+from .providers import (
+    CUT_OFF,
+    REFUSED,
+    ROOMY_ANSWER_TOKENS,
+    Provider,
+    Question,
+    Reply,
+    stop_fault,
+    with_schema,
+)
 
-_FAULTS = {"max_tokens": CUT_OFF, "model_context_window_exceeded": CUT_OFF, "refusal": REFUSED}
+_FAULTS = {
+    "max_tokens": CUT_OFF,
+    "model_context_window_exceeded": "its answer was cut off at the end of the context window",
+    "refusal": REFUSED,
+}
 
 
 class _Block(BaseModel):
@@ -32,6 +45,7 @@ class Anthropic(Provider):
     default_model = "claude-haiku-5-5"
     default_url = "https://api.anthropic.com"
     appended = "/v1"
+    answer_tokens = ROOMY_ANSWER_TOKENS
 
     def _parameters(self, sdk: ModuleType, question: Question) -> dict[str, Any]:
         parameters = {
@@ -54,5 +68,5 @@ class Anthropic(Provider):
             "".join(block.text for block in message.content),
             message.usage.input_tokens,
             message.usage.output_tokens,
-            _FAULTS.get(message.stop_reason or "", ""),
+            stop_fault(message.stop_reason, _FAULTS),
         )

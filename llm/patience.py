@@ -2,7 +2,7 @@
 
 import anyio
 
-from .errors import BadAnswer, LlmError, Rejected
+from .errors import BadAnswer, LlmError, OutOfRoom, Rejected
 from .providers import Provider, Question, Reply
 
 ATTEMPTS = 3
@@ -48,7 +48,8 @@ def _explain(rejected: Rejected, provider: Provider) -> LlmError:
     prefix, status = provider.prefix, rejected.status
     said = f"({status}: {' '.join(rejected.message.split())})"
     if rejected.code == "json_validate_failed":
-        return BadAnswer(f"its answer was cut off or was not the JSON asked for {said}")
+        # Groq says this too when thinking has left no room for the JSON.
+        return OutOfRoom(f"its answer was cut off or was not the JSON asked for {said}")
     if status == 0:
         return LlmError(
             f"{provider.url} cannot be reached ({rejected.message})",

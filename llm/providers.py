@@ -19,6 +19,11 @@ from ..core.errors import UsageError
 from ..core.options import LlmOptions
 from .errors import BadAnswer, Rejected
 
+# Thinking counts toward an answer's limit. A high limit is free where only use is charged. But Groq
+# counts it against its tokens a minute, and a local server may refuse one beyond its context.
+ANSWER_TOKENS = 1500
+ROOMY_ANSWER_TOKENS = 4096
+
 
 @dataclass(frozen=True)
 class Question:
@@ -44,6 +49,7 @@ class Provider:
     default_model: str
     default_url: str
     appended = ""  # what the SDK adds to the base URL, and users often type too
+    answer_tokens = ANSWER_TOKENS  # the limit that a question starts with
 
     def __init__(self, options: LlmOptions) -> None:
         self.prefix = self.name.upper()
@@ -132,6 +138,14 @@ _OPTIONAL = {
 }
 CUT_OFF = "its answer was cut off at the token limit"
 REFUSED = "it refused to answer"
+_NATURAL_ENDS = {"stop", "end_turn", "stop_sequence", "eos", "eos_token"}
+
+
+def stop_fault(reason: str | None, known: Mapping[str, str]) -> str:
+    """Only a natural end gives an answer, so a reason that a provider adds later gives none."""
+    if not reason or reason in _NATURAL_ENDS:
+        return ""
+    return known.get(reason, f"the provider marked its answer as unusable ({reason})")
 
 
 def with_schema(question: Question) -> str:

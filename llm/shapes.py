@@ -27,9 +27,17 @@ def _closed(schema: dict[str, Any]) -> dict[str, Any]:
     return closed
 
 
+def without_thinking(text: str) -> str:
+    """Thinking that never ends leaves nothing: a draft inside it is no answer."""
+    if not text.lstrip().startswith("<think>"):
+        return text
+    _, closed, answer = text.rpartition("</think>")
+    return answer if closed else ""
+
+
 def read_answer(text: str, model: type[Model]) -> Model:
     """Models that are not held to a schema think aloud first, or wrap the JSON in a code fence."""
-    text = text.rpartition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    text = without_thinking(text)
     try:
         return model.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
     except ValidationError as error:

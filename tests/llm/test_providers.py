@@ -65,7 +65,7 @@ def test_each_provider_gets_the_parameters_that_it_takes():
             ask(connect(server, provider))
     groq, compatible, anthropic = (call.body for call in server.calls)
     assert (groq["model"], groq["reasoning_effort"]) == ("openai/gpt-oss-120b", "low")
-    assert groq["max_completion_tokens"] == compatible["max_tokens"] == anthropic["max_tokens"]
+    assert groq["max_completion_tokens"] == compatible["max_tokens"] < anthropic["max_tokens"]
     assert "temperature" not in anthropic
 
 
@@ -83,7 +83,7 @@ def test_a_base_url_may_hold_what_the_sdk_appends(provider, typed):
         (Fault.OVERLOADED, 3, "it is down"),
         (Fault.RETIRED, 1, "_MODEL"),
         (Fault.BAD_KEY, 1, "_API_KEY"),
-        (Fault.CUT_OFF, 3, "cut off"),
+        (Fault.CUT_OFF, 6, "cut off"),
         ("Certainly! Here is a poem.", 3, "not the JSON asked for"),
         ({"title": 5}, 3, "title: Input should be a valid string"),
         (Raw(200, "<html>Sign in to the Wi-Fi</html>"), 3, "not in the provider's format"),
@@ -108,6 +108,46 @@ def test_a_refusal_loses_only_its_own_question(provider):
         assert ("not the JSON" if provider == "groq" else "refused") in str(ask(llm))
         assert ask(llm) == "yes"
     assert len(llm.warnings) == 1
+
+
+@pytest.mark.parametrize(
+    ("provider", "reason"),
+    [
+        *(("anthropic", it) for it in ("schema_enforcement_failed", "pause_turn", "new_reason")),
+        *(("anthropic", it) for it in ("tool_use", "refusal", "model_context_window_exceeded")),
+        *(("openai", it) for it in ("content_filter", "tool_calls", "error")),
+        ("groq", "function_call"),
+    ],
+)
+def test_an_answer_that_did_not_end_naturally_is_neither_used_nor_cached(provider, reason):
+    with fake_llm(completion(provider, '{"title": "no"}', reason), GOOD) as server:
+        first, second = (ask(connect(server, provider, cache_dir="cache")) for _ in "12")
+    assert isinstance(first, LlmError)
+    assert second == "yes"
+
+
+def test_a_draft_in_unfinished_thinking_is_no_answer():
+    with fake_llm('<think>Perhaps {"title": "no"}, but') as server:
+        assert isinstance(ask(connect(server)), LlmError)
+
+
+@each_provider
+def test_a_model_that_thinks_long_gets_more_room_and_keeps_it(provider):
+    def limit(call):
+        return call.body.get("max_tokens") or call.body["max_completion_tokens"]
+
+    with fake_llm(lambda call: GOOD if limit(call) > 5000 else Fault.CUT_OFF) as server:
+        llm = connect(server, provider, cache_dir="cache")
+        assert [ask(llm, "one"), ask(llm, "two")] == ["yes", "yes"]
+        assert ask(connect(server, provider, cache_dir="cache"), "one") == "yes"
+    assert [limit(call) > 5000 for call in server.calls] == [False, True, True]
+    assert llm.warnings == []
+
+
+def test_a_model_that_rambles_gets_no_more_room():
+    with fake_llm(completion("openai", '{"title": "' + "and on " * 900, "length")) as server:
+        assert "cut off" in str(ask(connect(server)))
+    assert len(server.calls) == 1
 
 
 @each_provider
