@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Generic
 
 from ..core.errors import UsageError
+from ..core.markers import ProseHiddenError, mark
+from ..core.operation import Json
 from ..core.options import LlmOptions
 from ..core.redaction import Redactor
 from ..core.run import LlmUsage
@@ -13,7 +15,7 @@ from . import patience
 from .budget import TokenBudget, estimate
 from .cache import Cache
 from .chat import Groq, OpenAi
-from .errors import BadAnswer, LlmError, OutOfRoom, OverBudget
+from .errors import BadAnswer, LlmError, OutOfRoom, OverBudget, TooLong
 from .messages import Anthropic
 from .providers import CUT_OFF, Provider, Question, Reply
 from .shapes import Model, read_answer, strict_schema, without_thinking
@@ -65,6 +67,8 @@ class Llm:
         self._timeout = options.timeout
         self._counts: Counter[str] = Counter()
         self._answer_tokens = provider.answer_tokens
+        self._own_budget = options.token_budget is not None
+        self._spent = False
         self._bad_answers = 0
         self._first_problem: LlmError | None = None
         self._stopped: LlmError | None = None
@@ -74,6 +78,16 @@ class Llm:
         """At most one: what stopped the LLM, or else the first thing that went wrong."""
         problem = self._stopped or self._first_problem
         return [f"{problem.message} {problem.hint}".strip()] if problem else []
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether a question now fails whatever it holds: the provider or the budget is gone."""
+        return self._stopped is not None or self._spent
+
+    def add_to_default_budget(self, tokens: int) -> None:
+        """A budget that the user has set stays as it is."""
+        if not self._own_budget:
+            self._budget.limit += tokens
 
     def usage(self) -> LlmUsage:
         return LlmUsage(provider=self._provider.name, model=self._provider.model, **self._counts)
@@ -89,21 +103,34 @@ class Llm:
         self._first_problem = self._first_problem or worded
         return worded
 
-    async def ask(self, system: str, user: str, model: type[Model]) -> Model:
+    async def ask(self, system: str, user: str, model: type[Model], *, known: Json = None) -> Model:
         """The answer as an instance of `model`. Raises LlmError."""
-        return (await self.answer(system, user, model)).value
+        return (await self.answer(system, user, model, known=known)).value
 
     async def answer(
-        self, system: str, user: str, model: type[Model], *, key: str = "", share: float = 1.0
+        self,
+        system: str,
+        user: str,
+        model: type[Model],
+        *,
+        key: str = "",
+        share: float = 1.0,
+        known: Json = None,
     ) -> Answer[Model]:
         """`ask`, with its cost.
 
         `key` stands for `user` in the cache, where that holds values which differ in each run.
         `share` is how much of the budget may be gone after this question.
+        `known` is data whose secrets are hidden by their value too, as a server may quote them.
         """
-        question = Question(
-            self._outgoing(system), self._outgoing(user), strict_schema(model), self._answer_tokens
-        )
+        if estimate(user) > self._budget.limit:  # before redaction spends seconds on it
+            raise self._failed(self._budget.too_long(estimate(user)))
+        redactor = self.redactor if known is None else self.redactor.knowing(known)
+        try:
+            system, user = map(_encodable, mark(system, user, redactor))
+        except ProseHiddenError as error:
+            raise self.warn(LlmError(error.message)) from None
+        question = Question(system, user, strict_schema(model), self._answer_tokens)
         provider = self._provider
         entry = [
             provider.url,
@@ -116,6 +143,8 @@ class Llm:
             reply = await self._reply(question, model, entry, share)
             value = read_answer(reply.text, model)
         except LlmError as error:
+            if isinstance(error, OverBudget) and not isinstance(error, TooLong) and share == 1:
+                self._spent = True
             raise self._failed(error) from None
         return Answer(value, reply.prompt_tokens, reply.completion_tokens)
 
@@ -130,16 +159,14 @@ class Llm:
                 asked = replace(question, max_tokens=allowed)
                 return self._recall(entry) or await self._fetch(asked, model, entry, tries)
             except OutOfRoom:
-                if allowed < limit or limit == roomier:
+                if allowed < limit:
+                    raise self._budget.no_room(size, share) from None
+                if limit == roomier:
                     raise
         async with self._budget.reserve(size, roomier, share) as allowed:
             reply = await self._fetch(replace(question, max_tokens=allowed), model, entry, tries)
         self._answer_tokens = roomier  # or each question would be paid for twice
         return reply
-
-    def _outgoing(self, text: str) -> str:
-        # Fuzzed text holds lone surrogates, which no SDK can encode.
-        return self.redactor.text(text).encode(errors="backslashreplace").decode()
 
     def _recall(self, entry: object) -> Reply | None:
         reply = self._cache.get(entry)
@@ -196,6 +223,11 @@ class Llm:
         if not isinstance(error, OverBudget):
             self._stopped = self._stopped or worded
         return worded
+
+
+def _encodable(text: str) -> str:
+    """Fuzzed text holds lone surrogates, which no SDK can encode."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _size(question: Question) -> int:

@@ -19,6 +19,10 @@ class OverBudget(LlmError):
     """The question does not fit in what is left of the token budget."""
 
 
+class TooLong(OverBudget):
+    """A long question does not fit, where a shorter one might. It is never cut to size."""
+
+
 class Rejected(Exception):
     """Any SDK's error, in one form. `status` is 0 when no HTTP answer came."""
 

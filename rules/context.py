@@ -1,6 +1,6 @@
 """What a check is told besides the candidate."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -19,5 +19,3 @@ class Context:
     cut: bool = False  # the candidate is only the start of a large response
     notes: dict[str, Any] = field(default_factory=dict)  # for later rules on this candidate
     judge: "Autograder | None" = None
-    # Redacts a response and cuts it to a length, before a judge sees it.
-    excerpt: Callable[[str, int], str] | None = None

@@ -55,7 +55,7 @@ class _JsonSchema(_Criterion):
 
 class _Judge(_Criterion):
     prompt: Text
-    max_chars: int = Field(300, ge=1)
+    max_chars: int | None = Field(None, ge=1)
 
 
 class _Shell(_Criterion):

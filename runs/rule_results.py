@@ -99,7 +99,7 @@ async def conclude(
     rubrics = ResponseRules(data).rubrics
     tally = RuleTally()
     tally.merge(rule_tally)
-    settled = await settle(rubrics, tally, llm, redactor, stop or Stop())
+    settled = await settle(rubrics, tally, llm, stop or Stop())
     outcome = RuleOutcome(warnings=settled.warnings)
     for index, rubric in enumerate(rubrics):
         counts = {key[1]: count for key, count in sorted(tally.counts.items()) if key[0] == index}
@@ -118,7 +118,7 @@ async def conclude(
 
 
 def _reason(rubric: Rubric, count: RubricCount, missed: int, unchecked: str) -> str:
-    if unchecked and not count.failed:
+    if unchecked and not count.failed and missed == count.checked:
         return f"rubric {rubric.name}: {unchecked}"
     rules = some([rubric.rules[position].id for position, _ in count.blamed.most_common()], 3)
     share = percent(100 * missed / count.checked)

@@ -21,11 +21,11 @@ from ...rules.scoring import weigh
 from .agents import Call, http_agent, python_agent
 from .judge import GenerateFn, Judge, unscored
 from .suite import Scenario, Suite
-from .trajectories import AgentError, read_trajectory, recorded, tokens_used
+from .trajectories import AgentError, as_json, read_trajectory, recorded, redacted, tokens_used
 
 CONCURRENCY = 4
 TIMEOUT_SECONDS = 60.0
-TOKENS_PER_SCORE = 8000  # the budget, unless LLM_TOKEN_BUDGET sets one
+TOKENS_PER_SCORE = 20_000  # the budget, unless LLM_TOKEN_BUDGET sets one
 _LONGEST_ERROR = 500
 
 
@@ -109,9 +109,9 @@ class Evaluation:
     async def _run_one(self, scenario: Scenario, call: Call, judge: Judge) -> ScenarioResult:
         trajectory, seconds = await self._attempt(scenario, call)
         answered = time.perf_counter()
-        # Redacted as values, which finds more than the LLM's exit can in their text.
         shown: dict[str, Any] = recorded(scenario.model_dump(), self.redactor) | {"id": scenario.id}
-        scenario = scenario.model_copy(update=shown)
+        # The judge's copy is redacted with its whole question, so that values can be compared.
+        scenario = scenario.model_copy(update=as_json(scenario.model_dump()))
         shown["agent_ms"] = round(seconds * 1000, 1)
         criteria = self.suite.rubric.criteria
         if isinstance(trajectory, str):
@@ -125,6 +125,7 @@ class Evaluation:
             scores.append(score)
             judge_tokens += tokens
             self.on_score(scenario.id, score)
+        trajectory = redacted(trajectory, self.redactor)
         return ScenarioResult(
             **shown,
             status=_status(scores),

@@ -1,8 +1,9 @@
-"""Whatever an agent gave, as a checked and redacted trajectory."""
+"""Whatever an agent gave, as a checked trajectory."""
 
 import json
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
@@ -21,17 +22,29 @@ class AgentError(Exception):
     """The agent gave no trajectory, for a reason that needs no exception's name."""
 
 
-def recorded(value: object, redactor: Redactor) -> Json:
-    """Any Python value as redacted JSON that every store and terminal can hold."""
+def as_json(value: object) -> Json:
+    """Any Python value as JSON that every store and terminal can hold."""
     text = json.dumps(value, ensure_ascii=False, default=_jsonable, skipkeys=True)
-    return redactor.value(json.loads(text.encode(errors="replace"), parse_constant=str))
+    return json.loads(text.encode(errors="replace"), parse_constant=str)
+
+
+def recorded(value: object, redactor: Redactor) -> Json:
+    return redactor.value(as_json(value))
+
+
+def redacted(trajectory: Trajectory, redactor: Redactor) -> Trajectory:
+    spans = [replace(span, data=redactor.value(span.data)) for span in trajectory.spans]
+    return Trajectory(spans, redactor.value(trajectory.final_output))
 
 
 def read_trajectory(answer: object, redactor: Redactor) -> Trajectory:
-    """An answer without `spans` or `final_output` is itself the final output."""
+    """An answer without `spans` or `final_output` is itself the final output.
+
+    Only the spans' ids are redacted, so that the judge cites the ids that are stored.
+    """
     if answer is None:
         raise AgentError("the agent returned nothing")
-    data = recorded(answer, redactor)
+    data = as_json(answer)
     if not (isinstance(data, dict) and data.keys() & {"spans", "final_output"}):
         data = {"final_output": data}
     try:
@@ -40,7 +53,7 @@ def read_trajectory(answer: object, redactor: Redactor) -> Trajectory:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         raise AgentError(f"not a trajectory: {where}: {first['msg']}") from None
-    spans = list(trajectory.spans)
+    spans = [replace(span, id=redactor.text(span.id)) for span in trajectory.spans]
     if len(spans) > MAX_SPANS:
         raise AgentError(f"the trajectory has {len(spans):,} spans, and the limit is {MAX_SPANS:,}")
     ids = Counter(span.id for span in spans)

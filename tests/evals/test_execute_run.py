@@ -183,16 +183,35 @@ def test_the_judges_prompt():
     assert prompts == [SNAPSHOT.read_text()]
 
 
-def test_a_long_value_keeps_both_its_ends_and_is_stored_whole():
-    long = f"first {'word ' * 20_000} last"
+def test_a_long_value_is_judged_and_stored_whole():
+    long = f"{'word ' * 10_000} an insult {'word ' * 10_000}"
 
     async def judge(system, user):
-        shown = json.loads(user.rpartition("Final output: ")[2])
-        good = len(shown) < 9000 and "first" in shown and "last" in shown and "left out" in shown
-        return Judgement(justification="why", span_ids=["final"], score=5 if good else 1)
+        whole = json.loads(user.rpartition("Final output: ")[2]) == long
+        return Judgement(justification="why", span_ids=["final"], score=5 if whole else 1)
 
     [scenario] = run(agent=lambda given: long, judge=judge).scenarios
     assert (scenario.score, scenario.final_output) == (5, long)
+
+
+def test_a_trajectory_that_is_too_long_for_the_budget_has_no_score():
+    with fake_llm(scripted_judge) as server:
+        Path(".env").write_text("".join(f"{k}={v}\n" for k, v in server.env().items()))
+        result = run(agent=lambda given: "word " * 30_000, judge=None)
+    assert (result.result, server.calls) == ("ERROR", [])
+    assert "too long for the budget" in result.scenarios[0].criteria[0].error
+
+
+@pytest.mark.parametrize(("said", "score"), [("Ann@shop.test", 5), ("bob@shop.test", 1)])
+def test_a_wrong_address_is_not_the_ground_truth(said, score):
+    given = suite(correctness={})
+    given["scenarios"][0]["ground_truth"] = "ann@shop.test"
+    with fake_llm(scripted_judge) as server:
+        Path(".env").write_text("".join(f"{k}={v}\n" for k, v in server.env().items()))
+        result = run(given, agent=lambda given: f"Write to\n{said}", judge=None)
+    assert result.score == score
+    assert "[e-mail] is an e-mail address" in server.calls[0].system
+    assert "shop.test" not in server.received + result.model_dump_json()
 
 
 def test_a_comparison_allows_noise_and_names_what_it_cannot_compare():

@@ -1,12 +1,13 @@
 import json
 import subprocess
+from datetime import date
 from pathlib import Path
 
 import pytest
 
 from rubric.cli.generate_fn import provider_generate_fn
 from rubric.core.errors import RubricError
-from rubric.rules import evaluate, load_rubric
+from rubric.rules import evaluate, load_rubric, verify
 from rubric.rules.graders import (
     Criterion,
     OneShotOutput,
@@ -111,6 +112,44 @@ def test_a_verdict_that_hangs_on_a_silent_judge_is_exit_2(monkeypatch):
         use(server, monkeypatch)
         result = rubric("check", "judged.yaml", "good")
     assert (result.code, "'polite' could not be checked" in result.err) == (2, True)
+
+
+def same_address(call):
+    context, _, response = call.user.partition("<response>")
+    known = json.loads(context.partition("Context: ")[2].partition("</query>")[0])["owner"]
+    return MET if known in response else MET | {"criterion_status": "UNMET"}
+
+
+@pytest.mark.parametrize(
+    ("said", "code"), [("ann@shop.test", 0), ("bob@shop.test", 1), ("[e-mail]", 1)]
+)
+def test_a_judge_compares_the_output_with_the_context(monkeypatch, said, code):
+    Path("facts.yaml").write_text("owner: ann@shop.test")
+    Path("out").write_text(f"Ask {said}")
+    with fake_llm(same_address) as server:
+        use(server, monkeypatch)
+        assert rubric("check", "judged.yaml", "out", "--context", "facts.yaml").code == code
+        judge = provider_generate_fn(PerCriterionOutput)
+        context = {"owner": "ann@shop.test", "since": date(2030, 1, 1), "db": object}
+        run = verify(
+            lambda _: f"Ask {said}",
+            "Who?",
+            load_rubric("judged.yaml"),
+            context=context,
+            judge=judge,
+        )
+    assert run.passed is (code == 0)
+    assert "shop.test" not in server.received
+
+
+def test_an_output_that_is_too_long_for_the_judge_is_exit_2(monkeypatch):
+    Path("long").write_text("o" * 30_000)
+    monkeypatch.setenv("LLM_TOKEN_BUDGET", "5000")
+    with fake_llm(MET) as server:
+        use(server, monkeypatch)
+        result = rubric("check", "judged.yaml", "long")
+    assert (result.code, server.calls) == (2, [])
+    assert "too long for the budget" in " ".join(result.err.split())
 
 
 def test_a_rubric_with_no_judge_needs_no_key(monkeypatch):

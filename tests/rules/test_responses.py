@@ -207,19 +207,55 @@ async def test_a_judge_sees_a_bounded_sample_afterwards():
     assert done.failures[0].evidence == "It is UNMET."
 
 
-@pytest.mark.parametrize(("key", "seen"), [("", False), (", max_chars: 2000", True)])
-async def test_a_judge_sees_300_redacted_characters_unless_told_otherwise(key, seen):
-    data, _ = load(POLITE.replace("}", f"{key}}}"))
-    request = Request("POST", "/orders", (), b'{"password": "hunter2-pw"}')
-    text = f"hunter2-pw {'x' * 275} my-own-credential {'y' * 100} the end"
+async def test_a_judge_sees_the_whole_response_and_its_request_redacted():
+    data, _ = load(POLITE)
+    sent = {"password": "swordfish", "note": f"{'n' * 2000} the question"}
+    request = Request("POST", "/orders", (), json.dumps(sent).encode())
+    text = f"swordfish {'x ' * 40_000} my-own-credential, go away"
     redactor = Redactor(["my-own-credential"])
     with fake_llm(verdict_on("go away")) as server:
         llm = open_llm(server.options(), redactor)
         done = await outcome(data, [answer(text, 400, request)], llm, redactor)
-    assert (done.failed, done.results[0].passed) == ({}, 1)
-    assert ("the end" in server.received) is seen
-    assert "hunter2" not in server.received
+    assert done.failures[0].evidence == "It is UNMET."
+    for shown in ("the question", '"dry": 1', '"password": "[secret]"', '<response>"[secret] x'):
+        assert shown in server.calls[0].user
+    assert "swordfish" not in server.received
     assert "my-own" not in server.received
+
+
+@pytest.mark.parametrize(
+    ("key", "budget", "size"),
+    [(", max_chars: 300", None, 400), ("", 5000, 20_000), ("", 10**6, 300_000)],
+)
+@pytest.mark.parametrize("short_ones", [0, 3])
+async def test_a_response_that_is_too_long_could_not_be_checked(key, budget, size, short_ones):
+    data, _ = load(POLITE.replace("}", f"{key}}}"))
+    exchanges = [answer("x" * size, 400), *(answer(n, 400) for n in range(short_ones))]
+    with fake_llm(verdict_on("go away")) as server:
+        llm = open_llm(server.options(token_budget=budget), Redactor())
+        done = await outcome(data, exchanges, llm)
+    assert "polite could not be checked" in done.failed[ORDERS]
+    assert "too long" in done.failed[ORDERS]
+    assert len(server.calls) == done.results[0].passed == short_ones
+
+
+async def test_a_response_that_the_judge_refuses_is_not_left_out_of_the_sample():
+    def reply(call):
+        return Fault.REFUSAL if "vile" in call.user else verdict_on("go away")(call)
+
+    with fake_llm(reply) as server:
+        llm = open_llm(server.options(), Redactor())
+        done = await outcome(load(POLITE)[0], [answer("vile", 400), answer("hi", 400)], llm)
+    assert "50% of 2 responses" in done.failed[ORDERS]
+    assert "could not be checked" in done.failed[ORDERS]
+
+
+async def test_a_spent_budget_leaves_a_smaller_sample():
+    with fake_llm(verdict_on("go away")) as server:
+        llm = open_llm(server.options(token_budget=1500), Redactor())
+        done = await outcome(load(POLITE)[0], [answer(n, 400) for n in range(9)], llm)
+    assert (done.failed, len(done.warnings)) == ({}, 1)
+    assert 0 < done.results[0].checked < SAMPLE_SIZE
 
 
 async def test_a_judge_that_is_down_is_neither_a_zero_nor_a_pass():

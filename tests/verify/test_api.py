@@ -193,6 +193,24 @@ def test_a_judge(key, monkeypatch):
     assert b"kindly" not in stored_bytes()
 
 
+def test_a_judge_sees_the_context_and_all_of_the_output_or_nothing(key, monkeypatch):
+    folder = source({"rubrics/judged.yaml": JUDGED_RUBRIC})
+    question = {"pack_id": "acme/replies", "context": {"owner": "ann@shop.test"}}
+    with fake_llm({"criterion_status": "MET", "explanation": "It is."}) as llm:
+        for name, value in llm.env().items():
+            monkeypatch.setenv(name, value)
+        with serving("--pack", folder) as client:
+            short, long = (
+                call(client, key, question | {"output": "Thanks " * n + "bob@shop.test"}).json()
+                for n in (1000, 50_000)
+            )
+    [asked] = llm.calls
+    assert 'Context: {"owner": "[e-mail]"}' in asked.user
+    assert asked.user.endswith("Thanks " * 1000 + "[e-mail 2]</response>")
+    assert (short["decision"], long["decision"]) == ("allow", "deny")
+    assert "too long" in long["results"][0]["evidence"]
+
+
 def test_the_document_shows_a_key_its_own_packs_and_is_true_of_them(key):
     def body_for(client, secret):
         document = client.get("/openapi.json", headers={"X-API-Key": secret}).json()
