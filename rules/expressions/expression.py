@@ -12,7 +12,7 @@ from ...core.case import ABSENT
 from ..evidence import show
 from ..names import REQUEST_FIELDS, RESPONSE_NAMES
 from .errors import AbsentError, ExpressionError, UnreadableError
-from .logic import evaluator, execute, has_logic
+from .logic import evaluator, execute, has_logic, operands
 from .rewrite import Path, Rewriter
 from .shortcut import shortcut
 from .syntax import parse
@@ -51,7 +51,9 @@ class Expression:
             raise ValueError("the expression is nested too deeply") from None
         self._functions = rewriter.functions
         self._variables = {name: path.reader() for path, name in rewriter.variables.items()}
-        self.shortcut = shortcut(tree, {it: path for path, it in rewriter.variables.items()})
+        paths = {name: path for path, name in rewriter.variables.items()}
+        self.shortcut = shortcut(tree, paths)
+        self._operands = [(shortcut(it, paths), has_logic(it)) for it in operands(tree)]
         self.roots = {path.root for path in rewriter.variables}
         places = [Path(path.root, path.keys) for path in rewriter.variables]
         self._shown = {str(place): place.reader() for place in places}
@@ -68,9 +70,16 @@ class Expression:
         try:
             return execute(self._program, scope)
         except ExpressionError:
-            if self._despite_errors is None:
+            if self._despite_errors is None or self._has_one_cause(names):
                 raise
         return self._despite_errors(scope)
+
+    def _has_one_cause(self, names: Mapping[str, Any]) -> bool:
+        """Whether one plain operand alone can have failed, as where a `when` meets an absent field.
+
+        That may be so for every response of a run, and a second look would cost four times as much.
+        """
+        return [logic for answer, logic in self._operands if answer(names) is None] == [False]
 
     def holds(self, names: Mapping[str, Any]) -> bool:
         value = self.shortcut(names)

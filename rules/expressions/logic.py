@@ -37,6 +37,11 @@ def execute(program: Any, scope: Scope) -> Any:
         raise (cause if isinstance(cause, ExpressionError) else translate(error)) from None
 
 
+def operands(node: Node) -> tuple[Node, ...]:
+    """What `&&` or `||` joins at the top of an expression, or else all of it."""
+    return node.parts if _is_junction(node) else (node,)
+
+
 def has_logic(node: Node) -> bool:
     return _is_junction(node) or _is_macro(node) or any(map(has_logic, node.parts))
 
@@ -85,6 +90,17 @@ def _raise_gravest(results: Iterable[Any]) -> None:
         raise min(errors, key=lambda error: isinstance(error, AbsentError))
 
 
+def _raise_unless_whole(results: list[Any]) -> None:
+    """One item without the field must not make a rule pass over the items that have it."""
+    try:
+        _raise_gravest(results)
+    except AbsentError as error:
+        if all(it is False or isinstance(it, AbsentError) for it in results):
+            raise
+        reason = str(error) or "a field is absent"
+        raise ExpressionError(f"for one of the items {reason}") from None
+
+
 class _Macro:
     def __init__(self, node: Node) -> None:
         receiver, variable, *steps = node.parts
@@ -102,7 +118,7 @@ class _Macro:
             items = self._filtered(list(items), scope)
         if self._name == "map":
             mapped = list(self._each(self._steps[-1], items, scope))
-            _raise_gravest(mapped)
+            _raise_unless_whole(mapped)
             return mapped
         return items if self._name == "filter" else len(items) == 1
 
@@ -113,7 +129,7 @@ class _Macro:
         tests = list(self._each(self._steps[0], items, scope))
         if not all(isinstance(test, bool | ExpressionError) for test in tests):
             raise ExpressionError(WRONG_TYPE)
-        _raise_gravest(tests)
+        _raise_unless_whole(tests)
         return [item for item, kept in zip(items, tests, strict=True) if kept]
 
 

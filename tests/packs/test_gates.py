@@ -204,10 +204,20 @@ criteria:
 
 
 @pytest.mark.parametrize("items", [[{"off": 5}, {"sku": "a"}], [{"sku": "a"}, {"off": 5}]])
-def test_the_order_of_a_list_does_not_open_a_gate(items):
-    Path("gate.yaml").write_text("""
+@pytest.mark.parametrize(
+    "when",
+    [
+        "items.exists(i, i.off > 0)",
+        "items.exists_one(i, i.off > 0)",
+        "items.filter(i, i.off > 0).length > 0",
+        "items.map(i, i.off).sum() > 0",
+    ],
+)
+def test_an_item_without_the_field_does_not_open_a_gate(items, when):
+    Path("gate.yaml").write_text(f"""
 criteria:
-  - {id: coupon, type: structural, when: 'items.exists(i, i.off > 0)', assert: coupon != null}
-  - {id: any, type: regex, pattern: .}
+  - {{id: coupon, type: structural, when: '{when}', assert: coupon != null}}
+  - {{id: any, type: regex, pattern: .}}
 """)
+    assert Gate("gate.yaml").check({"items": [{"sku": "a"}]}).decision == "allow"
     assert Gate("gate.yaml").check({"items": items}).decision == "deny"
