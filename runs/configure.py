@@ -14,7 +14,7 @@ from ..core.plan import Load, Stage
 from ..core.settings import Settings
 from ..core.target import Transport
 
-Command: TypeAlias = Literal["run", "fuzz", "capacity", "replay"]
+Command: TypeAlias = Literal["run", "fuzz", "capacity", "replay", "cleanup"]
 
 DEFAULT_REQUESTS = 100
 DEFAULT_SECONDS = 60.0  # the budget of `fuzz` and `capacity`
