@@ -57,21 +57,28 @@ class Layout:
         return location != "path" and (location, name.lower()) in self._fixed
 
     def schema(self, inputs: Inputs, spot: Spot) -> Schema:
-        if spot == BODY:
-            body = declared_body(self.operation, inputs)
-            return body.schema if body else True
-        if spot[0] != "body" and len(spot) <= 2:
-            return self.parameters[spot].schema if spot in self.parameters else True
-        holder, key = spot[:-1], spot[-1]
-        found = child(self.shape(inputs, holder), key)
+        top = BODY if spot[0] == "body" else spot[:2]
+        schema: Schema = self.parameters[top].schema if top in self.parameters else True
+        if top == BODY and (body := declared_body(self.operation, inputs)):
+            schema = body.schema
+        for depth in range(len(top), len(spot)):
+            if schema is True:  # nothing is said of anything below it
+                break
+            schema = self._child(schema, inputs.get(spot[:depth]), spot[depth])
+        return schema
+
+    def _child(self, holder: Schema, value: Json, key: str | int) -> Schema:
+        found = child(self._shape_of(holder, value), key)
         if found is True or found is False:  # perhaps another branch knows the field
-            for shape in self.shapes.branches(self.schema(inputs, holder)):
+            for shape in self.shapes.branches(holder):
                 if isinstance(other := child(shape, key), dict):
                     return other
         return found
 
     def shape(self, inputs: Inputs, spot: Spot) -> Shape:
-        schema, value = self.schema(inputs, spot), inputs.get(spot)
+        return self._shape_of(self.schema(inputs, spot), inputs.get(spot))
+
+    def _shape_of(self, schema: Schema, value: Json) -> Shape:
         if value is ABSENT:
             return self.shapes.branches(schema)[0]
         return self.shapes.select(schema, value)
