@@ -42,6 +42,8 @@ class Record(BaseModel):
 class Thresholds(Record):
     p95_ms: FiniteFloat
     error_rate_pct: FiniteFloat
+    min_success_pct: FiniteFloat | None = None
+    min_reach_pct: FiniteFloat | None = None  # of the suite alone
 
 
 class Summary(Record):
@@ -53,11 +55,13 @@ class Summary(Record):
     connection_drops: Count = 0
     timeouts: Count = 0
     unsent_requests: Count = 0  # due under a rate, but never sent
+    further_requests: Count = 0  # of the total: sent afterwards, to settle a threshold in doubt
     passed: Count = 0
     degraded: Count = 0
     failed: Count = 0
     unreached: Count = 0
     skipped: Count = 0
+    guarded: Count = 0  # of the skipped: those that a guard kept from being sent
 
 
 class StatusCounts(Record):
@@ -78,7 +82,7 @@ class EndpointResult(StatusCounts):
     bucket: Bucket
     status: Status
     reason: str = ""  # why it is not PASSED, and what to set
-    reached: bool = False  # a valid request, set-up included, got a 2xx or 3xx
+    reached: bool = False  # a valid request, set-up included, succeeded
     requests: Count = 0
     rps: Amount = 0.0
     p50_ms: Amount | None = None
@@ -86,6 +90,8 @@ class EndpointResult(StatusCounts):
     p99_ms: Amount | None = None
     max_ms: Amount | None = None
     error_rate_pct: Amount = 0.0
+    success_pct: Amount | None = None  # of the timed happy requests; None without any
+    unsuccessful: dict[str, Count] = {}  # the rest of those, by what they got: {"429": 12}
     histogram: str = ""  # HdrHistogram base64, in microseconds: the one behind the percentiles
     sample_size: Count = 0  # values in that histogram
     low_sample: bool = False  # too few of them to trust the p95
@@ -162,6 +168,7 @@ class CapacityPoint(Record):
     p95_ms: Amount | None
     error_rate_pct: Amount
     passed: bool
+    success_pct: Amount | None = None  # of the happy requests
 
 
 class Capacity(Record):
@@ -220,6 +227,7 @@ class Run(Record):
     transport: str = ""
     interrupted: bool = False
     reasons: list[str] = []  # why the suite failed
+    own_faults: list[str] = []  # Rubric's, each of which cost a step; the exit code is then 2
     settings: dict[str, Any] = {}  # those that shape the load, for comparing runs
     series: list[Second] = []
     client: ClientHealth | None = None
@@ -237,7 +245,9 @@ class Run(Record):
 
     @property
     def exit_code(self) -> int:
-        return 130 if self.interrupted else int(not self.passed)
+        if self.interrupted:
+            return 130
+        return 2 if self.own_faults else int(not self.passed)
 
     def endpoint(self, name: str) -> EndpointResult:
         """The result for `METHOD /path`. Raises KeyError when there is none."""
