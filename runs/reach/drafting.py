@@ -15,7 +15,7 @@ from ...fuzzer.values.shapes import members
 from .draft import Binding, Draft, same
 from .guard import Guard
 from .keys import at_top, key_names
-from .pins import pinned
+from .pins import pinned, pinned_for_it
 
 _LOGIN_FIELDS = frozenset({"username", "email", "login", "password"})
 _FREE_TEXT = "name title label subject description text note comment message content body".split()
@@ -38,7 +38,8 @@ class Drafter:
         """Raises UnsentError if the guard objects."""
         pins = self.pins(draft.node, binding.inputs).items()
         pinned = [spot for spot, value in pins if str(binding.inputs.get(spot)) == str(value)]
-        self.guard.check(draft, binding, pinned)
+        meant = pinned_for_it(self.options, draft.node).intersection(pinned)
+        self.guard.check(draft, binding, pinned, meant)
 
     def with_missing_key(self, node: Node, inputs: Inputs, spot: Spot, serial: int) -> Inputs:
         """With an ID that no row has, where the schema allows one."""

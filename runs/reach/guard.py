@@ -49,8 +49,13 @@ class Guard:
         self._maker = maker
         self._census = census
 
-    def check(self, draft: Draft, binding: Binding, pinned: Collection[Spot]) -> None:
-        """Raises UnsentError, with the spots to blame if other values there would do."""
+    def check(
+        self, draft: Draft, binding: Binding, pinned: Collection[Spot], meant: Collection[Spot]
+    ) -> None:
+        """Raises UnsentError, with the spots to blame if other values there would do.
+
+        `meant` holds the `pinned` values that were given for this write, and not for all.
+        """
         node = draft.node
         if not self.enabled or not node.writes:
             return
@@ -58,9 +63,9 @@ class Guard:
             if binding.inputs != self.evidence.settings[node.endpoint]:
                 raise UnsentError("it is a setting, which is sent only with its present values")
             return
-        self._check_anchors(node, binding.inputs, pinned)
+        self._check_anchors(node, binding.inputs, [s for s in pinned if s not in meant])
         for spot, value in binding.inputs.walk():
-            if spot not in pinned or (spot[0] == "path" and node.effect is not Effect.CREATE):
+            if spot not in pinned or (_is_target(node, spot) and spot not in meant):
                 self._check_value(draft, binding, spot, value)
         if node.effect is not Effect.DELETE:
             self._check_overlap(draft, binding, pinned)
@@ -226,6 +231,14 @@ def has_path_id(node: Node, pinned: Collection[Spot]) -> bool:
             if not listed and ("path", parameter.name) not in pinned:
                 return True
     return False
+
+
+def _is_target(node: Node, spot: Spot) -> bool:
+    """Whether a path value names the row that a write changes, and not one above it."""
+    need = node.path_needs.get(str(spot[1])) if spot[0] == "path" else None
+    if need is None or node.effect is Effect.CREATE:
+        return False
+    return spot[1] in node.keys or node.context in need.kinds
 
 
 def _documented_type(node: Node, inputs: Inputs) -> bool:

@@ -50,6 +50,14 @@ def pinned(options: Options, graph: Graph, node: Node, inputs: Inputs) -> dict[S
     return pins
 
 
+def pinned_for_it(options: Options, node: Node) -> set[Spot]:
+    """The path values that the user gave for this very write, and so means it to change."""
+    settings = options.endpoints.get(node.endpoint)
+    if settings is None or node.effect is Effect.DELETE:
+        return set()
+    return {("path", name) for name in settings.params if name in node.path_needs}
+
+
 def _parameter(operation: Operation, name: str) -> Spot | None:
     for parameter in operation.parameters:
         any_case = parameter.location == "header" and parameter.name.lower() == name.lower()

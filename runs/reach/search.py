@@ -28,6 +28,7 @@ class Search:
         self.cases = agent.drafter.cases(node)
         self.objection = ""  # why nothing could be sent, if nothing could
         self._tried: set[str] = set()
+        self._too_early: set[str] = set()  # tried while nothing could give one of their IDs
         self._queue: list[tuple[float, int, Draft, tuple[Spot, ...]]] = []
         self._order = count(0, -1)
 
@@ -39,6 +40,7 @@ class Search:
         """Starts again from the beginning and from its best so far, since the world has moved."""
         gists: set[tuple[int, str]] = set()
         self._queue, stale, steers = [], 0, _MOST_OBJECTIONS
+        self._tried -= self._too_early
         again = [self.best.draft] if self.best else []
         for index, draft in enumerate([*filter(None, [extra]), *again, *self._starts()]):
             self._push(draft, index * 2.5, again=index < 2)
@@ -57,6 +59,8 @@ class Search:
                 break
             if counts_as_reached(attempt):
                 return attempt
+            if draft.refs.keys() - attempt.binding.picks.keys():
+                self._too_early.add(key)
             tries, stale = tries - 1, stale + 1
             said = (attempt.exchange.status, gist(attempt.exchange, attempt.binding.inputs))
             if said not in gists:

@@ -21,6 +21,7 @@ from ...fuzzer.wire.media import kind_of
 from .agent import Agent
 from .draft import Draft
 from .guard import has_path_id
+from .pins import pinned_for_it
 from .rows import rows_of
 from .skips import LIFT, logs_in
 
@@ -54,7 +55,8 @@ async def survey(agent: Agent, node: Node) -> Draft | None:
     guard, draft = agent.drafter.guard, agent.best_draft(node.endpoint)
     if draft is None or not node.writes:
         return None
-    if has_path_id(node, agent.drafter.pins(node, draft.inputs)):
+    meant = pinned_for_it(agent.drafter.options, node)
+    if has_path_id(node, agent.drafter.pins(node, draft.inputs).keys() - meant):
         return None
     read = await _read_beside(agent, draft)
     if read and not _holds_one(agent.graph, node, read):

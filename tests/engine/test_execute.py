@@ -44,7 +44,7 @@ def test_the_servers_count_is_the_sum_of_the_three_counts(workers):
     }
     assert tally.setup_requests and tally.cleanup_requests
     assert server.count == sent(tally)
-    assert not store.rows and not tally.leftovers
+    assert not store.rows and not tally.leftover_count
     assert tally.serials_used >= len(store.names)
     assert sum(second.requests for second in measure.series(tally)) == 400
     assert sum(sample.count for sample in tally.samples) == 400
@@ -127,7 +127,7 @@ def test_a_row_that_a_delete_may_have_removed_is_only_cleaned_up_and_404_is_gone
     with raw_server(deletes_then_crashes) as server:
         tally = run(plan(server.url, DELETES, requests=5, concurrency=1))
     assert tally.endpoints[DELETES.endpoint].statuses == {500: 5}
-    assert (tally.cleanup_requests, tally.leftovers) == (5, [])
+    assert (tally.cleanup_requests, tally.leftover_count) == (5, 0)
 
 
 def test_a_refused_malformed_delete_hands_its_row_back():
@@ -145,14 +145,12 @@ def test_more_rows_than_memory_holds_are_all_deleted():
     assert (tally.cleanup_requests, store.rows) == (3300, set())
 
 
-def test_what_cannot_be_deleted_is_listed_and_the_clean_up_gives_up():
+def test_what_cannot_be_deleted_is_counted_and_the_clean_up_gives_up():
     store = Store()
     with raw_server(lambda s: response(403) if s.method == "DELETE" else store(s)) as server:
         tally = run(plan(server.url, CREATES, requests=500))
-    assert (tally.leftover_count, len(tally.leftovers)) == (500, 100)
-    assert tally.leftovers[0].startswith("/things/")
+    assert tally.leftover_count == 500
     assert tally.cleanup_requests < 250 and server.count == sent(tally)
-    assert "500 created resources were not deleted" in measure.load_warnings(tally)[0]
 
 
 def test_a_clean_up_that_hangs_ends():
@@ -172,7 +170,7 @@ def test_a_failed_clean_up_request_is_tried_once_more():
 
     with raw_server(flaky) as server:
         tally = run(plan(server.url, CREATES, requests=4))
-    assert (tally.cleanup_requests, store.rows, tally.leftovers) == (8, set(), [])
+    assert (tally.cleanup_requests, store.rows, tally.leftover_count) == (8, set(), 0)
 
 
 def test_a_server_that_fails_when_deletes_overlap_is_cleaned_up_one_at_a_time():
@@ -188,7 +186,7 @@ def test_a_server_that_fails_when_deletes_overlap_is_cleaned_up_one_at_a_time():
 
     with raw_server(locking) as server:
         tally = run(plan(server.url, CREATES, requests=300))
-    assert (store.rows, tally.leftovers, server.count) == (set(), [], sent(tally))
+    assert (store.rows, tally.leftover_count, server.count) == (set(), 0, sent(tally))
     assert tally.cleanup_requests > 300
 
 
@@ -214,7 +212,7 @@ def test_creates_with_no_delete_or_no_id_are_reported():
     answers = iter([response(201, {"id": 5}), response(201, b"done")])
     with raw_server(lambda seen: next(answers)) as server:
         tally = run(replace(plan(server.url, CREATES, requests=2), pools={"things": Pool()}))
-    assert tally.leftovers == ["things: 5"]
+    assert tally.leftover_count == 1
     assert tally.untracked == {"POST /things": 1}
 
 

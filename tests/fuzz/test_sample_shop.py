@@ -57,7 +57,8 @@ def test_crashes_are_shrunk_to_the_one_value_that_causes_them(fuzzed):
     assert user["cause"] == "fails when name is empty"
     assert json.loads(user["request"]["body"]).keys() == {"name", "email"}
     assert order["cause"].startswith("fails when quantity is ")
-    assert json.loads(order["request"]["body"]).keys() == {"product_id", "quantity"}
+    # The note is the run's mark, by which an order that the crash left behind would be found.
+    assert json.loads(order["request"]["body"]).keys() == {"product_id", "quantity", "note"}
 
 
 def test_existing_rows_are_unchanged_and_nothing_is_left(fuzzed):

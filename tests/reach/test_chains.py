@@ -254,9 +254,9 @@ def test_an_update_sends_the_version_that_its_row_has():
 def test_a_refusal_names_the_kind_of_row_that_a_field_wants():
     api = Tiny()
     folders = crud(api, "/folders")
-    api.route("PUT /preferences", fields("home_id", home_id=NUMBER))(
+    api.route("POST /shortcuts", fields("home_id", home_id=NUMBER), 201)(
         lambda call: (
-            (200, {})
+            (201, {})
             if str(call.body["home_id"]) in folders
             else (404, {"detail": f"Folder for home_id {call.body['home_id']} not found"})
         )
