@@ -116,6 +116,17 @@ class SeenResponse(Record):
     body: str = ""  # its start, or the transport failure in words
 
 
+class Fault(Record):
+    """What a baseline accepts and a comparison matches: one symptom, with one culprit."""
+
+    id: str
+    cause: str = ""
+    field: str = ""  # the culprit, as its cause names it; empty unless there is just one
+    kind: str = ""  # its class of value, or what else brings it about, such as "concurrent"
+    inputs: list[str] = []  # digests of some inputs that showed it, as in `Run.tried`
+    former_ids: list[str] = []  # what it may be called where ids did not tell fields apart
+
+
 class Finding(Record):
     id: str
     kind: str
@@ -131,6 +142,7 @@ class Finding(Record):
     request: SentRequest | None = None
     response: SeenResponse | None = None
     replay: Recipe | None = None
+    faults: list[Fault] = []  # several where one class of value breaks many fields
 
 
 class Diagnostic(Record):
@@ -238,6 +250,7 @@ class Run(Record):
     leftovers: list[str] = []  # what the run created and could not delete
     changed: list[Change] = []
     watched: Count = 0  # rows and settings that were read before and after, to find `changed`
+    tried: str | None = None  # digests of the inputs that were answered with no crash, spaced
 
     @property
     def passed(self) -> bool:
