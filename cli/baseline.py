@@ -1,11 +1,13 @@
 """The findings that a project has accepted, so that CI fails only on new ones."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import UsageError
+from ..core.faults import faults_of
 from ..core.run import Run
 from ..reports.files import write_atomic
 from ..reports.history import load_run
@@ -16,7 +18,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Baseline:
-    accepted: frozenset[str] = frozenset()
+    accepted: Mapping[str, str] = field(default_factory=dict)  # causes, or nothing, by id
     run: Run | None = None  # set when the baseline is a whole run, which can be compared
 
 
@@ -27,9 +29,10 @@ def read_baseline(name: str | None) -> Baseline:
     path = Path(name).expanduser()
     data = parse_json(read_text(path), path) if path.is_file() else {}
     if data and "format_version" not in data:  # an empty file may be a report that was lost
-        return Baseline(frozenset(entry["id"] for entry in read_entries(path)))
+        return Baseline({entry["id"]: str(entry.get("cause", "")) for entry in read_entries(path)})
     run = load_run(path)
-    return Baseline(frozenset(finding.id for finding in run.findings), run)
+    faults = (fault for finding in run.findings for fault in faults_of(finding))
+    return Baseline({fault.id: fault.cause for fault in faults}, run)
 
 
 def read_entries(path: Path) -> list[dict[str, Any]]:
@@ -50,9 +53,14 @@ def read_entries(path: Path) -> list[dict[str, Any]]:
 def write_baseline(run: Run, path: Path) -> None:
     """Entries stay once written: a fuzzer does not meet every known fault in every run."""
     found = {
-        finding.id: finding.model_dump(include={"id", "kind", "endpoint", "title", "cause"})
+        fault.id: {
+            "id": fault.id,
+            **finding.model_dump(include={"kind", "endpoint", "title"}),
+            "cause": fault.cause,
+        }
         for finding in run.findings
         if finding.severity != "note"
+        for fault in faults_of(finding)
     }
     entries = found | {entry["id"]: entry for entry in read_entries(path)}
     ordered = sorted(entries.values(), key=lambda entry: (str(entry.get("endpoint")), entry["id"]))

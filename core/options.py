@@ -84,7 +84,7 @@ class Options:
     p95_ms: float = 200.0
     error_rate: float = 0.01
     strict: bool = False
-    accepted: frozenset[str] = frozenset()  # ids of known findings, from a baseline file
+    accepted: Mapping[str, str] = field(default_factory=dict)  # a baseline's causes, by id
     values: Mapping[str, Json] = field(default_factory=dict)  # pinned by name, in any operation
     endpoints: Mapping[str, EndpointOptions] = field(default_factory=dict)
     allow_destructive: bool = False

@@ -90,6 +90,7 @@ async def record(
         leftovers=session.leftovers,
         changed=session.changed,
         watched=session.watched,
+        tried=session.book.tried.stored(),
     )
     return redact_run(run, session.redactor)
 

@@ -66,7 +66,7 @@ class Session:
         self.agent.on_attempt = self.judge
         self.watch = Watch(self.agent)
         self.explorer = Explorer(self.agent, self.watch, self._show_reach)
-        self.oracle, self.book = Oracle(api), Book()
+        self.oracle, self.book = Oracle(api), Book(self.agent)
         self.proposals: dict[str, list[Case]] = {}
         self.rule_examples: dict[tuple[str, str], Attempt] = {}  # by endpoint and rule
         self.leftovers: list[str] = []
@@ -91,6 +91,7 @@ class Session:
     ) -> list[Entry]:
         """Enters whatever is wrong with an answer in the book."""
         node, entries = attempt.draft.node, []
+        self.book.tried.note(attempt)
         for symptom in self.oracle.symptoms(attempt, miss):
             if symptom.kind in ("accepted_invalid", "rejected_valid"):
                 # Real IDs went in after the case was labelled, so the label is checked again.
@@ -98,7 +99,7 @@ class Session:
                 if bool(invalid) != (attempt.draft.case.tier is Tier.MALFORMED):
                     continue
             entry = Entry(symptom, attempt, history(attempt), count=count)
-            entries.append(self.book.add(entry, self.agent.base(node.endpoint)))
+            entries.append(self.book.add(entry))
         return entries
 
     def note_rule_failures(self, attempt: Attempt) -> None:

@@ -1,23 +1,22 @@
-"""The run's symptoms, grouped by cause.
+"""The run's symptoms, each with the inputs that are to blame for it."""
 
-Two crashes of one endpoint, with the same error text, are one finding when they have the same
-culprit input or the same class of value: a NUL that breaks six fields is one fault, and so is a
-field that six odd values break. A finding's id comes from that class, and never from a value.
-"""
-
-import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
-from ...core.case import ABSENT, Spot
+from ...core.case import Tier
+from ...core.faults import input_digest
+from ..reach.agent import Agent
 from ..reach.draft import Attempt, Draft
-from .cause import TRIGGERS, culprits, trigger
+from .cause import TRIGGERS
+from .culprit import ORDINARY, Culprit, blame, changes, held
 from .oracle import Symptom
+from .tried import Tried
 
 BY_INPUT = frozenset({"server_error", "connection_drop", "timeout"})
-_VAGUE = frozenset({"any", "flaky"})
-_PER_SYMPTOM = 40
+BY_CHANCE = frozenset({"flaky", "concurrent"})
+_MOST_MIXTURES = 40  # for one symptom: requests with several changes, which are endless
+_MOST_INPUTS = 16
 
 
 @dataclass(eq=False)
@@ -27,86 +26,144 @@ class Entry:
     before: Sequence[Attempt] = ()  # what must be sent first, beyond creating its resources
     together: Sequence[Attempt] = ()
     after: Attempt | None = None  # the read that shows the harm
+    write: Attempt | None = None  # what stored the value that breaks it
     anonymous: bool = False
     count: int = 1
-    trigger: str = ""
-    spot: Spot = ()
+    trigger: str = ""  # what brings a crash about: "input", "stored", "any" or one of BY_CHANCE
     cause: str = ""
     examined: bool = False
+    confirmed: bool = False  # it came again by itself, and has been shrunk
+    doubts: int = 0  # how many crashes like it did not come again
     least_in_flight: int = 1
+    culprits: tuple[Culprit, ...] = ()
+    first_culprits: tuple[Culprit, ...] = ()  # before it was shrunk
+    first_held: Sequence[Culprit] = ()
+    triggers: set[str] = field(default_factory=set)  # of all the inputs that it stands for
+    inputs: list[str] = field(default_factory=list)  # digests of some of those
 
     @property
     def endpoint(self) -> str:
         return self.attempt.draft.node.endpoint
 
     @property
-    def id(self) -> str:
-        parts = (self.endpoint, *self.symptom.signature, self.trigger)
-        return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:6]
+    def blamed(self) -> Draft:
+        return (self.write or self.attempt).draft
 
-    def classify(self, base: Draft | None) -> None:
-        draft = self.attempt.draft
-        spots = culprits(draft, base) if base else []
-        kinds = [
-            trigger(draft.inputs.get(s), base.inputs.get(s) if base else ABSENT) for s in spots
-        ]
-        kinds += ["damaged"] * bool(draft.inputs.damage)
-        self.trigger = min(kinds, key=TRIGGERS.index, default="any")
-        single = spots[0] if len(spots) == 1 else ()
-        self.spot = tuple(key for key in single if isinstance(key, str))
+    def classify(self, agent: Agent) -> None:
+        draft = self.blamed
+        self.culprits = blame(agent, draft)
+        if self.symptom.kind == "timeout" and draft.case.tier is Tier.HAPPY:
+            self.note_input(self.culprits)
+            self.culprits = ()  # it is not sent again, and load is likelier than its values
+        if not self.write:
+            self.trigger = "input" if self.culprits else "any"
+        self.note_input(self.culprits)
+        self.note_input(self.among(self.first_held, same_kind=False))
 
-    def akin(self, other: "Entry") -> bool:
-        shared = min(len(self.spot), len(other.spot))  # one may lie inside the other
-        nested = shared > 1 and self.spot[:shared] == other.spot[:shared]
-        return self.trigger == other.trigger or nested or (shared > 0 and self.spot == other.spot)
+    def among(self, others: Collection[Culprit], *, same_kind: bool = True) -> list[Culprit]:
+        """Its culprits as another request holds them. Empty unless that holds them all."""
+        found = []
+        for own in self.culprits:
+            alike = (c for c in others if c.field == own.field and (c == own or not same_kind))
+            if (other := next(alike, None)) is None:
+                return []
+            found.append(other)
+        return found
+
+    def explains(self, other: "Entry") -> list[Culprit]:
+        """The culprits in another request that are known to be enough for this crash."""
+        if not self.confirmed or bool(self.write) != bool(other.write):
+            return []
+        found = self.among(other.first_held)
+        # An ordinary value says nothing of the next one.
+        vague = any(culprit.kind == ORDINARY for culprit in found)
+        return [] if vague and self._digest(found) not in self.inputs else found
+
+    def note_input(self, found: Sequence[Culprit]) -> None:
+        if found or not self.culprits:
+            self.note_digests([self._digest(found)])
+        if found and not self.write:
+            self.triggers.add(min((culprit.trigger for culprit in found), key=TRIGGERS.index))
+
+    def note_digests(self, digests: Iterable[str]) -> None:
+        self.inputs = list(dict.fromkeys([*self.inputs, *digests]))[:_MOST_INPUTS]
+
+    def _digest(self, found: Sequence[Culprit]) -> str:
+        return input_digest(self.blamed.node.endpoint, (culprit.words for culprit in found))
 
 
 class Book:
-    def __init__(self) -> None:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
         self._entries: dict[tuple[str, str, str], list[Entry]] = defaultdict(list)
+        self.tried = Tried(agent)
 
-    def add(self, entry: Entry, base: Draft | None = None) -> Entry:
-        """Returns the entry that now holds it."""
-        if entry.symptom.kind in BY_INPUT and not entry.trigger:
-            entry.classify(base)
+    def add(self, entry: Entry, first_seen: Attempt | None = None) -> Entry:
+        """Returns the entry that now holds it. `first_seen` is its write before any shrinking."""
+        self._describe(entry, first_seen)
         entries = self._entries[entry.endpoint, *entry.symptom.signature]
-        known = next(
-            (e for e in entries if (e.trigger, e.spot) == (entry.trigger, entry.spot)), None
-        )
-        known = known or (entries[0] if len(entries) >= _PER_SYMPTOM else None)
+        known, inputs = self._holder(entry, entries)
         if known is None:
             entries.append(entry)
             return entry
         known.count += entry.count
+        if entry.symptom.kind in BY_INPUT:
+            known.note_input(inputs)
+        else:
+            known.note_digests(entry.inputs)
         return known
 
+    def knows(self, entry: Entry) -> bool:
+        self._describe(entry, None)
+        entries = self._entries.get((entry.endpoint, *entry.symptom.signature), [])
+        return self._holder(entry, entries)[0] is not None
+
     def unexamined(self, endpoint: str | None = None) -> Iterator[Entry]:
-        """Crashes that are unlike any that has been confirmed and shrunk."""
+        """Crashes for which no cause is known yet."""
         for (name, kind, _), entries in list(self._entries.items()):
             if kind in BY_INPUT and endpoint in (None, name):
                 for entry in list(entries):
-                    if not any(other.examined and entry.akin(other) for other in entries):
+                    if not entry.examined and not self._explanation(entry, entries)[0]:
+                        entry.doubts = sum(other.trigger in BY_CHANCE for other in entries)
                         yield entry
 
     def has(self, endpoint: str, kind: str) -> bool:
         return any(key[:2] == (endpoint, kind) for key in self._entries)
 
-    def groups(self) -> Iterator[list[Entry]]:
-        """Each finding's entries. The first gives the id."""
-        for entries in self._entries.values():
-            groups: list[list[Entry]] = []
-            for entry in entries:
-                joined = [g for g in groups if any(_one_cause(entry, other) for other in g)]
-                groups = [g for g in groups if g not in joined]
-                groups.append([*(member for group in joined for member in group), entry])
-            for group in groups:
-                yield sorted(group, key=_rank)
+    def by_symptom(self) -> Iterator[list[Entry]]:
+        return iter(self._entries.values())
 
+    def _describe(self, entry: Entry, first_seen: Attempt | None) -> None:
+        agent = self._agent
+        if entry.symptom.kind not in BY_INPUT:
+            entry.inputs = [input_digest(entry.endpoint, changes(agent, entry.attempt.draft))]
+            return
+        first = first_seen.draft if first_seen else entry.blamed
+        entry.first_culprits, entry.first_held = blame(agent, first), held(agent, first)
+        entry.confirmed = entry.write is not None  # it was read back at once
+        entry.classify(agent)
 
-def _one_cause(one: Entry, other: Entry) -> bool:
-    triggers = {one.trigger, other.trigger}
-    return one.akin(other) or (bool(triggers & _VAGUE) and triggers <= _VAGUE | {"stored"})
+    def _holder(self, entry: Entry, entries: list[Entry]) -> tuple[Entry | None, list[Culprit]]:
+        """The entry that stands for this one too, and the culprits that make it so."""
+        if entry.symptom.kind not in BY_INPUT:
+            return next(iter(entries), None), []
+        for other in entries:
+            repeats = other.first_culprits == entry.first_culprits
+            if repeats and bool(other.write) == bool(entry.write):
+                return other, other.among(entry.first_held, same_kind=False)
+        known, found = self._explanation(entry, entries)
+        mixtures = [other for other in entries if len(other.first_culprits) > 1]
+        if not known and len(entry.first_culprits) > 1 and len(mixtures) >= _MOST_MIXTURES:
+            return mixtures[0], []
+        return known, found
 
-
-def _rank(entry: Entry) -> tuple[int, bool]:
-    return TRIGGERS.index(entry.trigger) if entry.trigger else 0, not entry.examined
+    def _explanation(
+        self, entry: Entry, entries: list[Entry]
+    ) -> tuple[Entry | None, list[Culprit]]:
+        never_works = entry.endpoint not in self._agent.working
+        for other in entries:
+            if found := other.explains(entry):
+                return other, found
+            if never_works and other.confirmed and other.trigger == "any":
+                return other, []
+        return None, []

@@ -8,7 +8,7 @@ from ...core.case import ABSENT, PARTS, Inputs, Spot, spot_name
 from ...core.operation import Json
 from ..reach.draft import Draft, same
 
-# In the order in which they name a group of findings.
+# The first of these that a request has is its trigger.
 TRIGGERS = (
     "stored", "duplicate", "empty", "huge", "low", "null", "missing", "long", "characters",
     "type", "damaged", "value", "any", "concurrent", "flaky",
@@ -75,16 +75,19 @@ def trigger(value: Json, usual: Json) -> str:
 
 def explain(draft: Draft, base: Draft, verb: str = "fails") -> str:
     """`fails when role is empty`."""
-    said = [_said(draft, base.inputs, spot) for spot in culprits(draft, base)]
+    parts = [said(draft, base.inputs, spot) for spot in culprits(draft, base)]
     if draft.inputs.damage or draft.inputs.media_type != base.inputs.media_type:
-        sent_as = f"the body is sent as {draft.inputs.media_type}"
-        said = [draft.case.why] if draft.inputs.damage else said or [sent_as]
-    if len(said) > 3:
-        said = [*said[:2], f"{len(said) - 2} other inputs change"]
-    return f"{verb} when {' and '.join(said)}" if said else ""
+        parts = [draft.case.why] if draft.inputs.damage else parts or [sent_as(draft)]
+    if len(parts) > 3:
+        parts = [*parts[:2], f"{len(parts) - 2} other inputs change"]
+    return f"{verb} when {' and '.join(parts)}" if parts else ""
 
 
-def _said(draft: Draft, usual: Inputs, spot: Spot) -> str:
+def sent_as(draft: Draft) -> str:
+    return f"the body is sent as {draft.inputs.media_type}"
+
+
+def said(draft: Draft, usual: Inputs, spot: Spot) -> str:
     name, value = spot_name(spot), draft.inputs.get(spot)
     if spot in draft.refs or spot in draft.uniques:
         return f"{name} is given"

@@ -2,16 +2,20 @@
 
 import contextlib
 from dataclasses import replace
+from functools import partial
 
-from ...core.case import Tier
+from ...core.case import ABSENT, Tier
 from ..reach.agent import Agent
 from ..reach.draft import Attempt, Draft, UnsentError
 from .book import Entry
 from .cause import explain
+from .culprit import ORDINARY, blame, ordinary_value
 from .oracle import crash
 from .shrink import shrink
 
 _BUDGET, _SECONDS = 30, 3.0
+_REPEATS_IN_DOUBT = 5  # where a crash comes by chance, one repeat may be luck too
+_MOST_DOUBTS = 3  # after so many crashes that did not come alone, no more levels are tried
 
 
 async def examine(agent: Agent, entry: Entry, concurrency: int = 1) -> None:
@@ -23,43 +27,72 @@ async def examine(agent: Agent, entry: Entry, concurrency: int = 1) -> None:
 async def _examine(agent: Agent, entry: Entry, concurrency: int) -> None:
     entry.examined = True
     base, draft, crowded = agent.base(entry.endpoint), entry.attempt.draft, entry.attempt.crowded
-    entry.classify(base)
+    entry.classify(agent)
     if entry.symptom.kind == "timeout":  # each further try would cost the whole timeout
         return
-    spent = 0.0
-
-    async def still_fails(candidate: Draft, alone: bool = False) -> bool:
-        nonlocal spent
-        if spent > _SECONDS:
-            return False
-        with contextlib.suppress(UnsentError):
-            attempt, _ = await agent.send(candidate, alone=alone)
-            spent += attempt.exchange.latency_ms / 1000
-            if _shows(attempt, entry):
-                entry.attempt = attempt
-                entry.before = history(attempt) if candidate.homes else ()
-                return True
-        return False
-
+    trial = _Trial(agent, entry)
     agent.world.release(entry.endpoint)  # so that it meets a resource with no history
-    if await still_fails(draft, alone=True) or await still_fails(draft, alone=True):
+    if await trial.comes_alone(draft):
         try:
             required = agent.drafter.cases(draft.node).required
-            await shrink(draft, base, still_fails, required, _BUDGET)
+            await shrink(draft, base, trial.still_fails, required, _BUDGET)
+            if plainer := _with_ordinary_value(agent, entry.attempt.draft):
+                await trial.still_fails(plainer)
+            entry.confirmed = True
         finally:
-            entry.classify(base)
+            entry.classify(agent)
             _relabel(agent, entry, base)
-    elif level := await _level(agent, entry, concurrency):
-        entry.trigger, entry.spot = "concurrent", ()
+    elif entry.doubts < _MOST_DOUBTS and (level := await _level(agent, entry, concurrency)):
+        entry.trigger, entry.culprits = "concurrent", ()
         entry.cause = f"fails only under concurrency, from about {level} requests at once"
     elif not entry.before:
-        entry.trigger, entry.spot = "flaky", ()
+        entry.trigger, entry.culprits = "flaky", ()
         entry.cause = "failed, but not when it was sent again by itself"
         if entry.least_in_flight > 1 and entry.count > 2:
             entry.trigger, level = "concurrent", entry.least_in_flight
             entry.cause = f"fails only under concurrency, seen from {level} requests in flight"
         elif crowded:
             entry.cause = "failed while another request was writing, and not when sent alone"
+
+
+class _Trial:
+    """The entry takes on each request that still shows its crash."""
+
+    def __init__(self, agent: Agent, entry: Entry) -> None:
+        self._agent, self._entry = agent, entry
+        self._spent = 0.0
+
+    async def still_fails(self, candidate: Draft, alone: bool = False) -> bool:
+        if self._spent > _SECONDS:
+            return False
+        with contextlib.suppress(UnsentError):
+            attempt, _ = await self._agent.send(candidate, alone=alone)
+            self._spent += attempt.exchange.latency_ms / 1000
+            if _shows(attempt, self._entry):
+                self._entry.attempt = attempt
+                self._entry.before = history(attempt) if candidate.homes else ()
+                return True
+        return False
+
+    async def comes_alone(self, draft: Draft) -> bool:
+        fails = partial(self.still_fails, draft, alone=True)
+        if not (await fails() or await fails()):
+            return False
+        for _ in range(_REPEATS_IN_DOUBT if self._entry.doubts else 0):
+            if self._spent < _SECONDS and not await fails():
+                return False
+        return True
+
+
+def _with_ordinary_value(agent: Agent, draft: Draft) -> Draft | None:
+    """An optional field may break the endpoint whatever it holds, and then no class is to blame."""
+    base, culprits = agent.base(draft.node.endpoint), blame(agent, draft)
+    if base and len(culprits) == 1 and culprits[0].kind != ORDINARY:
+        spot = culprits[0].spot
+        value = ordinary_value(agent, draft, spot)
+        if base.inputs.get(spot) is ABSENT and value is not ABSENT:
+            return draft.with_inputs(draft.inputs.with_value(spot, value))
+    return None
 
 
 def _shows(attempt: Attempt, entry: Entry) -> bool:

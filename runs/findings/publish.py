@@ -3,7 +3,7 @@
 Requests are redacted here, before they are cut or quoted for a shell.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...core.exchange import Exchange
@@ -13,9 +13,11 @@ from ...core.redaction import MASK, Redactor
 from ...core.run import SEVERITIES, Finding, SeenResponse, SentRequest
 from ...core.template import Slot
 from ..reach.agent import Agent
+from .accepting import accepted_among
 from .book import BY_INPUT, Book, Entry
 from .cause import explain
 from .curl import CurlWriter
+from .faults import Traced, bundle, trace
 from .recipes import RecipeWriter
 
 _SHOWN_REQUEST, _SHOWN_RESPONSE = 4000, 1000
@@ -29,14 +31,18 @@ class Publisher:
     origin: str
     login_arguments: Sequence[str]
     connect_arguments: Sequence[str]
-    accepted: Collection[str]
+    accepted: Mapping[str, str]  # the causes of known faults, by id
 
     def findings(self, book: Book) -> list[Finding]:
-        found = [self._finding(group) for group in book.groups()]
+        found = []
+        for entries in book.by_symptom():
+            traced = trace(entries, self._cause)
+            accepted = accepted_among(traced, self.accepted, book.tried)
+            found += [self._finding(*each) for each in bundle(traced, accepted)]
         return sorted(found, key=lambda f: (_ORDER.index(f.kind), f.endpoint, f.id))
 
-    def _finding(self, group: list[Entry]) -> Finding:
-        entry = next((entry for entry in group if entry.examined), group[0])
+    def _finding(self, name: str, traced: Sequence[Traced], accepted: bool) -> Finding:
+        entry, hide = traced[0].entry, self.redactor.secrets
         writer = RecipeWriter(self.agent)
         recipe = self._scrubbed(writer.write(entry))
         values = {name: self._scrubbed_value(value) for name, value in writer.values.items()}
@@ -46,20 +52,21 @@ class Publisher:
         curl = CurlWriter(self.origin, values, self.login_arguments, self.connect_arguments)
         case, exchange = entry.attempt.draft.case, entry.attempt.exchange
         return Finding(
-            id=group[0].id,
+            id=name,
             kind=entry.symptom.kind,
             severity=SEVERITIES[entry.symptom.kind],
             endpoint=entry.endpoint,
-            count=sum(member.count for member in group),
+            count=sum(one.count for one in traced),
             curl=curl.command(recipe),
-            title=self.redactor.secrets(entry.symptom.title),
-            cause=self.redactor.secrets(self._cause(entry)),
+            title=hide(entry.symptom.title),
+            cause=hide(traced[0].fault.cause),
             tier=case.tier.value,
             origin=case.origin,
-            accepted=any(member.id in self.accepted for member in group),
+            accepted=accepted,
             request=self._request(exchange),
             response=self._response(exchange),
             replay=recipe,
+            faults=[t.fault.model_copy(update={"cause": hide(t.fault.cause)}) for t in traced],
         )
 
     def _cause(self, entry: Entry) -> str:

@@ -1,4 +1,8 @@
-"""Makes a failing request as small, and as like a working one, as it can while it still fails."""
+"""Makes a failing request as small, and as like a working one, as it can while it still fails.
+
+A value gives way only to a plainer one or to a part of itself. Another odd value, such as an empty
+one, could fail for a reason of its own, and the first fault would be lost.
+"""
 
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
@@ -10,7 +14,7 @@ from .cause import culprits, differences
 
 StillFails = Callable[[Draft], Awaitable[bool]]
 Required = Callable[[Inputs, Spot], bool]
-_ROUND_NUMBERS = (2**31, 2**32, 2**53, 2**63, 2**64)
+_ROUND_NUMBERS = (10**9, 2**31, 2**32, 2**53, 2**63, 2**64)
 
 
 async def shrink(
@@ -87,8 +91,13 @@ def _reverted(draft: Draft, base: Draft, spots: list[Spot]) -> Draft:
 
 def _simpler(value: Json) -> Iterator[Json]:
     if isinstance(value, str):
-        yield from [""] * bool(value)
-        yield from dict.fromkeys(c for c in value[:200] if not (c.isascii() and c.isalnum()))
+        yield "a"
+        if value.isspace():
+            yield ""
+        if not value.isascii():
+            yield "é"
+        odd = (c for c in value[:200] if not (c.isascii() and c.isalnum()) and not c.isspace())
+        yield from dict.fromkeys(odd)
         if len(value) > 4:
             yield from (value[:size] for size in (2, 24, 256, 1024, 4096) if size < len(value) // 2)
             yield value[: len(value) // 2]

@@ -32,7 +32,7 @@ async def read_back(
         if delete and not resource.gone and resource not in agent.world.roles.values():
             await fuzzer.agent.delete(resource)
         return
-    known = fuzzer.session.book.has(check, "server_error")
+    known = fuzzer.session.book.knows(first)
     entries = [first]
     try:
         await _spread(fuzzer, entries, write, resource)
@@ -40,7 +40,7 @@ async def read_back(
             entries = await _shrunk(fuzzer, first, write) or entries
     finally:
         for entry in (entry for entry in entries if entry.endpoint in fuzzer.campaigns):
-            fuzzer.session.book.add(entry)
+            fuzzer.session.book.add(entry, first_seen=write)
 
 
 async def _spread(fuzzer: Fuzzer, entries: list[Entry], write: Attempt, resource: Resource) -> None:
@@ -101,5 +101,7 @@ async def _breaks(
             given = explain(write.draft, base, "").strip() if base else ""
             cause = f"fails after {write.draft.node.endpoint} succeeds {given}".strip()
             before = [resource.source, *(w for w in resource.writes if w is not attempt)]
-            return Entry(symptom, attempt, before, trigger="stored", cause=cause, examined=True)
+            return Entry(
+                symptom, attempt, before, write=write, trigger="stored", cause=cause, examined=True
+            )
     return None

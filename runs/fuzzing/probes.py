@@ -49,6 +49,8 @@ async def _without_login(fuzzer: Fuzzer, draft: Draft) -> None:
             for entry in fuzzer.session.judge(attempt):
                 if entry.attempt is attempt:
                     entry.anonymous, entry.examined, entry.cause = True, True, f"fails with {what}"
+    if attempt.exchange.status != 429:
+        fuzzer.session.book.tried.note_probe(operation.endpoint, "anonymous")
 
 
 async def _missing(fuzzer: Fuzzer, draft: Draft) -> None:
@@ -87,11 +89,8 @@ async def _after_delete(fuzzer: Fuzzer, kind: Kind, drafts: list[Draft]) -> None
                 if entry.attempt is attempt:
                     entry.before = [deletion]
                     if attempt.exchange.status >= 500:
-                        entry.examined, entry.cause, entry.trigger = (
-                            True,
-                            f"fails when {why}",
-                            "missing",
-                        )
+                        entry.examined, entry.confirmed = True, True
+                        entry.cause = f"fails when {why}"
             if living and draft.node is living[0].draft.node and deletion.exchange.status != 202:
                 await _still_there(fuzzer, resource, living[0], deletion, attempt)
 

@@ -54,6 +54,8 @@ class _Race:
         won = [attempt for attempt in attempts if attempt.succeeded]
         crashed = [attempt for attempt in attempts if attempt.exchange.status == 500]
         what = f"{self.count} identical requests arrive at once"
+        if won:
+            self.session.book.tried.note_probe(draft.node.endpoint, "identical at once")
         if crashed and await self._sound_in_turn(draft):
             title = f"{len(crashed)} of {self.count} simultaneous requests got 500"
             self._report(
@@ -102,6 +104,8 @@ class _Race:
                 symptom = Symptom("race", "an update that got a 2xx was lost", "lost", cause)
                 self._report(symptom, attempts[0], attempts).after = read[0]
                 return
+            if read:
+                self.session.book.tried.note_probe(node.endpoint, "different at once")
 
     async def _read_back(
         self, writes: Sequence[Attempt], spots: Sequence[Spot]
