@@ -20,11 +20,13 @@ from ...fuzzer.graph.entities import entities, fields_of, key_fields
 from ...reports.text import counted
 from .courier import Courier, HaltError
 from .ledger import Ledger, shown_key
-from .pages import Limit, read_list
+from .pages import Limit, Listed, read_list
 from .plausibility import nameable, unguessable
 from .rows import digest, folded, is_tombstone, key_of, values_of
 
 _GONE = (404, 410)
+_NO_SUCH_LIST = (400, 404, 410, 422)  # what the list under a made-up ID answers
+_PASSING = (0, 401, 403, 408, 429, 502, 503, 504)  # another try may get another answer
 _LISTED = 100  # keys, for each endpoint and reason
 _ROUNDS = 3  # a delete that was refused may work once others have
 _REFUSALS_IN_A_ROW = 50  # of one table, before its other rows are given up
@@ -65,6 +67,8 @@ class Cleanup:
         self._done: dict[str, str] = {}  # by entry: what its DELETE answered
         self._proved: set[str] = set()
         self._final: set[str] = set()  # entries that another try would not help
+        self._unanswered: set[str] = set()  # tables whose list another try may be able to read
+        self._suspects: dict[str, set[str]] = defaultdict(set)  # keys, by the create
         self._refusals: Counter[str] = Counter()
         self._timeouts = 0
         self._searched: dict[str, int] = {}  # tables read to their end, with the marked rows seen
@@ -87,7 +91,7 @@ class Cleanup:
     def worth_retrying(self) -> bool:
         """Whether `rubric cleanup` could still delete something."""
         left = any(entry.deletes for entry in self._left())
-        return left or not self.finished or any(t.deletes for t in self.unsearched.values())
+        return left or not self.finished or bool(self._unanswered)
 
     def leftovers(self) -> list[str]:
         ledger = self._ledger
@@ -109,6 +113,11 @@ class Cleanup:
         lines += [
             f"whatever {counted(count, 'request')} to {endpoint} made: {why}"
             for (endpoint, why), count in unknown.items()
+        ]
+        lines += [
+            f"perhaps rows from {endpoint}, which hold values that the run sent but not its mark: "
+            + ", ".join(sorted(keys)[:_LISTED])
+            for endpoint, keys in self._suspects.items()
         ]
         endpoints = {table.endpoint for table in self.unsearched.values()} - {e for e, _ in unknown}
         return lines + [
@@ -235,8 +244,9 @@ class Cleanup:
             return 0
         listed = await read_list(self._courier, table.listing, limit)
         self.unsearched.pop(table.name, None)
+        self._unanswered.discard(table.name)
         if limit is _SEARCH and not (listed and listed.complete) and not table.parent:
-            self.unsearched[table.name] = table
+            await self._note_unsearched(table, listed)
         before, found, new = set(table.before), 0, 0
         for row in listed.rows if listed else ():
             if digest(key_of(row)) in before or is_tombstone(row):
@@ -252,11 +262,26 @@ class Cleanup:
             self._listed[table.endpoint].update(e.key for e in entries if self._proves)
         return new
 
+    async def _note_unsearched(self, table: Table, listed: Listed | None) -> None:
+        """A list that is as whole as it will ever be is no reason to keep the journal."""
+        assert table.listing
+        endpoint, status = table.listing.endpoint, listed.refusal if listed else None
+        if listed is None:
+            status = (await self._courier.send(loaded(table.listing.request), endpoint)).status
+        under_an_id = listed is None and "{" in endpoint
+        if under_an_id and status in _NO_SUCH_LIST:
+            return
+        self.unsearched[table.name] = table
+        if table.deletes and (status in _PASSING or (status == 500 and not under_an_id)):
+            self._unanswered.add(table.name)
+
     def _vouch(self, table: Table, row: Json) -> None:
         """An unmarked row counts only if the journal holds its key too."""
         for entry in self._candidates(table, row):
             if entry.id in self._ledger.entries:
                 self._proved.add(entry.id)
+            elif entry.id not in self._done and not table.secret_keys:
+                self._suspects[table.endpoint].add(entry.key)
             return
 
     async def _enter(self, table: Table, row: Json) -> bool:

@@ -45,6 +45,7 @@ class Limit:
 class Listed:
     rows: list[Json] = field(default_factory=list)
     complete: bool = False  # the list has no other row, as far as the server shows
+    refusal: int | None = None  # the status that a later page got in place of its rows
 
 
 def paging_of(operation: Operation) -> Paging:
@@ -79,6 +80,7 @@ async def read_list(
         if rows is None:
             past_the_end = exchange.status in (204, 404) and number > 1
             listed.complete = past_the_end and not listing.filtered
+            listed.refusal = exchange.status
             return listed if number > 1 else None
         fresh = [row for row in rows if _identity(row) not in seen]
         seen.update(map(_identity, fresh))
