@@ -18,6 +18,7 @@ COMMANDS = {
     "capacity": "Find the highest rate that still meets the thresholds.",
     "inspect": "List operations, buckets and document problems.",
     "replay": "Send a report's findings again, to see if they are fixed.",
+    "cleanup": "Delete the rows that a killed or cut-off run left.",
     "demo": "Start the sample API, test it, and stop it.",
     "init": "Write a commented rubric.toml for an API.",
     "history": "List past runs.",

@@ -10,16 +10,18 @@ import io
 import json
 import secrets
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Literal
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field
 
-from ...core.errors import StoreError
+from ...core.errors import StoreError, UsageError
 from ...reports.files import STATE_FOLDER, state_dir
+from ..discover.address import parse_address
 
 FOLDER = str(Path(STATE_FOLDER, "journals"))
 FORMAT_VERSION = 1
@@ -28,7 +30,7 @@ _LONGEST_HEADER = 100_000
 
 class Header(BaseModel):
     format: Literal["rubric-journal"]
-    format_version: int
+    format_version: int = Field(ge=1)
     origin: str
     url: str  # these two lead to the document, which says how to log in
     spec: str | None = None
@@ -61,20 +63,25 @@ class Journal:
 
     @classmethod
     def open(cls, path: Path, *, copy: bool = False) -> "Journal | None":
-        """A journal that was left behind, or None while its run goes on.
+        """A journal that was left behind. None while its run goes on, or if it has just gone.
 
-        Changes to a `copy` never reach the file.
+        A `copy` holds no lock, and changes to it never reach the file.
         """
         lock = _lock_of(path)
         try:
-            lock.acquire(blocking=False)
+            if not copy:
+                lock.acquire(blocking=False)
+            elif _is_locked(path):
+                return None
             journal = cls(read_header(path))
-            journal.path, journal._lock = path, lock
+            journal.path, journal._lock = path, None if copy else lock
             journal._file = io.BytesIO(path.read_bytes()) if copy else path.open("r+b")
         except Timeout:
             return None
         except (OSError, StoreError) as error:
             _release(lock)
+            if not path.exists():
+                return None
             raise error if isinstance(error, StoreError) else _unreadable(path, error) from None
         return journal
 
@@ -95,14 +102,19 @@ class Journal:
         self._file.seek(0)
         for number, line in enumerate(self._file, 1):
             # A kill may cut the last line short. Its row is found by its mark.
-            if number > 1 and line.endswith(b"\n") and line.strip():
+            if number > 1 and _is_whole(line) and line.strip():
                 yield number, line
 
     def mend(self) -> None:
         """Takes a last line that was cut short away, so that more can follow."""
-        if self._file:
-            self._file.seek(0)
-            self._file.truncate(sum(len(line) for line in self._file if line.endswith(b"\n")))
+        if self._file is None:
+            return
+        self._file.seek(0)
+        last = deque(self._file, maxlen=1)[0]
+        if not _is_whole(last):
+            self._file.truncate(self._file.tell() - len(last))
+        elif not last.endswith(b"\n"):
+            self.append(b"")
 
     def close(self, *, remove: bool) -> None:
         if self._file:
@@ -167,10 +179,13 @@ def read_header(path: Path) -> Header:
                 f"{FORMAT_VERSION}.",
                 "Upgrade Rubric to clean up after that run. Nothing was deleted.",
             )
-        return Header.model_validate(first)
+        header = Header.model_validate(first)
+        if parse_address(header.url).origin != header.origin:
+            raise _damaged(path, 1, "its URL is not at its origin")
+        return header
     except OSError as error:
         raise _unreadable(path, error) from None
-    except (ValueError, ValidationError, RecursionError):
+    except (ValueError, RecursionError, UsageError):
         raise _damaged(path, 1, "it is not a journal's header") from None
 
 
@@ -179,12 +194,32 @@ def left_behind(folder: str, origin: str) -> list[Path]:
     found = []
     for path in journals_in(folder):
         try:
-            if read_header(path).origin == origin and (journal := Journal.open(path)):
-                journal.close(remove=False)
+            if not _is_locked(path) and read_header(path).origin == origin:
                 found.append(path)
-        except StoreError:
+        except (OSError, StoreError):
             found += [path] if path.exists() else []
     return found
+
+
+def _is_whole(line: bytes) -> bool:
+    """An editor may drop the last line end. No part of a line is JSON by itself."""
+    if not line.endswith(b"\n"):
+        try:
+            json.loads(line)
+        except (ValueError, RecursionError):
+            return False
+    return True
+
+
+def _is_locked(path: Path) -> bool:
+    lock = _lock_of(path)
+    if not Path(lock.lock_file).exists():
+        return False
+    try:
+        with lock.acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 def _lock_of(path: Path) -> FileLock:

@@ -16,6 +16,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from ...core.capture import is_key
 from ...core.ledger import Entry, Table
 from ...core.operation import Json
 from ...core.recipe import StoredTemplate
@@ -25,6 +26,7 @@ from .plausibility import unguessable
 from .serials import Serials
 
 _LONGEST_KEY = 100
+_CHANGING = ("PUT", "PATCH", "DELETE")  # a search may be a POST
 _CHECKED_DELETES = 3  # of each table, to see that a DELETE really deletes
 
 
@@ -112,15 +114,18 @@ class Ledger:
         # Counted, because shards report in any order, and a server may hand a key out again.
         counts: Counter[tuple[str, tuple[tuple[str, Json], ...]]] = Counter()
         for _, line in self.journal.lines():
-            if line.startswith(b'{"pools_closed"'):
+            try:
+                record = json.loads(line)
+            except ValueError:  # a full disk cut it short, which the journal's `problem` says
+                continue
+            if record.get("pools_closed"):
                 counts.clear()
-            elif line.startswith(b'{"pools"'):
-                for name, changes in json.loads(line)["pools"].items():
-                    counts.update((name, tuple(row.items())) for row in changes["made"])
-                    counts.subtract((name, tuple(row.items())) for row in changes["gone"])
-                    for row in changes["gone"]:
-                        if not counts[name, tuple(row.items())]:
-                            del counts[name, tuple(row.items())]
+            for name, changes in record.get("pools", {}).items():
+                counts.update((name, tuple(row.items())) for row in changes["made"])
+                counts.subtract((name, tuple(row.items())) for row in changes["gone"])
+                for row in changes["gone"]:
+                    if not counts[name, tuple(row.items())]:
+                        del counts[name, tuple(row.items())]
         return [(name, dict(row)) for (name, row), count in counts.items() if count > 0]
 
     def _apply(self, line: _Line, number: int) -> None:
@@ -132,8 +137,12 @@ class Ledger:
         if any(name not in self.tables for name in named):
             raise self.journal.damaged(number, "it names a table that no line above describes")
         for name, changes in line.pools.items():
-            if any(not self.tables[name].slots <= row.keys() for row in changes.made):
+            slots = self.tables[name].slots
+            if not all(is_key(row.get(slot)) for row in changes.made for slot in slots):
                 raise self.journal.damaged(number, "a row lacks its key")
+        for record in filter(None, [line.table, line.created]):
+            if flaw := _flaw(record):
+                raise self.journal.damaged(number, flaw)
         if line.created:
             self.entries[line.created.id] = line.created
         if line.deleted:
@@ -152,13 +161,32 @@ class Ledger:
 
     def _dump(self, record: Table | Entry) -> dict[str, Any]:
         record = record.model_copy(deep=True)
-        requests: list[StoredTemplate | None] = [*record.deletes, record.read]
-        if isinstance(record, Table) and record.listing:
-            requests.append(record.listing.request)
-        for request in filter(None, requests):
+        for request in (*record.deletes, *_reads(record)):
             for pieces in (request.target, request.body or [], *request.headers.values()):
                 pieces[:] = [self._hide(p) if isinstance(p, str) else p for p in pieces]
         return record.model_dump(exclude_defaults=True)
+
+
+def _reads(record: Table | Entry) -> list[StoredTemplate]:
+    listing = record.listing if isinstance(record, Table) else None
+    return list(filter(None, [record.read, listing.request if listing else None]))
+
+
+def _flaw(record: Table | Entry) -> str:
+    """What is wrong with a record's requests, if no run can have written them."""
+    for request in (*record.deletes, *_reads(record)):
+        start = request.target[0] if request.target else ""
+        if not isinstance(start, str) or not start.startswith("/"):
+            return "a request has no path"
+    if any(request.method in _CHANGING for request in _reads(record)):
+        return "a read has the method of a write"
+    if isinstance(record, Entry):
+        unfilled = any(request.slots for request in (*record.deletes, *_reads(record)))
+    elif record.listing:
+        unfilled = bool(record.listing.request.slots or record.slots - record.keys.keys())
+    else:
+        unfilled = False
+    return "a request lacks its key" if unfilled else ""
 
 
 def _parsed(journal: Journal, number: int, line: bytes) -> _Line:

@@ -11,8 +11,9 @@ import uvicorn
 def serve(app, **settings):
     """Yield the origin, with no trailing slash. `settings` go to uvicorn, e.g. `ssl_certfile`."""
     defaults = {"log_config": None, "access_log": False, "ws": "none", "log_level": "critical"}
+    settings.setdefault("port", 0)
     config = uvicorn.Config(
-        app, host="127.0.0.1", port=0, timeout_graceful_shutdown=2, **defaults | settings
+        app, host="127.0.0.1", timeout_graceful_shutdown=2, **defaults | settings
     )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)
