@@ -142,9 +142,10 @@ class Agent:
         name = table_name(candidate)
         if self._existing.get(name, UNKNOWN) is UNKNOWN:
             listing = self.routes.listing(candidate)
-            self._existing[name] = (
-                await self.census.take(candidate.kind, listing) if listing else UNKNOWN
-            )
+            if listing is None:
+                return UNKNOWN
+            lasting = not listing.filtered or not any(r.own for r in candidate.lineage())
+            self._existing[name] = await self.census.take(candidate.kind, listing, lasting=lasting)
         return self._existing[name]
 
     async def send(

@@ -20,6 +20,7 @@ class Reading:
     listing: Listing
     listed: Listed
     existing: Existing
+    lasting: bool  # the list will still be there after clean-up
 
 
 class Census:
@@ -29,7 +30,7 @@ class Census:
         self.readings: dict[tuple[str, str], Reading] = {}  # by kind and path
         self._failed: set[str] = set()
 
-    async def take(self, kind: str, listing: Listing, limit: Limit = SAMPLE) -> Existing:
+    async def take(self, kind: str, listing: Listing, limit: Limit = SAMPLE, *, lasting: bool = True) -> Existing:
         """Reads each list once. It must come before the first write to that list."""
         target = "".join(map(str, listing.request.target))
         place = kind, target.partition("?")[0]
@@ -40,7 +41,7 @@ class Census:
             elif place not in self.readings:  # another request may have got there first
                 listed.rows = [row for row in listed.rows if not self._is_marked(row)]
                 existing = Existing(listed.rows, complete=listed.complete)
-                self.readings[place] = Reading(kind, listing, listed, existing)
+                self.readings[place] = Reading(kind, listing, listed, existing, lasting)
         return self.readings[place].existing if place in self.readings else UNKNOWN
 
     def of(self, kinds: Collection[str] | None = None) -> list[Existing]:

@@ -20,7 +20,7 @@ from ...reports.text import cut
 from .agent import Agent
 from .census import SAMPLE, Reading
 from .draft import Attempt, Draft, Resource
-from .pages import read_list
+from .pages import is_full_page, read_list
 from .routes import Aimed, listing_of
 from .rows import key_of
 from .world import listed_row
@@ -153,7 +153,7 @@ class Watch:
         return [self._change(d) for d in reversed(distinct.values())][:_MOST_CHANGES]
 
     def _readings(self, kinds: Collection[str] | None) -> dict[str, Reading]:
-        readings = self._agent.census.readings.values()
+        readings = (r for r in self._agent.census.readings.values() if r.lasting)
         chosen = (r for r in readings if r.listed.rows and (kinds is None or r.kind in kinds))
         by_target = {loaded(reading.listing.request).target: reading for reading in chosen}
         return {t: reading for t, reading in by_target.items() if t not in self._objects}
@@ -177,13 +177,19 @@ class Watch:
             # A page more than before, since rows that were left may have pushed old ones on.
             pages = SAMPLE.pages + 1 if len(reading.listed.rows) > 1 else 2
             limit = replace(SAMPLE, pages=pages, rows=len(reading.listed.rows) + SAMPLE.rows)
-            listed = await read_list(courier, reading.listing, limit)
+            # An answer may hold several lists, and another one may be the longest by now.
+            noun = (reading.listed.name,) if reading.listed.name else reading.listing.noun
+            listing = reading.listing.model_copy(update={"noun": noun})
+            listed = await read_list(courier, listing, limit)
             if listed is None:
                 look.failed.add(target)
                 return
             rows = self._keyed(target, listed.rows)
-            for place in self._keyed(target, reading.listed.rows):
-                if place in rows or listed.complete:
+            old = self._keyed(target, reading.listed.rows)
+            # A log that shows only its latest entries drops old ones to make room for the run's.
+            is_window = bool(rows.keys() - old.keys()) and is_full_page(len(listed.rows))
+            for place in old:
+                if place in rows or (listed.complete and not is_window):
                     look.rows[place] = rows.get(place)
 
         async def read_object(thing: _Object) -> None:

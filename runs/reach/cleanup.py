@@ -323,8 +323,11 @@ class Cleanup:
             return [fields[name].value for name in names if nameable(fields[name].value)]
 
         options = {slot: ranked(rule) for slot, rule in table.keys.items()}
-        if not options:
-            yield Entry(table=table.name, key=shown_key(key_of(row)), parent=table.parent)
+        if not options:  # no request takes its key, so any of its values may stand for it
+            shown = {shown_key(held.value) for held in fields.values()}
+            known = (e for e in self._ledger.entries.values() if e.table == table.name)
+            unknown = Entry(table=table.name, key=shown_key(key_of(row)), parent=table.parent)
+            yield next((entry for entry in known if entry.key in shown), unknown)
         for index in range(min(map(len, options.values()), default=0))[:3]:
             slots = {slot: values[index] for slot, values in options.items()}
             key = next(iter(slots.values()))

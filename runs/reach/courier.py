@@ -17,6 +17,8 @@ from ..login import Login
 
 _RENEW_BEFORE = 2.0  # seconds before a token expires
 _LONGEST_PAUSE = 60.0
+_WORTH_WAITING = 5.0  # an endpoint that asks for longer is passed over meanwhile
+_THROTTLED = "it answered 429, and asked for a pause"
 _OUTAGE = 5.0  # how long a server may refuse connections before the run gives it up
 LOST_LOGIN = (
     "Authentication was lost: requests that had worked began to get 401. Give a longer-lived "
@@ -41,7 +43,7 @@ class Courier:
         self.cleanup_sent = 0
         self.trouble = ""  # why nothing more can be sent
         self.throttled = 0
-        self._paused_until = 0.0
+        self._paused_until: dict[str, float] = {}  # by endpoint; the empty name stands for all
         self._canaries: dict[str, Request] = {}  # reads that worked, by endpoint
         self._guarded: Request | None = None  # one of them that is known to need the login
         self._login_checked = -math.inf
@@ -57,13 +59,17 @@ class Courier:
     ) -> Exchange:
         """A `patient` request is awaited past the deadline, because it may create something."""
         for tries in range(5):
-            await self._wait_turn()
+            if self._pause_left(endpoint) > _WORTH_WAITING and self._can_go_on():
+                return Exchange(request, failure=Failure.UNSENT, detail=_THROTTLED)
+            await self._wait_turn(endpoint)
             credentials = self.sender.credentials
             exchange = await self._once(request, anonymous, patient)
             self.learned.read(exchange, endpoint)
             if (pause := _asked_pause(exchange, tries)) is not None:
                 self.throttled += 1
-                self._paused_until = max(self._paused_until, time.monotonic() + pause)
+                self._pause(endpoint, pause)
+                if pause > _WORTH_WAITING and self._can_go_on():
+                    break
                 continue
             if exchange.status != 401 or anonymous or not self.login.present:
                 break
@@ -80,9 +86,23 @@ class Courier:
             self.learned.read(exchange, "")
         return exchanges
 
-    async def _wait_turn(self) -> None:
-        while not self.halted and time.monotonic() < self._paused_until:
-            await anyio.sleep(min(0.1, self._paused_until - time.monotonic()))
+    def _pause(self, endpoint: str, seconds: float) -> None:
+        """One endpoint's limit holds up no other. Two at once are taken for the server's."""
+        shared = any(self._pause_left(other) for other in self._paused_until if other != endpoint)
+        name = "" if shared else endpoint
+        self._paused_until[name] = max(self._paused_until.get(name, 0), time.monotonic() + seconds)
+
+    def _pause_left(self, endpoint: str) -> float:
+        until = max(self._paused_until.get(name, 0.0) for name in (endpoint, ""))
+        return max(0.0, until - time.monotonic())
+
+    def _can_go_on(self) -> bool:
+        """Whether there is better to do than to wait for one endpoint."""
+        return not self.cleaning and not self._pause_left("")
+
+    async def _wait_turn(self, endpoint: str = "") -> None:
+        while not self.halted and (left := self._pause_left(endpoint)):
+            await anyio.sleep(min(0.1, left))
         if self.halted:
             raise HaltError
         await self.keep_fresh()

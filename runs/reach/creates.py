@@ -18,6 +18,7 @@ from .undo import Undo
 from .world import World
 
 _MOST_SETS = 8  # of fields that are no upsert's key, for each create
+_MAY_BE_OLD = "it answers with a row that may have been there before"
 
 
 class Creates:
@@ -78,8 +79,7 @@ class Creates:
         self._world.forget(resource)
         resource.verdict = "old"
         self._undo.spare(resource)
-        why = "it answers with one row, which may have been there before"
-        self._ledger.unknown[self.table_of(resource.source), why] += 1
+        self._ledger.unknown[self.table_of(resource.source), _MAY_BE_OLD] += 1
 
     def note_refused_repeat(self, made: Resource) -> None:
         """The same create again was refused, so its unique values are no upsert's key either."""
@@ -101,6 +101,8 @@ class Creates:
             self._world.seen[resource.kind].append(resource)
             if resource.verdict == "unproved":
                 self._count_unproved(resource)
+            elif resource.verdict == "old" and attempt.exchange.status == 201:
+                self._ledger.unknown[self.table_of(attempt), _MAY_BE_OLD] += 1
         self.latest[attempt.draft.node.endpoint] = resource
         return resource
 

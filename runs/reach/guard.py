@@ -22,7 +22,7 @@ from .census import Census
 from .draft import Binding, Draft, Pick, Resource, UnsentError, same
 from .evidence import Evidence
 from .keys import at_top, collection_of, key_names
-from .overlap import check_action, check_flags, check_upsert, sent_values
+from .overlap import DEEPEST_FLAG, check_action, check_flags, check_upsert, sent_values
 from .plausibility import implausible, is_wide, may_vanish, nameable, unguessable
 from .references import References
 from .rows import field_name, folded
@@ -165,6 +165,8 @@ class Guard:
             return True
         if pick and pick.proved and (pick.sure or unguessable(self.serials, value)):
             return spot[0] != "path" or (nameable(value) and self.same_table(draft, spot, pick))
+        if pick and self._is_part_of_own_key(node, binding, spot):
+            return nameable(value)
         if isinstance(value, dict | list) and spot[0] == "body":  # its contents are judged in turn
             return not any(str(key).startswith("$") for key in value if isinstance(value, dict))
         if spot[0] == "path" and may_vanish(value):
@@ -178,6 +180,15 @@ class Guard:
         return implausible(self.serials, value, numbers=numbers, uuids=uuids) and not any(
             folded(value) in rows.keys for rows in self._census.of()
         )
+
+    def _is_part_of_own_key(self, node: Node, binding: Binding, spot: Spot) -> bool:
+        """In `/peers/{ip}/{host}`, a host that no other row can have settles which row it is."""
+        if spot[0] != "path" or spot[1] not in node.keys[:-1]:
+            return False
+        last = binding.picks.get(("path", node.keys[-1]))
+        if last is None or last.resource is not binding.picks[spot].resource:
+            return False
+        return last.proved and unguessable(self.serials, last.value)
 
     def same_table(self, draft: Draft, spot: Spot, pick: Pick) -> bool:
         """Whether this path takes the keys of that kind. `/archive/items/7` may not be item 7."""
@@ -209,7 +220,11 @@ class Guard:
         every = list(sent_values(inputs, kind.noun if kind else ()))
         sent = [(name, spot, value) for name, spot, value in every if spot not in pinned]
         schema_at = partial(self._maker.of(node.operation).schema_at, inputs)
-        check_flags(sent, binding.existing, schema_at)
+        # A server may read any value of a boolean as true, even an empty list.
+        odd = (spot for spot, value in inputs.walk() if isinstance(value, dict | list))
+        flags = [s for s in odd if len(s) <= DEEPEST_FLAG and schema_at(s).get("type") == "boolean"]
+        as_true = [(field_name(spot[-1:]), spot, True) for spot in flags]
+        check_flags([*sent, *as_true], binding.existing, schema_at)
         if not node.makes:
             check_action(node, binding.existing)
             return
@@ -238,7 +253,9 @@ def _is_target(node: Node, spot: Spot) -> bool:
     need = node.path_needs.get(str(spot[1])) if spot[0] == "path" else None
     if need is None or node.effect is Effect.CREATE:
         return False
-    return spot[1] in node.keys or node.context in need.kinds
+    is_last = spot[1] == next(reversed(node.path_needs))
+    goes_deeper = (node.context or "").startswith(f"{collection_of(need)}/{{}}/")
+    return spot[1] in node.keys or (is_last and not goes_deeper)
 
 
 def _documented_type(node: Node, inputs: Inputs) -> bool:

@@ -22,6 +22,7 @@ from .rows import field_name, folded, own_part, values_of
 _ONE_AT_A_TIME = frozenset({"default", "primary", "current", "main"})
 _MAY_BE_ONE = _ONE_AT_A_TIME | {"active", "live"}
 _EVERY = frozenset({"all", "every", "everyone", "everything"})
+DEEPEST_FLAG = 4  # a flag deeper in a body is not the row's own
 _STEM = 5  # letters that `activate` and `active` have in common
 
 
@@ -63,9 +64,8 @@ def check_flags(
     sent: Collection[tuple[str, Spot, Json]], existing: Existing, schema_at: Callable[[Spot], Shape]
 ) -> None:
     for name, spot, value in sent:
-        if not value or len(spot) > 4:
+        if not value or len(spot) > DEEPEST_FLAG:
             continue
-        # A server may read any value of a boolean as true.
         is_flag = value is True or schema_at(spot).get("type") == "boolean"
         said = set(words(name_at(spot)))
         if is_flag and said & _EVERY and len(said) <= 3:

@@ -15,7 +15,7 @@ from ...fuzzer.graph.entities import fields_of
 from ...fuzzer.graph.words import plain
 from ...fuzzer.values import flatten
 from .courier import Courier
-from .rows import field_name, key_of, rows_of
+from .rows import field_name, key_of, list_place, rows_of
 
 _NAMES = {
     "size": re.compile(r"(page)?(limit|size)|perpage|max(result|item)|count|top|take|first"),
@@ -27,7 +27,7 @@ _NAMES = {
     ),
 }
 _NEXT_LINK = re.compile(r"""<([^>]*)>[^,<]*rel=["']?next\b""")
-_TOTAL = re.compile(r"(meta|pagination|page)?(total(count|item|element|result|record)?|count)")
+_TOTAL = re.compile(r"(meta|pagination|page)?(total(?!page)\w*|count)")
 _LARGEST_PAGE = 100
 _ROUND = 5  # an undocumented page size is a multiple of this
 
@@ -45,6 +45,7 @@ class Limit:
 class Listed:
     rows: list[Json] = field(default_factory=list)
     complete: bool = False  # the list has no other row, as far as the server shows
+    name: str = ""  # of the field that held them, where an envelope has one
     refusal: int | None = None  # the status that a later page got in place of its rows
 
 
@@ -82,6 +83,8 @@ async def read_list(
             listed.complete = past_the_end and not listing.filtered
             listed.refusal = exchange.status
             return listed if number > 1 else None
+        for key in list_place(body, listing.noun)[-1:] if number == 1 else ():
+            listed.name = plain(str(key))
         fresh = [row for row in rows if _identity(row) not in seen]
         seen.update(map(_identity, fresh))
         listed.rows += fresh
@@ -144,7 +147,12 @@ def _is_all(exchange: Exchange, listed: Listed, last_page: list[Json]) -> bool:
     if any(value for name, value in envelope if name.endswith(("more", "hasnext", "truncated"))):
         return False
     said_so = any("next" in name or "total" in name or "more" in name for name, _ in envelope)
-    return said_so or len(last_page) < count or count == 0 or count % _ROUND != 0
+    return said_so or len(last_page) < count or not is_full_page(count)
+
+
+def is_full_page(rows: int) -> bool:
+    """Whether a server could have stopped at this many rows, and not at its last."""
+    return rows > 0 and rows % _ROUND == 0
 
 
 def _envelope(exchange: Exchange) -> list[tuple[str, Json]]:

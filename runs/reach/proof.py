@@ -229,7 +229,7 @@ class Proofs:
                 self._guard.evidence.aliases[resource.kind, collection_of(need)] = True
                 return
             row = reads.rows[pick.field] = self._row_in(resource, exchange)
-            if self._contradicts(resource, row, marks):
+            if self._contradicts(resource, row, marks) and not self._was_answered(resource, row):
                 reads.refuted.add(pick.field)
 
     def _shows(
@@ -257,6 +257,13 @@ class Proofs:
                 if spot in marks.values() and not agrees[-1] and name not in IDS:
                     return True
         return agrees.count(False) > agrees.count(True)
+
+    def _was_answered(self, resource: Resource, row: Json) -> bool:
+        """A server may respell what it is sent. Then the create's own answer shows the row so too,
+        and where every old row is known, that is not one of them."""
+        source = resource.source
+        whole = len(list(values_of(row))) > 1 and row == self._row_in(resource, source.exchange)
+        return whole and source.binding.existing.complete
 
     def _sent(self, resource: Resource) -> list[tuple[str, Spot, Json]]:
         return list(sent_values(resource.source.binding.inputs, self._world.noun(resource.kind)))
@@ -445,7 +452,21 @@ class Proofs:
     async def free_keys(self, draft: Draft, binding: Binding) -> frozenset[Spot]:
         """The keys that a write chooses, and that the server shows no row for."""
         spots = list(self._guard.chosen_keys(draft, binding))
-        return frozenset([spot for spot in spots if await self._is_free(draft, binding, spot)])
+        if parts := self._parts_of_marked_key(draft.node, binding, spots):
+            spots = [spot for spot in spots if spot not in parts]
+        free = [spot for spot in spots if await self._is_free(draft, binding, spot)]
+        return frozenset([*parts, *free])
+
+    def _parts_of_marked_key(self, node: Node, binding: Binding, spots: list[Spot]) -> list[Spot]:
+        """A key in several parts is free when its last part holds the run's mark."""
+        deleters = self._graph.kinds[node.makes].deleters if node.makes else []
+        names = [plain(name) for name in self._graph.nodes[deleters[0]].keys] if deleters else []
+        parts = {plain(str(spot[-1])): spot for spot in spots if spot[0] == "body"}
+        if len(names) < 2 or names[-1] not in parts:
+            return []
+        if not self._serials.marks(binding.inputs.get(parts[names[-1]])):
+            return []
+        return [parts[name] for name in names[:-1] if name in parts]
 
     async def _is_free(self, draft: Draft, binding: Binding, spot: Spot) -> bool:
         node, value, existing = draft.node, binding.inputs.get(spot), binding.existing

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 
 from ...core.capture import is_key
-from ...core.case import Spot, walk
+from ...core.case import Spot, dig, walk
 from ...core.operation import Json
 from ...fuzzer.graph.entities import HOISTED, WRAPPERS, entities, fields_of, primary_key
 from ...fuzzer.graph.words import Words, plain
@@ -21,20 +21,28 @@ def rows_of(body: Json, noun: Words) -> list[Json] | None:
         return [entity for _, entity in entities(body, noun)]
     if not isinstance(body, dict):
         return None
+    if at := list_place(body, noun):
+        return rows_of(dig(body, at), noun)
     named = {"".join(noun), "".join(noun[-1:]), *WRAPPERS}
-    lists = [
-        (plain(str(at[-1])) in named, len(value), -len(at), value)
-        for at, value in _containers(body, ())
-        if isinstance(value, list) and plain(str(at[-1])) not in _NOT_ROWS
-    ]
-    if lists:
-        return rows_of(max(lists, key=lambda found: found[:3])[-1], noun)
     inner = next((body[key] for key in body if plain(key) in named), body)
     if inner is None or inner == {}:
         return []
     if isinstance(inner, dict) and all(isinstance(row, dict) for row in inner.values()):
         return [{"id": key, **row} for key, row in inner.items()]  # a map from key to row
     return None
+
+
+def list_place(body: Json, noun: Words) -> Spot:
+    """Where an envelope holds its rows. Of several lists, the name decides, and then the length."""
+
+    def rank(at: Spot) -> tuple[bool, bool, bool, int, int]:
+        name = plain(str(at[-1]))
+        is_noun = name in ("".join(noun), "".join(noun[-1:]))
+        return is_noun, name in WRAPPERS, name in noun, len(dig(body, at)), -len(at)
+
+    found = _containers(body, ()) if isinstance(body, dict) else ()
+    lists = [at for at, value in found if isinstance(value, list)]
+    return max((at for at in lists if plain(str(at[-1])) not in _NOT_ROWS), key=rank, default=())
 
 
 def _containers(body: dict[str, Json], at: Spot) -> Iterator[tuple[Spot, Json]]:

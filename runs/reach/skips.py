@@ -24,6 +24,7 @@ _SELF = frozenset(
 )
 _PART_OF_SELF = frozenset({"password", "session", "email", "phone"})
 _LOGGING_IN = frozenset({"login", "signin", "authenticate"})
+_GIVEN_AT_LOGIN = frozenset({"password", "secret", "grant", "username", "assertion", "key", "code"})
 _DESTROYING = frozenset("delete remove destroy erase clear reset revoke cancel mark".split())
 _ALSO_NOUNS = frozenset(
     "set update change edit archive lock start stop close send import merge refund transfer charge"
@@ -87,7 +88,14 @@ def logs_in(node: Node) -> bool:
     last = "".join(read_route(node.operation.path).last)
     tail = read_route(node.operation.path).tail
     one_token = last in ("token", "accesstoken", "auth") and not is_plural(tail[-1])
-    return node.operation.method == "POST" and (last in _LOGGING_IN or one_token)
+    if node.operation.method != "POST" or not one_token:
+        return node.operation.method == "POST" and last in _LOGGING_IN
+    # With no credentials of its own, it mints one for the run's account.
+    operation = node.operation
+    shapes = (flatten(body.schema, operation.defs) for body in operation.bodies)
+    names = [name for shape in shapes for name in shape.get("properties", ())]
+    names += [parameter.name for parameter in operation.parameters]
+    return any(set(words(name)) & _GIVEN_AT_LOGIN for name in names)
 
 
 def grants_access(node: Node) -> bool:
@@ -121,8 +129,6 @@ def _cannot_be_revoked(graph: Graph, node: Node) -> bool:
     """It has no DELETE, and stands under nothing that the run could make and delete."""
     holders = [node.makes, *(need.kinds[0] for need in node.path_needs.values())]
     kinds = [graph.kinds[name] for name in holders if name]
-    if node.makes:  # it may be deleted at another path, as `/tokens/{id}`
-        kinds += [kind for kind in graph.kinds.values() if kind.noun == kinds[0].noun]
     return not any(kind.deleters and kind.makers for kind in kinds)
 
 

@@ -147,7 +147,7 @@ class Undo:
             if kind in (None, resource.kind) and not any(r.gone for r in _above(resource)):
                 self.open_table(resource, again=True)
         for resource in self._world.own:
-            if kind in (None, resource.kind):
+            if kind in (None, resource.kind) and resource.entry:
                 self.record(resource)
 
     def _is_outdated(self, resource: Resource) -> bool:

@@ -77,7 +77,7 @@ def test_a_new_team_takes_no_existing_member():
 
     teams = crud(api, "/teams", old_rows(1))
     report = unchanged_by(api, users, teams)
-    assert "take that row over" in reason(report, "POST /teams/{id}/members")
+    assert "user_id names no existing row" in reason(report, "POST /teams/{id}/members")
 
 
 def test_an_existing_order_is_not_refunded():
@@ -212,8 +212,6 @@ def test_a_row_under_two_keys_is_deleted():
 
     @api.route("POST /peers", fields("ip", "host"), 201)
     def create(call):
-        if not all(str(call.body.get(name)).isalnum() for name in ("ip", "host")):
-            return 400, {}
         peers.append({name: str(call.body.get(name)) for name in ("ip", "host")})
         return 201, {}
 

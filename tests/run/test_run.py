@@ -130,6 +130,16 @@ def test_fuzzing_waits_as_long_as_a_429_asks():
     assert "slow down" in report["warnings"][0]
 
 
+def test_a_long_pause_that_one_endpoint_asks_for_holds_up_no_other():
+    api = Tiny()
+    api.route("GET /quota")(lambda call: (429, {}, {"retry-after": "3600"}))
+    crud(api, "/notes")
+    with serve(server := Watched(api)) as url:
+        report = report_of("fuzz", url, "--requests", 100, "--duration", "50s")
+    assert list(report.unreached()) == ["GET /quota"]
+    assert len(server.sent("GET", "/quota")) == 1
+
+
 @pytest.mark.parametrize("command", ["run", "fuzz"])
 def test_lost_authentication_ends_the_run_and_is_said_plainly(command):
     scheme = {"key": {"type": "http", "scheme": "bearer"}}

@@ -125,3 +125,18 @@ def test_a_row_that_went_with_its_parent_is_no_leftover():
         report = report_of("run", url, "--requests", 30)
     assert report.unreached() == {}
     assert (boards, report["leftovers"]) == (before, [])
+
+
+def test_a_log_that_scrolls_and_a_list_beside_another_are_no_change():
+    api, events = Tiny(), [{"id": n} for n in range(4)]
+    roles = [{"id": n, "name": "role"} for n in range(3)]
+    api.route("GET /events")(lambda call: (200, {"events": events[-10:], "more": None}))
+    api.route("GET /overviews")(lambda call: (200, {"roles": roles, "news": events[3:]}))
+    crud(api, "/notes")
+    api.route("POST /notes/{id}/touch", numbers=["id"])(
+        lambda call: (200, events.append({"id": len(events)}))
+    )
+    with serve(api) as url:
+        report = report_of("run", url, "--requests", 120)
+    assert len(events) > 14 and report["watched"] >= 3
+    assert report["changed"] == []
