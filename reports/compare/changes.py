@@ -7,15 +7,15 @@ from typing import Literal, TypeAlias
 from ...core.run import EndpointResult, Finding, Run
 
 # "unclear" is larger than the tolerance, but noise could explain it.
-Verdict: TypeAlias = Literal["worse", "better", "unclear", "same"]
-VERDICTS: tuple[Verdict, ...] = ("worse", "better", "unclear", "same")
+Verdict: TypeAlias = Literal["worse", "better", "unclear", "same", "not compared"]
+VERDICTS: tuple[Verdict, ...] = ("worse", "better", "unclear", "same", "not compared")
 
 
 @dataclass(frozen=True)
 class Change:
     before: float | None
     after: float | None
-    verdict: Verdict = "same"
+    verdict: Verdict = "not compared"
     noise: float | None = None  # as a share; None where there is too little to test
 
     @property
@@ -34,7 +34,8 @@ class EndpointChange:
     p50: Change
     p95: Change
     errors: Change  # in percent of requests
-    lost: bool  # it was reached, and with the same inputs no longer is
+    breakdown: str  # how it stopped working, if it did
+    has_new_error: bool
 
     @property
     def endpoint(self) -> str:
@@ -43,7 +44,11 @@ class EndpointChange:
     @property
     def verdict(self) -> Verdict:
         verdicts = {self.p50.verdict, self.p95.verdict, self.errors.verdict}
-        return "worse" if self.lost else min(verdicts, key=VERDICTS.index)
+        if self.breakdown or self.has_new_error:
+            return "worse"
+        worst = min(verdicts, key=VERDICTS.index)
+        # The same errors, with latencies that were not judged, do not make it the same.
+        return self.p50.verdict if worst == "same" else worst
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,8 @@ class Comparison:
     removed: list[str]
     new_findings: list[Finding]
     fixed_findings: list[Finding]
+    only_before: list[Finding]  # not compared: the later run did not send their inputs
+    only_after: list[Finding]  # not compared: the earlier run did not
     regressions: list[str]
     warnings: list[str]
 
@@ -67,17 +74,45 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        return "REGRESSION" if self.regressed else "NO REGRESSION"
+        if self.regressed:
+            return "REGRESSION"
+        return "NO REGRESSION" if self.overlaps else "NOT COMPARED"
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether both runs tested any one thing."""
+        both = (c.before.requests and c.after.requests for c in self.endpoints)
+        return any(both) or bool(self.before.capacity and self.after.capacity)
+
+    @property
+    def not_compared(self) -> list[tuple[str, Run, list[Finding]]]:
+        """Under a heading, each run's findings of which the other can say nothing."""
+        title = "Not compared: the {} run is not known to have tried these".format
+        sides = [
+            (title("later"), self.before, self.only_before),
+            (title("earlier"), self.after, self.only_after),
+        ]
+        return [side for side in sides if side[2]]
+
+    @property
+    def findings_outcome(self) -> str:
+        judged = f"{len(self.new_findings):,} new, {len(self.fixed_findings):,} fixed"
+        rest = len(self.only_before) + len(self.only_after)
+        return f"{judged}, {rest:,} not compared" if rest else judged
 
     @property
     def outcome(self) -> str:
         """The counts that go beside the verdict."""
         counts = Counter(change.verdict for change in self.endpoints)
         parts = [f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if counts[verdict]]
-        findings = f"findings: {len(self.new_findings):,} new, {len(self.fixed_findings):,} fixed"
-        return f"endpoints: {', '.join(parts) or 'none in common'}; {findings}"
+        endpoints = ", ".join(parts) or "none in common"
+        return f"endpoints: {endpoints}; findings: {self.findings_outcome}"
 
     @property
     def criterion(self) -> str:
+        if not self.timed:
+            return "Latency is compared only between two load tests, or two capacity searches."
+        if self.after.command == "capacity":
+            return "A slowdown counts when even the fastest answers are slower than the old median."
         tolerance = f"{self.tolerance * 100:g}% tolerance"
         return f"A slowdown counts when it exceeds noise and the {tolerance} combined."

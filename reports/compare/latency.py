@@ -17,6 +17,9 @@ from .noise import Estimate, Wander, breadth, estimate, margin
 SMALLEST_MS = 0.25  # below this, a change is the scheduler's rather than the server's
 _FEWEST_ENDPOINTS = 3
 _FEWEST_FOR_QUEUE = 3
+_FEWEST_AT_CAPACITY = 3
+_FASTEST = 0.05  # the quantile of the answers that hardly waited
+_MOST_EXTRA_LOAD = 1.25
 
 Pair = tuple[EndpointResult, EndpointResult]
 
@@ -90,6 +93,28 @@ class LatencyTest:
         elif size <= math.hypot(noise, self._tolerance):
             verdict = "unclear"
         return Change(old, new, verdict, math.expm1(min(noise, 10)))
+
+
+def at_capacity(before: Run, after: Run, pair: Pair, tolerance: float) -> Change:
+    """The medians of two capacity searches, which ended at other rates and near a queue.
+
+    A queue stretches the median, but some answers get past it. So it takes the fastest answers of
+    one run being slower than the median of the other, under no more load to speak of.
+    """
+    old, new = (result.p50_ms for result in pair)
+    found = [Distribution.decode(result.histogram) for result in pair]
+    if not (old and new) or min(each.size for each in found) < _FEWEST_AT_CAPACITY:
+        return Change(old, new)
+    if max(old, new) <= min(old, new) * (1 + tolerance) or abs(new - old) < SMALLEST_MS:
+        return Change(old, new, "same")
+    rates = [run.summary.overall_rps for run in (before, after)]
+    slow = int(new > old)
+    if rates[slow] > _MOST_EXTRA_LOAD * rates[1 - slow]:
+        return Change(old, new)
+    quick, floor = min(old, new), found[slow].quantile(_FASTEST)
+    if floor <= quick * (1 + tolerance) or floor - quick < SMALLEST_MS:
+        return Change(old, new, "unclear")
+    return Change(old, new, "worse" if slow else "better")
 
 
 def _queueing(run: Run) -> float:

@@ -2,17 +2,19 @@
 
 import json
 
-from ...core.run import EndpointResult, Finding, Run
+from ...core.run import Finding, Run
 from .. import outline
 from ..text import counted, millis, number, percent, signed
 from .changes import VERDICTS, Change, Comparison, EndpointChange
-from .latency import LatencyTest, Pair
+from .findings import only_in
+from .latency import LatencyTest, Pair, at_capacity
 from .noise import chance_of_rise
+from .working import breakdown, served
 
 DEFAULT_TOLERANCE = 0.10
 # The chance of a false alarm in a whole comparison, shared out over its tests (Bonferroni).
 FALSE_ALARMS = 0.05
-_BY_CHANCE = ("timeout", "connection_drop")  # these are judged by the error rate alone
+_BY_CHANCE = ("timeout", "connection_drop")  # under load, these are judged by the error rate alone
 
 
 def compare(before: Run, after: Run, tolerance: float = DEFAULT_TOLERANCE) -> Comparison:
@@ -21,34 +23,34 @@ def compare(before: Run, after: Run, tolerance: float = DEFAULT_TOLERANCE) -> Co
     new = {result.endpoint: result for result in after.endpoints}
     pairs = [(old[name], result) for name, result in new.items() if name in old]
     # Fuzzing sends other inputs each time, and capacity runs end at different rates.
-    timed = before.command == after.command == "run"
-    alike = [pair for pair in pairs if timed and _answered(pair[0]) == _answered(pair[1])]
+    timed = before.command == after.command != "fuzz"
+    steady = before.command == after.command == "run"
     tested = max(sum(bool(a.requests and b.requests) for a, b in pairs), 1)
     latency = LatencyTest(before, after, tolerance)
-    same_inputs = before.command == after.command and before.seed == after.seed
+    alike = [pair for pair in pairs if timed and served(pair[0]) == served(pair[1])]
+    comparable = {result.endpoint for result, _ in alike}
+    fresh = only_in(after, before)
+    new_errors = [finding for finding in fresh.judged if _is_regression(finding, after)]
+    with_new_error = {finding.endpoint for finding in new_errors}
 
     def changed(pair: Pair) -> EndpointChange:
         a, b = pair
         p50, p95 = Change(a.p50_ms, b.p50_ms), Change(a.p95_ms, b.p95_ms)
-        if timed and _answered(a) == _answered(b):
+        if a.endpoint in comparable and steady:
             p50 = latency.quantile(pair, 0.5, FALSE_ALARMS * 0.4 / tested)
             p95 = latency.quantile(pair, 0.95, FALSE_ALARMS * 0.1 / tested)
-        errors = _errors(pair, tolerance, FALSE_ALARMS * 0.2 / tested if timed else None)
-        lost = timed and same_inputs and _answered(a) and b.status == "UNREACHED"
-        return EndpointChange(a, b, p50, p95, errors, lost)
+        elif a.endpoint in comparable:
+            p50 = at_capacity(before, after, pair, tolerance)
+        chance = FALSE_ALARMS * 0.1 / tested
+        errors = _errors(pair, tolerance, chance if steady else None)
+        stopped = breakdown(before, after, pair, tolerance, chance)
+        return EndpointChange(a, b, p50, p95, errors, stopped, a.endpoint in with_new_error)
 
     changes = sorted(
         map(changed, pairs), key=lambda c: (VERDICTS.index(c.verdict), -abs(c.p50.share or 0))
     )
-    overall = latency.overall(alike, FALSE_ALARMS * 0.3)
-    fresh = _only_in(after, before)
-    regressions = [
-        *_overall_regression(overall),
-        *_capacity_regression(before, after, tolerance),
-        *(text for change in changes for text in _endpoint_regressions(change)),
-    ]
-    if same_inputs or before.command == after.command == "fuzz":
-        regressions += _finding_regressions(fresh, old)
+    overall = latency.overall(alike, FALSE_ALARMS * 0.3) if steady else None
+    gone = only_in(before, after, [change.endpoint for change in changes if change.breakdown])
     return Comparison(
         before=before,
         after=after,
@@ -58,26 +60,18 @@ def compare(before: Run, after: Run, tolerance: float = DEFAULT_TOLERANCE) -> Co
         overall=overall,
         added=[name for name in new if name not in old],
         removed=[name for name in old if name not in new],
-        new_findings=fresh,
-        fixed_findings=[f for f in _only_in(before, after) if _tried(new.get(f.endpoint))],
-        regressions=regressions,
-        warnings=_differences(before, after) + (_doubts(changes) if timed else []),
+        new_findings=fresh.judged,
+        fixed_findings=gone.judged,
+        only_before=gone.untried,
+        only_after=fresh.untried,
+        regressions=[
+            *_overall_regression(overall),
+            *_capacity_regression(before, after, tolerance),
+            *(text for change in changes for text in _endpoint_regressions(change)),
+            *(f"{f.endpoint}: new error {f.id}, {outline.summary_of(f)}" for f in new_errors),
+        ],
+        warnings=_differences(before, after) + (_doubts(changes) if steady else []),
     )
-
-
-def _answered(result: EndpointResult) -> bool:
-    """Latencies of real work and of refusals cannot be compared with each other."""
-    return result.status_2xx + result.status_3xx > 0
-
-
-def _tried(result: EndpointResult | None) -> bool:
-    return result is not None and result.status not in outline.UNTESTED
-
-
-def _only_in(run: Run, other: Run) -> list[Finding]:
-    known = {finding.id for finding in other.findings}
-    groups = outline.grouped_findings(run).values()
-    return [finding for group in groups for finding in group if finding.id not in known]
 
 
 def _errors(pair: Pair, tolerance: float, chance: float | None) -> Change:
@@ -86,7 +80,7 @@ def _errors(pair: Pair, tolerance: float, chance: float | None) -> Change:
         return Change(old, new)
     low, high = sorted(pair, key=lambda result: result.error_rate_pct)
     if high.error_rate_pct <= low.error_rate_pct * (1 + tolerance):
-        return Change(old, new)
+        return Change(old, new, "same")
     counts = [n for r in (low, high) for n in (min(r.errors, r.requests), r.requests)]
     if chance_of_rise(*counts) > chance:
         return Change(old, new, "unclear")
@@ -94,9 +88,10 @@ def _errors(pair: Pair, tolerance: float, chance: float | None) -> Change:
 
 
 def _slower(name: str, change: Change) -> str:
+    noise = f", noise {change.margin}" if change.margin else ""
     return (
         f"{name} rose from {millis(change.before)} to {millis(change.after)}"
-        f" ({signed(change.share)}, noise {change.margin})"
+        f" ({signed(change.share)}{noise})"
     )
 
 
@@ -114,8 +109,8 @@ def _endpoint_regressions(change: EndpointChange) -> list[str]:
     ]
     if (errors := change.errors).verdict == "worse":
         found.append(f"errors rose from {percent(errors.before)} to {percent(errors.after)}")
-    if change.lost:
-        found.append("no valid request succeeds any more")
+    if change.breakdown:
+        found.append(change.breakdown)
     return [f"{change.endpoint}: {'; '.join(found)}"] if found else []
 
 
@@ -131,14 +126,9 @@ def _capacity_regression(before: Run, after: Run, tolerance: float) -> list[str]
     return [f"Capacity fell from {rates} requests a second"]
 
 
-def _finding_regressions(fresh: list[Finding], old: dict[str, EndpointResult]) -> list[str]:
-    return [
-        f"{finding.endpoint}: new error {finding.id}, {outline.title_of(finding)}"
-        for finding in fresh
-        if outline.group_of(finding) == "error"
-        and finding.kind not in _BY_CHANCE
-        and _tried(old.get(finding.endpoint))
-    ]
+def _is_regression(new: Finding, run: Run) -> bool:
+    by_chance = run.command != "fuzz" and new.kind in _BY_CHANCE
+    return outline.group_of(new) == "error" and not by_chance
 
 
 def _differences(before: Run, after: Run) -> list[str]:
@@ -171,7 +161,7 @@ def _spelled(value: object) -> str:
 def _doubts(changes: list[EndpointChange]) -> list[str]:
     if not changes:
         return ["The runs have no endpoint in common."]
-    alike = (c.p50 for c in changes if _answered(c.before) == _answered(c.after))
+    alike = (c.p50 for c in changes if served(c.before) == served(c.after))
     thin = sum(p50.noise is None and p50.share is not None for p50 in alike)
     advice = "could not be tested one by one: too few comparable requests. Raise --requests."
     return [f"The latency of {counted(thin, 'endpoint')} {advice}"] if thin else []

@@ -17,7 +17,7 @@ _WIDE = 110
 
 def print_comparison(comparison: Comparison, console: Console, *, everything: bool = False) -> None:
     most = None if everything else _MOST_LISTED
-    colour = "red" if comparison.regressed else "green"
+    colour = "red" if comparison.regressed else "green" if comparison.overlaps else "yellow"
     verdict = line(badge(comparison.verdict, colour), " ")
     new = _described(comparison.after, comparison.new_findings)
     fixed = _described(comparison.before, comparison.fixed_findings)
@@ -30,6 +30,7 @@ def print_comparison(comparison: Comparison, console: Console, *, everything: bo
             *listing(console, label("New", "red"), new, most),
             *listing(console, label("Fixed", "green"), fixed, most),
         ],
+        *(_untried(console, *side, most) for side in comparison.not_compared),
         listing(console, label("Warning", "yellow"), comparison.warnings, None),
         [
             *hanging(console, verdict, comparison.outcome),
@@ -85,16 +86,20 @@ def _timings(change: EndpointChange, wide: bool) -> list[Text]:
         span(change.endpoint),
         *_latency(change.p50, wide),
         *_latency(change.p95, wide),
-        span(text, COLOURS[errors.verdict]),
+        span(text, _colour(errors.verdict)),
     ]
 
 
 def _verdict(verdict: str) -> Text:
-    return span(verdict, COLOURS[verdict])
+    return span(verdict, _colour(verdict))
+
+
+def _colour(verdict: str) -> str:
+    return COLOURS.get(verdict, "dim")
 
 
 def _latency(change: Change, wide: bool) -> list[Text]:
-    share = span(signed(change.share), COLOURS[change.verdict])
+    share = span(signed(change.share), _colour(change.verdict))
     if not wide:
         return [span(number(change.after)), share]
     both = span(f"{number(change.before)} → {number(change.after):>4}")
@@ -104,6 +109,13 @@ def _latency(change: Change, wide: bool) -> list[Text]:
 def _names(console: Console, name: str, endpoints: list[str], most: int | None) -> list[Text]:
     text = some(endpoints, most or len(endpoints))
     return hanging(console, label(name, "bold"), text) if endpoints else []
+
+
+def _untried(
+    console: Console, title: str, run: Run, findings: list[Finding], most: int | None
+) -> list[Text]:
+    lines = listing(console, "  ", _described(run, findings), most)
+    return [*hanging(console, "", span(title, "bold")), *lines]
 
 
 def _described(run: Run, findings: list[Finding]) -> list[str]:

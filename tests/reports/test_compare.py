@@ -143,7 +143,7 @@ def test_an_endpoint_that_now_only_refuses_is_worse_not_faster():
     before = timed(endpoint("GET /a", latencies(20)))
     after = timed(endpoint("GET /a", latencies(1), "UNREACHED", refused=200))
     assert compare(before, after).regressions == ["GET /a: no valid request succeeds any more"]
-    assert compare(after, before).endpoints[0].verdict == "same"
+    assert compare(after, before).endpoints[0].verdict == "not compared"
 
 
 def test_findings_are_new_or_fixed_only_where_that_can_be_known():

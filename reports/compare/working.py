@@ -1,0 +1,79 @@
+"""Whether an endpoint still works. That is judged whatever the seeds and the commands."""
+
+from ...core.run import EndpointResult, Run
+from .. import outline
+from ..text import percent
+from .latency import Pair
+from .noise import chance_of_rise
+
+_HAPPY = "happy_path"
+_MIN_SUCCESS = 90.0  # percent: the default, for a report that does not say
+
+
+def served(result: EndpointResult) -> bool:
+    """Whether its latencies are those of real work, which cannot be compared with refusals."""
+    if result.success_pct == 0 or result.status == "UNREACHED":
+        return False
+    return result.status_2xx + result.status_3xx > 0
+
+
+def breakdown(before: Run, after: Run, pair: Pair, tolerance: float, chance: float) -> str:
+    """How the endpoint stopped working, or nothing."""
+    old, new = pair
+    if not outline.reached(old) or new.status == "SKIPPED":
+        return ""
+    if not outline.reached(new):
+        return "no valid request succeeds any more" if new.requests else ""
+    if "fuzz" not in (before.command, after.command) and (fall := _fall(pair, tolerance, chance)):
+        return fall
+    passed = old.status in ("PASSED", "DEGRADED")
+    if passed and new.status == "FAILED" and _is_the_servers_doing(before, after, pair):
+        return f"it went from {old.status} to FAILED" + (f": {new.reason}" if new.reason else "")
+    return ""
+
+
+def _fall(pair: Pair, tolerance: float, chance: float) -> str:
+    (old_failed, old_sent), (new_failed, new_sent) = map(_happy_failures, pair)
+    if not old_sent or not new_sent:
+        return ""
+    old, new = 1 - old_failed / old_sent, 1 - new_failed / new_sent
+    if new * (1 + tolerance) >= old:
+        return ""
+    if new and chance_of_rise(old_failed, old_sent, new_failed, new_sent) > chance:
+        return ""
+    return f"successes fell from {percent(100 * old)} to {percent(100 * new)} of happy requests"
+
+
+def _happy_failures(result: EndpointResult) -> tuple[int, int]:
+    """How many happy requests did not succeed, of how many."""
+    happy = result.tiers.get(_HAPPY)
+    if happy is None:
+        return 0, 0
+    failed = happy.status_4xx + happy.errors
+    sent = failed + happy.status_2xx + happy.status_3xx
+    if result.success_pct is not None:  # older reports have the statuses alone
+        failed = round(sent * (1 - min(result.success_pct, 100) / 100))
+    return failed, sent
+
+
+def _is_the_servers_doing(before: Run, after: Run, pair: Pair) -> bool:
+    """False where the later run may have failed it only because it asked more."""
+    endpoint = pair[1].endpoint
+    errors = [f for f in after.findings if f.endpoint == endpoint and f.severity == "error"]
+    if after.command == "fuzz":  # its findings are compared by their inputs
+        return all(finding.accepted for finding in errors)
+    known = {finding.id for finding in before.findings}
+    if errors and known.issuperset(finding.id for finding in errors) and not _fails_more(pair):
+        return False  # the same errors, which a baseline or an older gate let pass
+    return _demands(before, pair[0]) == _demands(after, pair[1])
+
+
+def _fails_more(pair: Pair) -> bool:
+    return pair[1].error_rate_pct > pair[0].error_rate_pct
+
+
+def _demands(run: Run, result: EndpointResult) -> object:
+    limits = result.thresholds or run.thresholds
+    rules = {(rule.rubric, rule.id) for rule in run.rules}
+    tiers = run.settings.get("tiers")
+    return run.command, tiers, rules, limits.error_rate_pct, limits.min_success_pct or _MIN_SUCCESS
