@@ -30,7 +30,9 @@ class Census:
         self.readings: dict[tuple[str, str], Reading] = {}  # by kind and path
         self._failed: set[str] = set()
 
-    async def take(self, kind: str, listing: Listing, limit: Limit = SAMPLE, *, lasting: bool = True) -> Existing:
+    async def take(
+        self, kind: str, listing: Listing, limit: Limit = SAMPLE, *, lasting: bool = True
+    ) -> Existing:
         """Reads each list once. It must come before the first write to that list."""
         target = "".join(map(str, listing.request.target))
         place = kind, target.partition("?")[0]
