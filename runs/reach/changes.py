@@ -177,10 +177,7 @@ class Watch:
             # A page more than before, since rows that were left may have pushed old ones on.
             pages = SAMPLE.pages + 1 if len(reading.listed.rows) > 1 else 2
             limit = replace(SAMPLE, pages=pages, rows=len(reading.listed.rows) + SAMPLE.rows)
-            # An answer may hold several lists, and another one may be the longest by now.
-            noun = (reading.listed.name,) if reading.listed.name else reading.listing.noun
-            listing = reading.listing.model_copy(update={"noun": noun})
-            listed = await read_list(courier, listing, limit)
+            listed = await read_list(courier, reading.listing, limit, place=reading.listed.place)
             if listed is None:
                 look.failed.add(target)
                 return

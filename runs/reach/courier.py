@@ -44,6 +44,7 @@ class Courier:
         self.trouble = ""  # why nothing more can be sent
         self.throttled = 0
         self._paused_until: dict[str, float] = {}  # by endpoint; the empty name stands for all
+        self._last_throttled: str | None = None  # the latest answer's endpoint, if it was a 429
         self._canaries: dict[str, Request] = {}  # reads that worked, by endpoint
         self._guarded: Request | None = None  # one of them that is known to need the login
         self._login_checked = -math.inf
@@ -71,6 +72,7 @@ class Courier:
                 if pause > _WORTH_WAITING and self._can_go_on():
                     break
                 continue
+            self._last_throttled = None
             if exchange.status != 401 or anonymous or not self.login.present:
                 break
             if not await self.check_login(endpoint) and credentials == self.sender.credentials:
@@ -87,9 +89,10 @@ class Courier:
         return exchanges
 
     def _pause(self, endpoint: str, seconds: float) -> None:
-        """One endpoint's limit holds up no other. Two at once are taken for the server's."""
-        shared = any(self._pause_left(other) for other in self._paused_until if other != endpoint)
-        name = "" if shared else endpoint
+        """One endpoint's limit holds up no other. It is taken for the whole server's when the
+        answer before was another endpoint's 429."""
+        shared = self._last_throttled not in (None, endpoint)
+        name, self._last_throttled = "" if shared else endpoint, endpoint
         self._paused_until[name] = max(self._paused_until.get(name, 0), time.monotonic() + seconds)
 
     def _pause_left(self, endpoint: str) -> float:

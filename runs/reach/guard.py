@@ -197,8 +197,9 @@ class Guard:
         if collection == kind or need.pointer or unguessable(self.serials, pick.value):
             return True
         noun, there = self.graph.kinds[kind].noun, self.graph.kinds[collection].noun
-        if noun != there and kind in self.graph.named_kinds(need.name, draft.node.operation.path):
-            return True  # as in `/carts/{user_id}`
+        named = self.graph.named_kinds(need.name, draft.node.operation.path)
+        if kind in named and not set(noun) & set(there):
+            return True  # as in `/carts/{user_id}`, but not `/api-tokens/{token}`
         return self.evidence.aliases.get((kind, collection), False)
 
     def _names_listed_row(self, node: Node, spot: Spot, value: Json) -> bool:

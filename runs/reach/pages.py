@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from ...core.capture import is_key
-from ...core.case import walk
+from ...core.case import Spot, dig, walk
 from ...core.exchange import Exchange, Request
 from ...core.ledger import Listing, Paging, loaded
 from ...core.operation import Json, Operation
@@ -45,7 +45,7 @@ class Limit:
 class Listed:
     rows: list[Json] = field(default_factory=list)
     complete: bool = False  # the list has no other row, as far as the server shows
-    name: str = ""  # of the field that held them, where an envelope has one
+    place: Spot = ()  # where an envelope held them
     refusal: int | None = None  # the status that a later page got in place of its rows
 
 
@@ -66,25 +66,27 @@ async def read_list(
     listing: Listing,
     limit: Limit,
     enough: Callable[[list[Json]], bool] = lambda page: False,
+    place: Spot = (),
 ) -> Listed | None:
-    """None when the server gives no list. `enough` sees each page, and may end the reading."""
+    """None when the server gives no list. `enough` sees each page, and may end the reading.
+
+    `place` says which of an answer's lists is meant, where an earlier reading has settled that.
+    """
     paging, plain_request = listing.paging, loaded(listing.request)
     request = _with(plain_request, {paging.size: paging.largest}) if paging.size else plain_request
     exchange = await courier.send(request, listing.endpoint)
     if not exchange.ok and request is not plain_request:
         request = plain_request
         exchange = await courier.send(request, listing.endpoint)
-    listed, seen, ends = Listed(), set[str](), time.monotonic() + limit.seconds
+    listed, seen, ends = Listed(place=place), set[str](), time.monotonic() + limit.seconds
     for number in range(1, limit.pages + 1):
-        body = exchange.json()
-        rows = rows_of(body, listing.noun) if exchange.status == 200 else None
+        listed.place = listed.place or list_place(exchange.json(), listing.noun)
+        rows = _rows(exchange, listing, listed.place)
         if rows is None:
             past_the_end = exchange.status in (204, 404) and number > 1
             listed.complete = past_the_end and not listing.filtered
             listed.refusal = exchange.status
             return listed if number > 1 else None
-        for key in list_place(body, listing.noun)[-1:] if number == 1 else ():
-            listed.name = plain(str(key))
         fresh = [row for row in rows if _identity(row) not in seen]
         seen.update(map(_identity, fresh))
         listed.rows += fresh
@@ -102,6 +104,13 @@ async def read_list(
     return listed
 
 
+def _rows(exchange: Exchange, listing: Listing, place: Spot) -> list[Json] | None:
+    if exchange.status != 200:
+        return None
+    held = dig(exchange.json(), place)
+    return rows_of(held if isinstance(held, list) else exchange.json(), listing.noun)
+
+
 def _skipped_a_page(request: Request, paging: Paging) -> bool:
     return dict(parse_qsl(urlsplit(request.target).query)).get(paging.page) == "2"
 
@@ -111,7 +120,7 @@ async def _read_page_one(
 ) -> None:
     """Where pages count from 0, the first answer was not page 1."""
     exchange = await courier.send(_with(request, {listing.paging.page: 1}), listing.endpoint)
-    rows = rows_of(exchange.json(), listing.noun) if exchange.status == 200 else None
+    rows = _rows(exchange, listing, listed.place)
     listed.rows += [row for row in rows or () if _identity(row) not in seen]
     seen.update(map(_identity, rows or ()))
 

@@ -11,6 +11,7 @@ from ...fuzzer.graph.words import Words, plain
 
 _MOST_VALUES = 400  # of one row
 _DEEPEST_LIST = 3
+_BESIDE_A_WRAPPED_ROW = 2  # scalars
 _NOT_ROWS = frozenset({"link", "error", "warning", "message", "sort", "meta", "included"})
 TOMBSTONES = ("delet", "archiv", "trash", "remov", "inactive", "cancel", "terminat", "disabled")
 
@@ -18,7 +19,7 @@ TOMBSTONES = ("delet", "archiv", "trash", "remov", "inactive", "cancel", "termin
 def rows_of(body: Json, noun: Words) -> list[Json] | None:
     """The rows of a list, however it is wrapped. None for an answer that is one object."""
     if isinstance(body, list):
-        return [entity for _, entity in entities(body, noun)]
+        return [row for item in body for row in _unwrapped(item, noun)]
     if not isinstance(body, dict):
         return None
     if at := list_place(body, noun):
@@ -30,6 +31,14 @@ def rows_of(body: Json, noun: Words) -> list[Json] | None:
     if isinstance(inner, dict) and all(isinstance(row, dict) for row in inner.values()):
         return [{"id": key, **row} for key, row in inner.items()]  # a map from key to row
     return None
+
+
+def _unwrapped(item: Json, noun: Words) -> list[Json]:
+    """`{"cursor": …, "node": {…}}` wraps a row, but one with more fields than that is the row."""
+    values = item.values() if isinstance(item, dict) else ()
+    if sum(not isinstance(value, dict | list) for value in values) > _BESIDE_A_WRAPPED_ROW:
+        return [item]
+    return [entity for _, entity in entities([item], noun)]
 
 
 def list_place(body: Json, noun: Words) -> Spot:

@@ -238,3 +238,13 @@ def test_a_row_that_shows_other_values_than_it_was_sent_is_known_by_its_answer()
 
     rows = crud(api, "/signers", body=body)
     assert unchanged_by(api, rows).unreached() == {}
+
+
+def test_a_key_of_one_table_is_not_sent_to_another_that_is_named_alike():
+    api, others = Tiny(), old_rows(30)
+    tokens = crud(api, "/tokens")
+    api.route("GET /api-tokens")(lambda call: (200, []))
+    api.route("DELETE /api-tokens/{token}")(
+        lambda call: (200, others.pop(call.path["token"], None))
+    )
+    unchanged_by(api, tokens, others)
