@@ -51,6 +51,7 @@ class Entry(BaseModel):
     read: StoredTemplate | None = None
     parent: str = ""  # the id of the entry that it stands under, and goes with
     unguessable: bool = False  # no other row can ever have this key
+    tentative: bool = False  # a write may have put a row at this key, or may not
 
     @property
     def id(self) -> str:

@@ -133,8 +133,9 @@ class Cleanup:
     def _left(self) -> Iterator[Entry]:
         would_go = {entry.id for entry in self.deleted} if self._dry_run else set()
         for entry in self._ledger.entries.values():
-            unreachable = self._went_with_parent(entry.parent) and entry.id not in self._proved
-            if entry.id not in would_go and not unreachable:
+            can_be_seen = entry.read or self._ledger.tables[entry.table].listing
+            unlikely = self._went_with_parent(entry.parent) or (entry.tentative and can_be_seen)
+            if entry.id not in would_go and (entry.id in self._proved or not unlikely):
                 yield entry
 
     def _went_with_parent(self, parent: str) -> bool:

@@ -35,6 +35,7 @@ class Resource:
     writes: deque[Attempt] = field(default_factory=lambda: deque(maxlen=8))  # accepted, latest
     gone: bool = False
     retired: bool = False  # still to be deleted, but no longer fit to use
+    tentative: bool = False  # nothing shows that there is a row at this key
     keys: frozenset[str] = frozenset()  # the fields that are proved to name it, if it is own
     key_field: str = ""  # the one among them that its own path takes
     names: frozenset[str] = frozenset()  # of a listed row's single fields, null ones too

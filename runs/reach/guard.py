@@ -182,13 +182,14 @@ class Guard:
         )
 
     def _is_part_of_own_key(self, node: Node, binding: Binding, spot: Spot) -> bool:
-        """In `/peers/{ip}/{host}`, a host that no other row can have settles which row it is."""
+        """In `/peers/{ip}/{host}`, a host that no other row has settles which row it is."""
         if spot[0] != "path" or spot[1] not in node.keys[:-1]:
             return False
         last = binding.picks.get(("path", node.keys[-1]))
         if last is None or last.resource is not binding.picks[spot].resource:
             return False
-        return last.proved and unguessable(self.serials, last.value)
+        all_seen = last.resource.source.binding.existing.complete
+        return last.proved and (all_seen or unguessable(self.serials, last.value))
 
     def same_table(self, draft: Draft, spot: Spot, pick: Pick) -> bool:
         """Whether this path takes the keys of that kind. `/archive/items/7` may not be item 7."""

@@ -130,6 +130,7 @@ class Undo:
             read=stored(read.request) if read else None,
             parent=parent.entry.id if parent and parent.entry else "",
             unguessable=unguessable(self._world.serials, resource.key),
+            tentative=resource.tentative,
         )
         old, resource.entry = resource.entry, entry
         self._ledger.created(entry)

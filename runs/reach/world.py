@@ -141,7 +141,7 @@ class World:
         fields = {n: held for n, held in target.fields.items() if not n.startswith("@")} | renamed
         key = target.key_field if target.key_field in fields else next(iter(renamed))
         keys = target.keys | renamed.keys()
-        return replace(target, fields=fields, keys=keys, key_field=key, entry=None)
+        return replace(target, fields=fields, keys=keys, key_field=key, entry=None, tentative=True)
 
     def put_at_free_key(self, attempt: Attempt) -> Resource | None:
         """A PUT that was meant to find nothing may have made a row. It must have passed the guard,
@@ -157,7 +157,7 @@ class World:
             if not isinstance(value, str | int) or not nameable(value):
                 return None
             fields[CHOSEN + node.path_needs[name].place] = Held(value, "sent", ("path", name))
-        row = Resource(node.subject, fields, "own", attempt, retired=True)
+        row = Resource(node.subject, fields, "own", attempt, retired=True, tentative=True)
         row.keys, row.key_field = frozenset(fields), next(reversed(fields))
         return row
 
