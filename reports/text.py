@@ -1,5 +1,6 @@
 """Words and numbers as every report spells them."""
 
+import re
 from datetime import UTC, datetime
 
 NOTHING = "-"
