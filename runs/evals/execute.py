@@ -16,6 +16,7 @@ from ...core.evals import BEST_SCORE, CriterionScore, EvalRun, ScenarioResult, T
 from ...core.options import LlmOptions, Options
 from ...core.progress import Stop
 from ...core.redaction import Redactor
+from ...core.urls import public_url
 from ...llm import Llm, open_llm
 from ...rules.scoring import weigh
 from .agents import Call, http_agent, python_agent
@@ -83,7 +84,7 @@ class Evaluation:
 
     def _agent_name(self) -> str:
         if isinstance(self.agent, Options):
-            return self.redactor.secrets(self.agent.url)
+            return self.redactor.secrets(public_url(self.agent.url))
         return str(getattr(self.agent, "__name__", type(self.agent).__name__))
 
     async def _run_all(self, call: Call, judge: Judge, stop: Stop) -> list[ScenarioResult]:
