@@ -10,6 +10,7 @@ Invariants:
 """
 
 import json
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -30,7 +31,7 @@ _CHANGING = ("PUT", "PATCH", "DELETE")  # a search may be a POST
 _CHECKED_DELETES = 3  # of each table, to see that a DELETE really deletes
 
 
-class _PoolChanges(BaseModel):
+class _PoolChanges(BaseModel, strict=True):
     made: list[dict[str, str | int]]
     gone: list[dict[str, str | int]]
 
@@ -178,6 +179,8 @@ def _flaw(record: Table | Entry) -> str:
         start = request.target[0] if request.target else ""
         if not isinstance(start, str) or not start.startswith("/"):
             return "a request has no path"
+        if not re.fullmatch("[A-Z-]+", request.method):
+            return f"{cut(request.method, 20)!a} is no HTTP method"
     if any(request.method in _CHANGING for request in _reads(record)):
         return "a read has the method of a write"
     if isinstance(record, Entry):

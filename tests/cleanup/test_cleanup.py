@@ -262,6 +262,8 @@ def test_without_the_login_the_journal_stays(office):
         ('{"created":{"table":"', '{"created":{"table":"x', "no line above describes"),
         ('"target":["/', '"target":["', "has no path"),
         ('"read":{"method":"GET"', '"read":{"method":"DELETE"', "the method of a write"),
+        ('"method":"DELETE"', '"method":"DELETE "', "no HTTP method"),
+        ('}],"gone"', '.0}],"gone"', "valid"),
         ('"made":[{"key0"', '"made":[{"other"', "lacks its key"),
     ],
 )
