@@ -39,7 +39,7 @@ def replay(
     from ..reports.text import plain
     from ..runs.replay import Replayed
     from ..runs.replay import replay as send_again
-    from .console import make_console, say
+    from .console import make_console, say, warn
     from .workflow import configured, watched
 
     run = load_run(report)
@@ -58,6 +58,8 @@ def replay(
         make_console().print(line, soft_wrap=True)
         if result.detail:
             say(f"{'':<13}{plain(result.detail)}", "dim")
+        for warning in result.warnings:
+            warn(warning)
     outcomes = [result.outcome for result in results]
     counts = [f"{outcomes.count(name)} {name}" for name in _STYLES if name in outcomes]
     say(", ".join(counts) or "Nothing to replay.", "bold")

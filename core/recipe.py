@@ -41,7 +41,7 @@ class StoredTemplate(BaseModel):
 
 
 class Undo(BaseModel):
-    """Deletes what a step created, if it answered with one of `statuses`."""
+    """The DELETE for what a step creates. With no document, only this tells of its route."""
 
     request: StoredTemplate
     keys: dict[str, Source]
@@ -57,6 +57,7 @@ class RecipeStep(BaseModel):
     listed: dict[str, str] = {}  # slots for keys that only a list shows, each with its field
     inserts: list[list[str]] = []  # sets of fields that were seen to be no upsert's key
     demanded: list[Spot] = []  # optional in the document, but the server asked for them
+    names_existing: bool = False  # it holds the key of a row that was there before the run
 
 
 class Recipe(BaseModel):

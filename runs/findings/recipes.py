@@ -58,6 +58,7 @@ class RecipeWriter:
             uniques=uniques,
             inserts=[sorted(fields) for fields in inserts.get(draft.node.endpoint, ())],
             demanded=sorted(draft.demanded, key=str),
+            names_existing=any(p.resource.verdict == "old" for p in attempt.binding.picks.values()),
         )
         updates = draft.node.chooses_key and ("path", draft.node.keys[-1]) in draft.refs
         if not updates and (undo := self._agent.undo.undoing(draft.node)) and undo.in_answer:

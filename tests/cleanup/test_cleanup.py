@@ -17,6 +17,7 @@ from rubric.runs.reach import courier
 from support.cli import rubric, started
 from support.serving import serve
 from support.tiny import NUMBER, Tiny, fields
+from support.watched import Watched
 
 JOURNALS = Path(".rubric/journals")
 FORMAT1 = Path(__file__).with_name("format1")
@@ -97,11 +98,18 @@ class Office:
         return 204, self.rows.pop(path)
 
 
+@pytest.fixture(scope="module")
+def server():
+    server = Watched(Tiny())
+    with serve(server) as server.url:
+        yield server
+
+
 @pytest.fixture
-def office():
-    office = Office()
-    with serve(office) as office.url:
-        yield office
+def office(server):
+    server.app = office = Office()
+    office.url = server.url
+    return office
 
 
 def journals():
