@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..core.faults import faults_of
 from ..core.run import SEVERITIES, Finding, Run
 from . import outline
 from .text import counted
@@ -27,7 +28,7 @@ class Cause:
 
     @property
     def why(self) -> str:
-        inputs = len({finding.cause for finding in self.findings}) - 1
+        inputs = len({fault.cause for f in self.findings for fault in faults_of(f)}) - 1
         return self.example.cause + f" (also {counted(inputs, 'other input')})" * bool(inputs)
 
     @property

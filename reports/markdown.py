@@ -20,7 +20,7 @@ from .markdown_syntax import (
 )
 from .text import number, percent, plain, signed, some
 
-_LONGEST_CURL = 1000
+_LONGEST_CURL = 3000
 _MOST_REQUESTS = 3
 
 
@@ -67,14 +67,20 @@ def render_comparison(comparison: Comparison) -> str:
     ]
     new = causes_of(comparison.after, comparison.new_findings)
     fixed = causes_of(comparison.before, comparison.fixed_findings)
+    untried = (
+        section(title, bullets(map(_headline, causes_of(run, findings))))
+        for title, run, findings in comparison.not_compared
+    )
+    mark = "❌" if comparison.regressed else "✅" if comparison.overlaps else "⚠️"
     blocks = [
-        f"## {'❌' if comparison.regressed else '✅'} Against the baseline: {comparison.verdict}",
+        f"## {mark} Against the baseline: {comparison.verdict}",
         f"**{comparison.outcome}.** {comparison.criterion}",
         bullets(map(prose, comparison.regressions)),
         *(f"> {prose(warning)}" for warning in comparison.warnings),
         table(("Change", "Endpoint", "p50 ms", "p95 ms", "Errors"), rows, 2),
         *section("New findings", bullets(map(_headline, new))),
         *section("Fixed findings", bullets(map(_headline, fixed))),
+        *(block for blocks in untried for block in blocks),
         *section("Added endpoints", bullets(map(code, comparison.added))),
         *section("Removed endpoints", bullets(map(code, comparison.removed))),
     ]

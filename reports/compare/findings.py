@@ -28,7 +28,8 @@ def only_in(run: Run, other: Run, broken: Collection[str] = ()) -> Unshared:
         untried = [fault for fault in missing if fault not in judged]
         for faults, findings in ((judged, found.judged), (untried, found.untried)):
             if faults:
-                findings.append(finding.model_copy(update={"cause": faults[0].cause}))
+                part = {"cause": faults[0].cause, "faults": faults}
+                findings.append(finding.model_copy(update=part))
     return found
 
 

@@ -14,8 +14,8 @@ from ..text import plain
 from .layout import COLOURS, GAP, clipped, hanging, line, room, shortened, span
 
 INDENT = " " * 8
-_LONGEST_CURL = 400
-_LONGEST_UNSAVED_CURL = 1500  # the screen is then its only copy
+_LONGEST_CURL = 900
+_LONGEST_UNSAVED_CURL = 3000  # the screen is then its only copy
 
 
 def report_command(source: str) -> str:

@@ -27,6 +27,7 @@ class Entry:
     together: Sequence[Attempt] = ()
     after: Attempt | None = None  # the read that shows the harm
     write: Attempt | None = None  # what stored the value that breaks it
+    original: Attempt | None = None  # the create whose unique values it sends again
     anonymous: bool = False
     count: int = 1
     trigger: str = ""  # what brings a crash about: "input", "stored", "any" or one of BY_CHANCE
@@ -104,6 +105,7 @@ class Book:
         entries = self._entries[entry.endpoint, *entry.symptom.signature]
         known, inputs = self._holder(entry, entries)
         if known is None:
+            entry.original = self._original(entry.attempt)
             entries.append(entry)
             return entry
         known.count += entry.count
@@ -142,6 +144,18 @@ class Book:
         entry.first_culprits, entry.first_held = blame(agent, first), held(agent, first)
         entry.confirmed = entry.write is not None  # it was read back at once
         entry.classify(agent)
+
+    def _original(self, attempt: Attempt) -> Attempt | None:
+        draft, world = attempt.draft, self._agent.world
+        if not draft.node.writes:
+            return None
+        stand_ins = {*draft.refs, *draft.uniques}
+        sent = (value for spot, value in draft.inputs.walk() if spot not in stand_ins)
+        repeated = set(filter(world.serials.marks, sent))
+        for create in (resource.source for resource in world.own) if repeated else ():
+            if any(create.binding.inputs.get(spot) in repeated for spot in create.draft.uniques):
+                return create
+        return None
 
     def _holder(self, entry: Entry, entries: list[Entry]) -> tuple[Entry | None, list[Culprit]]:
         """The entry that stands for this one too, and the culprits that make it so."""

@@ -1,121 +1,262 @@
-"""A recipe as one shell command. The run deletes what it made, so the command makes it again."""
+"""A recipe as one shell command, which shows its fault however often it is pasted.
 
+The command makes the parents again, with new unique values, and deletes what it made. A step runs
+only inside the `if` of the one before it, so no key is used unless its own create gave it.
+"""
+
+import re
 import shlex
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 from ...core.operation import Json
-from ...core.recipe import Recipe, RecipeStep
-from ...core.template import ESCAPES, Pieces, Slot
+from ...core.recipe import Recipe
+from ...core.template import ESCAPES, Escape, Pieces, Slot, Template
+from ..reach.agent import Agent
+from .curl_steps import CurlStep, curl_step, slots_of
+from .curl_values import NEW_SERIAL, key_in_answer, key_in_list, unique_parts, unique_value
+from .shell import Parts, Variable, is_plain, printed, word
 
 _LONGEST_ARGUMENT = 100_000  # Linux refuses one past 128 KB
+_KEPT = "-sSi -w ' %{http_code}'"  # an answer goes into `r`, with its status at the end
+_STATUS = "${r##* }"
+_QUIET = "-sS -o /dev/null"
+_CONSENT = "ALLOW_DESTRUCTIVE"
+
+
+@dataclass(frozen=True)
+class Server:
+    origin: str
+    login: Sequence[str]
+    connect: Sequence[str]  # what is left of `login` without the credentials
 
 
 class CurlWriter:
-    """`values` has every slot's value: new ones for unique slots, and the old for captured ones."""
+    """`values` has what each slot held in the run."""
 
     def __init__(
-        self, origin: str, values: Mapping[str, Json], login: Sequence[str], connect: Sequence[str]
+        self, agent: Agent, server: Server, recipe: Recipe, values: Mapping[str, Json]
     ) -> None:
-        self._origin = origin
-        self._values = values
-        self._login = login
-        self._connect = connect  # what is left of `login` without the credentials
-        self._variables: set[str] = set()
+        self._server, self._values, self._anonymous = server, values, recipe.anonymous
+        self._steps = [curl_step(agent, step, n) for n, step in enumerate(recipe.every_step, 1)]
+        first = len(recipe.steps) - 1
+        self._parents = self._steps[:first]
+        self._own = self._steps[first : first + 1 + len(recipe.together)]
+        self._after = self._steps[-1] if recipe.after else None
+        self._fresh = {name: u for step in self._steps for name, u in step.fresh.items()}
+        self._keys = {name for step in self._steps for name in (*step.captures, *step.listed)}
+        self._readers: dict[str, str] = {}  # the name of a shell function, by its body
+        self._escapes: dict[str, set[Escape]] = defaultdict(set)  # in which each slot is used
+        for step in self._steps:
+            for slot in (*slots_of(step.request), *slots_of(step.delete)):
+                self._escapes[slot.name].add(slot.escape)
 
-    def command(self, recipe: Recipe) -> str:
-        text, closing = "", ""
-        for step in recipe.steps[:-1]:
-            by_location = [name for name, s in step.captures.items() if s.kind == "location"][:1]
-            if by_location:
-                text += self._curl(step, "-sS -o /dev/null -w '%header{location}'")
-                text += " | sed 's|/$||; s|.*/||'"
-            elif any(source.kind == "text" for source in step.captures.values()):
-                text += self._curl(step, "-sS")
-            elif step.captures:
-                paths = ("".join(f"[{_python(k)}]" for k in s.keys) for s in step.captures.values())
-                shown = ",".join(f"r{path}" for path in paths)
-                script = f"import json,sys;r=json.load(sys.stdin);print({shown})"
-                text += f"{self._curl(step, '-sS')} | python3 -c {shlex.quote(script)}"
+    def command(self) -> str:
+        if lost := next((s for s in self._parents if s.listed and not s.listing), None):
+            return _refusal(f"No answer gives the key from {lost.endpoint}: use rubric replay")
+        text = self._at_once() if self._own[1:] else self._alone(self._own[0])
+        text = self._if_free(self._own[0], text)
+        for index in reversed(range(len(self._parents))):
+            text = self._if_free(self._parents[index], self._after_parent(index, text))
+        if unguarded := next((step for step in self._steps if step.unguarded), None):
+            why = f"{unguarded.endpoint} may change existing data: set {_CONSENT}=1 to send it"
+            text = _if(f'[ "${_CONSENT}" = 1 ]', text, _refusal(why))
+        text = "".join(f"{name}() {{ {body}; }}; " for body, name in self._readers.items()) + text
+        if self._fresh:
+            fresh = enumerate(self._fresh.items())
+            made = "".join(f"{name}={unique_value(unique, n)}; " for n, (name, unique) in fresh)
+            text = f"{NEW_SERIAL} || exit; {made}{text}"
+        plain = len(self._steps) == 1 and not self._fresh and not self._own[0].delete
+        return text if plain else f"({text})"  # its variables stay out of the user's shell
+
+    def _after_parent(self, index: int, rest: str) -> str:
+        step = self._parents[index]
+        sent = f"r=$({self._curl(step.request, _KEPT)})"
+        worked = " && ".join([sent, _status_in(step.created), *self._reading_keys(step)])
+        # A key that has been freed may be another row's by the end.
+        if (freed := self._deleted_by(index)) is not None:
+            rest = f"gone{freed}=1; {rest}"
+        if step.delete:
+            delete = self._curl(step.delete, _QUIET)
+            if any(self._deleted_by(later) == index for later in range(len(self._parents))):
+                rest = f'gone{index}=; {rest}; [ "$gone{index}" ] || {delete}'
+            elif _same_row(self._own[0].request, step.delete):
+                rest = f"{rest}; {_status_in([])} || {delete}"
             else:
-                text += f"{self._curl(step, '-sS -o /dev/null')} && "
-                continue
-            names = by_location or list(step.captures)
-            self._variables.update(names)
-            text, closing = f"{text} | {{ read -r {' '.join(names)}; ", f"{closing}; }}"
-        last = recipe.steps[-1]
-        if not recipe.together:
-            return text + self._curl(last, "-i", recipe.anonymous) + closing
-        flags = "-sS -o /dev/null -w '%{http_code}\\n'"
-        calls = groupby(self._curl(step, flags, named=False) for step in (last, *recipe.together))
-        joined = " --next ".join(self._repeated(call, len(list(same))) for call, same in calls)
-        after = f"; {self._curl(recipe.after, '-i')}" if recipe.after else ""
-        return f"{text}curl -Z --parallel-immediate {joined}{after}{closing}"
+                rest = f"{rest}; {delete}"
+        failed = "made no row to use" if step.captures or step.listed else "failed"
+        why = word([f"Stopped: {step.endpoint} {failed}; status".encode(errors="replace")])
+        return _if(worked, rest, f"printf '%s %s\\n' {why} \"{_STATUS}\" >&2; false")
 
-    def _repeated(self, call: str, times: int) -> str:
-        """A range in the fragment makes curl repeat a request, and is never sent."""
-        return call if times == 1 else f"{call}'#[1-{times}]'"
+    def _deleted_by(self, index: int) -> int | None:
+        """The earlier step whose row this one deletes."""
+        request, earlier = self._parents[index].request, enumerate(self._parents[:index])
+        return next((n for n, step in earlier if _same_row(request, step.delete)), None)
 
-    def _curl(
-        self, step: RecipeStep, flags: str, anonymous: bool = False, *, named: bool = True
-    ) -> str:
-        template = step.request.load()
-        words = ["curl"] * named + [flags]
-        implied = "GET" if template.body is None else "POST"
-        if template.method != implied:
-            words += ["-I"] if template.method == "HEAD" else ["-X", shlex.quote(template.method)]
-        words += self._connect if anonymous else self._login
-        for name, value in template.headers:
-            empty = not any(value)
-            words += ["-H", self._word((f"{name};".encode(),) if empty else _named(name, value))]
-        feed = ""
-        if template.body is not None:
-            if not any(name.lower() == "content-type" for name, _ in template.headers):
+    def _if_free(self, step: CurlStep, text: str) -> str:
+        """A PUT creates by a key that it was given, and another row may have that by now."""
+        if step.request.method != "PUT" or not step.delete or step.names_its_row:
+            return text
+        read = self._curl(Template("GET", step.request.target), "-fs -o /dev/null")
+        return _if(read, _refusal(f"Stopped: {step.endpoint} would overwrite a row"), text)
+
+    def _alone(self, step: CurlStep) -> str:
+        if step.delete and step.names_its_row:
+            sent = self._curl(step.request, "-i", anonymous=self._anonymous)
+            return f"{sent}; {self._curl(step.delete, _QUIET)}"
+        deletes = any(_same_row(step.request, parent.delete) for parent in self._parents)
+        if not step.delete and not deletes:
+            return self._curl(step.request, "-i", anonymous=self._anonymous)
+        sent = self._curl(step.request, _KEPT, anonymous=self._anonymous)
+        shown = f"r=$({sent}); printf '%s\\n' \"${{r% *}}\""
+        return f"{shown}; {self._delete_if_made(step)}" if step.delete else shown
+
+    def _delete_if_made(self, step: CurlStep, *, once: bool = False) -> str:
+        """An odd request may get an existing row for an answer, so a bare 200 proves nothing."""
+        assert step.delete
+        proofs = [_status_in(step.created)]
+        if step.created != [201] and not step.listed:
+            echoes = "|".join(f'*"${mark}"*' for mark in step.marks)
+            if not echoes:
+                return ":"
+            proofs.append(f"case $r in {echoes}) ;; *) false;; esac")
+        delete = self._curl(step.delete, _QUIET)
+        proofs += self._reading_keys(step)
+        if once:  # several answers may show one row
+            url = word(self._parts(step.delete.target))
+            proofs.append(f'case $seen in *" "{url}" "*) false;; esac')
+            delete = f'seen="$seen "{url}" "; {delete}'
+        return _if(" && ".join(proofs), delete)
+
+    def _at_once(self) -> str:
+        own = self._own[0]
+        keeps = own.delete is not None and not own.names_its_row
+        calls = []
+        for number, (request, same) in enumerate(groupby(step.request for step in self._own)):
+            times = len(list(same))
+            flags = f"{_QUIET} -w '%{{http_code}}\\n'"
+            if keeps:
+                file = f'"$d"/{number}' + ("'-#1'" if times > 1 else "")
+                flags = f"-sSi -o {file} -w '%{{http_code}} %{{filename_effective}}\\n'"
+            # A range in the fragment makes curl repeat a request, and is never sent.
+            repeat = f"'#[1-{times}]'" if times > 1 else ""
+            calls.append(" ".join(self._arguments(request, flags, globs=True)) + repeat)
+        text = f"curl -Z --parallel-immediate {' --next '.join(calls)}"
+        if keeps:  # nothing is deleted until all have been answered
+            text = f'd=$(mktemp -d) && {text} >"$d"/all; cut -d\' \' -f1 "$d"/all'
+        elif any(_same_row(own.request, parent.delete) for parent in self._parents):
+            text = f'r=$({text}); echo "$r"; case $r in *20?*) r=200;; *) r=;; esac'
+        if self._after:
+            text += f"; {self._curl(self._after.request, '-i')}"
+        if keeps:
+            each = f'r="$(cat "$f" 2>/dev/null) $s"; {self._delete_if_made(own, once=True)}'
+            return f'{text}; seen=; while read -r s f; do {each}; done <"$d"/all; rm -r "$d"'
+        deletes = (step.delete for step in self._own if step.delete and step.names_its_row)
+        return "; ".join([text, *(self._curl(delete, _QUIET) for delete in dict.fromkeys(deletes))])
+
+    def _reading_keys(self, step: CurlStep) -> list[str]:
+        """Assignments, each of which fails unless it finds its key."""
+        found = [
+            self._assignment(name, escape, key_in_answer(source, escape))
+            for name, source in step.captures.items()
+            for escape in sorted(self._escapes[name])
+        ]
+        if step.listed and step.listing:
+            found.append(f"r=$({self._curl(step.listing, _KEPT)})")
+            marks = [Variable(mark) for mark in step.marks]
+            found += [
+                self._assignment(name, escape, key_in_list(field, marks, escape))
+                for name, field in step.listed.items()
+                for escape in sorted(self._escapes[name])
+            ]
+        return found
+
+    def _assignment(self, name: str, escape: Escape, reader: str) -> str:
+        function = self._readers.setdefault(reader, f"key{len(self._readers) + 1}")
+        return f"{self._variable(name, escape).name}=$({function})"
+
+    def _variable(self, name: str, escape: Escape) -> Variable:
+        return Variable(name if len(self._escapes[name]) == 1 else f"{name}_{escape}")
+
+    def _curl(self, request: Template, flags: str, *, anonymous: bool = False) -> str:
+        body = self._parts(request.body or ())
+        size = sum(len(part) for part in body if isinstance(part, bytes))
+        piped = not is_plain(body) or size > _LONGEST_ARGUMENT
+        words = " ".join(self._arguments(request, flags, anonymous=anonymous, piped=piped))
+        return f"{printed(body)} | curl {words}" if piped else f"curl {words}"
+
+    def _arguments(
+        self,
+        request: Template,
+        flags: str,
+        *,
+        anonymous: bool = False,
+        piped: bool = False,
+        globs: bool = False,
+    ) -> list[str]:
+        words = [flags]
+        if request.method != ("GET" if request.body is None else "POST"):
+            words += ["-I"] if request.method == "HEAD" else ["-X", shlex.quote(request.method)]
+        words += self._server.connect if anonymous else self._server.login
+        for name, value in request.headers:
+            if (name.lower(), value) == ("accept", (b"*/*",)):
+                continue  # curl's own
+            header = (f"{name}: ".encode(), *value) if any(value) else (f"{name};".encode(),)
+            words += ["-H", word(self._parts(header))]
+        if request.body is not None:
+            if not any(name.lower() == "content-type" for name, _ in request.headers):
                 words += ["-H", "Content-Type:"]
-            fixed = b"".join(piece for piece in template.body if isinstance(piece, bytes))
-            if b"\0" in fixed or len(fixed) > _LONGEST_ARGUMENT:
-                feed = f"printf {self._word(template.body, for_printf=True)} | "
-            words += ["--data-binary", "@-"] if feed else ["--data-raw", self._word(template.body)]
-        url = self._word((self._origin.encode(), *template.target))
-        words += ["-g"] * (named and "[" in url) + ["--path-as-is"] * ("/." in url)
-        return feed + " ".join([*words, url])
+            body = self._parts(request.body)
+            words += ["--data-binary", "@-"] if piped else ["--data-raw", word(body)]
+        target = self._parts(request.target)
+        if globs:
+            target = [_unglobbed(part) for part in target]
+        url = word([self._server.origin.encode(), *target])
+        if not globs and ("[" in url or "{" in url):
+            words.append("-g")
+        if "/." in url:
+            words.append("--path-as-is")
+        return [*words, url]
 
-    def _word(self, pieces: Pieces, *, for_printf: bool = False) -> str:
-        """One shell word, in printable ASCII."""
-        parts: list[bytes | str] = []
+    def _parts(self, pieces: Pieces) -> Parts:
+        parts: list[bytes | Variable] = []
         for piece in pieces:
             if not isinstance(piece, Slot):
                 parts.append(piece)
-            elif piece.name not in self._variables:
-                parts.append(ESCAPES[piece.escape](self._values[piece.name]))
+            elif piece.name in self._fresh:
+                parts += unique_parts(self._fresh[piece.name], piece.escape, Variable(piece.name))
+            elif piece.name in self._keys:
+                parts.append(self._variable(piece.name, piece.escape))
             else:
-                quoted = piece.escape == "json" and isinstance(self._values[piece.name], str)
-                parts += [b'"' * quoted, f'"${piece.name}"', b'"' * quoted]
-        word = ""
-        for fixed, run in groupby(parts, lambda part: isinstance(part, bytes)):
-            joined = b"".join(p if isinstance(p, bytes) else p.encode() for p in run)
-            word += _quoted(joined, for_printf) if fixed else joined.decode()
-        return word or "''"
+                parts.append(ESCAPES[piece.escape](self._values[piece.name]))
+        return parts
 
 
-def _named(name: str, value: Pieces) -> Pieces:
-    return (f"{name}: ".encode(), *value)
+def _if(condition: str, then: str, otherwise: str = "") -> str:
+    ending = f"; else {otherwise}; fi" if otherwise else "; fi"
+    return f"if {condition}; then {then}{ending}"
 
 
-def _quoted(data: bytes, for_printf: bool) -> str:
-    if not data:
-        return ""
-    if for_printf:
-        return shlex.quote("".join(_character(byte, b"\\%-") for byte in data))
-    if all(32 <= byte < 127 for byte in data):
-        return shlex.quote(data.decode())
-    return "$'" + "".join(_character(byte, b"\\'") for byte in data) + "'"
+def _status_in(statuses: Sequence[int]) -> str:
+    """With none given, any 2xx."""
+    if len(statuses) == 1:
+        return f'[ "{_STATUS}" = {statuses[0]} ]'
+    return f"case {_STATUS} in {'|'.join(map(str, statuses)) or '2??'}) ;; *) false;; esac"
 
 
-def _character(byte: int, special: bytes) -> str:
-    return chr(byte) if 32 <= byte < 127 and byte not in special else f"\\{byte:03o}"
+def _refusal(why: str) -> str:
+    return f"printf '%s\\n' {word([why.encode(errors='replace')])} >&2; false"
 
 
-def _python(key: str | int) -> str:
-    simple = isinstance(key, str) and key.isascii() and key.replace("_", "").isalnum()
-    return f'"{key}"' if simple else ascii(key)
+def _same_row(request: Template, delete: Template | None) -> bool:
+    def path(template: Template) -> bytes:
+        pieces = (f"<{p.name}>".encode() if isinstance(p, Slot) else p for p in template.target)
+        return b"".join(pieces).partition(b"?")[0]
+
+    return delete is not None and request.method == "DELETE" and path(request) == path(delete)
+
+
+def _unglobbed(part: bytes | Variable) -> bytes | Variable:
+    return re.sub(rb"([][{}])", rb"\\\1", part) if isinstance(part, bytes) else part

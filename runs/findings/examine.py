@@ -11,7 +11,7 @@ from .book import Entry
 from .cause import explain
 from .culprit import ORDINARY, blame, ordinary_value
 from .oracle import crash
-from .shrink import shrink
+from .shrink import PLAIN_TEXT, shrink
 
 _BUDGET, _SECONDS = 30, 3.0
 _REPEATS_IN_DOUBT = 5  # where a crash comes by chance, one repeat may be luck too
@@ -66,12 +66,16 @@ class _Trial:
         if self._spent > _SECONDS:
             return False
         with contextlib.suppress(UnsentError):
-            attempt, _ = await self._agent.send(candidate, alone=alone)
+            attempt, made = await self._agent.send(candidate, alone=alone)
             self._spent += attempt.exchange.latency_ms / 1000
             if _shows(attempt, self._entry):
                 self._entry.attempt = attempt
                 self._entry.before = history(attempt) if candidate.homes else ()
                 return True
+            # Its plain values would make a later try a duplicate.
+            is_new = made is not None and made.own and made.source is attempt
+            if made and is_new and made not in self._agent.world.roles.values():
+                await self._agent.delete(made)
         return False
 
     async def comes_alone(self, draft: Draft) -> bool:
@@ -90,8 +94,9 @@ def _with_ordinary_value(agent: Agent, draft: Draft) -> Draft | None:
     if base and len(culprits) == 1 and culprits[0].kind != ORDINARY:
         spot = culprits[0].spot
         value = ordinary_value(agent, draft, spot)
-        if base.inputs.get(spot) is ABSENT and value is not ABSENT:
-            return draft.with_inputs(draft.inputs.with_value(spot, value))
+        if base.inputs.get(spot) is ABSENT and not draft.inputs.damage:
+            plain = PLAIN_TEXT if value is ABSENT else value
+            return draft.with_inputs(draft.inputs.with_value(spot, plain))
     return None
 
 

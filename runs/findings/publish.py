@@ -4,7 +4,7 @@ Requests are redacted here, before they are cut or quoted for a shell.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...core.exchange import Exchange
 from ...core.operation import Json
@@ -16,7 +16,7 @@ from ..reach.agent import Agent
 from .accepting import accepted_among
 from .book import BY_INPUT, Book, Entry
 from .cause import explain
-from .curl import CurlWriter
+from .curl import CurlWriter, Server
 from .faults import Traced, bundle, trace
 from .recipes import RecipeWriter
 
@@ -44,12 +44,10 @@ class Publisher:
     def _finding(self, name: str, traced: Sequence[Traced], accepted: bool) -> Finding:
         entry, hide = traced[0].entry, self.redactor.secrets
         writer = RecipeWriter(self.agent)
-        recipe = self._scrubbed(writer.write(entry))
+        before = [entry.original, *entry.before] if entry.original else entry.before
+        recipe = self._scrubbed(writer.write(replace(entry, before=before)))
         values = {name: self._scrubbed_value(value) for name, value in writer.values.items()}
-        for step in recipe.every_step:  # the run's own may still be taken
-            serial = self.agent.world.serials.next()
-            values |= {name: unique.value(serial) for name, unique in step.uniques.items()}
-        curl = CurlWriter(self.origin, values, self.login_arguments, self.connect_arguments)
+        server = Server(self.origin, self.login_arguments, self.connect_arguments)
         case, exchange = entry.attempt.draft.case, entry.attempt.exchange
         return Finding(
             id=name,
@@ -57,7 +55,7 @@ class Publisher:
             severity=SEVERITIES[entry.symptom.kind],
             endpoint=entry.endpoint,
             count=sum(one.count for one in traced),
-            curl=curl.command(recipe),
+            curl=CurlWriter(self.agent, server, recipe, values).command(),
             title=hide(entry.symptom.title),
             cause=hide(traced[0].fault.cause),
             tier=case.tier.value,

@@ -14,6 +14,7 @@ from .cause import culprits, differences
 
 StillFails = Callable[[Draft], Awaitable[bool]]
 Required = Callable[[Inputs, Spot], bool]
+PLAIN_TEXT = "a"
 _ROUND_NUMBERS = (10**9, 2**31, 2**32, 2**53, 2**63, 2**64)
 
 
@@ -91,7 +92,7 @@ def _reverted(draft: Draft, base: Draft, spots: list[Spot]) -> Draft:
 
 def _simpler(value: Json) -> Iterator[Json]:
     if isinstance(value, str):
-        yield "a"
+        yield PLAIN_TEXT
         if value.isspace():
             yield ""
         if not value.isascii():

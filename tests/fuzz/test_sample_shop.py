@@ -29,6 +29,7 @@ def fuzzed(tmp_path_factory):
         output = tmp_path_factory.mktemp("fuzzed") / "report.json"
         report = report_of("fuzz", url, "--requests", 1500, *LOGIN, output=output)
         report.log, report.peak, report.rows = list(server.log), server.peak, (before, rows(app))
+        report.app = app
         yield report
 
 
@@ -97,9 +98,11 @@ def test_curl_commands_work_as_printed(fuzzed):
         done = subprocess.run(["bash", "-c", found["curl"]], capture_output=True, text=True)
         return done.stdout
 
-    for endpoint in ("POST /users", ORDERS):
-        assert run(finding(fuzzed, endpoint)).startswith("HTTP/1.1 500")
-    assert run(finding(fuzzed, "POST /products", "race")).split().count("201") > 1
+    for _ in range(2):
+        for endpoint in ("POST /users", ORDERS):
+            assert run(finding(fuzzed, endpoint)).startswith("HTTP/1.1 500")
+        assert run(finding(fuzzed, "POST /products", "race")).split().count("201") > 1
+    assert rows(fuzzed.app) == fuzzed.rows[0]
 
 
 def test_ids_are_the_same_for_another_seed_so_a_baseline_starts_green(fuzzed):

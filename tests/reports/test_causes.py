@@ -14,7 +14,7 @@ from support.cli import rubric
 from support.made_runs import endpoint, finding, latencies, run_of
 from support.screens import screen, shown
 
-LONG_CURL = "curl " + "-H 'a: b' " * 80 + "http://127.0.0.1/"
+LONG_CURL = "curl " + "-H 'a: b' " * 100 + "http://127.0.0.1/"
 
 
 def spread(prefix, count, kind="server_error", **fields):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rubric.core.run import Capacity, CapacityPoint, Second, Summary
+from rubric.core.run import Capacity, CapacityPoint, Fault, Second, Summary
 from rubric.reports.compare import compare
 from rubric.reports.compare.noise import chance_of_rise, margin
 from rubric.reports.json_report import write_report
@@ -158,8 +158,93 @@ def test_findings_are_new_or_fixed_only_where_that_can_be_known():
     assert not compare(before, after.model_copy(update={"seed": 8})).regressed  # other inputs
 
 
-def test_the_latency_of_fuzz_runs_is_not_judged():
-    assert not compare(service(1, command="fuzz"), service(2, factor=3, command="fuzz")).regressed
+def with_fault(name, kind="server_error", fault_kind="empty", **fields):
+    fault = Fault(id=name, kind=fault_kind, inputs=[name])
+    return finding(name, kind, "GET /a", faults=[fault], **fields)
+
+
+def fuzzed(*findings, tried, status="PASSED", **fields):
+    result = endpoint("GET /a", latencies(5), status, reached=status != "UNREACHED")
+    return run_of(result, findings=list(findings), tried=tried, **{"command": "fuzz"} | fields)
+
+
+def test_a_finding_is_judged_only_by_a_run_that_tried_its_input():
+    before = fuzzed(with_fault("fixed"), with_fault("gone"), tried="new", status="FAILED")
+    after = fuzzed(with_fault("new"), with_fault("seen"), tried="fixed", status="FAILED", seed=8)
+    result = compare(before, after)
+    lists = (result.new_findings, result.fixed_findings, result.only_before, result.only_after)
+    assert [[f.id for f in found] for found in lists] == [["new"], ["fixed"], ["gone"], ["seen"]]
+    assert result.outcome == "endpoints: 1 worse; findings: 1 new, 1 fixed, 2 not compared"
+
+
+def test_a_longer_fuzz_that_finds_more_is_no_regression():
+    result = compare(fuzzed(tried=""), fuzzed(with_fault("x"), tried="", status="FAILED"))
+    assert (result.verdict, len(result.only_after)) == ("NO REGRESSION", 1)
+
+
+@pytest.mark.parametrize(
+    ("found", "later"),
+    [
+        (with_fault("x"), {"status": "UNREACHED"}),
+        (with_fault("x", "slow_input"), {"command": "run"}),
+        (with_fault("x", fault_kind="stored"), {"command": "run"}),
+        (with_fault("x", "rule"), {}),
+        (with_fault("x", "timeout"), {"settings": {"timeout": 60}}),
+    ],
+)
+def test_an_input_that_was_sent_proves_nothing_unless_the_fault_was_looked_for(found, later):
+    result = compare(fuzzed(found, tried=""), fuzzed(tried="x", **later))
+    assert (len(result.fixed_findings), len(result.only_before)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("later", "said"),
+    [
+        ({"status": "UNREACHED", "refused": 200}, "no valid request succeeds any more"),
+        ({"status": "FAILED", "errors": 200}, "no valid request succeeds any more"),
+        ({"status": "FAILED", "reached": True, "refused": 200}, "from 100% to 0% of happy"),
+        ({"status": "PASSED", "success_pct": 50}, "from 100% to 50% of happy"),
+        ({"status": "FAILED", "errors": 3}, "it went from PASSED to FAILED"),
+    ],
+)
+@pytest.mark.parametrize("command", ["run", "capacity"])
+def test_an_endpoint_that_stops_working_is_a_regression_under_any_seed(later, said, command):
+    before = timed(endpoint("GET /a", latencies(5)), command=command)
+    after = timed(endpoint("GET /a", latencies(5), **later), command=command, seed=8)
+    [regression] = compare(before, after).regressions
+    assert said in regression
+
+
+def test_an_endpoint_that_fails_only_a_harder_test_is_no_regression():
+    before = timed(endpoint("GET /a", latencies(5)))
+    failed = endpoint("GET /a", latencies(5), "FAILED", errors=3)
+    assert not compare(before, timed(failed, settings={"tiers": ["malformed"]})).regressed
+    assert not compare(before, timed(endpoint("GET /a", status="SKIPPED"))).regressed
+
+
+def test_what_was_not_judged_is_not_called_the_same():
+    result = compare(service(1, command="fuzz"), service(2, factor=3, command="fuzz"))
+    assert (result.regressed, result.outcome.split(";")[0]) == (False, "endpoints: 5 not compared")
+    thin = compare(*(service(n, endpoints=1, count=2, factor=n) for n in (1, 5)))
+    assert thin.endpoints[0].verdict == "not compared"
+    apart = compare(*(timed(endpoint(name, latencies(5))) for name in ("GET /a", "GET /b")))
+    assert apart.verdict == "NOT COMPARED"
+
+
+@pytest.mark.parametrize(
+    ("later", "verdict"),
+    [
+        (latencies(50), "worse"),
+        (latencies(10, seed=1), "same"),
+        (latencies(2), "better"),
+        (latencies(10, 40) + latencies(50, 160), "unclear"),  # a queue, which some got past
+        (latencies(50, 600), "not compared"),  # under three times the load
+    ],
+)
+def test_an_endpoints_latency_is_compared_between_capacity_searches(later, verdict):
+    runs = [run_of(endpoint("GET /a", ms), command="capacity") for ms in (latencies(10), later)]
+    result = compare(*runs)
+    assert (result.endpoints[0].verdict, result.regressed) == (verdict, verdict == "worse")
 
 
 @pytest.mark.parametrize(("met", "missed", "regressed"), [(300, 330, True), (300, 400, False)])
