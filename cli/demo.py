@@ -40,7 +40,7 @@ def demo(**flags: Any) -> None:
         say(f"rubric run {url} --tier all --requests {settings.requests}\n", "bold")
         options = build_options(settings.model_copy(update={"url": url}), "run")
         run = execute("run", run_load, settings, options)
-    if run.interrupted:
+    if run.interrupted or run.own_faults:
         raise typer.Exit(run.exit_code)
     if all(result.status in ("SKIPPED", "UNREACHED") for result in run.endpoints):
         raise TargetError("The demo reached nothing.", "Check that loopback traffic is allowed.")

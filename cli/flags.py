@@ -28,7 +28,7 @@ PANELS = {
         "reset_target": Flag("", "Send POST /reset once before the run."),
     },
     "Load": {
-        "requests": Flag("N", "Measured requests in all.", "100"),
+        "requests": Flag("N", "Measured requests in all.", "20 an operation, and at least 100"),
         "duration": Flag("TIME", "Run for a time, such as 30s, instead of a count."),
         "concurrency": Flag("N", "Most requests in flight.", "20"),
         "rate": Flag("N", "Send N requests a second, whatever the server does."),
@@ -46,6 +46,8 @@ PANELS = {
     "Gate": {
         "p95_threshold": Flag("MS", "Highest p95 latency, per endpoint.", "200"),
         "error_rate": Flag("SHARE", "Highest share of 5xx, timeouts and drops.", "0.01"),
+        "min_success": Flag("SHARE", "Lowest share of valid requests that succeed.", "90%"),
+        "min_reach": Flag("SHARE", "Lowest share of the operations that is tested.", "50%"),
         "strict": Flag("", "Warnings and UNREACHED endpoints fail the gate too."),
         "rules": Flag("FILE...", "A rubric or pack to run against responses."),
         "allow_code": Flag("", "Let rubrics run shell criteria and Python rules."),

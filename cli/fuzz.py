@@ -18,7 +18,7 @@ _REQUESTS = Flag("N", "Stop sooner, after this many fuzzed requests.")
 def fuzz(url: Url = None, **flags: Any) -> None:
     """Spend a time budget reaching operations and finding faults.
 
-    Exits 1 on any finding of severity `error` that the baseline does not accept.
+    Exits 1 on an error finding, a login or quota that is lost, or too little tested.
     """
     from ..runs.fuzz import run_fuzz
     from .workflow import run_and_report

@@ -16,7 +16,7 @@ _BASELINE = Flag("FILE|ID", "Fail on a regression from this earlier run, and acc
 def run(url: Url = None, **flags: Any) -> None:
     """Load-test every operation and gate on thresholds.
 
-    Exits 1 if an endpoint is FAILED or DEGRADED, or none is PASSED.
+    Exits 1 on a FAILED or DEGRADED endpoint, an error finding, or too little tested.
     """
     from ..runs.load import run_load
     from .workflow import run_and_report

@@ -13,6 +13,7 @@ from ..reports.compare import DEFAULT_TOLERANCE, compare
 from ..reports.live import watch
 from ..reports.terminal import print_comparison, print_run
 from ..runs.configure import Command, build_options
+from ..runs.own_fault import owning_faults
 from ..runs.reach.journal import FOLDER as JOURNALS
 from ..runs.stopping import run_stoppable
 from .baseline import read_baseline
@@ -38,7 +39,7 @@ def configured(command: Command, flags: Mapping[str, Any]) -> Iterator[tuple[Set
 
 
 def watched(work: Work[Result], options: Options) -> Result:
-    with watch(make_console()) as watcher:
+    with watch(make_console()) as watcher, owning_faults():
         return run_stoppable(lambda stop: work(options, watcher, stop), watcher)
 
 
@@ -48,6 +49,7 @@ def run_and_report(command: Command, work: Work[Run], flags: Mapping[str, Any]) 
         return execute(command, work, settings, options).exit_code
 
 
+@owning_faults()
 def execute(command: Command, work: Work[Run], settings: Settings, options: Options) -> Run:
     baseline = read_baseline(settings.baseline)
     outputs = Outputs(settings)

@@ -10,6 +10,7 @@ from jsonschema_rs import ValidationError, Validator
 
 from .operation import Operation, Schema
 from .schema import compile_schema, compile_text_schema
+from .success import Success, bare_type, is_json
 
 _LONGEST_MESSAGE = 200
 _ANNOTATIONS = frozenset({"title", "description", "default", "examples", "deprecated"})
@@ -31,12 +32,14 @@ class Contract:
     # By "200", "4XX" or "default", then by media type or range.
     responses: Mapping[str, Mapping[str, Schema]] = field(default_factory=dict)
     defs: Mapping[str, Schema] = field(default_factory=dict)
+    success: Success = field(default_factory=Success)
 
     @classmethod
     def of(cls, operation: Operation, defs: Mapping[str, Schema]) -> "Contract":
         bodiless = operation.method == "HEAD"
         responses = operation.responses.items()
-        return cls({key: {} if bodiless else item.content for key, item in responses}, defs)
+        content = {key: {} if bodiless else item.content for key, item in responses}
+        return cls(content, defs, Success.of(operation))
 
     def content(self, status: int) -> Mapping[str, Schema] | None:
         """The documented content of a status, or None when the status is not documented."""
@@ -85,6 +88,7 @@ class ContractCheck:
     """Checks that share `compiled` must share their `defs`; they compile an equal schema once."""
 
     def __init__(self, contract: Contract, compiled: dict[str, BodyCheck] | None = None) -> None:
+        self.success = contract.success
         self._contract = contract
         self._compiled = {} if compiled is None else compiled
 
@@ -98,11 +102,11 @@ class ContractCheck:
         content = self._contract.content(status)
         if not content or status in (101, 204, 205, 304):
             return None
-        documented = {_bare(media_type): schema for media_type, schema in content.items()}
-        actual = _bare(content_type)
+        documented = {bare_type(media_type): schema for media_type, schema in content.items()}
+        actual = bare_type(content_type)
         matches = [t for t in (actual, f"{actual.partition('/')[0]}/*", "*/*") if t in documented]
-        promised = [t for t, schema in documented.items() if _is_json(t) and _constrains(schema)]
-        if _is_json(actual):
+        promised = [t for t, schema in documented.items() if is_json(t) and _constrains(schema)]
+        if is_json(actual):
             schema = next((documented[t] for t in (*matches, *promised)), True)
             return self._check(schema) if _constrains(schema) else None
         # Redirects and crashes are commonly answered by a framework or a proxy, in its own format.
@@ -116,14 +120,6 @@ class ContractCheck:
         if key not in self._compiled:
             self._compiled[key] = BodyCheck(schema, self._contract.defs)
         return self._compiled[key]
-
-
-def _bare(media_type: str) -> str:
-    return media_type.partition(";")[0].strip().lower()
-
-
-def _is_json(media_type: str) -> bool:
-    return media_type.endswith(("/json", "+json"))
 
 
 def _constrains(schema: Schema) -> bool:

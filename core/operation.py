@@ -82,6 +82,7 @@ class Operation:
     method: str
     path: str  # the document's key, which may end in `?query` or in a `#label` that never travels
     base_path: str = ""  # goes before `path` on the wire; never ends in a slash
+    other_slash: bool = False  # the server wants the slash at the end added, or dropped
     operation_id: str = ""
     summary: str = ""
     description: str = ""
@@ -97,6 +98,14 @@ class Operation:
     @property
     def endpoint(self) -> str:
         return f"{self.method} {self.path}"
+
+    @property
+    def wire_path(self) -> str:
+        """`path` as it travels: without its label, and with the server's choice of slash."""
+        path, mark, query = self.path.partition("#")[0].partition("?")
+        if self.other_slash:
+            path = path.removesuffix("/") if path.endswith("/") else f"{path}/"
+        return path + mark + query
 
     @property
     def needs_login(self) -> bool:

@@ -14,6 +14,7 @@ from .target import Transport
 class EndpointOptions:
     p95_ms: float | None = None
     error_rate: float | None = None
+    min_success: float | None = None
     weight: float = 1.0
     params: Mapping[str, Json] = field(default_factory=dict)  # pinned, by parameter name
     body: Json = None  # pinned; an object is merged into the generated body
@@ -77,12 +78,15 @@ class Options:
     tiers: tuple[Tier, ...] = (Tier.HAPPY,)
     seed: int | None = None
     load: Load = Load()  # `fuzz` reads its duration and concurrency
+    requests_each: int = 0  # `load.requests` is raised to give each operation this many
     workers: int | None = None
     scheduler: str | None = None
     max_rate: float | None = None  # where `capacity` stops searching
     races: bool = True
     p95_ms: float = 200.0
     error_rate: float = 0.01
+    min_success: float = 0.9
+    min_reach: float = 0.5
     strict: bool = False
     accepted: Mapping[str, str] = field(default_factory=dict)  # a baseline's causes, by id
     values: Mapping[str, Json] = field(default_factory=dict)  # pinned by name, in any operation

@@ -55,6 +55,7 @@ class EndpointPlan:
     weight: float = 1.0
     p95_ms: float = 200.0
     error_rate: float = 0.01
+    min_success: float = 0.9
     hangs: bool = False  # it timed out in set-up, so it must not be given every connection
 
 

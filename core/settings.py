@@ -21,6 +21,7 @@ _TIME = "a time, such as 30s, 500ms or 2m"
 _RATE = "a number of requests a second, above 0"
 _P95 = "milliseconds above 0, such as 200"
 _SHARE = "a share from 0 to 1, such as 0.01 or 1%"
+_LEAST_SHARE = "a share from 0 to 1, such as 0.9 or 90%"
 _REGEX = "a regular expression, such as '^GET /users'"
 _SWITCH = "true or false"
 _PATH = "a file's path"
@@ -53,6 +54,7 @@ class _Table(BaseModel):
 class EndpointSettings(_Table):
     p95_threshold: typed.Millis | None = _give(_P95)
     error_rate: typed.Share | None = _give(_SHARE)
+    min_success: typed.Share | None = _give(_LEAST_SHARE)
     weight: typed.Number = _give("a number above 0; `exclude` leaves an endpoint out", 1.0)
     params: dict[str, Pinned] = _give(_TABLE, {})
     body: Pinned = _give("a value that JSON can hold")
@@ -90,6 +92,8 @@ class Settings(_Table):
 
     p95_threshold: typed.Millis = _give(_P95, 200.0)
     error_rate: typed.Share = _give(_SHARE, 0.01)
+    min_success: typed.Share = _give(_LEAST_SHARE, 0.9)
+    min_reach: typed.Share = _give(_LEAST_SHARE, 0.5)
     strict: bool = _give(_SWITCH, False)
     rules: typed.Texts = _give("a rubric file or a pack", ())
     allow_code: bool = _give(_SWITCH, False)

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .case import Tier
 from .exchange import Exchange, Failure, Outcome, is_error
 from .histogram import Histogram
 from .rule_tally import RuleTally
 from .samples import Sample, SampleSet
+from .success import failure_name, redirect_target
 from .trend import Trend
 
 __all__ = ["ClientTally", "EndpointTally", "Sample", "SecondTally", "Tally"]
@@ -19,8 +20,10 @@ _OPEN_SECONDS = 20  # longer than any shard's news can be late
 @dataclass(slots=True)
 class EndpointTally:
     outcomes: Counter[tuple[Tier, Outcome]] = field(default_factory=Counter)
-    served: Histogram = field(default_factory=Histogram)  # timeouts, and all answers but 4xx
-    turned_away: Histogram = field(default_factory=Histogram)  # 4xx and drops, which are fast
+    successes: Counter[tuple[Tier, Outcome]] = field(default_factory=Counter)  # of `outcomes`
+    redirects: dict[Outcome, str] = field(default_factory=dict)  # where the first of each led
+    served: Histogram = field(default_factory=Histogram)  # successes
+    turned_away: Histogram = field(default_factory=Histogram)  # all else, which is often fast
     service: Histogram = field(default_factory=Histogram)  # as `served`, from sending; rate only
     first_byte: Histogram = field(default_factory=Histogram)  # answers with no declared length
     trend: Trend = field(default_factory=Trend)  # of `served`, by due time; rate only
@@ -45,20 +48,38 @@ class EndpointTally:
 
     @property
     def valid_ok(self) -> int:
-        """2xx and 3xx answers to requests that the document allows."""
-        return sum(
-            count
-            for (tier, outcome), count in self.outcomes.items()
-            if tier != Tier.MALFORMED and isinstance(outcome, int) and 200 <= outcome < 400
-        )
+        """Successes of requests that the document allows."""
+        return sum(count for (tier, _), count in self.successes.items() if tier != Tier.MALFORMED)
+
+    @property
+    def happy_requests(self) -> int:
+        return sum(count for (tier, _), count in self.outcomes.items() if tier == Tier.HAPPY)
+
+    @property
+    def unsuccessful(self) -> dict[str, int]:
+        """The happy requests that did not succeed, by what they got."""
+        return {
+            failure_name(outcome, self.redirects.get(outcome, "")): count
+            for (tier, outcome), count in (self.outcomes - self.successes).items()
+            if tier == Tier.HAPPY
+        }
 
     @property
     def latency(self) -> Histogram:
-        """The histogram behind the endpoint's percentiles."""
-        return self.served if self.served.count else self.turned_away
+        """The histogram behind the endpoint's percentiles.
+
+        Refusals stand in only where no request was meant to succeed, as under `--tier malformed`.
+        """
+        return self.served if self.served.count or self.happy_requests else self.turned_away
+
+    def note_redirect(self, exchange: Exchange) -> None:
+        if target := redirect_target(exchange):
+            self.redirects.setdefault(exchange.status, target)
 
     def merge(self, other: "EndpointTally") -> None:
         self.outcomes.update(other.outcomes)
+        self.successes.update(other.successes)
+        self.redirects = other.redirects | self.redirects
         self.served.merge(other.served)
         self.turned_away.merge(other.turned_away)
         self.service.merge(other.service)
@@ -149,7 +170,7 @@ class Tally:
     def samples(self) -> list[Sample]:
         return list(self.sample_set)
 
-    def record(self, endpoint: str, tier: Tier, exchange: Exchange) -> None:
+    def record(self, endpoint: str, tier: Tier, exchange: Exchange, *, success: bool) -> None:
         """Counts one measured exchange. The first one starts the clock."""
         if exchange.failure is Failure.UNSENT:
             self.unsent_requests += 1
@@ -158,10 +179,18 @@ class Tally:
             self._began = exchange.due
         elapsed = max(0.0, exchange.done - self._began)
         self.seconds = max(self.seconds, elapsed)
-        self.add(endpoint, tier, exchange.outcome, [exchange.done - exchange.due], int(elapsed))
+        latencies = [exchange.done - exchange.due]
+        self.add(endpoint, tier, exchange.outcome, latencies, int(elapsed), success=success)
 
     def add(
-        self, endpoint: str, tier: Tier, outcome: Outcome, latencies: Sequence[float], second: int
+        self,
+        endpoint: str,
+        tier: Tier,
+        outcome: Outcome,
+        latencies: Sequence[float],
+        second: int,
+        *,
+        success: bool,
     ) -> EndpointTally:
         """Counts exchanges that ended alike, within one second of the phase."""
         if endpoint not in self.endpoints:
@@ -170,9 +199,11 @@ class Tally:
         counts.outcomes[tier, outcome] += len(latencies)
         moment.requests += len(latencies)
         moment.errors += len(latencies) * is_error(outcome)
-        if not is_served(outcome):
+        if not success:
             counts.turned_away.extend(latencies)
-        elif moment.latency:
+            return counts
+        counts.successes[tier, outcome] += len(latencies)
+        if moment.latency:
             counts.served.extend_with(moment.latency, latencies)
         else:
             counts.served.extend(latencies)
@@ -200,6 +231,13 @@ class Tally:
         self.client.merge(other.client)
         return self
 
+    def append(self, later: "Tally") -> None:
+        """Adds a phase that ran after this one, on as many workers or fewer."""
+        seconds, workers = self.seconds + later.seconds, self.client.workers
+        shifted = {int(self.seconds) + second: it for second, it in later.by_second.items()}
+        self.merge(replace(later, by_second=shifted))
+        self.seconds, self.client.workers = seconds, workers
+
     def _second(self, second: int) -> SecondTally:
         if second not in self.by_second:
             self.by_second[second] = SecondTally()
@@ -209,8 +247,3 @@ class Tally:
                 if old < second - _OPEN_SECONDS:
                     moment.settle()
         return self.by_second[second]
-
-
-def is_served(outcome: Outcome) -> bool:
-    """Whether its time belongs in the percentiles: a quick refusal would flatter them."""
-    return outcome is Failure.TIMEOUT or (isinstance(outcome, int) and not 400 <= outcome < 500)

@@ -1,8 +1,10 @@
 """A plan's endpoints and steps, with the state that one shard keeps for each."""
 
 from collections import deque
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ..core.case import Tier
 from ..core.contract import ContractCheck
 from ..core.exchange import Outcome
 from ..core.plan import Step
@@ -32,6 +34,7 @@ class Job:
     """A step. Warm-up and a pool's supply have jobs of their own, which are not measured."""
 
     __slots__ = (
+        "_rowless",
         "fill",
         "index",
         "lane",
@@ -61,3 +64,11 @@ class Job:
         self.stuck = stuck  # its last request timed out
         self.readings: dict[int, Reading] = {}  # by status
         self.sightings: dict[tuple[Outcome, str], Sighting] = {}  # by outcome and schema miss
+        self._rowless: Job | None = None
+
+    def rowless(self) -> "Job":
+        """For when its pool is empty. It then names a missing row, which is no happy request."""
+        if self._rowless is None and self.step.tier is Tier.HAPPY:
+            step = replace(self.step, tier=Tier.EDGE)
+            self._rowless = Job(self.lane, self.index, step, self.measured)
+        return self._rowless or self

@@ -10,7 +10,7 @@ from ..core.errors import RubricError
 from ..core.exchange import Outcome
 from ..core.plan import Plan
 from ..core.samples import Sample, SampleKey
-from ..core.tally import Tally, is_served
+from ..core.tally import Tally
 from ..core.target import Credentials
 
 
@@ -31,6 +31,7 @@ class Alike(NamedTuple):
     endpoint: str
     tier: Tier
     outcome: Outcome
+    success: bool
     latencies: bytes
     service_times: bytes
     first_bytes: bytes
@@ -61,17 +62,26 @@ class Batch:
     def add_to(self, tally: Tally) -> None:
         for group in self.groups:
             latencies = array("d", group.latencies)
-            counts = tally.add(group.endpoint, group.tier, group.outcome, latencies, self.second)
+            counts = tally.add(
+                group.endpoint,
+                group.tier,
+                group.outcome,
+                latencies,
+                self.second,
+                success=group.success,
+            )
             counts.checked += group.checked
             counts.unchecked += group.unchecked
-            if group.service_times and is_served(group.outcome):
+            if group.service_times and group.success:
                 counts.service.extend(array("d", group.service_times))
                 mean = sum(latencies) / len(latencies)
                 counts.trend.add(self.elapsed - mean, mean)
-            if group.first_bytes and is_served(group.outcome):
+            if group.first_bytes and group.success:
                 counts.first_byte.extend(array("d", group.first_bytes))
         for sample in self.samples:
             tally.sample_set.add(sample)
+            if sample.endpoint in tally.endpoints:
+                tally.endpoints[sample.endpoint].note_redirect(sample.exchange)
         for repeat in self.repeats:
             tally.sample_set.seen_again(*repeat)
         tally.client.lateness.extend(self.lateness)

@@ -15,6 +15,7 @@ from ..core.contract import BodyCheck, SchemaMiss
 from ..core.exchange import MAX_BODY_BYTES, Exchange, Failure, Outcome, is_error
 from ..core.rule_tally import Response
 from ..core.samples import SAMPLE_BODY_BYTES, Sample, SampleKey
+from ..core.success import BodyTest
 from .answer import Answer
 from .body import decode, too_large
 from .channel import clock
@@ -59,13 +60,20 @@ class Sighting:
 class Reading:
     """What is known of one step's answers with one status and content type."""
 
-    __slots__ = ("accepts", "check", "content_type", "group", "routine")
+    __slots__ = ("accepts", "check", "content_type", "group", "is_data", "routine")
 
-    def __init__(self, content_type: bytes, check: BodyCheck | SchemaMiss | None, group: Group):
+    def __init__(
+        self,
+        content_type: bytes,
+        check: BodyCheck | SchemaMiss | None,
+        group: Group,
+        is_data: BodyTest | None,
+    ) -> None:
         self.content_type = content_type
         self.check = check
         self.group = group
-        self.accepts: Callable[[bytes], bool] | None = None
+        self.is_data = is_data  # where only the body can tell a success from a page
+        self.accepts: Callable[[bytes], bool] | None = is_data
         if isinstance(check, BodyCheck):
             self.accepts = check.accepts
         self.routine: Sighting | None = None  # set once a good answer needs only counting
@@ -74,7 +82,7 @@ class Reading:
 class Recorder:
     def __init__(self) -> None:
         self.batch = Batch()
-        self._groups: dict[tuple[str, Tier, Outcome, bool], Group] = {}
+        self._groups: dict[tuple[str, Tier, Outcome, bool, bool], Group] = {}
         self._sightings: list[Sighting] = []
         self._notable: set[Sighting] = set()  # sent with every batch, in case this shard is lost
         self._screens: set[Screen] = set()  # each holds counts until a batch is taken
@@ -85,7 +93,7 @@ class Recorder:
         if reading is None or reading.content_type != head.content_type:
             reading = self._reading(slot.job, head)
         sighting, accepts, rules = reading.routine, reading.accepts, slot.job.lane.rules
-        latency = now - (slot.due or slot.channel.sent)
+        latency, group = now - (slot.due or slot.channel.sent), reading.group
         try:
             good = (
                 sighting is not None
@@ -104,17 +112,17 @@ class Recorder:
                 self._rule(slot, rules, Answer(slot, head, body, now))
         else:
             try:
-                self._inspect(slot, reading, head, body, now)
+                group = self._inspect(slot, reading, head, body, now)
             except GarbledError as error:
                 self.failed(slot, Failure.GARBLED, str(error), now)
                 return
-        reading.group.latencies.append(latency)
+        group.latencies.append(latency)
         if slot.due:
-            reading.group.service_times.append(now - slot.channel.sent)
+            group.service_times.append(now - slot.channel.sent)
 
     def failed(self, slot: "Slot", failure: Failure, detail: str, now: float) -> None:
         channel = slot.channel
-        group = self._group(slot.job, failure, has_schema=False)
+        group = self._group(slot.job, failure, success=False, has_schema=False)
         group.latencies.append(now - (slot.due or channel.started))
         if slot.due:
             group.service_times.append(now - channel.started)
@@ -128,13 +136,15 @@ class Recorder:
         batch, self.batch = self.batch, Batch()
         for screen in self._screens:
             screen.flush(batch.rest.rules)
-        for (endpoint, tier, outcome, has_schema), group in self._groups.items():
+        for (endpoint, tier, outcome, success, has_schema), group in self._groups.items():
             if group.latencies:
                 lists = group.latencies, group.service_times, group.first_bytes
                 times = (array("d", values).tobytes() for values in lists)
                 checked = len(group.latencies) - group.unchecked if has_schema else 0
                 batch.groups.append(
-                    Alike._make((endpoint, tier, outcome, *times, checked, group.unchecked))
+                    Alike._make(
+                        (endpoint, tier, outcome, success, *times, checked, group.unchecked)
+                    )
                 )
                 group.latencies, group.service_times, group.first_bytes = [], [], []
                 group.unchecked = 0
@@ -147,27 +157,36 @@ class Recorder:
         return batch
 
     def _reading(self, job: Job, head: Head) -> Reading:
-        check = job.lane.contract.lookup(head.status, head.content_type.decode("latin-1"))
+        content_type = head.content_type.decode("latin-1")
+        check = job.lane.contract.lookup(head.status, content_type)
+        verdict = job.lane.contract.success.test(head.status, content_type)
         if job.lane.rules and job.lane.rules.screen:
             self._screens.add(job.lane.rules.screen)
-        group = self._group(job, head.status, has_schema=check is not None)
-        reading = job.readings[head.status] = Reading(head.content_type, check, group)
+        group = self._group(job, head.status, success=bool(verdict), has_schema=check is not None)
+        is_data = None if isinstance(verdict, bool) else verdict
+        reading = job.readings[head.status] = Reading(head.content_type, check, group, is_data)
         return reading
 
-    def _group(self, job: Job, outcome: Outcome, has_schema: bool) -> Group:
-        key = job.lane.endpoint, job.step.tier, outcome, has_schema
+    def _group(self, job: Job, outcome: Outcome, *, success: bool, has_schema: bool) -> Group:
+        key = job.lane.endpoint, job.step.tier, outcome, success, has_schema
         return self._groups.get(key) or self._groups.setdefault(key, Group())
 
-    def _inspect(self, slot: "Slot", reading: Reading, head: Head, body: bytes, now: float) -> None:
+    def _inspect(
+        self, slot: "Slot", reading: Reading, head: Head, body: bytes, now: float
+    ) -> Group:
+        """Returns the group that the answer belongs to."""
         job, channel, group, check = slot.job, slot.channel, reading.group, reading.check
         rules, began = job.lane.rules, clock()
         limit = _RULED_BODY if rules else _SMALL_BODY
         affordable = self._checks_paid_until - began < _CHECKING_BURST / _CHECKING_SHARE
-        checkable = reading.accepts and not channel.cut and not too_large(body, head.encoding)
+        whole = not channel.cut and not too_large(body, head.encoding)
+        checkable = isinstance(check, BodyCheck) and whole
         if (rules or checkable) and (affordable or group.untried):
             limit, group.untried = MAX_BODY_BYTES, False
         content, more = decode(body, head.encoding, limit)
         cut = more or channel.cut
+        if reading.is_data and not reading.is_data(content):
+            group = self._group(job, head.status, success=False, has_schema=check is not None)
         miss = check if isinstance(check, SchemaMiss) else None
         if isinstance(check, BodyCheck):
             group.unchecked += cut
@@ -187,6 +206,7 @@ class Recorder:
         sighting = self._sight(slot, head.status, miss, exchange)
         if not miss and not is_error(head.status):
             reading.routine = sighting
+        return group
 
     def _rule(self, slot: "Slot", rules: "EndpointRules", response: Response) -> None:
         step = slot.job.step

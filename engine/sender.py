@@ -30,6 +30,7 @@ class Sender:
     def __init__(self, network: Network, concurrency: int) -> None:
         self.credentials = network.target.credentials
         self.concurrency = concurrency
+        self.origin = network.target.origin
         self._network = network
         self._authority = network.target.authority
         self._timeout = network.target.transport.timeout

@@ -142,8 +142,11 @@ class Slot:
             self._deferred = job, clock()
             self.job = self._bench.supply(job.lane, rows.pool.supply)
             self._send(self.job, _NO_VALUES)
+        elif self._row is None:
+            self.job = job.rowless()
+            self._send(self.job, rows.pool.missing)
         else:
-            self._send(job, rows.pool.missing if self._row is None else self._row)
+            self._send(job, self._row)
 
     def _resume(self, now: float) -> bool:
         """Sends the request that its supply was for. The supply's time is not its latency."""

@@ -58,12 +58,10 @@ def _endpoint(suite: Element, run: Run, result: EndpointResult, findings: list[F
     case = _case(suite, run, result.endpoint)
     details = "\n\n".join([_figures(result), *(_described(run, finding) for finding in findings)])
     errors = [finding for finding in findings if outline.group_of(finding) == "error"]
-    if run.command == "fuzz":
-        failed, kind = bool(errors), "FAILED"
-        message = "; ".join(map(outline.summary_of, errors))
-    else:
-        failed, kind = result.status in ("FAILED", "DEGRADED"), result.status
-        message = result.reason or result.status
+    failed, kind = result.status in ("FAILED", "DEGRADED"), result.status
+    message = result.reason or result.status
+    if errors and (run.command == "fuzz" or (run.command == "run" and not failed)):
+        failed, kind, message = True, "FAILED", "; ".join(map(outline.summary_of, errors))
     if failed and not run.passed:
         SubElement(case, "failure", type=kind, message=plain(message)).text = details
         return
@@ -73,11 +71,11 @@ def _endpoint(suite: Element, run: Run, result: EndpointResult, findings: list[F
 
 
 def _gate(suite: Element, run: Run) -> None:
-    """The suite can fail with no endpoint to blame: none passed, or --strict met a warning."""
+    """The suite can fail with no endpoint to blame: too little was tested, for one."""
     case = _case(suite, run, "suite result")
     if run.exit_code:
         message = plain("; ".join(run.reasons) or outline.verdict(run))
-        tag = "error" if run.interrupted else "failure"
+        tag = "error" if run.interrupted or run.own_faults else "failure"
         SubElement(case, tag, type=outline.verdict(run), message=message).text = message
     notes = [
         *_changes(run),
@@ -106,11 +104,12 @@ def _changes(run: Run) -> list[str]:
 
 
 def _figures(result: EndpointResult) -> str:
+    successes = outline.successes(result)
     return (
         f"{counted(result.requests, 'request')}, p50 {millis(result.p50_ms)},"
         f" p95 {millis(result.p95_ms)}{' (few requests)' * result.low_sample},"
         f" p99 {millis(result.p99_ms)}, errors {percent(result.error_rate_pct)}"
-    )
+    ) + plain(f", successes {successes}" if successes else "")
 
 
 def _described(run: Run, finding: Finding) -> str:

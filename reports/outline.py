@@ -14,6 +14,7 @@ from ..core.run import (
     StatusCounts,
     Thresholds,
 )
+from ..core.success import failures_in_words
 from .text import counted, duration, millis, number, percent
 
 WORST_FIRST: tuple[Status, ...] = ("FAILED", "DEGRADED", "UNREACHED", "SKIPPED", "PASSED")
@@ -60,7 +61,7 @@ def status_counts(run: Run) -> dict[Status, int]:
 
 
 def reached(result: EndpointResult) -> bool:
-    """Whether it ever gave a 2xx or 3xx, set-up included. FAILED hides UNREACHED."""
+    """Whether it ever succeeded, set-up included. FAILED hides UNREACHED."""
     if result.reached or result.status == "FAILED":
         return result.reached or result.status_2xx + result.status_3xx > 0
     return result.status not in UNTESTED
@@ -68,6 +69,17 @@ def reached(result: EndpointResult) -> bool:
 
 def thin(result: EndpointResult) -> bool:
     return result.low_sample and result.p95_ms is not None
+
+
+def successes(result: EndpointResult) -> str:
+    """`40% of happy requests; 12 got 429`. Empty where none was timed."""
+    if result.success_pct is None:
+        return ""
+    parts = (
+        f"{percent(result.success_pct)} of happy requests",
+        failures_in_words(result.unsuccessful),
+    )
+    return "; ".join(filter(None, parts))
 
 
 def any_thin(results: list[EndpointResult]) -> bool:
@@ -142,11 +154,12 @@ def verdict(run: Run) -> str:
 
 def outcome(run: Run) -> str:
     """The counts that go beside the verdict."""
+    tested = sum(result.status not in UNTESTED for result in run.endpoints)
+    text = f"{tested:,} of {counted(len(run.endpoints), 'operation')} tested"
     if run.command == "fuzz":
-        total = counted(len(run.endpoints), "operation")
-        return f"{reach(run):,} of {total} reached; {findings_in_words(run)}"
+        return f"{text}; {findings_in_words(run)}"
     counts = [f"{count:,} {status.lower()}" for status, count in status_counts(run).items()]
-    return ", ".join(counts) or "no endpoints"
+    return f"{text}: {', '.join(counts)}" if counts else text
 
 
 def gate_reasons(run: Run) -> list[str]:
@@ -157,7 +170,7 @@ def gate_reasons(run: Run) -> list[str]:
 
 
 def ungated(run: Run) -> str:
-    """A load test passes on its thresholds, which must not read as "nothing is wrong"."""
+    """`capacity` passes on its thresholds, which must not read as "nothing is wrong"."""
     errors = sum(group_of(finding) == "error" for finding in run.findings)
     if not errors or not run.passed or run.command == "fuzz":
         return ""
@@ -170,6 +183,8 @@ def traffic(run: Run) -> str:
         f"{counted(summary.total_requests, 'request')} in {duration(summary.duration_seconds)}"
         f" ({number(summary.overall_rps)}/s)"
     ]
+    if summary.further_requests:
+        parts.append(f"{summary.further_requests:,} of them to settle a threshold in doubt")
     if summary.setup_requests or summary.cleanup_requests:
         parts.append(
             f"plus {summary.setup_requests:,} set-up and {summary.cleanup_requests:,} clean-up"
@@ -182,7 +197,10 @@ def traffic(run: Run) -> str:
 
 
 def limits(thresholds: Thresholds) -> str:
-    return f"p95 up to {thresholds.p95_ms:,g} ms, errors up to {thresholds.error_rate_pct:g}%"
+    text = f"p95 up to {thresholds.p95_ms:,g} ms, errors up to {thresholds.error_rate_pct:g}%"
+    if thresholds.min_success_pct is None:
+        return text
+    return f"{text}, successes from {thresholds.min_success_pct:g}%"
 
 
 def capacity_in_words(capacity: Capacity) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from asgi_lifespan import LifespanManager, LifespanNotSupported
 
-from ..core.errors import UsageError
+from ..core.errors import RubricError, TargetError, UsageError
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.run import Run
@@ -17,6 +17,7 @@ from ..core.settings import parse_settings
 from .configure import build_options
 from .fuzz import run_fuzz
 from .load import run_load
+from .own_fault import owning_faults
 from .stopping import run_stoppable
 
 App: TypeAlias = Callable[..., Awaitable[None]]
@@ -68,11 +69,15 @@ async def _execute(
 ) -> Run:
     options = _options(command, target, settings)
     workflow = run_load if command == "run" else run_fuzz
-    if not callable(target):
-        return await workflow(options, Watcher(), stop)
-    async with _started(target) as app:
-        in_process = replace(options, transport=replace(options.transport, app=app))
-        return await workflow(in_process, Watcher(), stop)
+    async with AsyncExitStack() as stack:
+        if callable(target):
+            app = await stack.enter_async_context(_started(target))
+            options = replace(options, transport=replace(options.transport, app=app))
+        with owning_faults():
+            result = await workflow(options, Watcher(), stop)
+    if result.own_faults and not result.interrupted:
+        raise RubricError(result.own_faults[0], "What the run created has been cleaned up.")
+    return result
 
 
 def _options(command: _Command, target: str | App, settings: Mapping[str, Any]) -> Options:
@@ -96,12 +101,37 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+def _never_silent(app: App) -> App:
+    """The lifespan manager would wait for ever for an application that returns without a word."""
+
+    async def call(scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] != "lifespan":
+            await app(scope, receive, send)
+            return
+        said = set()
+
+        async def noting(message: Any) -> None:
+            said.add(message["type"])
+            await send(message)
+
+        await app(scope, receive, noting)
+        if "lifespan.startup.failed" in said:
+            raise TargetError("The application's start-up failed.", "Its own log may say why.")
+        if "lifespan.startup.complete" not in said:
+            raise LifespanNotSupported
+        await send({"type": "lifespan.shutdown.complete"})
+
+    return call
+
+
 @asynccontextmanager
 async def _started(app: App) -> AsyncIterator[App]:
     """With its start-up and shutdown run, as a server would."""
     async with AsyncExitStack() as stack:
         with suppress(LifespanNotSupported):
-            manager = LifespanManager(app, startup_timeout=None, shutdown_timeout=None)
+            manager = LifespanManager(
+                _never_silent(app), startup_timeout=None, shutdown_timeout=None
+            )
             app = (await manager.__aenter__()).app
             stack.push_async_callback(manager.__aexit__)  # told of an error, it would skip shutdown
         yield app

@@ -10,6 +10,7 @@ from .capacity_search import search_capacity
 from .loading.timed import Timed
 from .record import record
 from .session import open_session
+from .verdicts import Measured
 
 
 async def run_capacity(options: Options, watcher: Watcher, stop: Stop) -> Run:
@@ -34,4 +35,4 @@ async def run_capacity(options: Options, watcher: Watcher, stop: Stop) -> Run:
                 best.setup_requests += other.requests + other.setup_requests
                 best.cleanup_requests += other.cleanup_requests
         await timed.follow_up()
-    return await record(session, "capacity", best, timed.origins, capacity)
+    return await record(session, Measured("capacity", best, timed.origins, capacity=capacity))

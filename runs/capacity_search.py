@@ -1,19 +1,22 @@
 """Finds the highest rate at which every endpoint meets its thresholds.
 
 The rate doubles until a step fails, and then the gap is halved. No step asks for more than twice a
-rate that the server has already carried.
+rate that the server has already carried. If the last step was refused or failed, a lower rate that
+had passed is tried again: a login or a quota that ran out says nothing about capacity.
 """
 
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+import anyio
+
 from ..core.plan import Plan
 from ..core.progress import Stop
 from ..core.run import Capacity, CapacityPoint
 from ..core.tally import Tally
-from ..engine.breach import find_breach
-from .measure import bottleneck, percent
+from ..engine.breach import FEWEST_WITNESSES, breaches
+from .measure import bottleneck, percent, success_pct
 
 _FIRST_RATE = 10.0
 _LOWEST_RATE = 1.0
@@ -21,6 +24,8 @@ _PRECISION = 0.05
 _USUAL_STEPS = 16
 _STEP_SECONDS = (1.0, 30.0)
 _KEPT_UP = 0.97  # of the requests that were due
+_REST = 1.0  # seconds, in which an overloaded server or a limit for each second recovers
+_MOST_CONTROLS = 3
 
 
 @dataclass
@@ -30,6 +35,8 @@ class _Step:
     problem: str = ""  # empty when it passed
     endpoint: str | None = None
     certain: bool = True
+    witnesses: int = FEWEST_WITNESSES  # the answers that missed a threshold, in all its tries
+    refused: bool = False  # some threshold other than latency was missed
 
 
 async def search_capacity(
@@ -48,46 +55,89 @@ async def search_capacity(
     steps: dict[float, _Step] = {}
     tallies: list[Tally] = []
     ending = ""
-    while rate is not None and not ending:
+
+    async def measure(rate: float) -> Tally:
         warmup = 0.0 if tallies else plan.load.warmup
         load = replace(plan.load, rate=rate, duration=seconds, requests=None, warmup=warmup)
         load = replace(load, stages=(), stop_on_breach=False)
         serial = plan.first_serial + sum(tally.serials_used for tally in tallies)
         tally = await run_step(replace(plan, load=load, first_serial=serial))
         tallies.append(tally)
+        return tally
+
+    last: _Step | None = None
+    while rate is not None and not ending:
+        tally = await measure(rate)
         if stop.requested or tally.client.lost_workers:
             ending = "it was interrupted" if stop.requested else "a worker was lost"
             break
-        again, steps[rate] = rate in steps, _judge(plan, rate, seconds, tally)
-        if steps[rate].certain or again:  # one slow answer among few may be chance
+        earlier, last = steps.get(rate), _judge(plan, rate, seconds, tally)
+        steps[rate] = last
+        last.witnesses += earlier.witnesses if earlier else 0
+        if last.certain or (earlier and last.witnesses >= FEWEST_WITNESSES):  # else maybe chance
             rate = _next_rate(list(steps.values()), max_rate)
+        kept_back = _REST + seconds if last.refused else 0.0  # for the control
         if rate is not None and tally.stopped:
             ending = tally.stopped
-        elif rate is not None and time.monotonic() + seconds > deadline:
+        elif rate is not None and time.monotonic() + seconds + kept_back > deadline:
             ending = "its time ran out; raise --duration"
     curve = sorted(steps.values(), key=lambda step: step.rate)
     best, limit = _bounds(curve)
+    reason = _reason(best, limit, ending, plan.load.concurrency)
+    if best and last and last.refused and not (stop.requested or tallies[-1].stopped):
+        lowest = min(step.rate for step in curve if not step.problem)
+        control = await _control(plan, max(lowest, best.rate / 2), measure)
+        if control and not stop.requested:
+            best, limit = None, control
+            reason = (
+                f"At {control.rate:,g} requests a second, a load that it had carried,"
+                f" {control.problem}. So the rate is not the cause: the server changed during the"
+                " search, or a login or a quota ran out."
+            )
     chosen = best.tally if best else limit.tally if limit else tallies[-1]
     capacity = Capacity(
         max_rate=best.rate if best else None,
         limiting_endpoint=limit.endpoint if limit else None,
-        reason=_reason(best, limit, ending, plan.load.concurrency),
+        reason=reason,
         curve=[_point(step) for step in curve],
     )
     return capacity, chosen, [tally for tally in tallies if tally is not chosen]
 
 
+async def _control(
+    plan: Plan, rate: float, measure: Callable[[float], Awaitable[Tally]]
+) -> _Step | None:
+    """The step that shows that a rate which had passed is now refused, if it is."""
+    witnesses = 0
+    await anyio.sleep(_REST)
+    for _ in range(_MOST_CONTROLS):
+        tally = await measure(rate)
+        step = _judge(plan, rate, tally.seconds, tally)
+        if not step.refused:
+            break
+        witnesses += step.witnesses
+        if witnesses >= FEWEST_WITNESSES:
+            return step
+    return None
+
+
 def _judge(plan: Plan, rate: float, seconds: float, tally: Tally) -> _Step:
-    breaches = [
+    found = [
         breach
         for limits in plan.endpoints
         if (counts := tally.endpoints.get(limits.endpoint))
-        and (breach := find_breach(limits, counts))
+        for breach in breaches(limits, counts)
     ]
-    if breaches:
-        worst = max(breaches, key=lambda b: (b.certain, b.excess, _p95(tally, b.endpoint)))
+    if found:
+        worst = max(found, key=lambda b: (b.certain, b.excess, _p95(tally, b.endpoint)))
         return _Step(
-            rate, tally, f"{worst.endpoint} had {worst.reason}", worst.endpoint, worst.certain
+            rate,
+            tally,
+            f"{worst.endpoint} had {worst.reason}",
+            worst.endpoint,
+            worst.certain,
+            witnesses=max(1, sum(breach.bad for breach in found)),
+            refused=not all(breach.slow for breach in found),
         )
     if tally.stopped:
         return _Step(rate, tally, tally.stopped)
@@ -138,7 +188,7 @@ def _held_back(best: _Step | None, limit: _Step, concurrency: int) -> str:
     if not best or not limit.endpoint or not limit.tally.client.held_back:
         return ""
     before, after = (step.tally.endpoints.get(limit.endpoint) for step in (best, limit))
-    if not before or not after or after.errors:
+    if not before or not after or after.errors or limit.refused:
         return ""
     if (after.service.percentile(50) or 0.0) > 1.25 * (before.service.percentile(50) or 0.0):
         return ""
@@ -151,12 +201,16 @@ def _held_back(best: _Step | None, limit: _Step, concurrency: int) -> str:
 def _point(step: _Step) -> CapacityPoint:
     tally = step.tally
     errors = sum(endpoint.errors for endpoint in tally.endpoints.values())
+    unserved = sum(sum(endpoint.unsuccessful.values()) for endpoint in tally.endpoints.values())
     return CapacityPoint(
         rate=step.rate,
-        achieved_rps=round(tally.requests / tally.seconds, 1) if tally.seconds else 0.0,
-        p95_ms=max((_p95(tally, name) for name in tally.endpoints), default=None),
+        achieved_rps=round((tally.requests - unserved) / tally.seconds, 1)
+        if tally.seconds
+        else 0.0,
+        p95_ms=max((_p95(tally, name) for name in tally.endpoints), default=0.0) or None,
         error_rate_pct=percent(errors, tally.requests),
         passed=not step.problem,
+        success_pct=success_pct(tally.endpoints.values()),
     )
 
 

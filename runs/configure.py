@@ -17,6 +17,7 @@ from ..core.target import Transport
 Command: TypeAlias = Literal["run", "fuzz", "capacity", "replay", "cleanup"]
 
 DEFAULT_REQUESTS = 100
+DEFAULT_REQUESTS_EACH = 20
 DEFAULT_SECONDS = 60.0  # the budget of `fuzz` and `capacity`
 _USERINFO = re.compile(r"^((?:https?://)?)([^/?#:]*)(?::([^/?#]*))?@", re.IGNORECASE)
 
@@ -45,12 +46,15 @@ def build_options(
         tiers=settings.tier,
         seed=settings.seed,
         load=_load(settings) if command == "run" else _budget(settings, command),
+        requests_each=DEFAULT_REQUESTS_EACH if command == "run" and not _ends(settings) else 0,
         workers=settings.workers,
         scheduler=settings.scheduler,
         max_rate=settings.max_rate,
         races=settings.races,
         p95_ms=settings.p95_threshold,
         error_rate=settings.error_rate,
+        min_success=settings.min_success,
+        min_reach=settings.min_reach,
         strict=settings.strict,
         values=settings.values,
         endpoints=_endpoints(settings, sources or {}),
@@ -96,7 +100,13 @@ def _endpoints(settings: Settings, sources: Mapping[str, str]) -> dict[str, Endp
                 'Give its method and its path, such as "GET /users/{id}".',
             )
         endpoints[f"{method.upper()} {path.strip()}"] = EndpointOptions(
-            own.p95_threshold, own.error_rate, own.weight, own.params, own.body, source
+            p95_ms=own.p95_threshold,
+            error_rate=own.error_rate,
+            min_success=own.min_success,
+            weight=own.weight,
+            params=own.params,
+            body=own.body,
+            source=source,
         )
     return endpoints
 
@@ -134,9 +144,14 @@ def _budget(settings: Settings, command: Command) -> Load:
     )
 
 
-def _load(settings: Settings) -> Load:
+def _ends(settings: Settings) -> list[str]:
+    """The flags that were given to say when the run ends."""
     ends = {"--requests": settings.requests, "--duration": settings.duration}
-    given = [flag for flag, value in (ends | {"--stage": settings.stages}).items() if value]
+    return [flag for flag, value in (ends | {"--stage": settings.stages}).items() if value]
+
+
+def _load(settings: Settings) -> Load:
+    given = _ends(settings)
     if len(given) > 1:
         raise UsageError(
             f"{given[0]} and {given[1]} both say when the run ends.", "Give only one of them."

@@ -1,7 +1,7 @@
 """The figures of a report, read from a tally."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from ..core.case import Tier
@@ -42,6 +42,12 @@ def endpoint_figures(tally: Tally, endpoint: str) -> dict[str, Any]:
         "checked_pct": percent(counts.checked, with_schema) if with_schema else None,
         "tiers": {tier.value: StatusCounts(**_status_counts([counts], tier)) for tier in tiers},
     }
+
+
+def success_pct(endpoints: Collection[EndpointTally]) -> float | None:
+    happy = sum(counts.happy_requests for counts in endpoints)
+    failed = sum(sum(counts.unsuccessful.values()) for counts in endpoints)
+    return percent(happy - failed, happy) if happy else None
 
 
 def summary_figures(tally: Tally) -> dict[str, Any]:

@@ -1,14 +1,13 @@
 """Puts a finished session into one redacted Run."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from .. import __version__
-from ..core.case import Tier
 from ..core.redaction import Redactor
-from ..core.run import Capacity, EndpointResult, Finding, Run, Summary
+from ..core.run import EndpointResult, Finding, Run, Summary
 from ..core.tally import Tally
 from ..core.urls import public_url
 from ..reports.text import counted
@@ -17,25 +16,18 @@ from .discover.address import names_file
 from .findings.book import Entry
 from .findings.oracle import Symptom
 from .findings.publish import Publisher
+from .limits import suite_limits
 from .login import connection_arguments, curl_arguments
 from .measure import client_health, load_warnings, series, summary_figures
 from .redact import redact_run
 from .rule_results import RuleOutcome, conclude
 from .session import Session
-from .verdicts import endpoint_result, suite_reasons, thresholds
+from .suite import gate_reasons, too_few_tested
+from .verdicts import Measured, endpoint_result, guard_reason
 
-Command = Literal["run", "fuzz", "capacity"]
 
-
-async def record(
-    session: Session,
-    command: Command,
-    tally: Tally,
-    origins: Mapping[str, Mapping[str, int]],
-    capacity: Capacity | None = None,
-) -> Run:
-    """`tally` counts the engine's own set-up and clean-up, and the session adds its own."""
-    options, timed, stop = session.options, command != "fuzz", session.stop
+async def record(session: Session, measured: Measured) -> Run:
+    options, stop, tally, timed = session.options, session.stop, measured.tally, measured.timed
     _learn_from_timed_phase(session.redactor, tally)
     for line in session.leftovers:  # nothing has read the answers that gave a timed phase's keys
         session.redactor.learned.read_keys(line)
@@ -46,15 +38,25 @@ async def record(
         failed = {
             f.endpoint: f.title for f in findings[::-1] if f.severity == "error" and not f.accepted
         }
+    failed |= measured.lost
     results = [
-        endpoint_result(session, node, tally, failed, origins.get(node.endpoint, {}), timed=timed)
+        endpoint_result(session, measured, node.endpoint, failed.get(node.endpoint, ""))
         for node in session.scope.selected
     ]
-    reasons = [ended] if (ended := session.courier.trouble or tally.stopped) else []
-    reasons += suite_reasons(results, findings, timed=timed, strict=options.strict)
+    unguarded = [
+        result
+        for result in results
+        if result.status != "SKIPPED" or not guard_reason(session, measured, result.endpoint)
+    ]
+    own_faults = [
+        f"Rubric hit a fault of its own and left out {counted(count, 'step')}: {mishap}. "
+        "Please report it."
+        for mishap, count in session.agent.mishaps.items()
+    ]
+    reasons = own_faults + _reasons(session, measured, results, unguarded, findings)
     reasons += outcome.reasons
-    if capacity and capacity.max_rate is None and not reasons:
-        reasons.append("no rate met the thresholds")
+    if not reasons and not any(result.status == "PASSED" for result in results):
+        reasons.append("no endpoint PASSED")
     llm = session.llm if options.diagnostics and not stop.requested else None
     diagnostics = await diagnose(findings, session.api, llm, outcome.failures)
     warnings = [
@@ -63,16 +65,15 @@ async def record(
         *(session.llm.warnings if session.llm else ()),
     ]
     warnings += [*load_warnings(tally), *_warnings(session, timed)]
-    warnings += _only_refused(results) if timed else []
     run = Run(
         suite_result="SUITE FAILED" if reasons or stop.requested else "SUITE PASSED",
         seed=session.seed,
-        thresholds=thresholds(options.p95_ms, options.error_rate),
-        summary=_summary(session, tally, Counter(r.status.lower() for r in results), timed),
+        thresholds=suite_limits(session).reported(options.min_reach),
+        summary=_summary(session, measured, results, guarded=len(results) - len(unguarded)),
         endpoints=results,
         findings=findings,
         failure_diagnostics=diagnostics,
-        command=command,
+        command=measured.command,
         url=public_url(options.url if "://" in options.url else session.connection.target.origin),
         title=session.api.title,
         started_at=session.started_at.isoformat(timespec="seconds"),
@@ -80,10 +81,11 @@ async def record(
         transport=tally.transport or session.courier.sender.name,
         interrupted=stop.requested,
         reasons=reasons + ["it was interrupted"] * stop.requested,
+        own_faults=own_faults,
         settings=_settings(session),
         series=series(tally),
         client=client_health(tally) if timed else None,
-        capacity=capacity,
+        capacity=measured.capacity,
         rules=outcome.results,
         llm=session.llm.usage() if session.llm else None,
         warnings=list(dict.fromkeys(warnings)),
@@ -93,6 +95,30 @@ async def record(
         tried=session.book.tried.stored(),
     )
     return redact_run(run, session.redactor)
+
+
+def _reasons(
+    session: Session,
+    measured: Measured,
+    results: Sequence[EndpointResult],
+    unguarded: Sequence[EndpointResult],
+    findings: Sequence[Finding],
+) -> list[str]:
+    """Why the suite fails. Too little was tested of a run that was cut short: that goes unsaid."""
+    options, capacity = session.options, measured.capacity
+    ended = session.courier.trouble or measured.tally.stopped
+    reasons = [ended, measured.shortfall]
+    if measured.lost:
+        endpoint, how = next(iter(measured.lost.items()))
+        others = f" and {len(measured.lost) - 1:,} more" if len(measured.lost) > 1 else ""
+        reasons.append(f"{endpoint}{others}: {how}")
+    reasons += gate_reasons(results, findings, measured.command, strict=options.strict)
+    if capacity and capacity.max_rate is None:
+        reasons.append(f"no rate met the thresholds. {capacity.reason}")
+        unguarded = [result for result in unguarded if result.status != "SKIPPED"]
+    if not (ended or measured.shortfall or session.stop.requested):
+        reasons.append(too_few_tested(unguarded, options.min_reach))
+    return [reason for reason in reasons if reason]
 
 
 def _learn_from_timed_phase(redactor: Redactor, tally: Tally) -> None:
@@ -128,12 +154,15 @@ def _findings(session: Session, outcome: RuleOutcome) -> list[Finding]:
     return publisher.findings(session.book)
 
 
-def _summary(session: Session, tally: Tally, statuses: Mapping[str, int], timed: bool) -> Summary:
-    figures, cleanup = summary_figures(tally), session.courier.cleanup_sent
-    measured = 0 if timed else tally.requests  # fuzzing sends through the session
-    figures["setup_requests"] += session.connection.requests_sent - cleanup - measured
+def _summary(
+    session: Session, measured: Measured, results: Sequence[EndpointResult], guarded: int
+) -> Summary:
+    figures, cleanup = summary_figures(measured.tally), session.courier.cleanup_sent
+    fuzzed = 0 if measured.timed else measured.tally.requests  # they go through the session
+    figures["setup_requests"] += session.connection.requests_sent - cleanup - fuzzed
     figures["cleanup_requests"] += cleanup
-    return Summary(**figures, **statuses)
+    statuses = Counter(result.status.lower() for result in results)
+    return Summary(**figures, **statuses, guarded=guarded, further_requests=measured.further)
 
 
 def _warnings(session: Session, timed: bool) -> list[str]:
@@ -143,29 +172,10 @@ def _warnings(session: Session, timed: bool) -> list[str]:
             f"The server asked Rubric to slow down {session.courier.throttled:,} times, and it "
             f"waited{' (in set-up only: the timed phase does not wait)' * timed}."
         )
-    warnings += [
-        f"Rubric hit a fault of its own and left out {counted(count, 'step')}: {mishap}. "
-        "Please report it."
-        for mishap, count in session.agent.mishaps.items()
-    ]
     if session.api.warnings:
         count = len(session.api.warnings)
         warnings.append(f"The document has {count} flaw{'s' * (count > 1)}: see `rubric inspect`.")
     return warnings
-
-
-def _only_refused(results: Sequence[EndpointResult]) -> list[str]:
-    """Endpoints that pass because set-up reached them, though no measured happy request did."""
-    names = [
-        result.endpoint
-        for result in results
-        if result.status == "PASSED"
-        and (happy := result.tiers.get(Tier.HAPPY.value))
-        and happy.status_4xx
-        and not happy.status_2xx + happy.status_3xx
-    ]
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
-    return [f"Only refusals were timed for {listed}: it worked in set-up alone."] * bool(names)
 
 
 def _settings(session: Session) -> dict[str, Any]:

@@ -1,104 +1,185 @@
-"""Each endpoint's status and the suite's result, with the reasons."""
+"""Each endpoint's status, with the reason."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
-from ..core.case import Spot, spot_name
-from ..core.run import EndpointResult, Finding, Status, Thresholds
-from ..core.tally import Tally
-from ..fuzzer.graph import Node
+from ..core.case import Spot, Tier, spot_name
+from ..core.exchange import is_error
+from ..core.run import Capacity, EndpointResult, Status
+from ..core.success import failure_name, failures_in_words, redirect_target
+from ..core.tally import EndpointTally, Tally
+from ..engine.breach import exceeds
 from ..fuzzer.hints import complaints
 from ..reports.text import counted, cut, millis, percent
-from .measure import endpoint_figures
+from .limits import Limits, limits_of, suite_limits
+from .measure import endpoint_figures, success_pct
+from .measure import percent as share_of
+from .reach.courier import THROTTLED
 from .reach.draft import Attempt
 from .session import Session
 
 
-def limits(session: Session, endpoint: str) -> tuple[float, float]:
-    """The p95 in milliseconds and the error rate that an endpoint must stay within."""
-    options, own = session.options, session.options.endpoints.get(endpoint)
-    p95 = own.p95_ms if own and own.p95_ms is not None else options.p95_ms
-    return p95, own.error_rate if own and own.error_rate is not None else options.error_rate
+@dataclass(frozen=True)
+class Measured:
+    """What a command hands over to be judged."""
+
+    command: Literal["run", "fuzz", "capacity"]
+    tally: Tally  # counts the engine's own set-up and clean-up; the session has its own
+    origins: Mapping[str, Mapping[str, int]]
+    shortfall: str = ""  # why less was measured than a pass needs
+    further: int = 0  # requests that were added to settle a doubt
+    capacity: Capacity | None = None
+    fuzzed: Collection[str] = ()
+    lost: Mapping[str, str] = field(default_factory=dict)  # how, for those that lost access
+    by_count: bool = False  # --requests ended the fuzzing
+
+    @property
+    def timed(self) -> bool:
+        """Only a timed run has thresholds for latency and errors."""
+        return self.command != "fuzz"
 
 
-def thresholds(p95: float, error_rate: float) -> Thresholds:
-    return Thresholds(p95_ms=p95, error_rate_pct=round(error_rate * 100, 8))
+def guard_reason(session: Session, measured: Measured, endpoint: str) -> str:
+    """Why a guard kept the endpoint from being tested, if one did."""
+    if endpoint in session.scope.skipped:
+        return session.scope.skipped[endpoint]
+    if endpoint in session.agent.reached:
+        return ""
+    if measured.timed and endpoint == session.connection.login.endpoint:
+        return "it worked for the run's login, but your credentials are never sent as load"
+    search = session.explorer.searches.get(endpoint)
+    if search and search.objection not in ("", THROTTLED) and not search.best:
+        return f"no valid request was safe to send: {search.objection}; see --allow-destructive"
+    return ""
 
 
 def endpoint_result(
-    session: Session,
-    node: Node,
-    tally: Tally,
-    failed: Mapping[str, str],
-    origins: Mapping[str, int],
-    *,
-    timed: bool,
+    session: Session, measured: Measured, endpoint: str, failure: str
 ) -> EndpointResult:
-    """`failed` holds the reasons from rubrics and findings. Only a timed run has thresholds."""
-    endpoint, options = node.endpoint, session.options
-    figures = endpoint_figures(tally, endpoint)
-    p95, error_rate = limits(session, endpoint)
-    counts = tally.endpoints.get(endpoint)
-    logged_in = endpoint == session.connection.login.endpoint
-    reached = endpoint in session.agent.reached or logged_in or bool(counts and counts.valid_ok)
-    status: Status
-    if endpoint in session.scope.skipped:
-        status, reason = "SKIPPED", session.scope.skipped[endpoint]
-    elif not counts and endpoint not in failed and (timed or not reached):
-        status, reason = "SKIPPED", _unsent(session, endpoint, timed)
-    elif timed and counts and counts.errors > error_rate * counts.requests * (1 + 1e-9):
-        share, most = percent(figures["error_rate_pct"]), percent(error_rate * 100)
-        status, reason = "FAILED", f"error rate {share} is above {most}"
-    elif endpoint in failed:
-        status, reason = "FAILED", failed[endpoint]
-    elif not reached:
-        status, reason = "UNREACHED", _unreached(session, endpoint)
-    elif timed and (figures["p95_ms"] or 0) > p95:
-        status, reason = "DEGRADED", f"p95 {millis(figures['p95_ms'])} is above {millis(p95)}"
-    else:
-        status, reason = "PASSED", ""
-    differs = (p95, error_rate) != (options.p95_ms, options.error_rate)
+    """`failure` is the reason that a rubric or a finding gives, if any does."""
+    limits = limits_of(session, endpoint)
+    counts = measured.tally.endpoints.get(endpoint) or EndpointTally()
+    reached = _reached(session, measured, endpoint, counts)
+    status, reason = _status(session, measured, endpoint, counts, failure, reached)
+    unsuccessful = counts.unsuccessful if measured.timed else {}
     return EndpointResult(
         endpoint=endpoint,
         bucket=session.graph.bucket(endpoint),
         status=status,
         reason=session.redactor.secrets(reason),
-        reached=reached,
-        thresholds=thresholds(p95, error_rate) if differs else None,
-        origins=dict(origins),
-        **figures,
+        reached=reached or endpoint == session.connection.login.endpoint,
+        success_pct=success_pct([counts]) if measured.timed else None,
+        # These keys name a redirect's target, and the Run's redaction reads values alone.
+        unsuccessful={session.redactor.prose(name): n for name, n in unsuccessful.items()},
+        thresholds=limits.reported() if limits != suite_limits(session) else None,
+        origins=dict(measured.origins.get(endpoint, {})),
+        **endpoint_figures(measured.tally, endpoint),
     )
 
 
-def _unsent(session: Session, endpoint: str, timed: bool) -> str:
+def _reached(session: Session, measured: Measured, endpoint: str, counts: EndpointTally) -> bool:
+    """Where set-up found nothing, the timed phase sends guesses. One lucky guess is too little."""
+    if endpoint in session.agent.reached:
+        return True
+    if not measured.timed and endpoint == session.connection.login.endpoint:
+        return True
+    limits = limits_of(session, endpoint)
+    return bool(counts.valid_ok) and not (measured.timed and _too_few_successes(counts, limits))
+
+
+def _status(
+    session: Session,
+    measured: Measured,
+    endpoint: str,
+    counts: EndpointTally,
+    failure: str,
+    reached: bool,
+) -> tuple[Status, str]:
+    limits, timed = limits_of(session, endpoint), measured.timed
+    if endpoint in session.scope.skipped:
+        return "SKIPPED", session.scope.skipped[endpoint]
+    if timed and exceeds(counts.errors, counts.requests, limits.error_rate):
+        share, most = share_of(counts.errors, counts.requests), limits.error_rate * 100
+        return "FAILED", f"error rate {percent(share)} is above {percent(most)}{_errors(counts)}"
+    if failure:
+        return "FAILED", failure
+    if not reached and (guarded := guard_reason(session, measured, endpoint)):
+        return "SKIPPED", guarded
     search = session.explorer.searches.get(endpoint)
-    if search and search.objection and not search.best and endpoint not in session.agent.reached:
-        return f"no request was safe to send: {search.objection}; see --allow-destructive"
-    if session.stop.requested or session.courier.trouble:
+    if not reached and (counts.requests or (search and search.best)):
+        return "UNREACHED", _unreached(session, endpoint, counts)
+    if not timed:
+        if endpoint in measured.fuzzed:
+            return "PASSED", ""
+        return "SKIPPED", _unmeasured(session, measured, endpoint, "no fuzzing")
+    if not counts.requests:
+        return "SKIPPED", _unmeasured(session, measured, endpoint, "no request")
+    if refused := _too_few_successes(counts, limits):
+        return "FAILED", refused
+    if Tier.HAPPY in session.options.tiers and not counts.happy_requests:
+        return "SKIPPED", _unmeasured(session, measured, endpoint, "no happy request")
+    if (p95 := counts.latency.percentile(95) or 0) > limits.p95_ms:
+        return "DEGRADED", f"p95 {millis(p95)} is above {millis(limits.p95_ms)}"
+    return "PASSED", ""
+
+
+def _errors(counts: EndpointTally) -> str:
+    errors: Counter[str] = Counter()
+    for (_, outcome), count in counts.outcomes.items():
+        if is_error(outcome):
+            errors[failure_name(outcome)] += count
+    return f": {failures_in_words(errors)}"
+
+
+def _too_few_successes(counts: EndpointTally, limits: Limits) -> str:
+    """The other tiers may be refused, but a 429 says that they were not even read."""
+    failures, happy, allowed = counts.unsuccessful, counts.happy_requests, 1 - limits.min_success
+    if exceeds(failed := sum(failures.values()), happy, allowed):
+        return (
+            f"{percent(share_of(happy - failed, happy))} of {counted(happy, 'happy request')}"
+            f" succeeded, below {percent(100 * limits.min_success)}: {failures_in_words(failures)}"
+        )
+    if not happy and exceeds(throttled := counts.statuses[429], counts.requests, allowed):
+        return f"{throttled:,} of {counted(counts.requests, 'request')} got 429"
+    return ""
+
+
+def _unmeasured(session: Session, measured: Measured, endpoint: str, what: str) -> str:
+    if session.stop.requested or session.courier.trouble or measured.tally.stopped:
         return "the run ended before its turn"
-    counted_run = timed and session.options.load.requests is not None
-    return f"the budget gave it no request; raise {'--requests' if counted_run else '--duration'}"
+    if measured.timed and endpoint in session.explorer.searches.keys() - measured.origins.keys():
+        return "none of its requests could be sent as load; pin values that work in rubric.toml"
+    by_count = session.options.load.requests is not None if measured.timed else measured.by_count
+    return f"the budget gave it {what}; raise {'--requests' if by_count else '--duration'}"
 
 
-def _unreached(session: Session, endpoint: str) -> str:
+def _unreached(session: Session, endpoint: str, counts: EndpointTally) -> str:
     search = session.explorer.searches.get(endpoint)
-    if search and search.objection and search.best is None:
-        return f"no valid request was safe to send: {search.objection}; see --allow-destructive"
+    if counts.valid_ok:
+        return f"it failed in set-up, and then {failures_in_words(counts.unsuccessful)}"
     if search is None or search.best is None:
         return "set-up ended before a request that works was found"
     exchange = search.best.exchange
     if exchange.failure:
         return f"it gave no answer ({exchange.detail})"
+    remedy = _remedy(session, search.best)
+    if exchange.ok:
+        return f"it answered {failure_name(exchange.status, redirect_target(exchange))}; {remedy}"
     found = sorted(complaints(exchange), key=lambda c: (not c.field, " " not in c.message))
     said = next((f"{'.'.join(map(str, c.field))} {c.message}" for c in found), "")
     said = cut(session.redactor.secrets(said.strip()), 120)
-    return (
-        f"it answered {exchange.status}{f' ({said})' * bool(said)}; {_remedy(session, search.best)}"
-    )
+    return f"it answered {exchange.status}{f' ({said})' * bool(said)}; {remedy}"
 
 
 def _remedy(session: Session, attempt: Attempt) -> str:
     status, draft = attempt.exchange.status, attempt.draft
-    if status in (401, 403) or attempt.exchange.ok:
+    if attempt.succeeded:
+        return "check that the URL is the API's, that the API is up, and whether it needs a login"
+    if attempt.exchange.ok:
+        return "give a login or the API's own URL, or declare the redirect in the document"
+    if status in (401, 403):
         if session.connection.login.present:
             return "use a login with the right to call it"
         return "give a login with --username and --password, RUBRIC_AUTH_TOKEN or -H"
@@ -106,7 +187,7 @@ def _remedy(session: Session, attempt: Attempt) -> str:
         return "lift the rate limit for this test"
     if status >= 500 or status == 405:
         return "check that the server supports it, or leave it out with --exclude"
-    for spot in (spot for spot in draft.refs if spot not in attempt.binding.picks):
+    for spot in _unbound(attempt):
         if draft.node.writes and spot[0] == "path" and not session.options.allow_destructive:
             return (
                 f"the run could not create its own resource for {spot_name(spot)}, and it changes "
@@ -121,6 +202,14 @@ def _remedy(session: Session, attempt: Attempt) -> str:
     return "pin values that work in rubric.toml"
 
 
+def _unbound(attempt: Attempt) -> list[Spot]:
+    """The innermost path ID comes first: a child is bound with its parents, or none of them is."""
+    draft, binding = attempt.draft, attempt.binding
+    spots = [spot for spot in draft.refs if spot not in (*binding.picks, *binding.inherited)]
+    path = draft.node.operation.path
+    return sorted(spots, key=lambda spot: -path.find(f"{{{spot[1]}}}") if spot[0] == "path" else 1)
+
+
 def _not_named(session: Session, attempt: Attempt, spot: Spot) -> str:
     """Why the guard kept the existing rows out of a write."""
     agent, draft = session.agent, attempt.draft
@@ -128,18 +217,3 @@ def _not_named(session: Session, attempt: Attempt, spot: Spot) -> str:
     if not rows or agent.drafter.guard.may_refer(draft, spot, rows[0]):
         return ""
     return agent.drafter.guard.references.refusal(draft, spot, rows[0], [])
-
-
-def suite_reasons(
-    results: Sequence[EndpointResult], findings: Sequence[Finding], *, timed: bool, strict: bool
-) -> list[str]:
-    """Why the suite fails. Empty when it passes."""
-    gating = ["FAILED", "DEGRADED"] * timed + ["UNREACHED"] * strict
-    counts = {status: sum(result.status == status for result in results) for status in gating}
-    reasons = [f"{counted(n, 'endpoint')} {status}" for status, n in counts.items() if n]
-    for severity in ["error"] * (strict or not timed) + ["warning"] * strict:
-        if found := sum(f.severity == severity and not f.accepted for f in findings):
-            reasons.append(f"{counted(found, severity)} found")
-    if not reasons and not any(result.status == "PASSED" for result in results):
-        reasons.append("no endpoint PASSED")
-    return reasons

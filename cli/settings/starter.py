@@ -18,6 +18,8 @@ _SETTINGS = """
 ## The gate, for each endpoint: p95 in milliseconds, and the share of 5xx, timeouts and drops.
 # p95_threshold = 200
 # error_rate = 0.01
+# min_success = 0.9
+# min_reach = 0.5
 
 ## Headers for every request. ${NAME} in any text is read from the environment or from .env.
 # headers = ["Accept-Language: en"]
@@ -36,7 +38,7 @@ _TABLES = """
 # [values]
 # country = "DE"
 
-## One endpoint can have its own p95_threshold, error_rate, weight, params and body."""
+## One endpoint can have its own p95_threshold, error_rate, min_success, weight, params and body."""
 _LOGINS = {
     "username": "Set RUBRIC_USERNAME and RUBRIC_PASSWORD",
     "client_id": "Set RUBRIC_CLIENT_ID and RUBRIC_CLIENT_SECRET",

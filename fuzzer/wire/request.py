@@ -49,7 +49,7 @@ def encode(operation: Operation, inputs: Inputs) -> Request:
 
 def _target(operation: Operation, inputs: Inputs) -> str:
     # Authors tell operations on one path apart with `#name`, and pin a query with `?key=value`.
-    path, _, pinned = operation.path.partition("#")[0].partition("?")
+    path, _, pinned = operation.wire_path.partition("?")
     segments = [_segment(operation, inputs, segment) for segment in path.split("/")]
     pairs = [_segment(operation, inputs, pair) for pair in pinned.split("&") if pair]
     for name, value in inputs.query.items():

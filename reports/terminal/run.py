@@ -122,11 +122,12 @@ def _capacity(capacity: Capacity, console: Console) -> list[Text]:
             span(number(point.achieved_rps)),
             span(number(point.p95_ms)),
             span(percent(point.error_rate_pct)),
+            span(percent(point.success_pct)),
         ]
         for point in sorted(capacity.curve, key=lambda point: point.rate)
     ]
-    header = ("Thresholds", "Asked/s", "Achieved/s", "p95 ms", "Errors")
-    lines = [*grid(header, rows, "~>>>>", room(console)), Text()] if rows else []
+    header = ("Thresholds", "Asked/s", "Achieved/s", "p95 ms", "Errors", "Successes")
+    lines = [*grid(header, rows, "~>>>>>", room(console)), Text()] if rows else []
     lead = label("Capacity", "bold")
     lines += hanging(console, lead, span(outline.capacity_in_words(capacity), "bold"))
     if limit := outline.capacity_limit(capacity):

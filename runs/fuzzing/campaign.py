@@ -30,6 +30,7 @@ class Campaign:
         self.spent = 0.0  # weighted seconds; the campaign that has spent least goes next
         self.weight = weight
         self.hangs = 0
+        self.turns = 0
         self._rng = random.Random(f"{seed} {self.endpoint}")
         self._drafts = self._every_case(proposals)
         self._exploring = False
@@ -41,6 +42,7 @@ class Campaign:
 
     def next(self) -> Draft | None:
         """None when this turn gave nothing that may be sent."""
+        self.turns += 1
         draft = self.urgent.popleft() if self.urgent else next(self._drafts)
         return None if draft and draft.case.changed in self.muted else draft
 

@@ -23,7 +23,9 @@ from ..reach.courier import HaltError
 from ..reach.draft import Attempt, Draft, Resource, UnsentError
 from ..reach.keys import target_of
 from ..reach.plausibility import FAR_NUMBER
+from ..reach.success import counts_as_reached, success_of
 from ..session import Session
+from .access import Access
 from .aftermath import read_back
 from .campaign import Campaign
 from .lessons import lessons
@@ -38,6 +40,8 @@ class Fuzzer:
         self.tally = Tally()
         self.origins: dict[str, Counter[str]] = defaultdict(Counter)
         self.campaigns: dict[str, Campaign] = {}
+        self.access = Access(session, budget)
+        self.fuzzed: set[str] = set()  # endpoints that got more than their plain request
         self._end, self._budget = end, budget
         self._left = session.options.load.requests or math.inf
         self._queue: list[tuple[float, int, Campaign]] = []
@@ -56,7 +60,9 @@ class Fuzzer:
             self._left += 1
             raise
         endpoint, exchange, case = draft.node.endpoint, attempt.exchange, draft.case
-        self.tally.record(endpoint, case.tier, exchange)
+        success = success_of(draft.node, self.agent.reached).holds(exchange)
+        self.tally.record(endpoint, case.tier, exchange, success=success)
+        self.access.note(exchange)
         self.origins[endpoint][case.origin] += 1
         if exchange.failure is not Failure.TIMEOUT:
             self._answered_since = max(self._answered_since, exchange.sent)
@@ -66,6 +72,11 @@ class Fuzzer:
             self.session.note_rule_failures(attempt)
         self._show()
         return attempt, made
+
+    @property
+    def sent_all(self) -> bool:
+        """Whether --requests ended it."""
+        return self._left < 1
 
     def _show(self) -> None:
         now = time.monotonic()
@@ -83,6 +94,7 @@ class Fuzzer:
             if base and node.endpoint in self.agent.settings:  # sent once, and never fuzzed
                 with self.agent.one_step():
                     self.session.judge((await self.send(base))[0])
+                    self.fuzzed.add(node.endpoint)
             elif base:
                 self._start(base)
         async with anyio.create_task_group() as group:
@@ -105,6 +117,8 @@ class Fuzzer:
                 with self.agent.one_step():
                     await self._turn(campaign)
                 endpoint = campaign.endpoint
+                if campaign.turns > 1:
+                    self.fuzzed.add(endpoint)
                 crashed = self.session.book.has(endpoint, "server_error")
                 reached = endpoint in self.agent.working
                 campaign.charge(time.monotonic() - began, reached=reached, crashed=crashed)
@@ -128,7 +142,8 @@ class Fuzzer:
             self._hung(campaign, attempt)
             return
         self.session.judge(attempt)
-        if attempt.succeeded and campaign.endpoint not in self.agent.working:
+        await self.access.check(attempt)
+        if counts_as_reached(attempt) and campaign.endpoint not in self.agent.working:
             await self._reached_late(attempt)
         elif attempt.succeeded and draft.node.writes:
             await read_back(self, attempt, made or target_of(attempt), delete=made is not None)

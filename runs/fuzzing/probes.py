@@ -13,6 +13,7 @@ from ..findings.book import Entry
 from ..findings.oracle import Symptom
 from ..reach.draft import Attempt, Draft, Resource, UnsentError
 from ..reach.rows import TOMBSTONES
+from ..reach.success import success_of
 from .fuzzer import Fuzzer
 
 
@@ -40,7 +41,8 @@ async def _without_login(fuzzer: Fuzzer, draft: Draft) -> None:
         tries.append((draft.changing((scheme.location, scheme.name), forged, why), why))
     for candidate, what in tries:
         attempt, _ = await fuzzer.send(candidate, anonymous=True)
-        if attempt.succeeded:
+        worked = success_of(draft.node, fuzzer.agent.reached).holds(attempt.exchange)
+        if attempt.succeeded and worked:  # a login page is a refusal
             title = f"it needs a login, but answered {attempt.exchange.status} without one"
             symptom = Symptom("auth_ignored", title, cause=f"succeeds with {what}")
             fuzzer.session.book.add(Entry(symptom, attempt, anonymous=True))

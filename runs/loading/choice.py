@@ -1,9 +1,11 @@
 """Which endpoints and cases a timed phase sends."""
 
 import math
+from dataclasses import replace
 from itertools import chain, islice, zip_longest
 
 from ...core.case import CASES_PER_TIER, Tier
+from ...core.options import Options
 from ...core.progress import Progress
 from ...fuzzer.graph import Effect, Node
 from ...fuzzer.graph.words import plain
@@ -16,6 +18,15 @@ from ..session import Session
 def weight(session: Session, endpoint: str) -> float:
     settings = session.options.endpoints.get(endpoint)
     return settings.weight if settings else 1.0
+
+
+def sized(session: Session) -> Options:
+    """The options, with a default count of requests that has grown with the API."""
+    options = session.options
+    least = options.requests_each * len(session.scope.tested)
+    if options.load.requests is None or options.load.requests >= least:
+        return options
+    return replace(options, load=replace(options.load, requests=least))
 
 
 def affordable(session: Session) -> list[Node]:

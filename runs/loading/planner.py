@@ -8,15 +8,16 @@ from ...core.case import Spot
 from ...core.operation import Json
 from ...core.plan import EndpointPlan, Plan, Pool, Step
 from ...core.samples import Sample
-from ...fuzzer.graph import Effect
+from ...fuzzer.graph import Effect, Node
 from ...fuzzer.graph.words import plain
 from ...fuzzer.wire import template
+from ..limits import limits_of
 from ..reach.draft import Attempt, Binding, Draft, Resource, UnsentError
 from ..reach.keys import is_name, new_key_spot, target_spot
 from ..reach.plausibility import FAR_NUMBER, is_wide, unguessable
+from ..reach.success import success_of
 from ..reach.undo import Undoing, as_sent, table_name
 from ..session import Session
-from ..verdicts import limits
 from .choice import weight
 
 _ANY_2XX = frozenset(range(200, 300))
@@ -47,9 +48,7 @@ class Planner:
                     steps.append(replace(step, param_slots=named))
                     planned.append((draft, binding, slots))
             if steps:
-                contract = session.oracle.contract(node.operation)
-                shares = (weight(session, node.endpoint), *limits(session, node.endpoint))
-                endpoints.append(EndpointPlan(node.endpoint, tuple(steps), contract, *shares))
+                endpoints.append(self._endpoint(node, tuple(steps)))
         return Plan(
             session.connection.current_target,
             tuple(endpoints),
@@ -58,6 +57,20 @@ class Planner:
             tuple(session.rule_data),
             session.seed,
             self.agent.world.serials.first_unused,
+        )
+
+    def _endpoint(self, node: Node, steps: tuple[Step, ...]) -> EndpointPlan:
+        session, limits = self.session, limits_of(self.session, node.endpoint)
+        contract = session.oracle.contract(node.operation)
+        return EndpointPlan(
+            node.endpoint,
+            steps,
+            replace(contract, success=success_of(node, self.agent.reached)),
+            weight(session, node.endpoint),
+            limits.p95_ms,
+            limits.error_rate,
+            # Where no request is known to work, a refusal says nothing about the server.
+            limits.min_success if node.endpoint in self.agent.working else 0.0,
         )
 
     async def _step(
@@ -188,7 +201,10 @@ class Planner:
         """Fills the pools whose keys only a list shows. Returns the resources that went in."""
         pools, made = dict(plan.pools), []
         share = (plan.load.requests or 10**9) // max(1, len(plan.endpoints))
+        consumed = {step.consumes for endpoint in plan.endpoints for step in endpoint.steps}
         for name, undo in self._stocked.items():
+            if name not in consumed:
+                continue
             rows = []
             for _ in range(min(share + 1, _MOST_STOCK)):
                 resource = await self.agent.make(undo.sample.kind)

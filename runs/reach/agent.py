@@ -28,6 +28,7 @@ from .keys import parent_of, target_spot
 from .ledger import Ledger
 from .proof import Proofs
 from .routes import Routes
+from .slashes import Slashes
 from .success import counts_as_reached
 from .turns import Turns
 from .undo import Undo, table_name
@@ -65,6 +66,9 @@ class Agent:
         self.accepted_writes: dict[tuple[str, tuple[str, ...]], Attempt] = {}  # one of each sort
         self.on_attempt: Callable[[Attempt], object] = lambda attempt: None
         self.mishaps: Counter[str] = Counter()
+        courier.slashes = Slashes(
+            courier.sender.origin, graph.nodes.values(), allowed, self.reached
+        )
         self.turns = Turns()
         self.world = World(graph, ledger)
         self.census = Census(courier, ledger.serials)

@@ -14,11 +14,12 @@ from ...core.learning import LearnedSecrets
 from ...core.progress import Stop
 from ...engine.sender import Sender
 from ..login import Login
+from .slashes import Slashes
 
 _RENEW_BEFORE = 2.0  # seconds before a token expires
 _LONGEST_PAUSE = 60.0
 _WORTH_WAITING = 5.0  # an endpoint that asks for longer is passed over meanwhile
-_THROTTLED = "it answered 429, and asked for a pause"
+THROTTLED = "it answered 429, and asked for a pause"
 _OUTAGE = 5.0  # how long a server may refuse connections before the run gives it up
 LOST_LOGIN = (
     "Authentication was lost: requests that had worked began to get 401. Give a longer-lived "
@@ -43,6 +44,8 @@ class Courier:
         self.cleanup_sent = 0
         self.trouble = ""  # why nothing more can be sent
         self.throttled = 0
+        self.throttled_since: dict[str, float] = {}  # endpoints whose latest answers were all 429
+        self.slashes = Slashes()  # follows nothing until it knows the operations
         self._paused_until: dict[str, float] = {}  # by endpoint; the empty name stands for all
         self._last_throttled: str | None = None  # the latest answer's endpoint, if it was a 429
         self._canaries: dict[str, Request] = {}  # reads that worked, by endpoint
@@ -55,17 +58,29 @@ class Courier:
         stopped = self.stop.forced if self.cleaning else self.stop.requested or bool(self.trouble)
         return stopped or time.monotonic() >= self.deadline
 
+    @property
+    def paused(self) -> bool:
+        """Whether the server has asked for a pause of all requests."""
+        return self._pause_left("") > 0
+
     async def send(
         self, request: Request, endpoint: str, *, anonymous: bool = False, patient: bool = False
     ) -> Exchange:
         """A `patient` request is awaited past the deadline, because it may create something."""
         for tries in range(5):
             if self._pause_left(endpoint) > _WORTH_WAITING and self._can_go_on():
-                return Exchange(request, failure=Failure.UNSENT, detail=_THROTTLED)
+                return Exchange(request, failure=Failure.UNSENT, detail=THROTTLED)
             await self._wait_turn(endpoint)
             credentials = self.sender.credentials
             exchange = await self._once(request, anonymous, patient)
+            if corrected := self.slashes.corrected(exchange):
+                exchange = await self._once(corrected, anonymous, patient)
+                self.slashes.adopt(exchange)
             self.learned.read(exchange, endpoint)
+            if exchange.status == 429:
+                self.throttled_since.setdefault(endpoint, time.monotonic())
+            else:
+                self.throttled_since.pop(endpoint, None)
             if (pause := _asked_pause(exchange, tries)) is not None:
                 self.throttled += 1
                 self._pause(endpoint, pause)
@@ -101,7 +116,7 @@ class Courier:
 
     def _can_go_on(self) -> bool:
         """Whether there is better to do than to wait for one endpoint."""
-        return not self.cleaning and not self._pause_left("")
+        return not self.cleaning and not self.paused
 
     async def _wait_turn(self, endpoint: str = "") -> None:
         while not self.halted and (left := self._pause_left(endpoint)):

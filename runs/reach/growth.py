@@ -5,9 +5,11 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from ...core.case import ABSENT, Case, Inputs, Spot, Tier, spot_name
+from ...core.exchange import is_error
 from ...core.operation import Json
 from .agent import Agent
 from .draft import Attempt, Draft, UnsentError
+from .success import counts_as_reached
 
 _SECONDS = 3.0  # of the server's time, for one endpoint
 
@@ -89,4 +91,4 @@ def _as_proved(agent: Agent, attempt: Attempt) -> bool:
 
 
 def _not_refused(attempt: Attempt) -> bool:
-    return not 400 <= attempt.exchange.status < 500
+    return counts_as_reached(attempt) or is_error(attempt.exchange.outcome)

@@ -10,6 +10,7 @@ from .agent import Agent
 from .draft import Attempt, Draft, Resource, UnsentError
 from .keys import at_top, key_names, new_key_spot, target_of, target_spot
 from .skips import LIFT, grants_access, may_upsert
+from .success import counts_as_reached
 
 _REFUSED_AS_A_DUPLICATE = (400, 409, 422, 500)
 _NEVER_DELETES = (401, 403, 405, 501)
@@ -205,7 +206,7 @@ class Settler:
             if form.one_shot:  # its resource has had its one turn
                 self.agent.world.release(draft.node.endpoint)
             attempt = await self._try(form)
-            if attempt and attempt.exchange.ok:
+            if attempt and counts_as_reached(attempt):
                 return form
             if attempt and attempt.exchange.failure:
                 break

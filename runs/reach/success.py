@@ -1,11 +1,17 @@
-"""Whether an answer shows that a request worked."""
+"""Whether an attempt worked, by the definition that the timed phase uses too."""
 
+from collections.abc import Mapping
+
+from ...core.success import Success
+from ...fuzzer.graph import Node
 from .draft import Attempt
 
 
 def counts_as_reached(attempt: Attempt) -> bool:
-    """A redirect to a login page is a refusal in all but its status."""
-    exchange = attempt.exchange
-    location = exchange.headers.get("location", "").lower()
-    turned_away = exchange.status >= 300 and any(w in location for w in ("login", "signin"))
-    return exchange.ok and not turned_away
+    return Success.of(attempt.draft.node.operation).holds(attempt.exchange)
+
+
+def success_of(node: Node, reached: Mapping[str, Attempt]) -> Success:
+    """What the document allows, narrowed by the endpoint's first success."""
+    success, first = Success.of(node.operation), reached.get(node.endpoint)
+    return success.after(first.exchange) if first else success

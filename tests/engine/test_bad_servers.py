@@ -51,7 +51,7 @@ def test_each_kind_of_bad_answer_costs_only_its_own_endpoint():
     figures = itemgetter("status", "status_2xx", "timeouts", "connection_drops")
     assert {path: figures(result.endpoints[f"GET {path}"]) for path in paths} == expected
     assert (result.code, server.count) == (1, result.sent)
-    assert result.endpoints["GET /hang"]["p50_ms"] >= 2000
+    assert result.endpoints["GET /hang"]["p50_ms"] is None
     assert result.endpoints["GET /bomb"]["checked_pct"] == 0
     assert (result.summary["timeouts"], result.summary["connection_drops"]) == (12, 8)
 
@@ -60,7 +60,7 @@ def test_an_endpoint_that_hung_in_set_up_is_not_given_every_connection():
     with raw_server(by_path(hang=after(60))) as server:
         flags = "--duration 1s --timeout 1.5 --concurrency 4"
         result = load(server.url, flags, ["/hang", "/good"])
-    assert result.endpoints["GET /hang"]["timeouts"] == 2
+    assert result.endpoints["GET /hang"]["timeouts"] == 2 + result.summary["further_requests"]
     assert result.endpoints["GET /good"]["status_2xx"] > 10
 
 

@@ -13,7 +13,13 @@ from rubric.runs.capacity_search import search_capacity
 from support.plans import get, plan
 from support.raw_server import by_path, raw_server, response
 
+pytestmark = pytest.mark.usefixtures("no_rest")
 PLAN = plan("http://api.invalid", get("/strong"), get("/weak"))
+
+
+@pytest.fixture
+def no_rest(monkeypatch):
+    monkeypatch.setattr("rubric.runs.capacity_search._REST", 0)
 
 
 def search(spoil, max_rate=None, stop=None):
@@ -24,7 +30,9 @@ def search(spoil, max_rate=None, stop=None):
         plans.append(step)
         tally = Tally(seconds=step.load.duration, serials_used=10)
         for name in ("GET /strong", "GET /weak"):
-            tally.add(name, Tier.HAPPY, 200, [0.01] * 100, 0).service.extend([0.01] * 100)
+            tally.add(name, Tier.HAPPY, 200, [0.01] * 100, 0, success=True).service.extend(
+                [0.01] * 100
+            )
         spoil(tally, step.load.rate, len(plans))
         return tally
 
@@ -34,7 +42,7 @@ def search(spoil, max_rate=None, stop=None):
 def gives_way_above(limit, outcome=200, latency=0.9):
     def spoil(tally, rate, _):
         if rate > limit:
-            tally.add("GET /weak", Tier.HAPPY, outcome, [latency] * 50, 0)
+            tally.add("GET /weak", Tier.HAPPY, outcome, [latency] * 50, 0, success=outcome == 200)
 
     return spoil
 
@@ -79,7 +87,7 @@ def test_it_stops_at_the_highest_rate_allowed():
 def test_a_miss_that_may_be_chance_is_tried_again():
     def spoil(tally, rate, steps):
         if steps == 2:
-            tally.add("GET /weak", Tier.HAPPY, 200, [0.9] * 7, 0)
+            tally.add("GET /weak", Tier.HAPPY, 200, [0.9] * 7, 0, success=True)
 
     capacity, _, _, plans = search(spoil, max_rate=40)
     assert [step.load.rate for step in plans] == [10, 20, 20, 40]

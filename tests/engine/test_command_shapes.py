@@ -52,7 +52,8 @@ def test_logging_in_again_in_the_middle_of_the_load_stays_within_the_cap(flags):
     used, login = set(), "--client-id me --client-secret hunter2 --token-url /token"
     with raw_server(handler) as server:
         run = load(server.url, f"--duration 2.5s --concurrency 2 {login} {flags}")
-    assert (run.code, server.most_in_flight) == (0, 2)
+    assert (run.summary["passed"], server.most_in_flight) == (len(run.endpoints), 2)
+    assert run.code == bool(run.summary["unsent_requests"])  # two connections cannot carry the rate
     assert len(used) >= 3
 
 

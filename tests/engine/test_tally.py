@@ -57,31 +57,34 @@ def test_merging_is_associative_and_equals_counting_in_one_place():
     for _ in range(3000):
         outcome = rng.choice([200, 302, 404, 500, Failure.TIMEOUT, Failure.DROPPED])
         item = rng.choice("ab"), rng.choice(list(Tier)), outcome, [rng.random()], rng.randrange(3)
-        rng.choice(parts).add(*item)
-        whole.add(*item)
+        rng.choice(parts).add(*item, success=outcome == 200)
+        whole.add(*item, success=outcome == 200)
     a, b, c = parts
     left = copy.deepcopy(a).merge(b).merge(c)
     right = copy.deepcopy(a).merge(copy.deepcopy(b).merge(c))
     assert figures(left) == figures(right) == figures(whole)
 
 
-def test_4xx_is_left_out_unless_there_is_nothing_else_and_a_timeout_counts():
+def test_percentiles_are_of_successes_unless_no_request_was_meant_to_succeed():
     tally = Tally()
-    tally.record("a", Tier.HAPPY, Exchange(GET, 404, due=5.0, done=5.001))
+    tally.record("a", Tier.MALFORMED, Exchange(GET, 422, due=5.0, done=5.001), success=False)
     assert measure.endpoint_figures(tally, "a")["p50_ms"] == pytest.approx(1, abs=0.01)
-    tally.record("a", Tier.HAPPY, Exchange(GET, failure=Failure.TIMEOUT, due=5.0, done=7.0))
-    tally.record("a", Tier.MALFORMED, Exchange(GET, failure=Failure.UNSENT))
+    timeout = Exchange(GET, failure=Failure.TIMEOUT, due=5.0, done=7.0)
+    tally.record("a", Tier.HAPPY, timeout, success=False)
+    tally.record("a", Tier.MALFORMED, Exchange(GET, failure=Failure.UNSENT), success=False)
     result = measure.endpoint_figures(tally, "a")
-    assert result["p50_ms"] == pytest.approx(2000, rel=0.001)
+    assert result["p50_ms"] is None
     assert (result["requests"], result["error_rate_pct"], result["rps"]) == (2, 50, 1)
     assert [second.requests for second in measure.series(tally)] == [1, 0, 1]
     assert (tally.unsent_requests, tally.endpoints["a"].valid_ok) == (1, 0)
+    tally.record("a", Tier.HAPPY, Exchange(GET, 200, due=5.0, done=5.03), success=True)
+    assert measure.endpoint_figures(tally, "a")["max_ms"] == pytest.approx(30, rel=0.01)
 
 
 def test_a_long_run_keeps_only_the_percentiles_of_old_seconds():
     tally = Tally()
     for second in range(500):
-        tally.add("a", Tier.HAPPY, 200, [0.001, 0.002], second)
+        tally.add("a", Tier.HAPPY, 200, [0.001, 0.002], second, success=True)
     assert sum(moment.latency is not None for moment in tally.by_second.values()) < 30
     assert {(s.requests, s.p50_ms, s.p95_ms) for s in measure.series(tally)} == {(2, 1, 2)}
 
@@ -102,7 +105,7 @@ def test_samples_are_bounded_and_errors_are_never_crowded_out():
 
 def test_the_bottleneck_is_named_only_when_it_matters():
     tally = Tally(seconds=5)
-    tally.add("a", Tier.HAPPY, 200, [0.05], 0)
+    tally.add("a", Tier.HAPPY, 200, [0.05], 0, success=True)
     tally.client.loop_lag.extend([0.002] * 100)
     tally.client.cpu_share = 0.5
     assert measure.client_health(tally).bottleneck == ""

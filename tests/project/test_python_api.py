@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import socket
@@ -9,6 +10,7 @@ from fastapi import FastAPI, Request
 import rubric
 from rubric.sample_api import create_app
 from support.serving import serve
+from support.tiny import Tiny
 
 PATIENT = {"p95_threshold": 60_000}
 
@@ -88,6 +90,36 @@ async def test_in_an_event_loop():
     assert (await rubric.afuzz(counting_app(), duration=2)).command == "fuzz"
     with pytest.raises(rubric.RubricError, match=r"await rubric\.arun"):
         rubric.run(counting_app())
+
+
+def with_lifespan(*replies):
+    """Takes one message for each of its replies, and then returns."""
+    api = Tiny()
+    api.route("GET /ping")(lambda call: (200, {}))
+
+    async def app(scope, receive, send):
+        for reply in replies if scope["type"] == "lifespan" else ():
+            await receive()
+            if reply:
+                await send({"type": reply})
+        await api(scope, receive, send)
+
+    return app
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    "replies", [(), (None,), ("lifespan.startup.complete",), ("lifespan.startup.complete", None)]
+)
+async def test_an_application_that_leaves_its_lifespan_unfinished_is_tested(replies):
+    result = await asyncio.wait_for(rubric.arun(with_lifespan(*replies), **PATIENT), 30)
+    assert result.passed
+
+
+@pytest.mark.anyio
+async def test_a_start_up_that_fails_is_an_error():
+    with pytest.raises(rubric.RubricError, match="start-up failed"):
+        await asyncio.wait_for(rubric.arun(with_lifespan("lifespan.startup.failed")), 30)
 
 
 @pytest.mark.parametrize(

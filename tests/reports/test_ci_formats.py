@@ -64,7 +64,8 @@ def test_junit_fails_exactly_when_the_run_did():
 
 def test_in_a_fuzz_run_junit_blames_the_errors_that_are_not_accepted():
     run = run_of(
-        *(endpoint(name, latencies(5), "FAILED", errors=9) for name in ("GET /a", "GET /b")),
+        endpoint("GET /a", latencies(5), "FAILED", errors=9),
+        endpoint("GET /b", latencies(5), "PASSED", errors=9),
         command="fuzz",
         findings=[finding("a", endpoint="GET /a"), finding("b", endpoint="GET /b", accepted=True)],
     )

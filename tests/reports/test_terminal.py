@@ -48,7 +48,7 @@ def test_every_part_of_a_run_is_shown():
         "rubric report 3 --all",
     ):
         assert words in text
-    assert "SUITE FAILED  1 failed, 1 degraded, 1 unreached, 1 skipped, 1 passed" in text
+    assert "SUITE FAILED  3 of 5 operations tested: 1 failed, 1 degraded, 1 unreached," in text
 
 
 def test_the_table_has_each_figure_under_its_heading():

@@ -24,8 +24,9 @@ def test_counts_equal_the_servers_and_concurrency_is_a_cap(concurrency):
     server = Watched(create_app())
     flags = ("--tier", "all", "--requests", 333, "--exclude", "sales", "--concurrency", concurrency)
     report = run(server, *flags, *LOGIN)
-    assert report["summary"]["total_requests"] == 333
-    assert sum(entry["requests"] for entry in report["endpoints"]) == 333
+    total = 333 + report["summary"]["further_requests"]
+    assert report["summary"]["total_requests"] == total
+    assert sum(entry["requests"] for entry in report["endpoints"]) == total
     assert report.requests() == len(server.log)
     assert server.peak == concurrency
 
@@ -42,7 +43,7 @@ def test_the_sample_shops_faults_give_their_verdicts():
     assert report.endpoints["GET /reports/sales"]["status"] == "DEGRADED"
     assert report.endpoints["POST /users"]["status"] == "FAILED"
     assert report.endpoints["POST /login"]["reached"]
-    assert any("refusals were timed for POST /login" in text for text in report["warnings"])
+    assert report.endpoints["POST /login"]["status"] == "SKIPPED"  # only refusals were timed
     assert ("race", "POST /products") in report.kinds("error")
     assert {d["cause"] for d in report["failure_diagnostics"]} >= {"fails when name is empty"}
     assert (report["suite_result"], report.result.code) == ("SUITE FAILED", 1)

@@ -233,7 +233,8 @@ def test_traffic_goes_to_the_typed_origin_and_no_other():
         )
         api.route("DELETE /notes/{id}")(lambda call: (204, None))
         with serve(api) as url:
-            assert report_of("fuzz", url).unreached() == {}
+            [(endpoint, reason)] = report_of("fuzz", url).unreached().items()
+    assert endpoint == "GET /moved" and f"302 redirect to {elsewhere}/there" in reason
     assert other.log == []
 
 

@@ -51,7 +51,7 @@ class Report(dict):
         super().__init__(json.loads(Path(path).read_text()))
         self.path, self.result = Path(path).resolve(), result
         self.endpoints = {entry["endpoint"]: entry for entry in self["endpoints"]}
-        assert not [warning for warning in self["warnings"] if "of its own" in warning]
+        assert not self.get("own_faults")
 
     def findings(self, *severities):
         return [f for f in self["findings"] if f["severity"] in severities]
