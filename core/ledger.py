@@ -77,6 +77,9 @@ class Table(BaseModel):
     marked: list[str] = []  # the fields in which a row shows the run's mark
     witnesses: list[str] = []  # the fields in which it shows what was sent, marked or not
     before: list[str] = []  # digests of the keys that were listed before the run
+    # Its create is not known to make new rows, and not all old ones were listed. So a row that
+    # holds the mark may be an old one that was overwritten.
+    untried: bool = False
     secret_keys: bool = False  # the keys are credentials, and stay off the disk
 
     @property

@@ -15,6 +15,7 @@ WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2}))"
 _TOKEN = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,32}-----|\Z)"
     r"|(?<=://)[^\s/:@\"']{0,200}:[^\s/\"']{1,200}(?=@)"  # a URL's user and password
+    r"|(?:(?<=hooks\.slack\.com/)|(?<=/api/webhooks/)(?=\d{10})|(?<=/webhookb2/))[\w/@-]{24,300}"
     rf"|{WORD_START}(?:"
     r"eyJ[\w-]{8,}(?:\.[\w-]*){0,4}"  # JWT
     r"|sk-(?=[\w-]{0,40}[A-Z0-9])[\w-]{16,}"  # OpenAI, Anthropic
@@ -53,6 +54,7 @@ _WORDING = re.compile(r"(?:(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14})(?:[ _.-]|\Z))+")
 _SECRET_ENDING = re.compile(
     r"(?:password|passwd|passphrase|passcode|secret|token|credential|authorization|cookie"
     r"|(?:api|access|private|secret|signing|encryption|license|client|auth|master|session)key"
+    r"|(?:backup|recovery|scratch|security)code"
     r"|sessionid|sessid|signature|cardnumber|connectionstring)"
     r"s?(?:hash|digest|value|confirm|confirmation|again|plain|raw|base|b)?$"
 )

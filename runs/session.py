@@ -134,6 +134,7 @@ class Session:
         self.warnings += journal_warnings(self.agent)
         try:
             self.changed = await self.watch.changes()
+            self.leftovers += self.watch.side_effects()
         except HaltError:
             self.warnings.append("Existing data was not read again, so it may have changed unseen.")
         self.watched = self.watch.watched

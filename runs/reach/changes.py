@@ -16,13 +16,13 @@ from ...fuzzer.graph import Node
 from ...fuzzer.graph.entities import entities
 from ...fuzzer.graph.words import words
 from ...fuzzer.wire import Unsendable, encode
-from ...reports.text import cut
+from ...reports.text import counted, cut
 from .agent import Agent
 from .census import SAMPLE, Reading
 from .draft import Attempt, Draft, Resource
-from .pages import is_full_page, read_list
+from .pages import Listed, identity_of, is_full_page, read_list
 from .routes import Aimed, listing_of
-from .rows import key_of
+from .rows import is_tombstone, key_of
 from .world import listed_row
 
 _ROWS_READ = 3  # of each list, one by one and with their children
@@ -77,6 +77,7 @@ class Watch:
         self.watched = 0
         self.unread: set[str] = set()  # targets that could be read before, and not after
         self._agent = agent
+        self._latest: dict[str, Listed] = {}  # each list as it was read last, by target
         self._objects: dict[str, _Object] = {}
 
     async def add_setting(self, draft: Draft) -> None:
@@ -152,9 +153,30 @@ class Watch:
         distinct = {(d.kind, d.key, d.field, d.before): d for d in reversed(found)}
         return [self._change(d) for d in reversed(distinct.values())][:_MOST_CHANGES]
 
+    def side_effects(self) -> Iterator[str]:
+        """After `changes`: the lists that have grown, where the ledger knows of no row left."""
+        agent, ledger = self._agent, self._agent.ledger
+        left = {entry.table for entry in ledger.entries.values()}
+        left |= {table for table, _ in ledger.unknown}
+        explained = {ledger.tables[name].noun for name in left}
+        for target, reading in self._readings(None).items() if agent.accepted_writes else ():
+            before, after = reading.listed, self._latest.get(target)
+            if after is None or agent.world.noun(reading.kind) in explained:
+                continue
+            known = set(map(identity_of, before.rows))
+            added = [row for row in after.rows if identity_of(row) not in known]
+            more = min(len(added), len(after.rows) - len(before.rows)) if before.complete else 0
+            if not before.complete and before.total is not None and after.total is not None:
+                more = after.total - before.total
+            why = "a request made them on the side, or somebody else did"
+            if added and all(map(is_tombstone, added)):
+                why = "a DELETE only marks them as deleted"
+            if more > 0:
+                yield f"{counted(more, 'more row')} in GET {target}: {why}"
+
     def _readings(self, kinds: Collection[str] | None) -> dict[str, Reading]:
         readings = (r for r in self._agent.census.readings.values() if r.lasting)
-        chosen = (r for r in readings if r.listed.rows and (kinds is None or r.kind in kinds))
+        chosen = (r for r in readings if kinds is None or (r.kind in kinds and r.listed.rows))
         by_target = {loaded(reading.listing.request).target: reading for reading in chosen}
         return {t: reading for t, reading in by_target.items() if t not in self._objects}
 
@@ -183,6 +205,7 @@ class Watch:
                 return
             rows = self._keyed(target, listed.rows)
             old = self._keyed(target, reading.listed.rows)
+            self._latest[target] = listed
             # A log that shows only its latest entries drops old ones to make room for the run's.
             is_window = bool(rows.keys() - old.keys()) and is_full_page(len(listed.rows))
             for place in old:

@@ -37,6 +37,7 @@ _GLANCE = Limit(pages=10, rows=1000, seconds=3.0)
 _SEARCH = Limit(pages=2000, rows=100_000, seconds=60.0)
 _SETTLING = 0.5  # seconds, for a server that deletes after it has answered
 _CUT_SHORT = "clean-up was cut short"
+_MAY_BE_OLD = "that run ended before it knew whether its create overwrites existing rows"
 _UNPROVED = "it can no longer be shown to be that run's"
 
 
@@ -70,6 +71,7 @@ class Cleanup:
         self._unanswered: set[str] = set()  # tables whose list another try may be able to read
         self._suspects: dict[str, set[str]] = defaultdict(set)  # keys, by the create
         self._refusals: Counter[str] = Counter()
+        self._undeleting: set[str] = set()  # creates whose rows outlive a DELETE that succeeds
         self._timeouts = 0
         self._searched: dict[str, int] = {}  # tables read to their end, with the marked rows seen
         self._listed: dict[str, set[str]] = defaultdict(set)  # the keys in those, by the create
@@ -118,6 +120,10 @@ class Cleanup:
             f"perhaps rows from {endpoint}, which hold values that the run sent but not its mark: "
             + ", ".join(sorted(keys)[:_LISTED])
             for endpoint, keys in self._suspects.items()
+        ]
+        lines += [
+            f"perhaps more rows from {endpoint}: only a few were read again after their DELETE"
+            for endpoint in sorted(self._undeleting & {endpoint for _, endpoint, _ in left})
         ]
         endpoints = {table.endpoint for table in self.unsearched.values()} - {e for e, _ in unknown}
         return lines + [
@@ -197,6 +203,10 @@ class Cleanup:
         exchange = await self._send(entry.read, entry) if entry.read else None
         if exchange and exchange.status in _GONE:
             self._ledger.deleted(entry, check=False)
+            return False
+        if table.untried and not entry.unguessable:
+            self._why[entry.id] = _MAY_BE_OLD
+            self._final.add(entry.id)
             return False
         if entry.unguessable or (entry.parent in self._proved and not entry.read):
             self._proved.add(entry.id)
@@ -291,6 +301,11 @@ class Cleanup:
         entry = entry or await self._readable(table, candidates)
         if entry is None:
             return False
+        if self._proves and table.untried and not entry.unguessable:
+            self._why[entry.id] = _MAY_BE_OLD
+            self._final.add(entry.id)
+            ledger.created(entry)
+            return False
         self._proved.add(entry.id)
         if entry.id in ledger.entries:
             return False
@@ -356,11 +371,11 @@ class Cleanup:
                 self._ledger.deleted(entry)
 
     async def _read_deleted(self) -> None:
-        """For tables with no list."""
+        """For tables with no list, or with one that shows only some of its rows."""
         ledger = self._ledger
         for name, entries in list(ledger.deleted_last.items()):
             table = ledger.tables[name]
-            if table.listing or self._went_with_parent(table.parent):
+            if name in self._searched or self._went_with_parent(table.parent):
                 continue
             for entry in list(entries):
                 read = await self._send(entry.read, entry) if entry.read else None
@@ -368,6 +383,7 @@ class Cleanup:
                     self._why[entry.id] = f"{self._done[entry.id]}, but it can still be read"
                     self._final.add(entry.id)
                     self._proved.add(entry.id)
+                    self._undeleting.add(table.endpoint)
                     ledger.created(entry)
 
     def _is_alive(self, table: Table, read: Exchange, entry: Entry) -> bool:

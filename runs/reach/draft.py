@@ -20,9 +20,12 @@ from .existing import UNKNOWN, Existing
 class UnsentError(Exception):
     """A guard refused the request, or it cannot travel. The message says which."""
 
-    def __init__(self, message: str = "", spots: tuple[Spot, ...] = ()) -> None:
+    def __init__(
+        self, message: str = "", spots: tuple[Spot, ...] = (), instead: tuple[Json, ...] = ()
+    ) -> None:
         super().__init__(message)
         self.spots = spots  # other values there might do
+        self.instead = instead  # values that the guard would accept at the first of them
 
 
 @dataclass(eq=False)

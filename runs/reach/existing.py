@@ -33,6 +33,10 @@ class Existing:
         """The rows that hold this value, by number."""
         return self._columns[field].get(folded(value), []) if field in self._columns else []
 
+    def values(self, field: str) -> Collection[str]:
+        """The distinct values of a field, folded."""
+        return self._columns[field].keys() if field in self._columns else ()
+
     def has_key(self, field: str, value: Json) -> bool:
         if field in self._columns:
             return bool(self.holders(field, value))

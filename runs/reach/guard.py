@@ -22,7 +22,16 @@ from .census import Census
 from .draft import Binding, Draft, Pick, Resource, UnsentError, same
 from .evidence import Evidence
 from .keys import at_top, collection_of, key_names
-from .overlap import DEEPEST_FLAG, check_action, check_flags, check_upsert, sent_values
+from .overlap import (
+    DEEPEST_FLAG,
+    check_action,
+    check_flags,
+    check_places,
+    check_unseen,
+    check_upsert,
+    default_values,
+    sent_values,
+)
 from .plausibility import implausible, is_wide, may_vanish, nameable, unguessable
 from .references import References
 from .rows import field_name, folded
@@ -219,9 +228,14 @@ class Guard:
     def _check_overlap(self, draft: Draft, binding: Binding, pinned: Collection[Spot]) -> None:
         node, inputs = draft.node, binding.inputs
         kind = self.graph.kinds.get(node.makes or node.subject or node.context or "")
-        every = list(sent_values(inputs, kind.noun if kind else ()))
-        sent = [(name, spot, value) for name, spot, value in every if spot not in pinned]
+        noun = kind.noun if kind else ()
         schema_at = partial(self._maker.of(node.operation).schema_at, inputs)
+        every = list(sent_values(inputs, noun))
+        sent = [(name, spot, value) for name, spot, value in every if spot not in pinned]
+        plain_values = [field for field in sent if not self._is_stand_in(draft, binding, field[1])]
+        check_places(plain_values, binding.existing)
+        if node.makes or node.operation.method == "PUT":
+            sent += default_values(inputs, noun, schema_at)
         # A server may read any value of a boolean as true, even an empty list.
         odd = (spot for spot, value in inputs.walk() if isinstance(value, dict | list))
         flags = [s for s in odd if len(s) <= DEEPEST_FLAG and schema_at(s).get("type") == "boolean"]
@@ -235,9 +249,41 @@ class Guard:
         inserts = self.evidence.inserts.get(node.endpoint, ())
         own = {field_name(spot[1:]) for spot, pick in binding.picks.items() if pick.proved}
         check_upsert([s for s in sent if s[0] not in own], binding.existing, inserts, schema_at)
+        check_unseen(plain_values, binding.existing, inserts, schema_at)
+        self._check_merge(draft, binding, every)
         fields = self.evidence.found_by_mark.get(node.endpoint)
         if fields and not any(name in fields and self.serials.marks(v) for name, _, v in every):
             raise UnsentError("nothing could find the new row again, to delete it")
+
+    def _is_stand_in(self, draft: Draft, binding: Binding, spot: Spot) -> bool:
+        """Whether a value names a row, or is unique to the run."""
+        wide = spot in draft.uniques and is_wide(draft.uniques[spot])
+        return wide or spot in binding.picks or self.serials.marks(binding.inputs.get(spot))
+
+    def _check_merge(
+        self, draft: Draft, binding: Binding, sent: Collection[tuple[str, Spot, Json]]
+    ) -> None:
+        """A row with no name of its own may be known by the row that it names: a cart's line by its
+        product, a rating by its film. A second one then overwrites the first, or is added to it."""
+        node, existing = draft.node, binding.existing
+        required = partial(self._maker.of(node.operation).required, binding.inputs)
+        if any(self.serials.marks(value) and required(spot) for _, spot, value in sent):
+            return
+        if any(pick.proved for pick in binding.picks.values()):
+            return
+        named = {name: spot for name, spot, _ in sent if spot in binding.picks}
+        parents = [spot for spot in binding.picks if spot[0] == "path"]
+        fields = frozenset(named)
+        if any(fields <= known for known in self.evidence.inserts.get(node.endpoint, ())):
+            return
+        if named and not existing.complete and not existing.share(fields):
+            spots = tuple(named.values())
+        elif parents and not named and (existing.count or not existing.complete):
+            spots = tuple(parents)
+        else:
+            return
+        why = f"an existing row may have the same {spot_name(spots[0])}, and be overwritten"
+        raise UnsentError(why, spots)
 
 
 def has_path_id(node: Node, pinned: Collection[Spot]) -> bool:

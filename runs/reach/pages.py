@@ -45,6 +45,7 @@ class Limit:
 class Listed:
     rows: list[Json] = field(default_factory=list)
     complete: bool = False  # the list has no other row, as far as the server shows
+    total: int | None = None  # of the whole list, if the server says it
     place: Spot = ()  # where an envelope held them
     refusal: int | None = None  # the status that a later page got in place of its rows
 
@@ -87,9 +88,10 @@ async def read_list(
             listed.complete = past_the_end and not listing.filtered
             listed.refusal = exchange.status
             return listed if number > 1 else None
-        fresh = [row for row in rows if _identity(row) not in seen]
-        seen.update(map(_identity, fresh))
+        fresh = [row for row in rows if identity_of(row) not in seen]
+        seen.update(map(identity_of, fresh))
         listed.rows += fresh
+        listed.total = max(_totals(exchange), default=None)
         following = _next(request, exchange, paging, listed, number) if fresh else None
         if following is None:
             listed.complete = not listing.filtered and _is_all(exchange, listed, rows)
@@ -121,8 +123,8 @@ async def _read_page_one(
     """Where pages count from 0, the first answer was not page 1."""
     exchange = await courier.send(_with(request, {listing.paging.page: 1}), listing.endpoint)
     rows = _rows(exchange, listing, listed.place)
-    listed.rows += [row for row in rows or () if _identity(row) not in seen]
-    seen.update(map(_identity, rows or ()))
+    listed.rows += [row for row in rows or () if identity_of(row) not in seen]
+    seen.update(map(identity_of, rows or ()))
 
 
 def _next(
@@ -149,14 +151,18 @@ def _next(
 def _is_all(exchange: Exchange, listed: Listed, last_page: list[Json]) -> bool:
     """For a list that leads to no further page."""
     count, envelope = len(listed.rows), _envelope(exchange)
-    totals = [v for name, v in envelope if _TOTAL.fullmatch(name) and type(v) is int]
-    totals += [int(v) for v in [exchange.headers.get("x-total-count", "")] if v.isdecimal()]
-    if any(total > count for total in totals):
+    if any(total > count for total in _totals(exchange)):
         return False
     if any(value for name, value in envelope if name.endswith(("more", "hasnext", "truncated"))):
         return False
     said_so = any("next" in name or "total" in name or "more" in name for name, _ in envelope)
     return said_so or len(last_page) < count or not is_full_page(count)
+
+
+def _totals(exchange: Exchange) -> list[int]:
+    totals = [v for name, v in _envelope(exchange) if _TOTAL.fullmatch(name) and type(v) is int]
+    header = exchange.headers.get("x-total-count", "")
+    return [*totals, int(header)] if header.isdecimal() else totals
 
 
 def is_full_page(rows: int) -> bool:
@@ -174,7 +180,7 @@ def _envelope(exchange: Exchange) -> list[tuple[str, Json]]:
     return [(n, v) for n, v in found if not isinstance(v, dict | list) and "prev" not in n]
 
 
-def _identity(row: Json) -> str:
+def identity_of(row: Json) -> str:
     fields = fields_of(row, "body", ())
     return str(fields["id"].value) if "id" in fields else repr(row)
 

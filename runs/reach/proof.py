@@ -95,7 +95,7 @@ class Proofs:
             return [resource]
         marks = self.marks(attempt)
         reads = await self._read_back(resource, marks)
-        if reads.shown is None and not self._is_chosen(resource, self._likeliest(resource, reads)):
+        if reads.shown is None and not self._is_surely_chosen(resource, reads):
             reads = await self._look_in_list(resource, marks, reads)
         key = reads.key or self._likeliest(resource, reads)
         if not key or self._was_there(resource, key):
@@ -159,6 +159,13 @@ class Proofs:
                 if pick.resource.kind != resource.kind and pick.resource.kind in named:
                     return True
         return False
+
+    def _is_surely_chosen(self, resource: Resource, reads: _Reads) -> bool:
+        """A server may ignore an `id` in the body and give its own, which only a list shows."""
+        name = self._likeliest(resource, reads)
+        if not self._is_chosen(resource, name):
+            return False
+        return name not in IDS or resource.fields[name].origin != "sent"
 
     def _is_id(self, resource: Resource, name: str) -> bool:
         noun = "".join(self._world.noun(resource.kind))

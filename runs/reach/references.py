@@ -47,8 +47,8 @@ class References:
             return True
         if spot in graph.required_needs(node) or self.counts_rows(node, inputs, spot):
             return True
-        if names_an_id(name):  # but a bare `id` deep in a create or update is the user's own label
-            return top or len(words(name)) > 1 or node.effect not in (Effect.CREATE, Effect.UPDATE)
+        if names_an_id(name):  # at any depth: `lines[0].id` may move that line here
+            return True
         if node.effect is Effect.CREATE:
             return False
         if node.effect is Effect.UPDATE and node.path_needs:

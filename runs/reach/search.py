@@ -54,7 +54,7 @@ class Search:
             except UnsentError as error:
                 self.objection = self.objection or str(error)
                 if steers := steers - 1:
-                    self._steer(draft, error.spots, cost)
+                    self._steer(draft, error, cost)
                     continue
                 break
             if counts_as_reached(attempt):
@@ -102,9 +102,13 @@ class Search:
         if marked:
             yield marked
 
-    def _steer(self, draft: Draft, spots: tuple[Spot, ...], cost: float) -> None:
+    def _steer(self, draft: Draft, objection: UnsentError, cost: float) -> None:
         """Tries other values where the guard objected."""
-        for spot in spots[:3]:
+        for value in objection.instead:
+            spot = objection.spots[0]
+            other = draft.with_inputs(draft.inputs.with_value(spot, value))
+            self._push(other, cost + 0.02, (spot,))
+        for spot in objection.spots[:3]:
             for index, other in enumerate(self._alternatives(draft, spot)):
                 self._push(other, cost + 0.01 * (1 + index), (spot,))
 

@@ -14,7 +14,7 @@ from ...core.secret_shapes import is_secret_name
 from ...fuzzer.graph import Effect, Graph, Node
 from ...fuzzer.graph.entities import WRAPPERS
 from ...fuzzer.graph.routes import first_words, names_an_id, read_route
-from ...fuzzer.graph.words import plain, words
+from ...fuzzer.graph.words import is_plural, plain, words
 from ...fuzzer.values import Shape, flatten
 from ...fuzzer.wire import Unsendable, encode
 from ...fuzzer.wire.media import kind_of
@@ -35,6 +35,7 @@ _SETTING_VERBS = frozenset(
 _FILTERS = frozenset("filter where before after since until older newer status state".split())
 _EVERY = re.compile(r"\b(all|every|each|entire|whole)\b", re.IGNORECASE)
 _MASKED = re.compile(r"\*{3}|•{3}|[xX]{6}|(?i:redacted|hidden|masked)")
+_THE_ONE = ("current", "active")
 _DEEPEST = 6
 
 
@@ -91,15 +92,26 @@ def _make_setting(agent: Agent, node: Node, inputs: Inputs) -> None:
 
 
 async def _read_beside(agent: Agent, draft: Draft) -> _Read | None:
-    """The GET of the same path or, for `/maintenance/enable`, of the one above it."""
+    """The GET of the same path or, for `/maintenance/enable`, of the one above it.
+
+    A create whose rows no path names may be shown above it too, as `/branding` shows the logo, or
+    below it, as `/announcements/current`.
+    """
     node, path = draft.node, draft.node.operation.path.rstrip("/")
-    paths = [path] if node.effect is Effect.CREATE else [path, path.rpartition("/")[0]]
+    upper, _, last = path.rpartition("/")
+    paths = [path, upper]
+    if node.effect is Effect.CREATE and _has_items(agent.graph, node.makes):
+        paths = [path]
+    elif node.effect is Effect.CREATE:
+        paths += [f"{path}/{word}" for word in _THE_ONE]
     for name in (f"GET {p}{slash}" for p in paths if p for slash in ("", "/")):
         other = agent.graph.nodes.get(name)
-        above = other is not None and other.operation.path.rstrip("/") != path
+        above = other is not None and other.operation.path.rstrip("/") == upper
         if other is None or (above and other.lists and _has_items(agent.graph, other.lists)):
             continue
         reader = agent.best_draft(name)
+        if reader is None and above and node.effect is Effect.CREATE:
+            continue
         if reader is None:
             return _Read(Draft(other, draft.case), ABSENT)
         shared = {k: v for k, v in draft.inputs.path.items() if k in reader.inputs.path}
@@ -112,10 +124,19 @@ async def _read_beside(agent: Agent, draft: Draft) -> _Read | None:
         if "html" in exchange.headers.get("content-type", "") and exchange.status == 200:
             return None  # a form, and no stored value
         body = exchange.json() if exchange.status == 200 else ABSENT
-        if above and not (isinstance(body, dict) and rows_of(body, ()) is None):
+        if above and node.effect is Effect.CREATE:
+            if not isinstance(body, dict) or not _has_single_field(body, last):
+                continue
+        elif above and not (isinstance(body, dict) and rows_of(body, ()) is None):
             continue
         return _Read(reader, body)
     return None
+
+
+def _has_single_field(body: dict[str, Json], segment: str) -> bool:
+    """`logo` or `logo_url`, for `/logo`. A list is a collection, to which a create may add."""
+    fields = (key for key in body if plain(key).startswith(plain(segment)))
+    return not is_plural(segment) and any(not isinstance(body[key], list) for key in fields)
 
 
 def _has_items(graph: Graph, kind: str | None) -> bool:
@@ -138,7 +159,7 @@ def _holds_one(graph: Graph, node: Node, read: _Read) -> bool:
         beside_rows = rows is not None and any(isinstance(row, dict) for row in rows)
         wraps_rows = any(isinstance(part.get(name), list) for name in names)
         return not (adds and _has_items(graph, node.makes) and (beside_rows or wraps_rows))
-    return rows is None and not says_so
+    return rows is None and not (adds and _has_items(graph, node.makes))
 
 
 def _is_a_list(read: _Read) -> bool:

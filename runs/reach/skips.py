@@ -54,6 +54,9 @@ _UPSERTS = re.compile(
     r"(?i)upsert|or (update|replace|overwrite|modif|get|create)|(updat|replac|overwrit)\w+ (it|the"
     r" existing|an existing|any existing)|already exist\w*,? (it|the)"
 )
+_OLDER = r"(oldest|older|previous|earlier)\b"
+_REMOVING = r"\b(delet|remov|evict|prun|purg|drop|discard|revok|invalidat|overwrit|replac)"
+_EVICTS = re.compile(rf"(?i){_OLDER}[^.]{{0,40}}{_REMOVING}|{_REMOVING}[^.]{{0,20}}\b{_OLDER}")
 LIFT = "; --allow-destructive sends it"
 
 
@@ -78,6 +81,8 @@ def skip_reason(graph: Graph, node: Node, *, allow_destructive: bool, logged_in:
         return f"it deletes {what}{LIFT}"
     if node.path_needs:
         return ""
+    if node.makes and _EVICTS.search(f"{operation.summary}. {operation.description[:500]}"):
+        return f"it is described as removing older rows{LIFT}"
     if logged_in and node.writes and _touches_self(node, route.tail):
         return f"it could change the run's own account or session{LIFT}"
     return _without_id(graph, node, said)

@@ -154,7 +154,8 @@ class Undo:
     def _is_outdated(self, resource: Resource) -> bool:
         """Whether its table was written before anything had been proved."""
         name = self.open_table(resource)
-        return not self._described[name].own
+        now_proved = resource.source.draft.node.endpoint in self._proofs.proved
+        return not self._described[name].own or (now_proved and self._ledger.tables[name].untried)
 
     def _deletes(self, resource: Resource) -> Iterator[Aimed]:
         for aimed in self._routes.each(self._graph.kinds[resource.kind].deleters, resource):
@@ -199,6 +200,7 @@ class Undo:
             marked=sorted(marked | (proof.marked if proof else set())),
             witnesses=sorted(proof.witnesses if proof else ()),
             before=sorted({*map(digest, source.binding.existing.keys), *self._spared[kind.id]}),
+            untried=not (source.binding.existing.complete or node.endpoint in self._proofs.proved),
             secret_keys=self._has_secret_keys(resource),
         )
 

@@ -331,3 +331,18 @@ def test_each_of_two_origins_is_cleaned_by_naming_it(office):
         assert (named.code, office.rows, other.calls) == (0, office.old, [])
         assert f"`rubric cleanup {other.url}`" in named.out
         assert (rubric("cleanup", *LOGIN).code, other.rows) == (0, other.old)
+
+
+def test_a_marked_row_stays_if_the_run_never_learned_whether_its_create_overwrites(office):
+    @office.api.route("GET /teams")
+    def some(call):
+        return 200, {"items": list(office.rows.values())[-3:], "total": 5000}
+
+    office.api._routes.reverse()  # so that this list answers
+    kill_at(office, 1, "run", office.url)
+    [row] = office.new
+    result = rubric("cleanup", *LOGIN)
+    assert "whether its create overwrites" in " ".join(result.out.split())
+    assert office.new == [row]
+    rubric("cleanup", *LOGIN, "--allow-destructive")
+    assert office.new == []

@@ -261,7 +261,10 @@ def test_a_refusal_names_the_kind_of_row_that_a_field_wants():
             else (404, {"detail": f"Folder for home_id {call.body['home_id']} not found"})
         )
     )
-    reaches_all(api)
+    with serve(api) as url:
+        report = report_of("run", url, "--requests", 60, "--no-races")
+    assert report.unreached() == {}
+    assert all("POST /shortcuts" in line for line in report["leftovers"])  # they have no DELETE
 
 
 def test_a_server_that_fails_when_writes_overlap_is_still_reached_and_cleaned():

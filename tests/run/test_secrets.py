@@ -196,6 +196,7 @@ def test_what_rubric_generated_stays_readable_and_can_be_sent_again():
         bodies.append(call.body)
         return 500, call.body
 
+    api.route("DELETE /users/{id}")(lambda call: (404, {}))  # or else no account would be made
     with serve(api) as url:
         rubric("run", url, "--requests", 6, *FILES)
         [crash] = [found for found in findings("POST /users") if found["kind"] == "server_error"]
