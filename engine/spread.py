@@ -5,6 +5,8 @@ Every shard works its own part out from the plan alone, and the parts add up exa
 
 import heapq
 import itertools
+import operator
+import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -14,6 +16,7 @@ from ..core.case import Tier
 from ..core.plan import EndpointPlan, Plan
 
 T = TypeVar("T")
+_ORDERS = 101  # a prime, so that they do not fall into step with a server either
 
 
 def share(total: int, shard: int, shards: int) -> int:
@@ -58,7 +61,7 @@ def order(plan: Plan, jobs: Sequence[Sequence[T]], total: int | None) -> Iterato
         lanes.append((endpoint.weight, itertools.islice(steps, own)))
         dealt += count
         by_tiers[tiers] += count
-    return _interleaved(lanes)
+    return _interleaved(lanes, random.Random(f"{plan.seed}/{plan.shard}"))
 
 
 def _steps(endpoint: EndpointPlan, items: Sequence[T], first_tier: int, skip: int) -> Iterator[T]:
@@ -73,9 +76,18 @@ def _steps(endpoint: EndpointPlan, items: Sequence[T], first_tier: int, skip: in
     return map(next, itertools.cycle(rounds))
 
 
-def _interleaved(lanes: list[tuple[float, Iterator[T]]]) -> Iterator[T]:
+def _interleaved(lanes: list[tuple[float, Iterator[T]]], rng: random.Random) -> Iterator[T]:
+    """In rounds whose order varies. In a fixed order, a server that stalls at every hundredth
+    request would always stall the same endpoint."""
     if len({weight for weight, _ in lanes}) <= 1:  # the usual case, with no Python code per item
-        rounds = itertools.zip_longest(*(steps for _, steps in lanes))
-        return filter(None, itertools.chain.from_iterable(rounds))
-    timed = [zip(itertools.count(0.0, 1 / w), steps, strict=False) for w, steps in lanes]
+        streams = [steps for _, steps in lanes]
+        rounds = [streams, *(rng.sample(streams, len(streams)) for _ in range(_ORDERS - 1))]
+        # The first lane to run out ends the rounds. What the others have left follows.
+        return itertools.chain(map(next, itertools.cycle(itertools.chain(*rounds))), *streams)
+    timed = [zip(_turns(weight, rng), steps, strict=False) for weight, steps in lanes]
     return (item for _, item in heapq.merge(*timed, key=lambda pair: pair[0]))
+
+
+def _turns(weight: float, rng: random.Random) -> Iterator[float]:
+    delays = [0.0, *(rng.random() / weight for _ in range(_ORDERS - 1))]
+    return map(operator.add, itertools.count(0.0, 1 / weight), itertools.cycle(delays))

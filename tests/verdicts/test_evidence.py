@@ -128,6 +128,15 @@ def test_one_slow_answer_is_measured_further_and_misses_no_threshold():
     assert report.endpoints["GET /a"]["max_ms"] > 600
 
 
+@pytest.mark.parametrize("weight", [1, 11])
+def test_a_stall_at_every_hundredth_request_is_blamed_on_no_endpoint(weight):
+    calls = count(1)
+    api = reads(10, taking(lambda: 0 if next(calls) % 100 else 0.5))
+    Path("rubric.toml").write_text(f'[endpoints."GET /r0"]\nweight = {weight}\n')
+    report = run(api, "--requests", 800, "--p95-threshold", 450)
+    assert (report.result.code, report["summary"]["passed"]) == (0, 10)
+
+
 def test_an_endpoint_that_is_slow_is_measured_further_and_alone():
     server = Watched(reads(1, taking(lambda: 0.25), api=reads(1), prefix="slow"))
     report = run(server, "--requests", 4, "--p95-threshold", 240)
