@@ -174,7 +174,7 @@ def _unreached(session: Session, endpoint: str, counts: EndpointTally) -> str:
 
 
 def _remedy(session: Session, attempt: Attempt) -> str:
-    status, draft = attempt.exchange.status, attempt.draft
+    status = attempt.exchange.status
     if attempt.succeeded:
         return "check that the URL is the API's, that the API is up, and whether it needs a login"
     if attempt.exchange.ok:
@@ -187,6 +187,11 @@ def _remedy(session: Session, attempt: Attempt) -> str:
         return "lift the rate limit for this test"
     if status >= 500 or status == 405:
         return "check that the server supports it, or leave it out with --exclude"
+    return _values_to_pin(session, attempt)
+
+
+def _values_to_pin(session: Session, attempt: Attempt) -> str:
+    status, draft = attempt.exchange.status, attempt.draft
     for spot in _unbound(attempt):
         if draft.node.writes and spot[0] == "path" and not session.options.allow_destructive:
             return (
@@ -199,6 +204,8 @@ def _remedy(session: Session, attempt: Attempt) -> str:
     for spot in draft.uniques if status == 404 and not draft.node.makes else ():
         if session.agent.drafter.guard.references.is_id(draft.node, draft.inputs, spot):
             return f"{spot_name(spot)} got a made-up ID, to harm nothing: pin one in rubric.toml"
+    if objection := session.explorer.searches[draft.node.endpoint].objection:
+        return f"other requests were not safe to send, as {objection}: pin values in rubric.toml"
     return "pin values that work in rubric.toml"
 
 

@@ -1,7 +1,6 @@
 """The start and the end of any workflow that writes: its agent and ledger, and its clean-up."""
 
 import contextlib
-import math
 from collections.abc import Iterator
 
 from ..core.options import Options
@@ -37,7 +36,7 @@ def open_agent(
 
 async def clean_up(agent: Agent) -> list[str]:
     """Returns what is left. The journal stays only if `rubric cleanup` could do more."""
-    agent.courier.cleaning, agent.courier.deadline = True, math.inf
+    agent.courier.begin_cleanup()
     lanes = 1 if agent.turns.one_by_one else agent.lanes
     cleanup, left = Cleanup(agent.ledger, agent.courier, lanes), []
     try:

@@ -48,10 +48,17 @@ class Courier:
         self.slashes = Slashes()  # follows nothing until it knows the operations
         self._paused_until: dict[str, float] = {}  # by endpoint; the empty name stands for all
         self._last_throttled: str | None = None  # the latest answer's endpoint, if it was a 429
+        self._quota_spent = False
         self._canaries: dict[str, Request] = {}  # reads that worked, by endpoint
         self._guarded: Request | None = None  # one of them that is known to need the login
         self._login_checked = -math.inf
         self._login_lock = anyio.Lock()
+
+    def begin_cleanup(self) -> None:
+        """From here, only a second Ctrl-C stops it."""
+        self.cleaning, self.deadline = True, math.inf
+        if self._quota_spent:  # waiting out the rest of the minute would not bring it back
+            self._paused_until.clear()
 
     @property
     def halted(self) -> bool:
@@ -83,7 +90,10 @@ class Courier:
                 self.throttled_since.pop(endpoint, None)
             if (pause := _asked_pause(exchange, tries)) is not None:
                 self.throttled += 1
-                self._pause(endpoint, pause)
+                self._quota_spent |= pause > _LONGEST_PAUSE
+                if self.cleaning and pause > _LONGEST_PAUSE:
+                    break  # the journal stays, and `rubric cleanup` goes on once the quota is back
+                self._pause(endpoint, min(pause, _LONGEST_PAUSE))
                 if pause > _WORTH_WAITING and self._can_go_on():
                     break
                 continue
@@ -201,8 +211,8 @@ def _asked_pause(exchange: Exchange, tries: int) -> float | None:
     if exchange.status not in (429, 503) or not asked:
         return None
     if asked.replace(".", "", 1).isdecimal():
-        return min(float(asked), _LONGEST_PAUSE)
+        return float(asked)
     with contextlib.suppress(ValueError, TypeError):
         left = (parsedate_to_datetime(asked) - datetime.now(UTC)).total_seconds()
-        return min(max(left, 0.0), _LONGEST_PAUSE)
+        return max(left, 0.0)
     return 1.0

@@ -16,7 +16,7 @@ import pytest
 from rubric.runs.reach import courier
 from support.cli import rubric, started
 from support.serving import serve
-from support.tiny import NUMBER, Tiny, fields
+from support.tiny import NUMBER, Tiny, crud, fields
 from support.watched import Watched
 
 JOURNALS = Path(".rubric/journals")
@@ -346,3 +346,21 @@ def test_a_marked_row_stays_if_the_run_never_learned_whether_its_create_overwrit
     assert office.new == [row]
     rubric("cleanup", *LOGIN, "--allow-destructive")
     assert office.new == []
+
+
+def test_a_quota_that_is_spent_for_an_hour_is_not_waited_for():
+    api, spent = Tiny(), [True]
+
+    @api.route("DELETE /notes/{id}", status=204, numbers=["id"])
+    def delete(call):
+        if spent:
+            return 429, {}, {"retry-after": "3600"}
+        return (204, rows.pop(call.path["id"])) if call.path["id"] in rows else (404, {})
+
+    rows = crud(api, "/notes")
+    with serve(api) as url:
+        result = rubric("run", url, "--include", "POST", "--requests", 5, "--no-races")
+        assert "its DELETE answered 429" in " ".join(result.text.split())
+        assert rubric("cleanup").code == 1
+        spent.clear()
+        assert (rubric("cleanup").code, rows) == (0, {})
