@@ -43,16 +43,16 @@ def inspect(
     """
     import anyio
 
-    from ..fuzzer.spec.opinion import reviewer
+    from ..fuzzer.spec.lint import linter
 
-    with reviewer(thorough=thorough) as second_reader:
+    with linter(thorough=thorough) as second_reader:
         from ..runs.discover import find_api
-        from ..runs.inspection import add_opinion, describe_api
+        from ..runs.inspection import add_lint, describe_api
 
         options = _options(source, flags)
         found = anyio.run(find_api, options)
         report = describe_api(found, options, samples=samples)
-        add_opinion(report, second_reader.review(found.document))
+        add_lint(report, second_reader.review(found.document))
     if as_json:
         typer.echo(json.dumps(report, indent=2))
     else:

@@ -8,7 +8,7 @@ from ..core.case import Case, Tier
 from ..core.operation import Operation
 from ..core.options import Options
 from ..fuzzer.graph import Graph, build_graph
-from ..fuzzer.spec.opinion import Opinion
+from ..fuzzer.spec.lint import LintResult
 from .discover import Discovered
 from .selection import select
 
@@ -38,9 +38,9 @@ def describe_api(found: Discovered, options: Options, *, samples: bool) -> dict[
     return report
 
 
-def add_opinion(report: dict[str, Any], opinion: Opinion) -> None:
-    report["warnings"] += opinion.warnings
-    report["notes"] += filter(None, [opinion.incomplete])
+def add_lint(report: dict[str, Any], lint: LintResult) -> None:
+    report["warnings"] += lint.warnings
+    report["notes"] += filter(None, [lint.incomplete])
 
 
 def _operation(operation: Operation, graph: Graph) -> dict[str, Any]:

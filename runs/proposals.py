@@ -16,7 +16,7 @@ from ..core.operation import Json
 from ..core.redaction import MASK, is_secret_name
 from ..fuzzer.cases import OperationCases
 from ..fuzzer.values import Shapes, branches
-from ..fuzzer.values.examples import made_safe
+from ..fuzzer.values.hosts import made_safe
 from ..fuzzer.values.meanings import is_reference
 from ..fuzzer.wire import Unsendable, encode
 

@@ -1,4 +1,4 @@
-"""Values that a schema should allow, at its limits. The judge has the last word."""
+"""Values that a schema should allow, at its limits. The validator has the last word."""
 
 import json
 from collections.abc import Iterator
@@ -6,13 +6,14 @@ from typing import TypeAlias
 
 from ...core.case import ABSENT
 from ...core.operation import Json
-from ..values.hosts import HOST, MAIL_HOST
-from ..values.numbers import Span
+from ..values.hosts import HOST, MAIL_HOST, reserve
+from ..values.maker import MAX_ITEMS
+from ..values.numbers import NumberRange
+from ..values.patterns import resize
 from ..values.scalars import rotated
-from ..values.shapes import members
+from ..values.shapes import NOTHING, child, members
 from .layout import Layout
 from .sites import Site
-from .sizing import SIZES, counted, sized
 
 # The rest of a sentence that starts with the spot's name, and the new value. ABSENT removes it.
 Change: TypeAlias = tuple[str, Json]
@@ -43,6 +44,12 @@ _BY_FORMAT = {
     "byte": ("", "AA==", "+/+/"),
 }
 _FREE_FORMATS = (None, "password", "binary", "text", "string", "markdown", "html")
+# By type: the keywords for the least and the greatest size, and what is counted.
+SIZES = {
+    "string": ("minLength", "maxLength", "character"),
+    "array": ("minItems", "maxItems", "item"),
+    "object": ("minProperties", "maxProperties", "field"),
+}
 
 
 def shown(value: Json) -> str:
@@ -75,7 +82,7 @@ def edges(layout: Layout, site: Site, turn: int) -> Iterator[Change]:
 
 
 def _numbers(site: Site, turn: int) -> Iterator[Change]:
-    span = Span.of(site.shape)
+    span = NumberRange.of(site.shape)
     for side, word in rotated([(1, "greatest"), (-1, "least")], turn):
         if (end := span.end(side)) is not None:
             yield f"is {end}, its {word} allowed value", end
@@ -127,3 +134,57 @@ def _contents(layout: Layout, site: Site, turn: int) -> Iterator[Change]:
 def _full(layout: Layout, site: Site) -> dict[str, Json]:
     value = layout.make(site.shape, site.spot, full=True)
     return value if isinstance(value, dict) else {}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def sized(layout: Layout, site: Site, size: int) -> Json:
+    """ABSENT when no such value is found."""
+    if size < 0:
+        return ABSENT
+    if isinstance(site.value, str):
+        # Cut or repeated, a host name could become a real one.
+        text = resize(site.value, size, layout.values.scalars.fitter(site.shape))
+        return ABSENT if text is None or reserve(text) != text else text
+    if size > MAX_ITEMS:
+        return ABSENT
+    if isinstance(site.value, list):
+        return _list(layout, site, size)
+    return _object(layout, site, size) if isinstance(site.value, dict) else ABSENT
+
+
+def _list(layout: Layout, site: Site, size: int) -> Json:
+    items, distinct = site.value[:size], site.shape.get("uniqueItems")
+    prefix = len(site.shape.get("prefixItems", ()))
+    for variant in range(size + 12):
+        if len(items) == size:
+            break
+        if len(items) > prefix and not distinct:
+            return items + items[-1:] * (size - len(items))
+        schema = child(site.shape, len(items))
+        item = layout.make(schema, site.spot, variant) if variant < 12 else _next(items, variant)
+        if layout.shapes.accepts(schema, item) and not (distinct and item in items):
+            items.append(item)
+    return items if len(items) == size else ABSENT
+
+
+def _next(items: list[Json], serial: int) -> Json:
+    """One more distinct item, after the pools of plausible ones have run out."""
+    last = items[-1] if items else None
+    if isinstance(last, str) and last:
+        return f"{serial:x}{last[len(f'{serial:x}') :]}"
+    return max(it for it in items if type(it) is int) + 1 if type(last) is int else last
+
+
+def _object(layout: Layout, site: Site, size: int) -> Json:
+    required = site.shape.get("required", ())
+    keys = sorted(site.value, key=lambda key: key not in required)[:size]
+    fields = {key: site.value[key] for key in keys}
+    undeclared = (layout.values.new_key(site.shape, at) for at in range(size + 3))
+    for key in (*site.shape.get("properties", ()), *undeclared):
+        schema = child(site.shape, key)
+        if len(fields) < size and key not in fields and layout.shapes.flat(schema) is not NOTHING:
+            fields[key] = layout.make(schema, (*site.spot, key))
+    return fields if len(fields) == size else ABSENT

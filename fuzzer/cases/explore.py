@@ -11,9 +11,8 @@ from ..values.hosts import reserve
 from . import odd_values as odd
 from .edges import edges
 from .faults import faults
+from .hostile import Mutation, changed_to, damaged, odd_headers, odd_query
 from .layout import Layout
-from .mutations import Mutation, changed_to, damaged, odd_headers, odd_query
-from .oddities import odd_values
 from .sites import Site, Sites
 from .waits import would_stall
 
@@ -73,7 +72,7 @@ def _random_site(sites: Sites, base: Inputs, rng: Random) -> Site | None:
 
 
 def _odd(layout: Layout, site: Site, rng: Random) -> Json:
-    return _any(odd_values(layout, site), rng)
+    return _any(odd.for_site(layout, site), rng)
 
 
 def _valid(layout: Layout, site: Site, rng: Random) -> Json:

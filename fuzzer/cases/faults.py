@@ -1,4 +1,4 @@
-"""Values that each break one constraint of a schema. The judge has the last word."""
+"""Values that each break one constraint of a schema. The validator has the last word."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,15 +9,13 @@ from ...core.schema import INTEGER_FORMATS
 from ..values import json_type
 from ..values.hosts import reserve
 from ..values.merge import clauses
-from ..values.numbers import Span
+from ..values.numbers import NumberRange
 from ..values.patterns import MAX_LENGTH
 from ..values.scalars import rotated
-from ..values.shapes import matches, members
-from .container_faults import list_faults, object_faults
-from .edges import Change, shown
+from ..values.shapes import NOTHING, child, matches, members
+from .edges import SIZES, UNKNOWN_FIELD, Change, counted, shown, sized
 from .layout import Layout
 from .sites import Site
-from .sizing import SIZES, counted, sized
 
 # Wrong beyond dispute: validators differ about near misses.
 _BAD_FORMATS = {
@@ -49,7 +47,7 @@ def faults(layout: Layout, site: Site, turn: int) -> Iterator[Change]:
     """Stated constraints first. `turn` varies the order from site to site."""
     checks: list[Callable[[Layout, Site], Iterator[Change]]] = [_missing, _listed]
     if members(site.shape) is None:
-        checks += [_numbers, _sizes, _texts, list_faults, object_faults]
+        checks += [_numbers, _sizes, _texts, _lists, _objects]
     for check in (*rotated(checks, turn), _excluded):
         yield from check(layout, site)
     general = list(_types(layout, site, turn))
@@ -82,7 +80,7 @@ def _listed(layout: Layout, site: Site) -> Iterator[Change]:
 def _numbers(layout: Layout, site: Site) -> Iterator[Change]:
     if site.kind not in ("integer", "number"):
         return
-    span = Span.of(site.shape)
+    span = NumberRange.of(site.shape)
     for side, word, keyword in ((-1, "below", "Minimum"), (1, "above", "Maximum")):
         past = site.shape.get(f"exclusive{keyword}")
         if past is not None:
@@ -158,3 +156,57 @@ def _types(layout: Layout, site: Site, turn: int) -> Iterator[Change]:
     for value in wrong[:2]:
         actual, wanted = (_A.get(kind, f"a {kind}") for kind in (json_type(value), site.kind))
         yield f"is {actual}, not {wanted}", value
+
+
+def _lists(layout: Layout, site: Site) -> Iterator[Change]:
+    items, shape = site.value, site.shape
+    if not isinstance(items, list):
+        return
+    if shape.get("uniqueItems") and items:
+        room = len(items) < shape.get("maxItems", len(items) + 1)
+        yield "holds the same item twice", [*(items if room else items[:-1]), items[0]]
+    if "prefixItems" in shape and layout.shapes.flat(child(shape, len(items))) is NOTHING:
+        yield "has an item past the end of its tuple", [*items, "text"]
+    for clause in clauses(shape, "contains"):
+        wanted = [it for it in items if layout.shapes.accepts(clause["contains"], it)]
+        rest = [it for it in items if it not in wanted]
+        yield (
+            "has too few of the items that it must contain",
+            rest + wanted[1:][: clause.get("minContains", 1) - 1],
+        )
+        if "maxContains" in clause and clause["maxContains"] < 100:
+            yield (
+                "has too many of one kind of item",
+                rest + wanted[:1] * (clause["maxContains"] + 1),
+            )
+
+
+def _objects(layout: Layout, site: Site) -> Iterator[Change]:
+    fields, shape = site.value, site.shape
+    if not isinstance(fields, dict):
+        return
+    if layout.shapes.flat(child(shape, UNKNOWN_FIELD)) is NOTHING:
+        yield "has a field that is not allowed", {**fields, UNKNOWN_FIELD: "x"}
+    for cause, partners in shape.get("dependentRequired", {}).items():
+        whole = {
+            key: layout.make(child(shape, key), (*site.spot, key)) for key in (cause, *partners)
+        }
+        for partner in partners:
+            rest = {key: it for key, it in (whole | fields).items() if key != partner}
+            yield f"has {shown(cause)} without {shown(partner)}, which must go with it", rest
+    if "propertyNames" in shape:
+        keys = (
+            it
+            for it in ("!", "a", "a" * 300)
+            if not layout.shapes.accepts(shape["propertyNames"], it)
+        )
+        if key := next(keys, ""):
+            value = layout.make(child(shape, key), (*site.spot, key))
+            yield f"has a field named {shown(key)}, which is not allowed", {**fields, key: value}
+    if "oneOf" in layout.shapes.flat(site.schema):
+        for other in layout.shapes.branches(site.schema)[:4]:
+            extra = layout.make(other, site.spot)
+            if isinstance(extra, dict) and layout.shapes.accepts(
+                other, both := {**extra, **fields}
+            ):
+                yield "fits two forms at once, where only one is allowed", both

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...core.case import ABSENT, Inputs, Origin, Spot, spot_name
 from ...core.operation import Body, Json, Schema
 from ..values import Shape
-from ..values.examples import made_safe
+from ..values.hosts import made_safe
 from ..values.meanings import is_reference, text_meaning
 from ..values.shapes import NOTHING, child, members
 from .layout import BODY, Layout, name_at
@@ -19,7 +19,7 @@ _VARIANTS = 24
 _NO_BODY = "no body"
 
 
-class Draft(NamedTuple):
+class _Draft(NamedTuple):
     why: str
     inputs: Inputs
     changed: Spot = ()
@@ -32,22 +32,22 @@ class Happy:
         self._shapes = layout.shapes
         self._bodies = layout.operation.bodies
 
-    def first_tries(self) -> Iterator[Draft]:
+    def first_tries(self) -> Iterator[_Draft]:
         """The likeliest to work first. Some may be invalid or equal: the caller sifts them."""
         least = self._request(0)
-        yield Draft("the required parts only", least)
+        yield _Draft("the required parts only", least)
         yield from interleave([self._examples(least), self._other_forms(least)])
 
-    def drafts(self) -> Iterator[Draft]:
+    def drafts(self) -> Iterator[_Draft]:
         least = self._request(0)
         yield from self._examples(least)
-        yield Draft("the required parts only", least)
+        yield _Draft("the required parts only", least)
         forms = (it for it in self._other_forms(least) if it.why != _NO_BODY)  # valid, not usual
         yield from interleave([forms, self._extended(least), self._fresh()])
 
-    def around(self, base: Inputs) -> Iterator[Draft]:
+    def around(self, base: Inputs) -> Iterator[_Draft]:
         """The base, the document's examples with its IDs, then one change to it at a time."""
-        yield Draft("a request that works", base)
+        yield _Draft("a request that works", base)
         for example in self._examples(base):
             inputs = replace(example.inputs, path=base.path)
             for spot, value in base.walk():
@@ -56,7 +56,7 @@ class Happy:
             yield example._replace(inputs=inputs)
         yield from interleave([self._extended(base), self._varied(base)])
 
-    def _examples(self, least: Inputs) -> Iterator[Draft]:
+    def _examples(self, least: Inputs) -> Iterator[_Draft]:
         by_spot = {
             spot: self._safe(parameter.schema, spot, parameter.examples)
             for spot, parameter in self._layout.parameters.items()
@@ -70,7 +70,7 @@ class Happy:
             if bodies:
                 body, value = bodies[index % len(bodies)]
                 inputs = replace(inputs, body=value, media_type=body.media_type)
-            yield Draft("the document's example", inputs, origin="example")
+            yield _Draft("the document's example", inputs, origin="example")
 
     def additions(self, base: Inputs) -> list[tuple[Spot, Json]]:
         return [(spot, self._layout.make(schema, spot)) for spot, schema in self._absent(base)]
@@ -116,39 +116,39 @@ class Happy:
             value = self._layout.make(body.schema, BODY, variant, True)
         return replace(inputs, body=value)
 
-    def _other_forms(self, least: Inputs) -> Iterator[Draft]:
-        def branches() -> Iterator[Draft]:
+    def _other_forms(self, least: Inputs) -> Iterator[_Draft]:
+        def branches() -> Iterator[_Draft]:
             options: list[Shape] = self._shapes.branches(self._layout.schema(least, BODY))
             for number, shape in enumerate(options[1:], start=2):
                 inputs = replace(least, body=self._layout.make(shape, BODY))
-                yield Draft(f"the body takes form {number} of {len(options)}", inputs)
+                yield _Draft(f"the body takes form {number} of {len(options)}", inputs)
 
-        def media_types() -> Iterator[Draft]:
+        def media_types() -> Iterator[_Draft]:
             for body in self._bodies[least.body is not ABSENT :]:
-                yield Draft(f"the body is {body.media_type}", self._with_body(least, body))
+                yield _Draft(f"the body is {body.media_type}", self._with_body(least, body))
 
-        def sizes() -> Iterator[Draft]:
-            yield Draft("every optional field", self._request(0, full=True))
-            yield Draft(_NO_BODY, Inputs(least.path, least.query, least.header, least.cookie))
-            yield Draft("the required parts, with other values", self._request(1))
+        def sizes() -> Iterator[_Draft]:
+            yield _Draft("every optional field", self._request(0, full=True))
+            yield _Draft(_NO_BODY, Inputs(least.path, least.query, least.header, least.cookie))
+            yield _Draft("the required parts, with other values", self._request(1))
 
         return interleave([branches(), media_types(), sizes()])
 
-    def _fresh(self) -> Iterator[Draft]:
+    def _fresh(self) -> Iterator[_Draft]:
         for variant in range(2, _VARIANTS):
             full = variant % 4 == 3
             why = "every optional field" if full else "the required parts"
-            yield Draft(f"{why}, with other values", self._request(variant, full))
+            yield _Draft(f"{why}, with other values", self._request(variant, full))
 
-    def _extended(self, base: Inputs) -> Iterator[Draft]:
+    def _extended(self, base: Inputs) -> Iterator[_Draft]:
         for spot, schema in self._absent(base):
             optional = isinstance(spot[-1], int) or not self._layout.required(base, spot)
             if not optional or not self._is_ordinary(spot):
                 continue
             if (value := self._layout.make(schema, spot)) is not None:
-                yield Draft(f"with optional {spot_name(spot)}", base.with_value(spot, value), spot)
+                yield _Draft(f"with optional {spot_name(spot)}", base.with_value(spot, value), spot)
 
-    def _varied(self, base: Inputs) -> Iterator[Draft]:
+    def _varied(self, base: Inputs) -> Iterator[_Draft]:
         """Only values that the schema describes well are varied: the rest may have been learned."""
         spots = []
         for spot, value in base.walk():
@@ -163,7 +163,7 @@ class Happy:
         for variant in range(_VARIANTS):
             for spot, schema in spots:
                 inputs = base.with_value(spot, self._layout.make(schema, spot, variant))
-                yield Draft(f"with another {spot_name(spot)}", inputs, spot)
+                yield _Draft(f"with another {spot_name(spot)}", inputs, spot)
 
     def _is_ordinary(self, spot: Spot) -> bool:
         if spot[0] == "body":

@@ -9,9 +9,8 @@ from ..values import Shape
 from ..values.maker import Values
 from ..values.shapes import child
 from ..wire import Unsendable, encode
-from ..wire.bodies import body_of, sent_as
 from ..wire.media import Kind, declared_body, kind_of
-from ..wire.request import SENDERS_HEADERS
+from ..wire.request import SENDERS_HEADERS, body_of, sent_as
 from ..wire.styles import separator
 
 Fixed = frozenset[tuple[str, str]]

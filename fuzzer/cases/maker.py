@@ -12,13 +12,12 @@ from ..values import Shape, Shapes
 from ..values.maker import Values
 from . import uniques
 from .explore import explore
-from .happy import Draft, Happy
-from .hostile import hostile
-from .judge import Judge
+from .happy import Happy, _Draft
+from .hostile import Mutation, hostile
 from .layout import Fixed, Layout
-from .mutations import Mutation
 from .order import interleave
 from .systematic import Systematic
+from .validator import RequestValidator
 
 _MOST_STARTS = 8
 _MOST_BASES = 64
@@ -29,7 +28,7 @@ class OperationCases:
     def __init__(self, operation: Operation, values: Values, fixed: Fixed) -> None:
         self.operation = operation
         self._layout = Layout(operation, values, fixed)
-        self._judge = Judge(self._layout)
+        self._validator = RequestValidator(self._layout)
         self._happy = Happy(self._layout)
         # By identity: each base of an exploration, its fingerprint, and whether it is plain.
         self._bases: dict[int, tuple[Inputs, int | None, bool]] = {}
@@ -54,11 +53,11 @@ class OperationCases:
 
     def violation(self, inputs: Inputs) -> str | None:
         """Why the request is invalid as it travels, or None."""
-        return self._judge.verdict(inputs).problem
+        return self._validator.check(inputs).problem
 
     def changes(self, base: Inputs) -> Iterator[Case]:
         """Every edge and malformed case, each one change from `base`. Any prefix is a spread."""
-        around = Systematic(self._layout, self._judge, base)
+        around = Systematic(self._layout, self._validator, base)
         return interleave([around.cases(Tier.EDGE), around.cases(Tier.MALFORMED)])
 
     def hostile(self, base: Inputs) -> Iterator[Case]:
@@ -68,7 +67,7 @@ class OperationCases:
         for mutation in hostile(self._layout, base):
             if (mark := self._layout.fingerprint(mutation.inputs)) not in seen:
                 seen.add(mark)
-                yield self._judged(mutation, sound)
+                yield self._labelled(mutation, sound)
 
     def explore(self, base: Inputs, rng: Random) -> Case:
         """One random change. Its result can be the base of another."""
@@ -81,8 +80,8 @@ class OperationCases:
         for _ in range(_MOST_MISSES):
             mutation = explore(self._layout, base, rng)
             if mutation and self._layout.fingerprint(mutation.inputs) not in same:
-                return self._judged(mutation, plain)
-        return self._judged(Mutation("the same request again", base), False)
+                return self._labelled(mutation, plain)
+        return self._labelled(Mutation("the same request again", base), False)
 
     def tier(self, tier: Tier, base: Inputs | None = None) -> list[Case]:
         """A tier's cases, around `base` if one is known to work."""
@@ -93,7 +92,7 @@ class OperationCases:
             return self._sift(self._happy.drafts(), count) or self._starts
         if base is None and not self._starts:
             return []
-        around = Systematic(self._layout, self._judge, base or self._starts[0].inputs)
+        around = Systematic(self._layout, self._validator, base or self._starts[0].inputs)
         return list(islice(around.cases(tier), count))
 
     def unique(self, inputs: Inputs, spot: Spot, may_refer: bool = True) -> Unique | None:
@@ -117,7 +116,7 @@ class OperationCases:
         nearest = self._sift(self._happy.first_tries(), _MOST_STARTS, lenient=True)
         return (valid + [case for case in nearest if case not in valid])[:_MOST_STARTS]
 
-    def _sift(self, drafts: Iterable[Draft], count: int, lenient: bool = False) -> list[Case]:
+    def _sift(self, drafts: Iterable[_Draft], count: int, lenient: bool = False) -> list[Case]:
         cases: list[Case] = []
         seen: set[int | None] = {None}
         misses = 0
@@ -125,10 +124,10 @@ class OperationCases:
             misses += 1
             if (mark := self._layout.fingerprint(inputs)) not in seen:
                 seen.add(mark)
-                verdict = self._judge.verdict(inputs)
-                if lenient or not verdict.problem:
-                    why += f", though {verdict.problem}" if verdict.problem else ""
-                    labelled = verdict.sure and not verdict.problem
+                validity = self._validator.check(inputs)
+                if lenient or not validity.problem:
+                    why += f", though {validity.problem}" if validity.problem else ""
+                    labelled = validity.sure and not validity.problem
                     cases.append(
                         Case(
                             self.operation.endpoint,
@@ -150,15 +149,15 @@ class OperationCases:
         spots = [(part, name) for part in ("query", "header") for name in getattr(inputs, part)]
         return all(it in self._layout.parameters for it in spots) and not self.violation(inputs)
 
-    def _judged(self, mutation: Mutation, sound_base: bool) -> Case:
-        verdict = self._judge.verdict(mutation.inputs)
+    def _labelled(self, mutation: Mutation, sound_base: bool) -> Case:
+        validity = self._validator.check(mutation.inputs)
         return Case(
             self.operation.endpoint,
-            Tier.MALFORMED if verdict.problem else Tier.EDGE,
+            Tier.MALFORMED if validity.problem else Tier.EDGE,
             mutation.why,
             mutation.inputs,
             mutation.changed,
-            labelled=sound_base and verdict.sure and mutation.settled,
+            labelled=sound_base and validity.sure and mutation.settled,
         )
 
 

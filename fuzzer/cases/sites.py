@@ -90,7 +90,7 @@ class Sites:
             if not (absent and id(schema) in site.trail):
                 leads.append((1 + absent, partial(self._field, site, spot, schema)))
         if isinstance(site.value, dict) and _takes_keys(site.shape) and not site.value:
-            key = self._layout.values.containers.new_key(site.shape, 0)
+            key = self._layout.values.new_key(site.shape, 0)
             leads.append((3, partial(self._field, site, (*site.spot, key), child(site.shape, key))))
         if not site.form:
             forms = enumerate(self._forms(site), start=1)

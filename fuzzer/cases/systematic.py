@@ -9,21 +9,21 @@ from ...core.operation import Json
 from ..wire.damage import DAMAGES
 from .edges import edges
 from .faults import faults
-from .judge import Judge, Verdict
 from .layout import BODY, Layout
 from .order import interleave
 from .sites import Site, Sites
+from .validator import RequestValidator, Validity
 from .waits import would_stall
 
 
 class Systematic:
     """The cases around one base. No two of them travel as the same bytes."""
 
-    def __init__(self, layout: Layout, judge: Judge, base: Inputs) -> None:
+    def __init__(self, layout: Layout, validator: RequestValidator, base: Inputs) -> None:
         self._layout = layout
-        self._judge = judge
+        self._validator = validator
         self._base = base
-        self._start = judge.verdict(base)
+        self._start = validator.check(base)
         self._seen = {None, layout.fingerprint(base)}
         for_edges, for_faults = tee(Sites(layout).all(base, self._is_sound))
         self._sites = {Tier.EDGE: for_edges, Tier.MALFORMED: for_faults}
@@ -37,7 +37,7 @@ class Systematic:
         return (
             not site.added
             or bool(self._start.problem)
-            or not self._judge.verdict(site.inputs).problem
+            or not self._validator.check(site.inputs).problem
         )
 
     def _at(self, site: Site, tier: Tier, turn: int) -> Iterator[Case]:
@@ -45,28 +45,28 @@ class Systematic:
             if tier is Tier.EDGE and would_stall(site.spot, value):
                 continue
             inputs = site.inputs.with_value(site.spot, value)
-            verdict = self._verdict(site, value, inputs)
+            validity = self._validity(site, value, inputs)
             settled = (
-                verdict.sure or (not self._start.sure and tier is Tier.EDGE) or self._start.problem
+                validity.sure or (not self._start.sure and tier is Tier.EDGE) or self._start.problem
             )
             if (
                 settled
-                and bool(verdict.problem) == (tier is Tier.MALFORMED)
+                and bool(validity.problem) == (tier is Tier.MALFORMED)
                 and self._is_new(inputs)
             ):
                 why = f"{spot_name(site.spot)} {words}"
                 endpoint = self._layout.operation.endpoint
-                yield Case(endpoint, tier, why, inputs, site.spot, labelled=verdict.sure)
+                yield Case(endpoint, tier, why, inputs, site.spot, labelled=validity.sure)
 
-    def _verdict(self, site: Site, value: Json, inputs: Inputs) -> Verdict:
+    def _validity(self, site: Site, value: Json, inputs: Inputs) -> Validity:
         if not self._start.problem:
-            return self._judge.verdict(inputs)
-        # The base already breaks the schema, so only the changed value can be judged.
+            return self._validator.check(inputs)
+        # The base already breaks the schema, so only the changed value can be validated.
         if value is ABSENT:
             fits = not self._layout.required(site.inputs, site.spot)
         else:
             fits = self._layout.shapes.accepts(site.schema, value)
-        return Verdict(None if fits else "invalid", sure=False)
+        return Validity(None if fits else "invalid", sure=False)
 
     def _damaged(self) -> Iterator[Case]:
         if self._base.body is ABSENT:
@@ -75,7 +75,7 @@ class Systematic:
         for name, damage in DAMAGES.items():
             inputs = replace(self._base, damage=name)
             if damage.invalid and kind in damage.kinds and self._is_new(inputs):
-                sure = self._judge.verdict(inputs).sure and not self._start.problem
+                sure = self._validator.check(inputs).sure and not self._start.problem
                 endpoint = self._layout.operation.endpoint
                 yield Case(endpoint, Tier.MALFORMED, damage.why, inputs, BODY, labelled=sure)
 

@@ -10,7 +10,7 @@ from ...core.unique import Unique
 from ..values import Shape
 from ..values.hosts import HOST, reserve
 from ..values.meanings import is_quantity, is_reference, snake, text_meaning
-from ..values.numbers import Span
+from ..values.numbers import NumberRange
 from ..values.shapes import members
 from .layout import Layout, name_at
 
@@ -83,7 +83,7 @@ def _is_key(shape: Shape, spot: Spot, may_refer: bool) -> bool:
     return (may_refer or bool(named)) and not is_quantity(shape, name)
 
 
-def _integers(span: Span, value: int, is_key: bool) -> Iterator[Unique]:
+def _integers(span: NumberRange, value: int, is_key: bool) -> Iterator[Unique]:
     wide = Unique("integer")
     start, count = (wide.low, wide.span) if is_key else (max(value, 1), _QUANTITIES)
     if not is_key and span.high is not None:  # from further down, to keep as many as there are
@@ -95,7 +95,7 @@ def _integers(span: Span, value: int, is_key: bool) -> Iterator[Unique]:
 
 def _candidates(shape: Shape, name: str, value: object, is_key: bool) -> Iterator[Unique]:
     if type(value) is int:
-        yield from _integers(Span.of(shape), value, is_key)
+        yield from _integers(NumberRange.of(shape), value, is_key)
     elif isinstance(value, str) and value.isdecimal() and not is_key and _counts(shape, name):
         yield from (Unique("digits", value[:-width] or "1", "", width) for width in (4, 3, 2))
     elif isinstance(value, str) and _UUID.fullmatch(value):

@@ -7,7 +7,16 @@ from ...core.case import Spot
 from ...core.operation import Api, Link, Operation
 from .graph import Graph
 from .model import Effect, Kind, Need, Node
-from .routes import Key, Route, creating_verb, effect_of, first_words, noun_of, read_route, signs_up
+from .routes import (
+    PathKey,
+    Route,
+    creating_verb,
+    effect_of,
+    first_words,
+    noun_of,
+    read_route,
+    signs_up,
+)
 from .words import KEY_WORDS, NAME_WORDS, is_plural, plain, words
 
 # A path parameter such as `/delay/{seconds}` is a setting, and names no resource.
@@ -128,7 +137,7 @@ def _find_side_maker(graph: Graph, node: Node, route: Route) -> None:
         kind.makers.append(node.endpoint)
 
 
-def _is_quantity(graph: Graph, key: Key) -> bool:
+def _is_quantity(graph: Graph, key: PathKey) -> bool:
     kind, last = graph.kinds[key.collection], words(key.parameters[-1])[-1:]
     if kind.supplied or is_plural(key.collection) or set(last) & (KEY_WORDS - {"code"}):
         return False

@@ -20,7 +20,7 @@ _SIGNING_UP = frozenset({"register", "signup", "registration"})
 
 
 @dataclass(frozen=True)
-class Key:
+class PathKey:
     """A run of path parameters, and the collection that stands before it."""
 
     collection: str
@@ -30,7 +30,7 @@ class Key:
 
 @dataclass(frozen=True)
 class Route:
-    keys: tuple[Key, ...]
+    keys: tuple[PathKey, ...]
     tail: tuple[str, ...]  # the literal segments after the last parameter
     shape: str  # the path without parameter names, `/by-name` segments or a closing slash
 
@@ -40,7 +40,7 @@ class Route:
 
 
 def read_route(path: str) -> Route:
-    keys: list[Key] = []
+    keys: list[PathKey] = []
     shape: list[str] = []
     tail: list[str] = []
     for segment in filter(None, re.split(r"[/:](?![^{]*\})", re.split(r"[?#]", path)[0])):
@@ -49,12 +49,12 @@ def read_route(path: str) -> Route:
             shape.append(segment.removesuffix(".json"))
             tail.append(shape[-1])
         elif keys and not tail:  # `/repos/{owner}/{repo}` is one key in two parts
-            keys[-1] = Key(keys[-1].collection, keys[-1].parameters + names, keys[-1].field)
+            keys[-1] = PathKey(keys[-1].collection, keys[-1].parameters + names, keys[-1].field)
         else:
             selector = _selector(tail, names[0])
             if selector:
                 shape.pop()
-            keys.append(Key("/" + "/".join(shape), names, selector))
+            keys.append(PathKey("/" + "/".join(shape), names, selector))
             shape.append("{}")
             tail = []
     return Route(tuple(keys), tuple(tail), "/" + "/".join(shape))

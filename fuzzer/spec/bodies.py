@@ -8,11 +8,10 @@ from typing import Any
 from ...core.operation import Body, Encoding, Schema, type_name
 from .keywords import types_of
 from .literals import examples_of
-from .nodes import Node, brief
+from .nodes import DocNode, brief
 from .parameters import TOKEN, style_of, value_schema
 from .schemas import Schemas
-from .subschemas import target
-from .uploads import is_file, is_misfiled_upload, with_file_types
+from .subschemas import merged_parts, target
 
 JSON = "application/json"
 _FORM = "application/x-www-form-urlencoded"
@@ -21,10 +20,12 @@ _BINARY = "application/octet-stream"
 _MEDIA_TYPE = re.compile(rf"{TOKEN.pattern}/{TOKEN.pattern}( *;[ -~]*)?")
 _PREFERRED = (f"^{JSON}", "json", _FORM, _MULTIPART, "xml", "^text/", "")
 _FOR_RANGE = {"text": "text/plain", "image": "image/png", "multipart": _MULTIPART}
+_RAW = re.compile(r"image/|application/(octet-stream|pdf|(x-)?(g?zip|tar))")
+_FILE = {"type": "string", "format": "binary"}
 
 
 def read_bodies(
-    operation: Node, declared: dict[tuple[str, str], Node], schemas: Schemas, dialect: str
+    operation: DocNode, declared: dict[tuple[str, str], DocNode], schemas: Schemas, dialect: str
 ) -> tuple[Body, ...]:
     """One for each media type, the easiest to generate and check first."""
     fields = {name: node for (where, name), node in declared.items() if where == "formData"}
@@ -45,25 +46,25 @@ def read_bodies(
     by_type: dict[str, Body] = {}
     for each in sorted(bodies, key=_preference):
         by_type.setdefault(
-            each.media_type, with_file_types(_with_root_element(each, schemas), schemas)
+            each.media_type, _with_file_types(_with_root_element(each, schemas), schemas)
         )
     return tuple(by_type.values())
 
 
-def media_types(operation: Node, key: str, schemas: Schemas) -> list[str]:
+def media_types(operation: DocNode, key: str, schemas: Schemas) -> list[str]:
     """Swagger's `consumes` or `produces`: the operation's own, or else the document's."""
     holder = operation if key in operation else schemas.refs.root
     return [media_type(entry, entry.text()) for entry in holder[key].elements()]
 
 
-def media_type(node: Node, text: str) -> str:
+def media_type(node: DocNode, text: str) -> str:
     if _MEDIA_TYPE.fullmatch(text.strip()):
         return text.strip()
     node.warn(f"{brief(text)} is not a media type; read as {JSON}")
     return JSON
 
 
-def content_schema(media: Node, schemas: Schemas) -> Schema:
+def content_schema(media: DocNode, schemas: Schemas) -> Schema:
     if "itemSchema" in media and "schema" not in media:
         return {"type": "array", "items": schemas.convert(media["itemSchema"])}
     if "schema" not in media and ("type" in media or "properties" in media):
@@ -72,7 +73,7 @@ def content_schema(media: Node, schemas: Schemas) -> Schema:
     return schemas.convert(media["schema"])
 
 
-def content_of(holder: Node, schemas: Schemas) -> Iterator[tuple[str, Node, Schema]]:
+def content_of(holder: DocNode, schemas: Schemas) -> Iterator[tuple[str, DocNode, Schema]]:
     """Each media type under `content`, with its description and its schema."""
     for key, entry in schemas.refs.follow(holder["content"]).entries():
         media = schemas.refs.follow(entry)
@@ -83,7 +84,7 @@ def content_of(holder: Node, schemas: Schemas) -> Iterator[tuple[str, Node, Sche
             yield media_type(entry, key), media, content_schema(media, schemas)
 
 
-def _request_body(entry: Node, schemas: Schemas) -> Iterator[Body]:
+def _request_body(entry: DocNode, schemas: Schemas) -> Iterator[Body]:
     node = schemas.refs.follow(entry)
     if not node.is_mapping():
         yield Body(JSON, {"type": "object"})
@@ -93,7 +94,7 @@ def _request_body(entry: Node, schemas: Schemas) -> Iterator[Body]:
         node.warn(f"has a schema but no `content`; read as {JSON}")
         yield Body(JSON, content_schema(node, schemas), required)
     for name, media, schema in content_of(node, schemas):
-        if name == JSON and is_misfiled_upload(schema, schemas):
+        if name == JSON and _is_misfiled_upload(schema, schemas):
             media.warn(f"cannot carry files; read as {_MULTIPART}")
             name = _MULTIPART
         encoding = {field: _encoding(rule) for field, rule in media["encoding"].entries()}
@@ -101,7 +102,7 @@ def _request_body(entry: Node, schemas: Schemas) -> Iterator[Body]:
         yield Body(_concrete(name, schema, schemas), schema, required, encoding, examples)
 
 
-def _encoding(node: Node) -> Encoding:
+def _encoding(node: DocNode) -> Encoding:
     styled = any(key in node for key in ("style", "explode", "allowReserved"))
     style, explode = style_of(node, "query", "3.0") if styled else (None, None)
     first = node["contentType"].text().partition(",")[0].strip()
@@ -109,7 +110,7 @@ def _encoding(node: Node) -> Encoding:
     return Encoding(content_type, style, explode, node["allowReserved"].flag())
 
 
-def _body_parameter(node: Node, consumes: list[str], schemas: Schemas) -> list[Body]:
+def _body_parameter(node: DocNode, consumes: list[str], schemas: Schemas) -> list[Body]:
     schema = value_schema(node, schemas, "2.0")
     examples = tuple(examples_of(node, schemas.refs, types_of(schema)))
     return [
@@ -119,7 +120,7 @@ def _body_parameter(node: Node, consumes: list[str], schemas: Schemas) -> list[B
 
 
 def _form(
-    fields: dict[str, Node], consumes: list[str], schemas: Schemas, dialect: str
+    fields: dict[str, DocNode], consumes: list[str], schemas: Schemas, dialect: str
 ) -> list[Body]:
     properties = {name: value_schema(node, schemas, dialect) for name, node in fields.items()}
     schema: dict[str, Any] = {"type": "object", "properties": properties}
@@ -128,9 +129,9 @@ def _form(
     encoding = {
         name: Encoding(None, *style_of(node, "query", "2.0"))
         for name, node in fields.items()
-        if "array" in types_of(properties[name]) and not is_file(properties[name], schemas)
+        if "array" in types_of(properties[name]) and not _is_file(properties[name], schemas)
     }
-    has_file = any(is_file(rule, schemas) for rule in properties.values())
+    has_file = any(_is_file(rule, schemas) for rule in properties.values())
     usable = (_MULTIPART,) if has_file else (_FORM, _MULTIPART)
     names = [name for name in consumes if name.lower().startswith(usable)] or usable[:1]
     return [Body(name, schema, bool(required), encoding) for name in names]
@@ -150,7 +151,7 @@ def _concrete(name: str, schema: Schema, schemas: Schemas) -> str:
     """A request cannot be sent as a range, such as `*/*`."""
     if "*" not in name:
         return name
-    return _in_range(name, _BINARY if is_file(schema, schemas) else JSON)
+    return _in_range(name, _BINARY if _is_file(schema, schemas) else JSON)
 
 
 def _in_range(name: str, otherwise: str) -> str:
@@ -165,3 +166,48 @@ def _in_range(name: str, otherwise: str) -> str:
 def _preference(body: Body) -> int:
     name = body.media_type.lower().replace("json-patch", "patch")
     return next(rank for rank, sign in enumerate(_PREFERRED) if re.search(sign, name))
+
+
+def _is_file(schema: Schema, schemas: Schemas) -> bool:
+    """A file, or an array of them."""
+    return any(
+        isinstance(rule, dict) and rule.get("format") == "binary"
+        for part in merged_parts(schema, schemas.defs)
+        for rule in (part, part.get("items"))
+    )
+
+
+def _is_misfiled_upload(schema: Schema, schemas: Schemas) -> bool:
+    """springdoc lists a form of nothing but files as JSON, unless its author says otherwise."""
+    fields = schema.get("properties", {}) if isinstance(schema, dict) else {}
+    return bool(fields) and all(_is_file(rule, schemas) for rule in fields.values())
+
+
+def _with_file_types(body: Body, schemas: Schemas) -> Body:
+    """A file's schema learns its media type, so that a PNG is generated where one is announced."""
+    if _RAW.match(body.media_type) and _is_any_bytes(body.schema):
+        body = replace(body, schema=_FILE)
+    if _is_file(body.schema, schemas):
+        note = _typed(body.schema, body.media_type, schemas)
+        return replace(body, schema={"allOf": [body.schema], **note})
+    files = {
+        name: _typed(rule, stated, schemas)
+        for part in merged_parts(body.schema, schemas.defs)
+        for name, rule in part.get("properties", {}).items()
+        if (stated := body.encoding.get(name, Encoding()).content_type) and _is_file(rule, schemas)
+    }
+    return replace(body, schema={"allOf": [body.schema], "properties": files}) if files else body
+
+
+def _is_any_bytes(schema: Schema) -> bool:
+    """No schema, or the list of integers that stands for `Vec<u8>` and `[]byte`."""
+    if isinstance(schema, bool):
+        return schema
+    items = schema.get("items")
+    return not schema or (isinstance(items, dict) and items.get("type") == "integer")
+
+
+def _typed(schema: Schema, media_type: str, schemas: Schemas) -> dict[str, object]:
+    note: dict[str, object] = {"contentMediaType": media_type}
+    is_list = any("items" in part for part in merged_parts(schema, schemas.defs))
+    return {"items": note} if is_list else note

@@ -14,7 +14,7 @@ from ...core.operation import DEFS, Json, Schema
 from .files import Unresolved
 from .keywords import types_of
 from .literals import as_type
-from .nodes import Node
+from .nodes import DocNode
 from .schemas import Schemas, own_name
 from .subschemas import merged_parts, target, within
 
@@ -35,7 +35,7 @@ class _Expander:
         self._schemas = schemas
         self._defs = schemas.defs
 
-    def expand(self, schema: dict[str, Any], node: Node) -> None:
+    def expand(self, schema: dict[str, Any], node: DocNode) -> None:
         declared = node["discriminator"]
         field = declared.text() or declared["propertyName"].text()
         if not field:
@@ -54,7 +54,7 @@ class _Expander:
             schema["anyOf"] = schema.pop("oneOf")  # the fallback overlaps the others
 
     def _adopt_heirs(
-        self, schema: dict[str, Any], node: Node, field: str, mapped: dict[str, list[str]]
+        self, schema: dict[str, Any], node: DocNode, field: str, mapped: dict[str, list[str]]
     ) -> None:
         heirs = [self._schemas.define(heir) for heir in self._descendants(node)]
         branches: list[dict[str, Any]] = []
@@ -77,7 +77,7 @@ class _Expander:
                 schema, field, own or [text for texts in mapped.values() for text in texts]
             )
 
-    def _mapping(self, node: Node) -> dict[str, list[str]]:
+    def _mapping(self, node: DocNode) -> dict[str, list[str]]:
         """The property's values, by the name of the definition that they select."""
         mapped = defaultdict(list)
         for value, entry in node.entries():
@@ -85,7 +85,7 @@ class _Expander:
                 mapped[name].append(value)
         return mapped
 
-    def _named(self, entry: Node) -> str:
+    def _named(self, entry: DocNode) -> str:
         refs = self._schemas.refs
         named = refs.named_schemas()
         found = named[entry.text()] if entry.text() in named else refs.target(entry, "ignored")
@@ -113,7 +113,7 @@ class _Expander:
         ]
         types = [kind for rule in rules for kind in types_of(rule)]
         root = self._schemas.refs.root
-        values = [as_type(Node(text, root.file), types) for text in texts]
+        values = [as_type(DocNode(text, root.file), types) for text in texts]
         if types and "string" not in types:
             values = [value for value in values if value is not ABSENT and type(value) is not str]
         for rule in rules:
@@ -138,8 +138,8 @@ class _Expander:
             if isinstance(rule, dict):
                 rule.setdefault("examples", values)
 
-    def _descendants(self, node: Node) -> list[Node]:
-        found: dict[int, Node] = {}
+    def _descendants(self, node: DocNode) -> list[DocNode]:
+        found: dict[int, DocNode] = {}
         pending = [node]
         while pending:
             for heir in self._heirs.get(id(pending.pop().value), ()):
@@ -149,7 +149,7 @@ class _Expander:
         return list(found.values())
 
     @cached_property
-    def _heirs(self) -> dict[int, list[Node]]:
+    def _heirs(self) -> dict[int, list[DocNode]]:
         """The named schemas that extend another with `allOf`, by the identity of that other."""
         heirs = defaultdict(list)
         refs = self._schemas.refs

@@ -10,9 +10,9 @@ from ...core.errors import DocumentError
 from ...core.operation import Api, Json
 from .files import Files, Remote, read_bytes
 from .limits import LimitError, too_deep
-from .nodes import File, Node, brief, place
+from .nodes import DocNode, File, brief, place
 from .operations import read_api
-from .references import References
+from .references import RefResolver
 
 _CONVERT = "Convert it to Swagger 2.0 or OpenAPI 3."
 _ENDINGS = (b"\n", b"\r", b"}")
@@ -28,7 +28,7 @@ class Document:
     api: Api
     dialect: str  # the one it was read as: "2.0", "3.0", "3.1" or "3.2"
     files: Files  # as they were written
-    refs: References
+    refs: RefResolver
 
     @property
     def root(self) -> File:
@@ -66,7 +66,7 @@ def read_document(
     """`address` is where references count from; `origin` chooses among the document's servers."""
     files = Files(address, remote)
     try:
-        refs = References(files, files.add(address, files.parse(data, name)))
+        refs = RefResolver(files, files.add(address, files.parse(data, name)))
         dialect = _dialect(refs.root, name)
         api = read_api(refs, dialect, origin)
     except MemoryError:
@@ -78,7 +78,7 @@ def read_document(
     return Document(replace(api, warnings=(*files.notes, *located)), dialect, files, refs)
 
 
-def _refuse_if_cut_off(data: bytes, name: str, refs: References) -> None:
+def _refuse_if_cut_off(data: bytes, name: str, refs: RefResolver) -> None:
     """YAML that ends early is still YAML. It shows by ending within a line, before its schemas."""
     for section in ("components", "definitions"):
         lost = sum(text.startswith(f"#/{section}/") for text in refs.dangling.values())
@@ -90,7 +90,7 @@ def _refuse_if_cut_off(data: bytes, name: str, refs: References) -> None:
             )
 
 
-def _dialect(root: Node, name: str) -> str:
+def _dialect(root: DocNode, name: str) -> str:
     declared = root["openapi" if "openapi" in root else "swagger"]
     version = re.match(r"v?([0-9]{1,9})(?:\.([0-9]{1,9}))?", declared.text().strip())
     has_paths = isinstance(root["paths"].value, dict)

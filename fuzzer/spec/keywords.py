@@ -6,8 +6,8 @@ from typing import Any
 from ...core.case import ABSENT
 from ...core.schema import usable_pattern
 from .literals import as_type, examples_of, number
-from .nodes import Node, brief
-from .references import References
+from .nodes import DocNode, brief
+from .references import RefResolver
 
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 # What authors write in place of a type: the type, and the format that it implies.
@@ -38,7 +38,7 @@ _QUOTED = re.compile(r"(?<!\\)\\Q(.*?)\\E")  # literal text, in Java and Go
 _SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
 
 
-def plain_keywords(node: Node, refs: References, dialect: str) -> dict[str, Any]:
+def plain_keywords(node: DocNode, refs: RefResolver, dialect: str) -> dict[str, Any]:
     schema = _type(node, dialect)
     types = types_of(schema)
     for key in node.value:
@@ -71,7 +71,7 @@ def types_of(schema: Any) -> list[str]:
     return [declared] if isinstance(declared, str) else list(declared)
 
 
-def pattern(node: Node, source: str) -> str:
+def pattern(node: DocNode, source: str) -> str:
     """`source` as a validator can use it. Otherwise warns at `node`, and gives nothing."""
     if found := _REGEX_LITERAL.fullmatch(source):
         node.warn("a pattern has no slashes around it; read without them")
@@ -83,7 +83,7 @@ def pattern(node: Node, source: str) -> str:
     return ""
 
 
-def _type(node: Node, dialect: str) -> dict[str, Any]:
+def _type(node: DocNode, dialect: str) -> dict[str, Any]:
     declared = node.value.get("type")
     if declared is None:
         return {}
@@ -107,7 +107,7 @@ def _type(node: Node, dialect: str) -> dict[str, Any]:
     return schema
 
 
-def _number(node: Node) -> int | float | None:
+def _number(node: DocNode) -> int | float | None:
     value = number(node.value)
     if isinstance(node.value, str) and value is not None:
         node.warn(f"should be a number, not text; read as {value}")
@@ -116,7 +116,7 @@ def _number(node: Node) -> int | float | None:
     return value
 
 
-def _count(node: Node, key: str, schema: dict[str, Any]) -> None:
+def _count(node: DocNode, key: str, schema: dict[str, Any]) -> None:
     value = _number(node)
     if value is None:
         return
@@ -128,7 +128,7 @@ def _count(node: Node, key: str, schema: dict[str, Any]) -> None:
         node.warn(f"cannot be {value}; ignored")
 
 
-def _bound(node: Node, schema: dict[str, Any], inclusive: str, exclusive: str) -> None:
+def _bound(node: DocNode, schema: dict[str, Any], inclusive: str, exclusive: str) -> None:
     """Older dialects say `exclusiveMinimum: true` beside `minimum`; newer ones give a number."""
     if inclusive in node and (value := _number(node[inclusive])) is not None:
         schema[inclusive] = value
@@ -141,7 +141,7 @@ def _bound(node: Node, schema: dict[str, Any], inclusive: str, exclusive: str) -
         schema[exclusive] = value
 
 
-def _enum(node: Node, schema: dict[str, Any], dialect: str) -> None:
+def _enum(node: DocNode, schema: dict[str, Any], dialect: str) -> None:
     members = []
     for entry in node.elements():
         value = as_type(entry, types_of(schema))

@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from ...core.case import ABSENT
 from ...core.operation import Json
-from .nodes import Node
-from .references import References
+from .nodes import DocNode
+from .references import RefResolver
 from .yaml_reader import plain_scalar
 
 # Past these a value is of no use as a request, and would strain whatever walks it.
@@ -39,7 +39,7 @@ def literal(value: Json) -> Json:
         return ABSENT
 
 
-def as_type(node: Node, types: Collection[str]) -> Json:
+def as_type(node: DocNode, types: Collection[str]) -> Json:
     """A literal as the declared type would have it: `5` as a string, `"5"` as an integer."""
     value = node.value
     if not types or value is None or isinstance(value, dict | list) or _fits(value, types):
@@ -66,7 +66,7 @@ def number(value: Json) -> int | float | None:
     return float(value) if isinstance(value, float) else value
 
 
-def examples_of(node: Node, refs: References, types: Collection[str] = ()) -> list[Json]:
+def examples_of(node: DocNode, refs: RefResolver, types: Collection[str] = ()) -> list[Json]:
     """The examples of a schema, parameter or media type, however its dialect spells them."""
     found = []
     for key in ("example", "x-example"):
@@ -80,7 +80,7 @@ def examples_of(node: Node, refs: References, types: Collection[str] = ()) -> li
     return [value for value in values if value is not ABSENT]
 
 
-def _several(node: Node, refs: References) -> list[Node]:
+def _several(node: DocNode, refs: RefResolver) -> list[DocNode]:
     if not isinstance(node.value, dict):
         return node.elements()
     found = []

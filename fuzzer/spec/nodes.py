@@ -22,21 +22,21 @@ class File:
     mistakes: Mistakes = field(repr=False)  # shared by all files of a document
 
 
-class Node:
+class DocNode:
     __slots__ = ("file", "key", "parent", "value")
 
     def __init__(
-        self, value: Json, file: File, parent: "Node | None" = None, key: str | int = ""
+        self, value: Json, file: File, parent: "DocNode | None" = None, key: str | int = ""
     ) -> None:
         self.value = value
         self.file = file
         self.parent = parent
         self.key = key
 
-    def __getitem__(self, key: str) -> "Node":
+    def __getitem__(self, key: str) -> "DocNode":
         """The member of that name. Its value is None when there is none."""
         value = self.value.get(key) if isinstance(self.value, dict) else None
-        return Node(value, self.file, self, key)
+        return DocNode(value, self.file, self, key)
 
     def __contains__(self, key: str) -> bool:
         return isinstance(self.value, dict) and key in self.value
@@ -49,14 +49,16 @@ class Node:
             self.warn(f"should be a mapping, not {brief(self.value)}; ignored")
         return False
 
-    def entries(self) -> Iterator[tuple[str, "Node"]]:
+    def entries(self) -> Iterator[tuple[str, "DocNode"]]:
         if self.is_mapping():
             for key, value in self.value.items():
-                yield key, Node(value, self.file, self, key)
+                yield key, DocNode(value, self.file, self, key)
 
-    def elements(self) -> list["Node"]:
+    def elements(self) -> list["DocNode"]:
         if isinstance(self.value, list):
-            return [Node(value, self.file, self, index) for index, value in enumerate(self.value)]
+            return [
+                DocNode(value, self.file, self, index) for index, value in enumerate(self.value)
+            ]
         if not self.value:
             return []
         self.warn("should be a list; read as a list of one")
@@ -81,9 +83,9 @@ class Node:
         self.warn(f"should be true or false, not {brief(self.value)}; read as {result}".lower())
         return result
 
-    def ancestry(self) -> Iterator["Node"]:
+    def ancestry(self) -> Iterator["DocNode"]:
         """This node, then its parent, up to the top of its file."""
-        node: Node | None = self
+        node: DocNode | None = self
         while node is not None:
             yield node
             node = node.parent

@@ -9,13 +9,11 @@ from .closed import close_as_a_whole
 from .directions import Direction, marked_definitions
 from .discriminators import apply_discriminators
 from .limits import MAX_DEPTH
-from .loops import cut_loops
-from .nodes import Node, brief
-from .parameters import TOKEN, declared_parameters, read_parameter
-from .paths import agree
-from .references import References
+from .nodes import DocNode, brief
+from .parameters import TOKEN, agree, declared_parameters, read_parameter
+from .references import RefResolver
 from .responses import read_responses
-from .schemas import Schemas
+from .schemas import Schemas, cut_loops
 from .security import read_schemes, read_security
 from .servers import declared_base
 
@@ -23,7 +21,7 @@ _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace",
 _OTHER_FIELDS = ("$ref", "summary", "description", "servers", "parameters")
 
 
-def read_api(refs: References, dialect: str, origin: str) -> Api:
+def read_api(refs: RefResolver, dialect: str, origin: str) -> Api:
     """`dialect` is "2.0", "3.0", "3.1" or "3.2". Warnings are left with the document's files."""
     schemas = Schemas(refs, dialect)
     operations = _Reader(schemas, dialect, origin).read()
@@ -54,7 +52,7 @@ class _Reader:
         self._endpoints: dict[str | int, str] = {}  # by operationId, and by the node's identity
 
     def read(self) -> list[Operation]:
-        found: dict[str, tuple[Operation, Node]] = {}
+        found: dict[str, tuple[Operation, DocNode]] = {}
         for path, entry in self._refs.follow(self._refs.root["paths"]).entries():
             if path.startswith("x-"):
                 continue
@@ -78,7 +76,7 @@ class _Reader:
             for op, node in found.values()
         ]
 
-    def _path_items(self, entry: Node) -> list[Node]:
+    def _path_items(self, entry: DocNode) -> list[DocNode]:
         """The path item and each that it refers to: fields may stand beside a `$ref`."""
         items = [entry]
         while "$ref" in items[-1] and len(items) < MAX_DEPTH:
@@ -91,7 +89,7 @@ class _Reader:
             items.append(item)
         return items
 
-    def _methods(self, item: Node) -> Iterator[tuple[str, Node]]:
+    def _methods(self, item: DocNode) -> Iterator[tuple[str, DocNode]]:
         for key, node in item.entries():
             if key.lower() in _METHODS:
                 if key not in _METHODS:
@@ -107,7 +105,7 @@ class _Reader:
             elif key not in _OTHER_FIELDS and not key.startswith("x-"):
                 node.warn("is not a method or a field of a path; ignored")
 
-    def _request(self, method: str, path: str, node: Node, items: list[Node]) -> Operation:
+    def _request(self, method: str, path: str, node: DocNode, items: list[DocNode]) -> Operation:
         declared = declared_parameters([*reversed(items), node], self._schemas)
         read = [
             (parameter, source)
@@ -130,7 +128,7 @@ class _Reader:
             deprecated=node["deprecated"].flag(),
         )
 
-    def _linked(self, link: Node) -> str:
+    def _linked(self, link: DocNode) -> str:
         key: str | int = link["operationId"].text()
         if not key and "operationRef" in link:
             target = self._refs.target(link["operationRef"], "the link is ignored")

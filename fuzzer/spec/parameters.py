@@ -1,12 +1,13 @@
-"""Path, query, header and cookie parameters of either dialect."""
+"""Path, query, header and cookie parameters of either dialect, and the path that holds them."""
 
 import re
+from dataclasses import replace
 from typing import Any, cast
 
 from ...core.operation import Location, Parameter, Schema
 from .keywords import types_of
 from .literals import examples_of
-from .nodes import Node, brief
+from .nodes import DocNode, brief
 from .schemas import Schemas
 from .subschemas import merged_parts, target
 
@@ -26,11 +27,19 @@ _LOCATIONS = {
 # The sender writes these. OpenAPI 3 also says to ignore parameters named Accept and Authorization.
 _FRAMING = ("content-type", "content-length", "transfer-encoding", "connection", "host")
 TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+# As routers write them: {id:[0-9]{3}}, {+id}, {id*}, <int:id> and :id.
+_ROUTER_FORMS = re.compile(
+    r"\{[+*]*([\w.-]+)(?:[+*?]|\s*[:=](?:[^{}]|\{[^{}]*\})*)?\}|<(?:\w+:)?(\w+)>|(?<=/):(\w+)"
+)
+# A resource name, as gRPC gateways write it: `{name=shelves/*}`, or the pattern `shelves/[^/]+`.
+_TEMPLATE = re.compile(r"\{([\w.]+)=(\w+(?:/(?:\w+|\*))+)\}")
+_RESOURCE_NAME = re.compile(r"\w+(/(\w+|\[\^/\]\+))+")
 
 
-def declared_parameters(holders: list[Node], schemas: Schemas) -> dict[tuple[str, str], Node]:
+def declared_parameters(holders: list[DocNode], schemas: Schemas) -> dict[tuple[str, str], DocNode]:
     """By location and name. A later holder's parameter replaces an earlier one's."""
-    found: dict[tuple[str, str], Node] = {}
+    found: dict[tuple[str, str], DocNode] = {}
     for holder in holders:
         own = set()
         for entry in schemas.refs.follow(holder["parameters"]).elements():
@@ -43,7 +52,7 @@ def declared_parameters(holders: list[Node], schemas: Schemas) -> dict[tuple[str
     return found
 
 
-def read_parameter(node: Node, where: str, schemas: Schemas, dialect: str) -> Parameter | None:
+def read_parameter(node: DocNode, where: str, schemas: Schemas, dialect: str) -> Parameter | None:
     """None for a parameter that Rubric must not generate."""
     name = node["name"].text()
     if where == "header":
@@ -80,7 +89,7 @@ def read_parameter(node: Node, where: str, schemas: Schemas, dialect: str) -> Pa
     )
 
 
-def value_schema(node: Node, schemas: Schemas, dialect: str) -> Schema:
+def value_schema(node: DocNode, schemas: Schemas, dialect: str) -> Schema:
     """OpenAPI 3 has a `schema`; Swagger writes the same keywords on the parameter itself."""
     if node["schema"].value is not None:
         return schemas.convert(node["schema"])
@@ -91,7 +100,7 @@ def value_schema(node: Node, schemas: Schemas, dialect: str) -> Schema:
     own: dict[str, Any] = {
         key: value for key, value in node.value.items() if key not in ("required", "description")
     }
-    schema = schemas.convert(Node(own, node.file, node.parent, node.key))
+    schema = schemas.convert(DocNode(own, node.file, node.parent, node.key))
     if isinstance(schema, dict) and "type" not in schema and "enum" not in schema:
         if "type" not in node:
             node.warn("has no type; read as a string")
@@ -99,7 +108,7 @@ def value_schema(node: Node, schemas: Schemas, dialect: str) -> Schema:
     return schema
 
 
-def style_of(node: Node, where: str, dialect: str) -> tuple[str, bool]:
+def style_of(node: DocNode, where: str, dialect: str) -> tuple[str, bool]:
     """The style, and whether it explodes."""
     default = _STYLES[where][0]
     if "collectionFormat" in node or (dialect == "2.0" and "style" not in node):
@@ -120,7 +129,7 @@ def _is_untyped_object(schema: Schema, schemas: Schemas) -> bool:
     return empty and any(target(part) == "Object" for part in merged_parts(schema, schemas.defs))
 
 
-def _identity(node: Node) -> tuple[str, str] | None:
+def _identity(node: DocNode) -> tuple[str, str] | None:
     declared, name = node["in"].text(), node["name"].text()
     where = _LOCATIONS.get(declared.strip().lower())
     if where is None:
@@ -134,3 +143,59 @@ def _identity(node: Node) -> tuple[str, str] | None:
         node.warn("has no name; ignored")
         return None
     return where, name.lower() if where == "header" else name
+
+
+def agree(
+    path: str, parameters: list[tuple[Parameter, DocNode]], item: DocNode
+) -> tuple[str, tuple[Parameter, ...]]:
+    """The path and the parameters, with exactly one path parameter for each placeholder."""
+    declared = {p.name: node for p, node in parameters if p.location == "path"}
+    templates = dict(_TEMPLATE.findall(path))
+    path = _plain_path(path, set(declared), item)
+    names = list(dict.fromkeys(_PLACEHOLDER.findall(path)))
+    missing = [name for name in names if name not in declared]
+    unused = [name for name in declared if name not in names]
+    result = []
+    for parameter, node in parameters:
+        if parameter.location != "path" or parameter.name in names:
+            result.append(parameter)
+        elif len(missing) == len(unused) == 1:
+            meant = missing.pop()
+            node["name"].warn(f"{brief(parameter.name)} is not in the path; read as {brief(meant)}")
+            result.append(replace(parameter, name=meant))
+        else:
+            node["name"].warn(f"{brief(parameter.name)} is not in the path; ignored")
+    if missing:
+        listed = ", ".join(f"{{{name}}}" for name in missing)
+        item.warn(f"no path parameter is declared for {listed}; read as a string")
+    result += [
+        Parameter(name, "path", {"type": "string"}, True, "simple", False) for name in missing
+    ]
+    return path, tuple(_placed(it, path, templates.get(it.name, "")) for it in result)
+
+
+def _placed(parameter: Parameter, path: str, template: str) -> Parameter:
+    """With what its place in the path says about its value."""
+    schema = parameter.schema
+    if parameter.location != "path" or not isinstance(schema, dict):
+        return parameter
+    if template:
+        schema = {"pattern": template.replace("*", "[^/]+")} | schema
+    if _RESOURCE_NAME.fullmatch(pattern := schema.get("pattern", "").strip("^$")):
+        return replace(parameter, schema=schema | {"pattern": f"^{pattern}$"}, style="segments")
+    if f"/v{{{parameter.name}}}" in path and schema == {"type": "string"}:
+        return replace(parameter, examples=parameter.examples or ("1",))
+    return parameter
+
+
+def _plain_path(key: str, declared: set[str], item: DocNode) -> str:
+    def plain(found: re.Match[str]) -> str:
+        name = found[1] or found[2] or found[3]
+        is_literal = found[0][1:-1] in declared or (found[3] and name not in declared)
+        return found[0] if is_literal else f"{{{name}}}"
+
+    path = _ROUTER_FORMS.sub(plain, key.strip())
+    path = path if path.startswith("/") else f"/{path}"
+    if path != key:
+        item.warn(f"is not a path as OpenAPI writes them; read as {path}")
+    return path

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urljoin
 
 from .files import Files, Unresolved
 from .limits import MAX_DEPTH
-from .nodes import File, Keys, Node, brief, place
+from .nodes import DocNode, File, Keys, brief, place
 
 # Swagger's sections and OpenAPI 3's, which a half-converted document mixes up.
 _MOVED = (
@@ -17,15 +17,15 @@ _MOVED = (
 _MAX_HOPS = 20  # references within the path of one reference
 
 
-class References:
+class RefResolver:
     def __init__(self, files: Files, root: File) -> None:
-        self.root = Node(root.data, root)
+        self.root = DocNode(root.data, root)
         self.dangling: dict[Keys, str] = {}  # each reference that leads nowhere, by its place
         self._files = files
-        self._identified: dict[File, dict[str, Node]] = {}
+        self._identified: dict[File, dict[str, DocNode]] = {}
         self._hops = 0
 
-    def follow(self, node: Node) -> Node:
+    def follow(self, node: DocNode) -> DocNode:
         """What `node` stands for, after any references. Its value is None if they lead nowhere."""
         start = node
         for _ in range(MAX_DEPTH):
@@ -37,9 +37,9 @@ class References:
             node = target
         else:
             start["$ref"].warn("leads back to itself; ignored")
-        return Node(None, start.file, start.parent, start.key)
+        return DocNode(None, start.file, start.parent, start.key)
 
-    def target(self, ref: Node, otherwise: str) -> Node | None:
+    def target(self, ref: DocNode, otherwise: str) -> DocNode | None:
         """Where the text in `ref` leads. If nowhere, warns and says what happens `otherwise`."""
         try:
             return self.resolve(ref)
@@ -53,7 +53,7 @@ class References:
                 ref.warn(f"{brief(ref.value)} leads nowhere; read as {meant}")
             return guess
 
-    def resolve(self, ref: Node) -> Node:
+    def resolve(self, ref: DocNode) -> DocNode:
         """By the standard alone. Raises Unresolved."""
         name, _, fragment = ref.text().strip().partition("#")
         top = self._resource(name, ref)
@@ -65,11 +65,11 @@ class References:
             raise Unresolved("nothing is there")
         return found
 
-    def named_schemas(self) -> Node:
+    def named_schemas(self) -> DocNode:
         section = self.follow(self.root["components"])["schemas"]
         return self.follow(self.root["definitions"] if section.value is None else section)
 
-    def _resource(self, name: str, ref: Node) -> Node:
+    def _resource(self, name: str, ref: DocNode) -> DocNode:
         """The file, or the schema with an `$id`, that the part before `#` names."""
         scope = next(node for node in ref.ancestry() if node.parent is None or _id(node))
         if not name:
@@ -85,9 +85,9 @@ class References:
             if name in self._identifiers(ref.file):
                 return self._identifiers(ref.file)[name]
             raise
-        return Node(file.data, file)
+        return DocNode(file.data, file)
 
-    def _descend(self, node: Node, pointer: str) -> Node | None:
+    def _descend(self, node: DocNode, pointer: str) -> DocNode | None:
         for token in pointer.rstrip("/").split("/")[1:]:
             child = _child(node, token)
             if child is None and "$ref" in node and self._hops < _MAX_HOPS:
@@ -100,7 +100,7 @@ class References:
             node = child
         return node
 
-    def _guesses(self, ref: Node) -> Iterator[Node]:
+    def _guesses(self, ref: DocNode) -> Iterator[DocNode]:
         name, _, fragment = ref.text().strip().partition("#")
         if name and not fragment and name in self.named_schemas():
             yield self.named_schemas()[name]
@@ -121,11 +121,11 @@ class References:
         for text in pointers:
             yield from (found for top in tops if (found := self._descend(top, text)) is not None)
 
-    def _identifiers(self, file: File) -> dict[str, Node]:
+    def _identifiers(self, file: File) -> dict[str, DocNode]:
         """Each `$id` and anchor in a file, by its full URI."""
         if file not in self._identified:
             found = self._identified[file] = {}
-            pending, seen = [Node(file.data, file)], set()
+            pending, seen = [DocNode(file.data, file)], set()
             while pending:
                 node = pending.pop()
                 if not isinstance(node.value, dict | list) or id(node.value) in seen:
@@ -141,10 +141,10 @@ class References:
         return self._identified[file]
 
 
-def _child(node: Node, token: str) -> Node | None:
+def _child(node: DocNode, token: str) -> DocNode | None:
     if isinstance(node.value, list):
         is_index = token.isdecimal() and len(token) < 10 and int(token) < len(node.value)
-        return Node(node.value[int(token)], node.file, node, int(token)) if is_index else None
+        return DocNode(node.value[int(token)], node.file, node, int(token)) if is_index else None
     for spelling in (unquote(token), token):
         key = spelling.replace("~1", "/").replace("~0", "~")
         if key in node:
@@ -152,14 +152,14 @@ def _child(node: Node, token: str) -> Node | None:
     return None
 
 
-def _id(node: Node) -> str:
+def _id(node: DocNode) -> str:
     if not isinstance(node.value, dict):
         return ""
     text = node.value.get("$id", node.value.get("$self"))
     return text.partition("#")[0] if isinstance(text, str) else ""
 
 
-def _base(node: Node) -> str:
+def _base(node: DocNode) -> str:
     base = ""
     for ancestor in reversed(list(node.ancestry())):
         base = _join(base, _id(ancestor))

@@ -7,14 +7,14 @@ from ...core.case import ABSENT
 from ...core.operation import Link, Response
 from .bodies import JSON, content_of, media_types
 from .literals import literal
-from .nodes import Node
+from .nodes import DocNode
 from .schemas import Schemas
 
 _STATUS = re.compile(r"[1-5]([0-9][0-9]|XX)")
 
 
 def read_responses(
-    operation: Node, schemas: Schemas, dialect: str, endpoint_of: Callable[[Node], str]
+    operation: DocNode, schemas: Schemas, dialect: str, endpoint_of: Callable[[DocNode], str]
 ) -> dict[str, Response]:
     """`endpoint_of` names the operation that a link leads to, or gives nothing."""
     refs = schemas.refs
@@ -43,6 +43,6 @@ def read_responses(
     return responses
 
 
-def _link_parameters(link: Node) -> dict[str, object]:
+def _link_parameters(link: DocNode) -> dict[str, object]:
     values = {name: literal(entry.value) for name, entry in link["parameters"].entries()}
     return {name: value for name, value in values.items() if value is not ABSENT}

@@ -6,14 +6,16 @@ alias becomes a definition too. So no document exhausts the stack, here or in la
 
 import re
 from collections import Counter, deque
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
 from ...core.operation import DEFS, Schema
 from .keywords import pattern, plain_keywords, types_of
-from .nodes import File, Keys, Node, brief
-from .references import References
-from .subschemas import LISTS, MAPS, SINGLE
+from .limits import MAX_DEPTH, too_deep
+from .nodes import DocNode, File, Keys, brief, place
+from .references import RefResolver
+from .subschemas import IN_PLACE, LISTS, MAPS, SINGLE, target, within
 
 _MAX_INLINE_DEPTH = 24
 _ANNOTATIONS = frozenset(
@@ -24,26 +26,26 @@ _UNKNOWN = "any value is allowed there"
 
 
 class Schemas:
-    def __init__(self, refs: References, dialect: str) -> None:
+    def __init__(self, refs: RefResolver, dialect: str) -> None:
         self.defs: dict[str, Schema] = {}
-        self.sources: dict[str, Node] = {}  # where each definition was written
-        self.discriminated: list[tuple[dict[str, Any], Node]] = []
+        self.sources: dict[str, DocNode] = {}  # where each definition was written
+        self.discriminated: list[tuple[dict[str, Any], DocNode]] = []
         self.refs = refs
         self._dialect = dialect
         self._names: dict[tuple[File, Keys], str] = {}
         self._taken: Counter[str] = Counter()
         self._queue: deque[str] = deque()
         self._seen: set[int] = set()  # within the schema that is being converted
-        self._first_place: dict[int, Node] = {}  # an alias stands in many
+        self._first_place: dict[int, DocNode] = {}  # an alias stands in many
 
-    def convert(self, node: Node) -> Schema:
+    def convert(self, node: DocNode) -> Schema:
         """`node` as a schema. When this returns, all that it refers to is in `defs`."""
         self._seen.clear()
         schema = self._schema(node, 0)
         self._drain()
         return schema
 
-    def define(self, node: Node) -> str:
+    def define(self, node: DocNode) -> str:
         """The name in `defs` of the schema at `node`."""
         name = self._name(node)
         self._drain()
@@ -55,7 +57,7 @@ class Schemas:
             self._seen.clear()
             self.defs[name] = self._schema(self.sources[name], 0)
 
-    def _name(self, node: Node) -> str:
+    def _name(self, node: DocNode) -> str:
         key = (node.file, node.keys())
         if key not in self._names:
             own = re.sub(r"[^A-Za-z0-9._-]+", "_", own_name(node)).strip("_") or "Schema"
@@ -65,7 +67,7 @@ class Schemas:
             self._queue.append(name)
         return self._names[key]
 
-    def _schema(self, node: Node, depth: int) -> Schema:
+    def _schema(self, node: DocNode, depth: int) -> Schema:
         value = node.value
         if not isinstance(value, dict):
             return self._not_a_mapping(node, depth)
@@ -88,14 +90,14 @@ class Schemas:
             schema["$ref"] = DEFS + self._name(target)
         return _with_null(schema) if self._is_nullable(node) else schema
 
-    def _not_a_mapping(self, node: Node, depth: int) -> Schema:
+    def _not_a_mapping(self, node: DocNode, depth: int) -> Schema:
         if isinstance(node.value, bool):
             return node.value
         if isinstance(node.value, str) and node.value:
             key = "$ref" if "#" in node.value or node.value in self.refs.named_schemas() else "type"
             node.warn(f"should be a schema; read as {{{key}: {brief(node.value)}}}")
             quiet = File(node.file.address, node.file.label, node.file.data, {})
-            holder = Node(
+            holder = DocNode(
                 {key: node.value}, node.file if key == "$ref" else quiet, node.parent, node.key
             )
             return self._schema(holder, depth)
@@ -103,7 +105,7 @@ class Schemas:
             node.warn(f"should be a schema, not {brief(node.value)}; {_UNKNOWN}")
         return {}
 
-    def _subschemas(self, node: Node, schema: dict[str, Any], depth: int) -> None:
+    def _subschemas(self, node: DocNode, schema: dict[str, Any], depth: int) -> None:
         for key in node.value:
             if key in SINGLE and key != "items" and node.value[key] is not None:
                 child = node[key]
@@ -124,14 +126,14 @@ class Schemas:
         if {} in schema.get("oneOf", ()) and "anyOf" not in schema:
             schema["anyOf"] = schema.pop("oneOf")
 
-    def _member(self, node: Node, keyword: str, depth: int) -> Schema:
+    def _member(self, node: DocNode, keyword: str, depth: int) -> Schema:
         schema = self._schema(node, depth)
         if keyword in ("anyOf", "oneOf") and _only_says_nullable(node):
             # Generators write this for "or null", though it literally allows any value.
             return {"type": "null"} if keyword == "oneOf" else {"examples": [None]}
         return schema
 
-    def _object(self, node: Node, schema: dict[str, Any], depth: int) -> None:
+    def _object(self, node: DocNode, schema: dict[str, Any], depth: int) -> None:
         required = [] if _is_flag(node["required"]) else node["required"].texts()
         if "properties" in schema:
             for name, child in self.refs.follow(node["properties"]).entries():
@@ -148,7 +150,7 @@ class Schemas:
                     names = list(dict.fromkeys(needs.texts()))
                     schema.setdefault("dependentRequired", {})[name] = names
 
-    def _array(self, node: Node, schema: dict[str, Any], depth: int) -> None:
+    def _array(self, node: DocNode, schema: dict[str, Any], depth: int) -> None:
         items = node["items"]
         if isinstance(items.value, list):
             members = [self._schema(member, depth) for member in items.elements()]
@@ -167,7 +169,7 @@ class Schemas:
             node["enum"].warn("lists items, not arrays; read as the enum of `items`")
             schema["items"] = {"enum": schema.pop("enum")} | inner
 
-    def _is_nullable(self, node: Node) -> bool:
+    def _is_nullable(self, node: DocNode) -> bool:
         if "nullable" in node and self._dialect >= "3.1":
             meant = 'read as adding "null" to the type' if node["nullable"].flag() else "ignored"
             node["nullable"].warn(f"is not a keyword since OpenAPI 3.1; {meant}")
@@ -176,7 +178,7 @@ class Schemas:
         return any(node[key].flag() for key in ("nullable", "x-nullable") if key in node)
 
 
-def own_name(node: Node) -> str:
+def own_name(node: DocNode) -> str:
     """What the author calls the schema at `node`: its key, or else its file."""
     for ancestor in node.ancestry():
         if isinstance(ancestor.key, str) and ancestor.key not in ("", "schema", *SINGLE, *LISTS):
@@ -184,11 +186,11 @@ def own_name(node: Node) -> str:
     return PurePosixPath(node.file.address.replace("\\", "/")).stem
 
 
-def _is_flag(node: Node) -> bool:
+def _is_flag(node: DocNode) -> bool:
     return node.text().lower() in ("true", "false")
 
 
-def _only_says_nullable(node: Node) -> bool:
+def _only_says_nullable(node: DocNode) -> bool:
     return node["nullable"].value is True and all(
         key in _ANNOTATIONS or key in ("nullable", "example") or key.startswith("x-")
         for key in node.value
@@ -204,3 +206,30 @@ def _with_null(schema: dict[str, Any]) -> dict[str, Any]:
         return schema
     outside = {key: schema.pop(key) for key in list(schema) if key in _ANNOTATIONS}
     return outside | {"anyOf": [schema, {"type": "null"}]}
+
+
+def cut_loops(schemas: Schemas) -> None:
+    """A validator would never finish such a loop, and a very long chain overflows its stack."""
+
+    def referring(name: str) -> Iterator[dict[str, Any]]:
+        return iter([part for part in within(schemas.defs[name], IN_PLACE) if "$ref" in part])
+
+    lengths: dict[str, int] = {}  # of the longest chain from each finished definition
+    for start in schemas.defs:
+        path = {} if start in lengths else {start: referring(start)}
+        while path:
+            name = next(reversed(path))
+            part = next(path[name], None)
+            if part is None:
+                del path[name]
+                lengths[name] = 1 + max((lengths[target(p)] for p in referring(name)), default=0)
+                if lengths[name] > MAX_DEPTH:
+                    source = schemas.sources[name]
+                    raise too_deep(
+                        f"The chain of $refs at {place(source.file.label, source.keys())}"
+                    )
+            elif target(part) in path:
+                schemas.sources[name].warn("is defined by itself; that $ref is ignored")
+                del part["$ref"]
+            elif target(part) not in lengths:
+                path[target(part)] = referring(target(part))

@@ -3,14 +3,14 @@
 from typing import cast
 
 from ...core.operation import Location, SecurityScheme
-from .nodes import Node
+from .nodes import DocNode
 from .parameters import TOKEN
-from .references import References
+from .references import RefResolver
 
 _SWAGGER_FLOWS = {"application": "clientCredentials", "accessCode": "authorizationCode"}
 
 
-def read_schemes(refs: References) -> dict[str, SecurityScheme]:
+def read_schemes(refs: RefResolver) -> dict[str, SecurityScheme]:
     sections = (
         refs.root["securityDefinitions"],
         refs.follow(refs.root["components"])["securitySchemes"],
@@ -22,7 +22,7 @@ def read_schemes(refs: References) -> dict[str, SecurityScheme]:
     }
 
 
-def read_security(operation: Node, refs: References) -> tuple[tuple[str, ...], ...]:
+def read_security(operation: DocNode, refs: RefResolver) -> tuple[tuple[str, ...], ...]:
     """The alternatives, each with the names of the schemes that it needs together."""
     holder = refs.root if operation["security"].value is None else operation
     return tuple(
@@ -31,7 +31,7 @@ def read_security(operation: Node, refs: References) -> tuple[tuple[str, ...], .
     )
 
 
-def _scheme(node: Node) -> SecurityScheme:
+def _scheme(node: DocNode) -> SecurityScheme:
     kind = node["type"].text().lower()
     kind = node["scheme"].text().lower() if kind == "http" else kind
     if kind == "basic":

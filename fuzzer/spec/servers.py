@@ -7,8 +7,8 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from ...core.operation import Api
 from .files import is_url, origin_of
-from .nodes import Node
-from .references import References
+from .nodes import DocNode
+from .references import RefResolver
 
 _VARIABLE = re.compile(r"\{+([^{}]*)\}+")
 _AUTHORITY = re.compile(
@@ -17,7 +17,7 @@ _AUTHORITY = re.compile(
 )
 
 
-def declared_base(holders: Sequence[Node], refs: References, origin: str) -> str:
+def declared_base(holders: Sequence[DocNode], refs: RefResolver, origin: str) -> str:
     """From the first of `holders` that lists servers: the one at `origin`, or else the first."""
     for holder in holders:
         if servers := refs.follow(holder["servers"]).elements():
@@ -49,7 +49,7 @@ def rebase(api: Api, typed: str, *, document_elsewhere: bool = False) -> Api:
     return replace(api, operations=operations)
 
 
-def _url(server: Node) -> str:
+def _url(server: DocNode) -> str:
     def value(found: re.Match[str]) -> str:
         variable = server["variables"][found[1]]
         if "default" in variable:

@@ -2,6 +2,10 @@
 
 import re
 
+from ...core.operation import Json, Schema
+from .meanings import text_meaning
+from .shapes import NOTHING, Shapes, child, members
+
 HOST = "example.invalid"  # never resolves (RFC 6761)
 MAIL_HOST = "example.com"  # takes no mail (RFC 2606); address validators refuse `.invalid`
 
@@ -37,3 +41,21 @@ def reserve(text: str, *, is_host: bool = False) -> str:
 
 def _replaced(match: re.Match[str], host: str) -> str:
     return match[0] if _RESERVED.fullmatch(match[2]) else match[1] + host
+
+
+def made_safe(shapes: Shapes, schema: Schema, name: str, example: Json) -> Json:
+    """The example with reserved hosts, and without the properties that a request may not hold."""
+    if not isinstance(example, str | list | dict):
+        return example
+    shape = shapes.select(schema, example)
+    if example in (members(shape) or ()):
+        return example  # the schema allows nothing else
+    if isinstance(example, str):
+        return reserve(example, is_host=text_meaning(shape, name) in ("host", "url", "email"))
+    if isinstance(example, list):
+        return [made_safe(shapes, child(shape, at), name, item) for at, item in enumerate(example)]
+    return {
+        reserve(key): made_safe(shapes, child(shape, key), key, item)
+        for key, item in example.items()
+        if shapes.flat(child(shape, key)) is not NOTHING
+    }

@@ -31,7 +31,7 @@ def _plain(number: Fraction) -> Number:
 
 
 @dataclass(frozen=True)
-class Span:
+class NumberRange:
     """Both ends are allowed values. None is no end; no step is any number."""
 
     low: Fraction | None
@@ -39,7 +39,7 @@ class Span:
     step: Fraction | None
 
     @classmethod
-    def of(cls, shape: Shape) -> "Span":
+    def of(cls, shape: Shape) -> "NumberRange":
         step = _exact(shape["multipleOf"]) if shape.get("multipleOf") else None
         if type_of(shape) == "integer":
             step = Fraction(step.numerator if step else 1)

@@ -13,7 +13,7 @@ from .draw import Pools
 from .hosts import reserve
 from .meanings import is_moment, listed_in, number_meaning, snake, text_meaning
 from .merge import Shape, clauses
-from .numbers import Span
+from .numbers import NumberRange
 from .patterns import matching, resize
 from .shapes import Shapes, matches
 from .uploads import upload
@@ -69,7 +69,7 @@ class Scalars:
         yield ""
 
     def numbers(self, shape: Shape, name: str, variant: int) -> Iterator[Json]:
-        span = self._shapes.remember("span", shape, lambda: Span.of(shape))
+        span = self._shapes.remember("span", shape, lambda: NumberRange.of(shape))
         meaning = number_meaning(name)
         if meaning == "timestamp":
             fits = span.high is None or span.high >= samples.NUMBERS[meaning][0]

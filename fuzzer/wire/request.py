@@ -5,14 +5,17 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import quote, unquote
 
-from ...core.case import Inputs, Spot
+from ...core.case import ABSENT, Inputs, Spot
 from ...core.exchange import Request
-from ...core.operation import Location, Operation, Parameter
-from ...core.template import Escape, Pieces, Slot, Template, utf8
+from ...core.operation import Body, Location, Operation, Parameter
+from ...core.template import Escape, Pieces, Slot, Template, as_text, utf8
 from ..values import Shapes
-from .bodies import body_of, encode_body, sent_as
-from .media import kind_of
+from ..values.merge import as_list
+from .damage import DAMAGES
+from .forms import file_bytes, is_file, multipart, url_encoded
+from .media import Kind, concrete, declared_body, dump_json, essence, kind_of
 from .styles import Unsendable, cookie_pairs, header_line, header_text, path_text, query_pairs
+from .xml import to_xml
 
 # The sender writes these. A second copy would change where the request goes, or where it ends.
 SENDERS_HEADERS = frozenset(
@@ -42,7 +45,7 @@ def _parameter(operation: Operation, location: Location, name: str) -> Parameter
 
 def encode(operation: Operation, inputs: Inputs) -> Request:
     """Raises Unsendable for inputs that HTTP cannot carry, or that would reach another path."""
-    media_type, body = encode_body(operation, inputs) or ("", None)
+    media_type, body = _encode_body(operation, inputs) or ("", None)
     headers = _headers(operation, inputs, media_type)
     return Request(operation.method, _target(operation, inputs), headers, body)
 
@@ -147,3 +150,39 @@ def _split(encoded: bytes, names: Mapping[bytes, str], escape: Escape) -> Pieces
         slots |= {b'"%s"' % mark: Slot(name, "json") for mark, name in names.items()}
     pieces = re.split(b"(%s)" % b"|".join(slots), encoded) if slots else [encoded]
     return tuple(slots.get(piece, piece) for piece in pieces if piece)
+
+
+def body_of(operation: Operation, inputs: Inputs) -> Body:
+    """The documented body, or a stand-in where the document has none like it."""
+    return declared_body(operation, inputs) or Body(inputs.media_type or "application/json", True)
+
+
+def sent_as(shapes: Shapes, body: Body) -> tuple[str, Kind]:
+    """The media type that the request names, and how its content is encoded."""
+    raw = is_file(shapes.flat(body.schema))
+    media_type = concrete(body.media_type, raw)
+    return media_type, "binary" if raw else kind_of(media_type)
+
+
+def _encode_body(operation: Operation, inputs: Inputs) -> tuple[str, bytes] | None:
+    if inputs.body is ABSENT:
+        return None
+    shapes, body, value = Shapes(operation.defs), body_of(operation, inputs), inputs.body
+    media_type, kind = sent_as(shapes, body)
+    if kind == "json":
+        content = dump_json(value).encode()
+    elif kind == "lines" and not isinstance(value, str):
+        content = "".join(f"{dump_json(item)}\n" for item in as_list(value)).encode()
+    elif kind == "form" and isinstance(value, dict):
+        content = url_encoded(body, value)
+    elif kind == "multipart":
+        fields = value if isinstance(value, dict) else {"file": value}
+        boundary, content = multipart(shapes, body, fields)
+        media_type = f"{essence(media_type)}; boundary={boundary}"
+    elif kind == "xml" and not (isinstance(value, str) and value.startswith("<")):
+        content = to_xml(shapes, body.schema, value)
+    else:
+        content = file_bytes(value) if kind == "binary" else utf8(as_text(value))
+    if damage := DAMAGES.get(inputs.damage):
+        return damage.media_type(media_type), damage.body(content)
+    return media_type, content

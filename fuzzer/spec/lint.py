@@ -14,7 +14,7 @@ from pathlib import Path
 
 from .document import Document
 from .files import is_url
-from .nodes import Keys, Node, place
+from .nodes import DocNode, Keys, place
 
 QUICK_SECONDS = 5.0
 THOROUGH_SECONDS = 120.0
@@ -25,20 +25,22 @@ _MORE = "--thorough runs them all"
 
 
 @dataclass(frozen=True)
-class Opinion:
+class LintResult:
     warnings: tuple[str, ...] = ()
     incomplete: str = ""  # why it may have missed something
 
 
-class Reviewer:
+class Linter:
     def __init__(self, process: "subprocess.Popen[bytes]", thorough: bool) -> None:
         self._process = process
         self._thorough = thorough
 
-    def review(self, document: Document) -> Opinion:
+    def review(self, document: Document) -> LintResult:
         """What it objects to, but for the places that already have a warning."""
         if document.files.size > _ANY_CHECKS_UP_TO and not self._thorough:
-            return Opinion(incomplete=f"openapi-core's checks are left out at this size; {_MORE}.")
+            return LintResult(
+                incomplete=f"openapi-core's checks are left out at this size; {_MORE}."
+            )
         slow = self._thorough or document.files.size <= _SLOW_CHECKS_UP_TO
         incomplete = "" if slow else f"openapi-core checked only the structure; {_MORE}."
         seconds = THOROUGH_SECONDS if self._thorough else QUICK_SECONDS
@@ -56,17 +58,17 @@ class Reviewer:
             reason = "a $ref leads nowhere" if reason.startswith("PointerToNowhere") else reason
             incomplete = f"openapi-core could not finish its checks: {reason}."
         found = [(answer["keys"], answer["message"]) for answer in answers if "keys" in answer]
-        return Opinion(tuple(_new_warnings(found, document)), incomplete)
+        return LintResult(tuple(_new_warnings(found, document)), incomplete)
 
 
 @contextmanager
-def reviewer(*, thorough: bool = False) -> Iterator[Reviewer]:
+def linter(*, thorough: bool = False) -> Iterator[Linter]:
     # -P keeps the script's folder, with its own `parse` and `files`, off the import path.
-    command = [sys.executable, "-P", str(Path(__file__).with_name("opinion_process.py"))]
+    command = [sys.executable, "-P", str(Path(__file__).with_name("lint_process.py"))]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
         try:
-            yield Reviewer(process, thorough)
+            yield Linter(process, thorough)
         finally:
             process.kill()
 
@@ -92,7 +94,7 @@ def _new_warnings(found: list[tuple[list[str | int], str]], document: Document) 
             yield f"{place(label, keys)}: {message} (openapi-core)"
 
 
-def _written_at(keys: list[str | int], document: Document) -> Node:
+def _written_at(keys: list[str | int], document: Document) -> DocNode:
     """openapi-core's paths run through references; a warning names where the text stands."""
     node = document.refs.root
     for key in keys:

@@ -19,22 +19,22 @@ _as_strict_text = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Validity:
     problem: str | None = None
     sure: bool = True  # False when standards or servers disagree about it
 
 
-VALID = Verdict()
+VALID = Validity()
 
 
-class Judge:
+class RequestValidator:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._shapes = layout.shapes
         # Most cases differ from the one before in a single part.
-        self._last: dict[Spot, tuple[Json, Verdict]] = {}
+        self._last: dict[Spot, tuple[Json, Validity]] = {}
 
-    def verdict(self, inputs: Inputs) -> Verdict:
+    def check(self, inputs: Inputs) -> Validity:
         headers = {name.lower(): value for name, value in inputs.header.items()}
         found = [self._body(inputs)]
         for spot, parameter in self._layout.parameters.items():
@@ -50,32 +50,32 @@ class Judge:
             found, key=lambda it: (bool(it.problem) and it.sure, bool(it.problem), not it.sure)
         )
 
-    def _parameter(self, spot: Spot, parameter: Parameter, value: Json) -> Verdict:
+    def _parameter(self, spot: Spot, parameter: Parameter, value: Json) -> Validity:
         reader = Reader(self._shapes)
         value, ordinary = _readable(value)
         arrived = reader.parameter(parameter, parameter.schema, value)
         if arrived is ABSENT:
-            return Verdict(f"{spot_name(spot)} is missing") if parameter.required else VALID
-        return Verdict(
+            return Validity(f"{spot_name(spot)} is missing") if parameter.required else VALID
+        return Validity(
             self._problem(parameter.schema, arrived, spot), ordinary and not reader.doubt
         )
 
-    def _body(self, inputs: Inputs) -> Verdict:
+    def _body(self, inputs: Inputs) -> Validity:
         body = declared_body(self._layout.operation, inputs)
         if inputs.body is ABSENT:
             needed = any(each.required for each in self._layout.operation.bodies)
-            return Verdict("the body is missing") if needed else VALID
+            return Validity("the body is missing") if needed else VALID
         if body is None:
-            return Verdict(sure=False)
+            return Validity(sure=False)
         damage = DAMAGES.get(inputs.damage)
         relabelled = any(name.lower() == "content-type" for name in inputs.header)
         if damage and damage.invalid:
-            return Verdict(damage.why, not relabelled)
+            return Validity(damage.why, not relabelled)
         reader = Reader(self._shapes)
         value, ordinary = _readable(inputs.body)
         arrived = reader.body(body, self._layout.body_kind(inputs), value)
         sure = ordinary and not (reader.doubt or damage or relabelled)
-        return Verdict(self._problem(body.schema, arrived, BODY), sure)
+        return Validity(self._problem(body.schema, arrived, BODY), sure)
 
     def _problem(self, schema: Schema, value: Json, spot: Spot) -> str | None:
         try:
