@@ -46,7 +46,7 @@ def test_fifty_valid_requests_for_mutual_recursion():
     ],
 )
 def test_an_answer_is_reported_only_if_it_breaks_its_schema(number, answer, reported):
-    _, kinds = run(number, lambda seen: response(200, answer), ())
+    _, kinds = run(number, lambda seen: response(200, answer), ("--allow-destructive",))
     assert kinds == ({"response_schema"} if reported else set())
 
 
