@@ -41,10 +41,10 @@ test-llm: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 ifdef NAME
-	PATH="$(BIN):$$PATH" "$(BIN)/python" benchmarks/$(NAME).py $(ARGS)
+	PATH="$(BIN):$$PATH" "$(BIN)/python" benchmarks/$(NAME)$(if $(wildcard benchmarks/$(NAME).py),.py) $(ARGS)
 else
 	@echo "Run one with: make bench NAME=compare (ARGS=--help lists its options)"
-	@grep -l '^if __name__' benchmarks/*.py | sed 's|benchmarks/\(.*\)\.py|  \1|'
+	@cd benchmarks && ls *.py */__main__.py | sed 's|[./].*||; s|^|  |'
 endif
 
 clean:

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from load_parts.servers import HERE, nginx
+from load.servers import HERE, nginx
 
 GOAL = 0.6
 ADULT = {"type": "structural", "when": "status == 200", "assert": "body.age >= 18 && body.active"}

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
-from .clients import Bench
-from .servers import delayed_server, nginx
-from .trial import Moment, Trial
+from clients import OTHER, Bench
+from servers import delayed_server, nginx
+from trial import Moment, Trial
 
 WORKLOADS = {
     "get": "GET",
@@ -38,6 +38,14 @@ def throughput(bench: Bench, workloads: Sequence[str]) -> None:
             cells = [f"{peer:,.0f} ({own / peer:.2f}×)" for peer in peers]
             rows.append([WORKLOADS[name], f"{own:,.0f}", *cells])
         _table([f"Requests per CPU-second, {title}", *bench.clients], rows)
+    if OTHER in bench.clients:
+        # A round's two runs are close in time, so their ratios show how much is noise.
+        rows = []
+        for name, trials in results.items():
+            pairs = zip(trials["rubric"], trials[OTHER], strict=True)
+            ratios = [_per_cpu(own.steady) / _per_cpu(other.steady) for own, other in pairs]
+            rows.append([WORKLOADS[name], *(f"{pick(ratios):.2f}×" for pick in (median, min, max))])
+        _table(["This Rubric over the other, by round", "Median", "Lowest", "Highest"], rows)
 
 
 def latency(bench: Bench) -> None:

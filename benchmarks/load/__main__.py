@@ -1,4 +1,4 @@
-"""`rubric run` beside wrk, k6 and Locust: `python benchmarks/load.py [PART ...]`.
+"""`rubric run` beside wrk, k6 and Locust: `python benchmarks/load [PART ...]`.
 
 Needs Linux, two cores, and nginx, wrk and k6 on PATH. Locust is installed into a virtual
 environment of its own, unless --locust names one. docs/load-benchmarks.md gives the method.
@@ -13,8 +13,8 @@ import tempfile
 import venv
 from pathlib import Path
 
-from load_parts import measurements
-from load_parts.clients import CLIENTS, Bench
+import measurements
+from clients import OTHER, PEERS, Bench
 
 PARTS = (*measurements.WORKLOADS, "latency", "rate", "memory")
 LOCUST_VERSION = "2.48.0"
@@ -25,14 +25,25 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all if none")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each client (3)")
     parser.add_argument("--seconds", type=int, default=10, help="length of one run (10)")
-    parser.add_argument("--peers", nargs="*", choices=CLIENTS[1:], default=CLIENTS[1:])
+    parser.add_argument("--peers", nargs="*", choices=PEERS)
     parser.add_argument("--locust", metavar="PROGRAM", help="an installed `locust` to use")
+    parser.add_argument(
+        "--against",
+        metavar="PROGRAM",
+        help="another `rubric` to take turns with; then no peers, and `get chain`, by default",
+    )
     arguments = parser.parse_args()
     for part in set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {part!r}: choose from {', '.join(PARTS)}")
     if arguments.rounds < 1 or arguments.seconds < 3:
         parser.error("give --rounds 1 or more, and --seconds 3 or more")
-    arguments.parts = arguments.parts or PARTS
+    if arguments.against:
+        if not (found := shutil.which(arguments.against)):
+            parser.error(f"there is no program {arguments.against!r}")
+        arguments.against = os.path.abspath(found)
+    arguments.parts = arguments.parts or (("get", "chain") if arguments.against else PARTS)
+    if arguments.peers is None:
+        arguments.peers = () if arguments.against else PEERS
     if set(arguments.parts) <= {"rate", "memory"}:
         arguments.peers = []
     return arguments
@@ -60,8 +71,9 @@ def main() -> None:
         locust = arguments.locust and os.path.abspath(shutil.which(arguments.locust) or "")
         if "locust" in arguments.peers and not locust:
             locust = install_locust(Path(folder, "locust"))
-        clients = ("rubric", *arguments.peers)
-        bench = Bench(Path(folder), cores[-1], clients, arguments.rounds, arguments.seconds, locust)
+        other, rounds, seconds = arguments.against, arguments.rounds, arguments.seconds
+        clients = ("rubric", *([OTHER] if other else []), *arguments.peers)
+        bench = Bench(Path(folder), cores[-1], clients, rounds, seconds, locust, other)
         if workloads := [part for part in arguments.parts if part in measurements.WORKLOADS]:
             measurements.throughput(bench, workloads)
         for part in arguments.parts:

@@ -1,6 +1,6 @@
 """Check the labels of generated cases against two validators that Rubric does not label with.
 
-    python benchmarks/labels.py FOLDER [--seed N] [--verbose]
+    python benchmarks/labels FOLDER [--seed N] [--verbose]
 
 FOLDER holds OpenAPI documents; one that is spread over files is a subfolder with an `openapi.*`
 or `swagger.*` file somewhere in it. Both validators are given the bytes, never Rubric's values.
@@ -20,9 +20,9 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from labels_parts.bodies import body_fault
-from labels_parts.causes import cause
-from labels_parts.whole import WholeRequests
+from bodies import body_fault
+from causes import cause
+from whole import WholeRequests
 
 from rubric.core.case import Case, Tier
 from rubric.fuzzer.cases import CaseMaker, OperationCases

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .servers import HERE
-from .trial import Trial, watch
+from servers import HERE
+from trial import Trial, watch
 
-CLIENTS = ("rubric", "wrk", "k6", "locust")
+PEERS = ("wrk", "k6", "locust")
+RUBRIC = str(Path(sys.executable).with_name("rubric"))
+OTHER = "other"  # the client that --against names
 _OPERATIONS = {
     "get": "GET /profile",
     "traced": "GET /traced",
@@ -29,6 +31,7 @@ class Bench:
     rounds: int
     seconds: int
     locust: str | None
+    other: str | None
 
     def run(
         self,
@@ -40,11 +43,12 @@ class Bench:
     ) -> Trial:
         """A closed loop, as fast as the client can. Ends the benchmark if any request failed."""
         users, length = str(connections), f"{self.seconds}s"
-        if client == "rubric":
+        if client in ("rubric", OTHER):
+            program = self.other if client == OTHER else RUBRIC
             # Knowing a DELETE, Rubric would send as many of them again, to clean up.
             alone = ["--exclude", "^DELETE"] if workload == "post" else []
             flags = "--concurrency", users, "--duration", length, *alone
-            return self.rubric(url, workload, count, *flags)
+            return self.rubric(url, workload, count, *flags, program=program)
         arguments = {
             "wrk": ["wrk", "-t1", "-c", users, "-d", length, "-s", HERE / "wrk.lua"],
             "k6": ["k6", "run", "--quiet", "--address=", "-u", users, "-d", length, HERE / "k6.js"],
@@ -59,9 +63,14 @@ class Bench:
         return trial
 
     def rubric(
-        self, url: str, workload: str, count: Callable[[], int] | None, *flags: str
+        self,
+        url: str,
+        workload: str,
+        count: Callable[[], int] | None,
+        *flags: str,
+        program: str = RUBRIC,
     ) -> Trial:
-        command = [sys.executable, "-m", "rubric", "run", url, "--spec", HERE / "openapi.yaml"]
+        command = [program, "run", url, "--spec", HERE / "openapi.yaml"]
         command += ["--include", _OPERATIONS[workload], "--workers", "1", "--allow-self-signed"]
         command += ["--p95-threshold", "5000", "--output", "rubric.json", "--no-races", *flags]
         trial = self._watch(command, count)
@@ -85,9 +94,9 @@ class Bench:
         if client == "locust":
             rows = csv.DictReader((self.folder / "locust_stats.csv").read_text().splitlines())
             return float(next(rows)["95%"])
+        if client in ("rubric", OTHER):
+            return self.result("rubric")["endpoints"][0]["p95_ms"]
         result = self.result(client)
-        if client == "rubric":
-            return result["endpoints"][0]["p95_ms"]
         return result["p(95)"] if client == "k6" else result["p95_us"] / 1000
 
     def _watch(

@@ -1,1 +1,0 @@
-"""The servers, clients and measurements of `benchmarks/load.py`."""
