@@ -72,7 +72,8 @@ class Exchange:
         return self.body.decode(errors="replace")
 
     def json(self) -> Json:
-        """The parsed body, or ABSENT when it is not JSON."""
+        """The parsed body, or ABSENT when it is not JSON. One stored row with bytes that are not
+        UTF-8 must not hide the rest of its list."""
         with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(self.body)
+            return json.loads(self.body.decode("utf-8-sig", "replace"))
         return ABSENT

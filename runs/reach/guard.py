@@ -164,6 +164,8 @@ class Guard:
         by_id = all("id" in words(name) or names_an_id(name) for name in deleter.keys)
         names = {"id"} if by_id else key_names(self.graph, kind.id)
         name = plain(name_at(spot))
+        if len(deleter.keys) > 1 and name in map(plain, deleter.keys):
+            return True  # a part of its key
         return name in names and (name == "id" or not proved or any(name in k for k in proved))
 
     def _harmless(self, draft: Draft, binding: Binding, spot: Spot) -> bool:

@@ -77,7 +77,9 @@ class References:
             return "it would change that row"
         if spot[0] != "path" and not self._is_required(draft, spot):
             return "the field is optional"
-        if any(self._can_make(kind, node) for kind in ([row.kind] if row else ())):
+        # A search may list the same rows as the collection that makes them.
+        kinds = [row.kind, *(need.kinds if need else ())] if row else []
+        if any(self._noun(k) == self._noun(kinds[0]) and self._can_make(k, node) for k in kinds):
             return "the run can make a row of its own for it"
         if not any(self._has_delete(kind) for kind in self._holders(node, own)):
             return "nothing could undo the write"

@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from rubric.core.exchange import Exchange, Request
 from support.serving import serve
 from support.tiny import FLAG, NUMBER, TEXT, Tiny, crud, fields
 from support.watched import Watched, report_of
@@ -206,13 +207,16 @@ def test_rows_under_a_pinned_parent_are_made_changed_and_deleted(tmp_path):
     assert list(unchanged_by(api, rows).unreached()) == ["POST /tenants/{tenant}/freeze"]
 
 
-def test_a_row_under_two_keys_is_deleted():
+@pytest.mark.parametrize(("command", "requests"), [("run", 30), ("fuzz", 400)])
+def test_a_row_under_two_keys_is_deleted(command, requests):
     api, peers = Tiny(), [{"ip": "192.0.2.1", "host": "old"}]
     api.route("GET /peers")(lambda call: (200, peers))
 
     @api.route("POST /peers", fields("ip", "host"), 201)
     def create(call):
-        peers.append({name: str(call.body.get(name)) for name in ("ip", "host")})
+        if not all(isinstance(call.body.get(name), str) for name in ("ip", "host")):
+            return 422, {"error": "ip and host must be text"}
+        peers.append({name: call.body[name] for name in ("ip", "host")})
         return 201, {}
 
     @api.route("DELETE /peers/{ip}/{host}", status=204)
@@ -222,7 +226,7 @@ def test_a_row_under_two_keys_is_deleted():
 
     before = list(peers)
     with serve(api) as url:
-        assert report_of("run", url, "--requests", 30).unreached() == {}
+        assert report_of(command, url, "--requests", requests).unreached() == {}
     assert peers == before
 
 
@@ -248,3 +252,23 @@ def test_a_key_of_one_table_is_not_sent_to_another_that_is_named_alike():
         lambda call: (200, others.pop(call.path["token"], None))
     )
     unchanged_by(api, tokens, others)
+
+
+def test_a_row_that_a_search_lists_is_not_named_where_the_run_can_make_one():
+    api, named = Tiny(), []
+    flags = crud(api, "/flags", old_rows(2))
+    api.route("GET /search/flags")(lambda call: (200, [flags["1"], flags["2"]]))
+    api.route("DELETE /flags/{id}/links/{link_id}", status=204)(lambda call: (404, {}))
+
+    @api.route("POST /flags/{id}/links", fields("url"), 201, ["id"])
+    def link(call):
+        named.append(call.path["id"])
+        return 404, {"error": "not in this state"}
+
+    unchanged_by(api, flags)
+    assert named and not {"1", "2"} & set(named)
+
+
+def test_a_list_is_read_though_one_row_is_not_utf8():
+    listed = Exchange(Request("GET", "/"), 200, body=b'[{"id": 1}, {"id": 2, "name": "\xff"}]')
+    assert [row["id"] for row in listed.json()] == [1, 2]
