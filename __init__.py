@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from .core.errors import RubricError
     from .core.evals import EvalRun, SpanType, Trajectory, TrajectorySpan
     from .core.run import Run
+    from .evals.judge import Judgement
+    from .evals.suite import load_suite
     from .runs.api import afuzz, arun, fuzz, run
-    from .runs.evals.judge import Judgement
-    from .runs.evals.suite import load_suite
 
 __version__ = "0.1.0"
 
@@ -40,8 +40,8 @@ _HOMES = {
     ".cli.evaluation": ("execute_run",),
     ".cli.generate_fn": ("provider_generate_fn",),
     ".core.evals": ("EvalRun", "SpanType", "Trajectory", "TrajectorySpan"),
-    ".runs.evals.judge": ("Judgement",),
-    ".runs.evals.suite": ("load_suite",),
+    ".evals.judge": ("Judgement",),
+    ".evals.suite": ("load_suite",),
 }
 
 

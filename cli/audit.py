@@ -25,8 +25,8 @@ def audit(
 ) -> None:
     """Show the latest calls to the verify API of `rubric serve` in this folder."""
     from ..core.errors import UsageError
+    from ..core.text import NOTHING, counted, moment, plain
     from ..reports.terminal.layout import grid, room, show, span
-    from ..reports.text import NOTHING, counted, moment, plain
     from ..server.verify.audit import AuditLog
     from ..server.verify.keys import Keys
     from ..server.verify.store import open_store

@@ -9,8 +9,8 @@ from typing import Any
 from ..core.errors import UsageError
 from ..core.faults import faults_of
 from ..core.run import Run
-from ..reports.files import write_atomic
 from ..reports.history import load_run
+from ..storage.files import write_atomic
 from .settings.layer import check_version, parse_json, read_text
 
 VERSION = 1

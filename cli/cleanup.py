@@ -38,8 +38,8 @@ def cleanup(
     from ..core.options import Options
     from ..core.progress import Stop, Watcher
     from ..runs.cleanup import Result, choose_url, clean, open_journals
-    from ..runs.discover.address import parse_address
-    from ..runs.reach.journal import FOLDER
+    from ..runs.ledger.journal import FOLDER
+    from ..target.discover.address import parse_address
     from .console import say
     from .workflow import configured, watched
 
@@ -66,8 +66,8 @@ def cleanup(
             say(f"Rows may be left at {other} too: `rubric cleanup {other}` deletes them.")
     if interrupted:
         raise typer.Exit(130)
-    if result.trouble:
-        raise TargetError(result.trouble, "Run `rubric cleanup` again when it is back.")
+    if result.abort_reason:
+        raise TargetError(result.abort_reason, "Run `rubric cleanup` again when it is back.")
     if not all(cleaned.done for cleaned in result.journals):
         say(
             "Not all is cleaned up. Run `rubric cleanup` again once the cause is gone, with the "
@@ -87,7 +87,7 @@ def _given_urls(typed: str | None) -> list[str]:
 
 
 def _show(cleaned: "Cleaned", *, dry_run: bool) -> None:
-    from ..reports.text import counted, plain
+    from ..core.text import counted, plain
     from .console import say
 
     say(plain(f"{cleaned.path}, from a run that began at {cleaned.started_at}"), "bold")

@@ -30,10 +30,10 @@ def compare(
     from ..core.settings import parse_settings
     from ..reports.compare import compare as compare_runs
     from ..reports.evals.store import find_eval
-    from ..reports.files import write_atomic
     from ..reports.history import load_run
     from ..reports.markdown import render_comparison
     from ..reports.terminal import print_comparison
+    from ..storage.files import write_atomic
     from .console import make_console
     from .destinations import check_destinations
 

@@ -5,7 +5,7 @@ import os
 from rich.console import Console
 from rich.text import Text
 
-from ..reports.text import plain
+from ..core.text import plain
 
 
 class _Console(Console):

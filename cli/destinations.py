@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..core.errors import UsageError
-from ..reports.files import check_writable
+from ..storage.files import check_writable
 
 
 def check_destinations(paths: list[Path], *, sources: list[str]) -> None:

@@ -6,11 +6,11 @@ import typer
 
 from ..core.errors import UsageError
 from ..core.evals import EvalRun
+from ..core.text import plain
 from ..reports.evals.junit import render_eval_junit
 from ..reports.evals.store import render_eval
 from ..reports.evals.terminal import print_eval
-from ..reports.files import write_atomic
-from ..reports.text import plain
+from ..storage.files import write_atomic
 from .console import make_console
 
 

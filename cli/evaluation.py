@@ -11,17 +11,17 @@ from ..core.evals import EvalRun, ScenarioResult
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.settings import Settings, parse_settings
+from ..evals.agents import import_agent, names_code
+from ..evals.execute import CONCURRENCY, TIMEOUT_SECONDS, Evaluation
+from ..evals.judge import GenerateFn
+from ..evals.suite import Suite, as_suite, load_suite
 from ..reports.evals.junit import render_eval_junit
 from ..reports.evals.store import EvalHistory, render_eval
 from ..reports.evals.terminal import LiveScores, print_eval
-from ..reports.files import write_atomic
 from ..reports.history import History
 from ..runs.configure import build_options
-from ..runs.evals.agents import import_agent, names_code
-from ..runs.evals.execute import CONCURRENCY, TIMEOUT_SECONDS, Evaluation
-from ..runs.evals.judge import GenerateFn
-from ..runs.evals.suite import Suite, as_suite, load_suite
 from ..runs.stopping import run_stoppable
+from ..storage.files import write_atomic
 from .console import make_console, say, warn
 from .destinations import check_destinations
 from .flags import flag_name

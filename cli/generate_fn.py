@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from ..core.errors import UsageError
 from ..core.redaction import Redactor
 from ..llm import open_llm
-from ..runs.judge import JUDGE_BUDGET
+from ..runs.assist.grader import JUDGE_BUDGET
 from .settings import llm_options
 
 Output = TypeVar("Output", bound=BaseModel)

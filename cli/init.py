@@ -30,12 +30,12 @@ def init(
 
     import anyio
 
+    from ..core.text import counted
     from ..fuzzer.spec import load_file
-    from ..reports.files import check_writable, write_atomic
-    from ..reports.text import counted
     from ..runs.configure import build_options
-    from ..runs.discover import find_api
-    from ..runs.discover.address import names_file, parse_address
+    from ..storage.files import check_writable, write_atomic
+    from ..target.discover import find_api
+    from ..target.discover.address import names_file, parse_address
     from .console import say
     from .recipients import announce
     from .settings import load_settings

@@ -46,8 +46,8 @@ def inspect(
     from ..fuzzer.spec.lint import linter
 
     with linter(thorough=thorough) as second_reader:
-        from ..runs.discover import find_api
         from ..runs.inspection import add_lint, describe_api
+        from ..target.discover import find_api
 
         options = _options(source, flags)
         found = anyio.run(find_api, options)
@@ -65,7 +65,7 @@ def inspect(
 def _options(source: str | None, flags: dict[str, Any]) -> "Options":
     from ..core.errors import UsageError
     from ..runs.configure import build_options
-    from ..runs.discover.address import names_file
+    from ..target.discover.address import names_file
     from .recipients import announce
     from .settings import load_settings
 

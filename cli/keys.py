@@ -41,8 +41,8 @@ def create(
 @app.command("list")
 def list_keys(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Show each key's scope and state."""
+    from ..core.text import NOTHING, moment
     from ..reports.terminal.layout import grid, room, show, span
-    from ..reports.text import NOTHING, moment
     from .console import make_console, say
 
     keys = _keys().all()

@@ -30,13 +30,13 @@ def login(
     """
     from ..core.errors import UsageError
     from ..core.extras import needs_extra
-    from ..runs.packs.reference import parse_address
+    from ..packs.reference import parse_address
     from .console import say
     from .settings import load_settings
 
     with needs_extra("packs", "`rubric login`"):
-        from ..runs.packs import credentials
-        from ..runs.packs.registry import check_account
+        from ..packs import credentials
+        from ..packs.registry import check_account
 
     registry = registry or load_settings(only=("registry",)).settings.registry
     if not registry:

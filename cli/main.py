@@ -94,7 +94,7 @@ def main(args: list[str] | None = None) -> NoReturn:
 
 
 def _fail(message: str, hint: str, code: int) -> NoReturn:
-    from ..reports.text import plain
+    from ..core.text import plain
 
     lines = [plain(line) for line in f"{message}\n{hint}".strip().split("\n")]
     typer.echo(typer.style("Error: ", fg="red", bold=True) + "\n".join(lines), err=True)

@@ -10,12 +10,12 @@ from ..core.errors import RubricError, StoreError, UsageError
 from ..core.run import Run
 from ..core.settings import Settings
 from ..reports.compare import Comparison
-from ..reports.files import check_writable
 from ..reports.history import History
 from ..reports.html import write_html
 from ..reports.json_report import default_name, write_report
 from ..reports.junit import write_junit
 from ..reports.markdown import write_markdown
+from ..storage.files import check_writable
 from .baseline import read_entries, write_baseline
 from .console import say, warn
 from .flags import flag_name

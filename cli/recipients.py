@@ -10,7 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from ..core.options import LlmOptions, Options
 from ..core.urls import public_url
-from ..runs.discover.address import names_file, parse_address
+from ..target.discover.address import names_file, parse_address
 from .console import notify
 
 Places = Mapping[str, str]  # where each setting was given, as in "proxy (rubric.toml, line 3)"

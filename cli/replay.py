@@ -34,9 +34,9 @@ def replay(
 
     from ..core.options import Options
     from ..core.progress import Stop, Watcher
+    from ..core.text import plain
     from ..core.urls import public_url
     from ..reports.history import load_run
-    from ..reports.text import plain
     from ..runs.replay import Replayed
     from ..runs.replay import replay as send_again
     from .console import make_console, say, warn

@@ -37,15 +37,15 @@ def report(
 ) -> None:
     """Show a saved run again, or write it in another format. Exit 0, whatever its result was."""
     from ..core.errors import UsageError
+    from ..core.text import plain
     from ..reports.evals.store import find_eval
-    from ..reports.files import write_atomic
     from ..reports.history import load_run
     from ..reports.html import render_html
     from ..reports.json_report import render_json
     from ..reports.junit import render_junit
     from ..reports.markdown import render_markdown
     from ..reports.terminal import print_finding, print_run
-    from ..reports.text import plain
+    from ..storage.files import write_atomic
     from .console import make_console
     from .destinations import check_destinations
 

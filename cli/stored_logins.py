@@ -8,8 +8,8 @@ from typing import Any
 
 from ..core.errors import RubricError, UsageError
 from ..core.settings import parse_settings
-from ..reports.files import STATE_FOLDER, state_dir, write_atomic
-from ..reports.text import plain
+from ..core.text import plain
+from ..storage.files import STATE_FOLDER, state_dir, write_atomic
 from .console import say, warn
 from .prompts import ask_secret, ask_text, confirm, interactive
 from .settings.layer import check_version, parse_json, read_text

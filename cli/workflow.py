@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
+from ..core.errors import owning_faults
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.run import Run
@@ -13,8 +14,7 @@ from ..reports.compare import DEFAULT_TOLERANCE, compare
 from ..reports.live import watch
 from ..reports.terminal import print_comparison, print_run
 from ..runs.configure import Command, build_options
-from ..runs.own_fault import owning_faults
-from ..runs.reach.journal import FOLDER as JOURNALS
+from ..runs.ledger.journal import FOLDER as JOURNALS
 from ..runs.stopping import run_stoppable
 from .baseline import read_baseline
 from .console import make_console

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from .case import Tier
 from .operation import Json
@@ -21,6 +21,14 @@ class EndpointOptions:
     source: str = ""  # file and line, for the message when no such endpoint exists
 
 
+class Limits(NamedTuple):
+    """The thresholds that one endpoint must meet."""
+
+    p95_ms: float
+    error_rate: float
+    min_success: float
+
+
 class LoginPrompt(Protocol):
     """Where a login comes from when the API needs one and none was given."""
 
@@ -33,7 +41,7 @@ class LoginPrompt(Protocol):
 
 @dataclass(frozen=True, repr=False)
 class LoginOptions:
-    """How to get credentials. `runs.login` is its only reader."""
+    """How to get credentials. `target.login` is its only reader."""
 
     token: str | None = None
     token_header: str | None = None  # "Name: prefix {token}"
@@ -98,3 +106,15 @@ class Options:
     allow_code: bool = False
     llm: LlmOptions = LlmOptions()
     diagnostics: bool = True
+
+    def limits(self, endpoint: str = "") -> Limits:
+        """An endpoint's own from the settings, or else the suite's."""
+        own = self.endpoints.get(endpoint, EndpointOptions())
+        return Limits(
+            self.p95_ms if own.p95_ms is None else own.p95_ms,
+            self.error_rate if own.error_rate is None else own.error_rate,
+            self.min_success if own.min_success is None else own.min_success,
+        )
+
+    def weight(self, endpoint: str) -> float:
+        return self.endpoints.get(endpoint, EndpointOptions()).weight

@@ -10,10 +10,10 @@ import anyio
 from ..core.errors import UsageError
 from ..core.plan import Load, Plan
 from ..core.tally import Tally
-from .control import Control
-from .links import Link, process_links, task_link
-from .network import require_connections
-from .phase import Phase
+from .http.network import require_connections
+from .workers.control import Control
+from .workers.coordinator import Coordinator
+from .workers.links import ShardLink, process_links, task_link
 
 __all__ = ["Control", "check_cluster", "check_load", "execute"]
 
@@ -26,7 +26,7 @@ _MOST_AUTOMATIC_WORKERS = 8
 def check_load(load: Load, *, workers: int | None, scheduler: str | None) -> None:
     """Raises now what `execute` is sure to raise later."""
     if scheduler:
-        from .cluster import dask_client_type
+        from .workers.cluster import dask_client_type
 
         dask_client_type()
     else:
@@ -37,7 +37,7 @@ def check_load(load: Load, *, workers: int | None, scheduler: str | None) -> Non
 async def check_cluster(scheduler: str | None) -> None:
     """Raises now if the scheduler or its workers cannot be used."""
     if scheduler:
-        from .cluster import cluster_links
+        from .workers.cluster import cluster_links
 
         async with cluster_links(scheduler, None, most=0):
             pass
@@ -55,19 +55,19 @@ async def execute(
     if not any(endpoint.steps and endpoint.weight > 0 for endpoint in plan.endpoints):
         return Tally()
     async with _links(plan, workers, scheduler) as links:
-        phase = Phase(plan, links, control)
+        coordinator = Coordinator(plan, links, control)
         try:
-            await phase.follow()
+            await coordinator.follow()
         except BaseException:  # such as a cancellation; what was created must still be deleted
-            phase.halt("")
+            coordinator.halt("")
             with anyio.CancelScope(shield=True):
-                await phase.follow(quietly=True)
+                await coordinator.follow(quietly=True)
             raise
         finally:
             control.halting = False
-    if phase.error:
-        raise phase.error
-    return phase.tally
+    if coordinator.error:
+        raise coordinator.error
+    return coordinator.tally
 
 
 def automatic_workers(load: Load, cores: int, fast: bool = True) -> int:
@@ -88,7 +88,7 @@ def _cores() -> int:
 
 def _links(
     plan: Plan, workers: int | None, scheduler: str | None
-) -> AbstractAsyncContextManager[Sequence[Link]]:
+) -> AbstractAsyncContextManager[Sequence[ShardLink]]:
     transport, most = plan.target.transport, plan.load.connections
     if transport.app is not None:
         if scheduler or (workers or 1) > 1:
@@ -98,7 +98,7 @@ def _links(
             )
         return task_link()
     if scheduler:
-        from .cluster import cluster_links
+        from .workers.cluster import cluster_links
 
         return cluster_links(scheduler, workers, most)
     return process_links(

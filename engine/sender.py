@@ -8,12 +8,12 @@ import anyio
 
 from ..core.exchange import Exchange, Failure, Request
 from ..core.target import Target
-from .body import decode
-from .channel import Network, clock
-from .head import GarbledError, Head
-from .message import address
-from .message import anonymous as without_secrets
-from .network import allow_connections, open_network
+from .http.body import decode
+from .http.channel import Network, clock
+from .http.head import GarbledError, Head
+from .http.message import address
+from .http.message import anonymous as without_secrets
+from .http.network import allow_connections, open_network
 
 __all__ = ["Sender", "open_sender"]
 

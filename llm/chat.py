@@ -11,8 +11,8 @@ from .providers import (
     CUT_OFF,
     REFUSED,
     ROOMY_ANSWER_TOKENS,
+    Prompt,
     Provider,
-    Question,
     Reply,
     stop_fault,
     with_schema,
@@ -50,7 +50,7 @@ class _Chat(Provider):
     def _limit_name(self) -> str:
         return "max_completion_tokens"
 
-    def _parameters(self, sdk: ModuleType, question: Question) -> dict[str, Any]:
+    def _parameters(self, sdk: ModuleType, question: Prompt) -> dict[str, Any]:
         strict = {"name": "answer", "strict": True, "schema": question.schema}
         system, shape = question.system, {"type": "json_schema", "json_schema": strict}
         if "response_format" in self._refused:

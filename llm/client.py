@@ -11,13 +11,13 @@ from ..core.operation import Json
 from ..core.options import LlmOptions
 from ..core.redaction import Redactor
 from ..core.run import LlmUsage
-from . import patience
+from . import retry as patience
 from .budget import TokenBudget, estimate
 from .cache import Cache
 from .chat import Groq, OpenAi
 from .errors import BadAnswer, LlmError, OutOfRoom, OverBudget, TooLong
 from .messages import Anthropic
-from .providers import CUT_OFF, Provider, Question, Reply
+from .providers import CUT_OFF, Prompt, Provider, Reply
 from .shapes import Model, read_answer, strict_schema, without_thinking
 
 PROVIDERS: dict[str, type[Provider]] = {kind.name: kind for kind in (Groq, OpenAi, Anthropic)}
@@ -28,7 +28,7 @@ LONGEST_DUMMY_KEY = 10  # a local server takes any word as its key, and "test" i
 
 
 @dataclass(frozen=True)
-class Answer(Generic[Model]):
+class Completion(Generic[Model]):
     """The tokens are what the answer cost when it was first given, even if it is now cached."""
 
     value: Model
@@ -116,7 +116,7 @@ class Llm:
         key: str = "",
         share: float = 1.0,
         known: Json = None,
-    ) -> Answer[Model]:
+    ) -> Completion[Model]:
         """`ask`, with its cost.
 
         `key` stands for `user` in the cache, where that holds values which differ in each run.
@@ -130,7 +130,7 @@ class Llm:
             system, user = map(_encodable, mark(system, user, redactor))
         except ProseHiddenError as error:
             raise self.warn(LlmError(error.message)) from None
-        question = Question(system, user, strict_schema(model), self._answer_tokens)
+        question = Prompt(system, user, strict_schema(model), self._answer_tokens)
         provider = self._provider
         entry = [
             provider.url,
@@ -146,10 +146,10 @@ class Llm:
             if isinstance(error, OverBudget) and not isinstance(error, TooLong) and share == 1:
                 self._spent = True
             raise self._failed(error) from None
-        return Answer(value, reply.prompt_tokens, reply.completion_tokens)
+        return Completion(value, reply.prompt_tokens, reply.completion_tokens)
 
     async def _reply(
-        self, question: Question, model: type[Model], entry: object, share: float
+        self, question: Prompt, model: type[Model], entry: object, share: float
     ) -> Reply:
         size, limit = _size(question), question.max_tokens
         roomier = self._provider.answer_tokens * THINKING_FACTOR
@@ -178,7 +178,7 @@ class Llm:
         return reply
 
     async def _fetch(
-        self, question: Question, model: type[Model], entry: object, tries: list[Reply]
+        self, question: Prompt, model: type[Model], entry: object, tries: list[Reply]
     ) -> Reply:
         """`tries` gathers the replies to this question. The usable one bears the cost of all."""
         if self._stopped:
@@ -230,5 +230,5 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _size(question: Question) -> int:
+def _size(question: Prompt) -> int:
     return estimate(question.system + question.user + json.dumps(question.schema))

@@ -10,8 +10,8 @@ from .providers import (
     CUT_OFF,
     REFUSED,
     ROOMY_ANSWER_TOKENS,
+    Prompt,
     Provider,
-    Question,
     Reply,
     stop_fault,
     with_schema,
@@ -47,7 +47,7 @@ class Anthropic(Provider):
     appended = "/v1"
     answer_tokens = ROOMY_ANSWER_TOKENS
 
-    def _parameters(self, sdk: ModuleType, question: Question) -> dict[str, Any]:
+    def _parameters(self, sdk: ModuleType, question: Prompt) -> dict[str, Any]:
         parameters = {
             "model": self.model,
             "max_tokens": question.max_tokens,

@@ -26,7 +26,7 @@ ROOMY_ANSWER_TOKENS = 4096
 
 
 @dataclass(frozen=True)
-class Question:
+class Prompt:
     system: str
     user: str
     schema: Mapping[str, Any]
@@ -86,7 +86,7 @@ class Provider:
         # In a thread, so that requests in flight are not timed as slow meanwhile.
         return await anyio.to_thread.run_sync(importlib.import_module, self.name)
 
-    async def complete(self, question: Question) -> Reply:
+    async def complete(self, question: Prompt) -> Reply:
         """Raises Rejected or BadAnswer. The caller bounds the time."""
         sdk = await self.load()
         connect = getattr(sdk, self.client_class)
@@ -118,7 +118,7 @@ class Provider:
                 return True
         return False
 
-    def _parameters(self, sdk: ModuleType, question: Question) -> dict[str, Any]:
+    def _parameters(self, sdk: ModuleType, question: Prompt) -> dict[str, Any]:
         raise NotImplementedError
 
     async def _send(self, client: Any, parameters: Mapping[str, Any]) -> bytes:
@@ -148,7 +148,7 @@ def stop_fault(reason: str | None, known: Mapping[str, str]) -> str:
     return known.get(reason, f"the provider marked its answer as unusable ({reason})")
 
 
-def with_schema(question: Question) -> str:
+def with_schema(question: Prompt) -> str:
     """The system prompt for a model that cannot be held to a schema."""
     schema = json.dumps(question.schema, separators=(",", ":"))
     return f"{question.system}\n\nAnswer with one JSON object that fits this schema: {schema}"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from ..core.faults import faults_of
 from ..core.run import SEVERITIES, Finding, Run
-from . import outline
-from .text import counted
+from ..core.text import counted
+from . import content
 
 _KINDS = {kind: rank for rank, kind in enumerate(SEVERITIES)}
 # So odd a value breaks every input that it reaches for one reason: a huge number, a NUL, year 1.
@@ -33,7 +33,7 @@ class Cause:
 
     @property
     def summary(self) -> str:
-        return ", ".join(filter(None, [outline.title_of(self.example), self.why]))
+        return ", ".join(filter(None, [content.title_of(self.example), self.why]))
 
     @property
     def times(self) -> int:
@@ -56,7 +56,7 @@ def causes_of(run: Run, findings: Iterable[Finding]) -> list[Cause]:
     for finding in findings:
         odd = _ODD_VALUE.fullmatch(finding.cause)
         why = odd[1] if odd else finding.cause
-        alike[outline.group_of(finding), finding.kind, finding.title, why].append(finding)
+        alike[content.group_of(finding), finding.kind, finding.title, why].append(finding)
     explained = {d.finding for d in run.failure_diagnostics if d.source == "llm"}
     causes = []
     for found in alike.values():
@@ -67,13 +67,13 @@ def causes_of(run: Run, findings: Iterable[Finding]) -> list[Cause]:
 
 def grouped_causes(run: Run) -> dict[str, list[Cause]]:
     """The groups that have findings, errors first."""
-    return {name: causes_of(run, found) for name, found in outline.grouped_findings(run).items()}
+    return {name: causes_of(run, found) for name, found in content.grouped_findings(run).items()}
 
 
 def heading(group: str, causes: list[Cause]) -> str:
     """`49 errors with 5 causes`."""
     total = sum(len(cause.findings) for cause in causes)
-    size = outline.group_size(group, total)
+    size = content.group_size(group, total)
     return f"{size} with {counted(len(causes), 'cause')}" if len(causes) < total else size
 
 
@@ -86,5 +86,5 @@ def foremost(causes: list[Cause], most: int) -> list[Cause]:
 
 def _rank(cause: Cause) -> tuple[int, int, int, str]:
     example = cause.example
-    group = outline.GROUPS.index(outline.group_of(example))
+    group = content.GROUPS.index(content.group_of(example))
     return group, _KINDS.get(example.kind, len(_KINDS)), -cause.elsewhere, example.endpoint

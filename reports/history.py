@@ -11,11 +11,11 @@ from pydantic.dataclasses import dataclass
 
 from ..core.errors import StoreError, UsageError
 from ..core.run import Run
-from . import outline
-from .database import Database
-from .files import STATE_FOLDER
+from ..core.text import plain
+from ..storage.database import Database
+from ..storage.files import STATE_FOLDER
+from . import content
 from .json_report import parse_report, read_report, render_json
-from .text import plain
 
 SCHEMA_VERSION = 1
 DEFAULT_PATH = Path(STATE_FOLDER, "history.db")
@@ -38,7 +38,7 @@ _ENTRY = "id, started_at, command, url, result, outcome, runs.requests, rps, git
 
 
 @dataclass(frozen=True, config=_CHECKED)
-class Entry:
+class HistoryRow:
     id: int
     started_at: str
     command: str
@@ -52,7 +52,7 @@ class Entry:
 
 @dataclass(frozen=True, config=_CHECKED)
 class TrendPoint:
-    run: Entry
+    run: HistoryRow
     status: str
     requests: int
     p50_ms: float | None
@@ -69,7 +69,7 @@ class History(Database):
         """Stores the run, with the working folder's git commit, and returns its id."""
         summary = run.summary
         result = "INTERRUPTED" if run.interrupted else run.suite_result.removeprefix("SUITE ")
-        row = (run.started_at, run.command, plain(run.url), result, outline.outcome(run))
+        row = (run.started_at, run.command, plain(run.url), result, content.outcome(run))
         report = zlib.compress(render_json(run).encode())
         commit = git_commit()
         with self.transaction(write=True) as db:
@@ -98,11 +98,11 @@ class History(Database):
         except (zlib.error, TypeError) as error:
             raise StoreError(f"{name} is damaged.", "Use its JSON report instead.") from error
 
-    def entries(self, limit: int, *, before: int | None = None) -> list[Entry]:
+    def entries(self, limit: int, *, before: int | None = None) -> list[HistoryRow]:
         """The newest first; with `before`, only those with a lower id."""
         query = f"SELECT {_ENTRY} FROM runs WHERE :id IS NULL OR id < :id ORDER BY id DESC LIMIT :n"
         with self.transaction() as db:
-            return [Entry(*row) for row in db.execute(query, {"id": before, "n": limit})]
+            return [HistoryRow(*row) for row in db.execute(query, {"id": before, "n": limit})]
 
     def earlier(self, run_id: int) -> int | None:
         """The last run before this one with the same command and target."""
@@ -122,7 +122,7 @@ class History(Database):
             ORDER BY id DESC LIMIT :n"""
         with self.transaction() as db:
             rows = db.execute(query, {"endpoint": plain(endpoint), "url": url, "n": limit})
-            return [TrendPoint(Entry(*row[:-6]), *row[-6:]) for row in rows][::-1]
+            return [TrendPoint(HistoryRow(*row[:-6]), *row[-6:]) for row in rows][::-1]
 
 
 def load_run(name: str | Path, history: History | None = None) -> Run:

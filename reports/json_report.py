@@ -12,9 +12,9 @@ from pydantic import ValidationError
 
 from ..core.errors import StoreError
 from ..core.run import FORMAT_VERSION, Run
+from ..core.text import cut, plain
+from ..storage.files import write_atomic
 from .distribution import Distribution
-from .files import write_atomic
-from .text import cut, plain
 
 _REMEDY = "Give a JSON report written by `rubric run`, `fuzz` or `capacity`."
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..core.run import EndpointResult, Finding, Run
-from . import outline
-from .files import write_atomic
-from .text import counted, cut, millis, percent, plain, some
+from ..core.text import counted, cut, millis, percent, plain, some
+from ..storage.files import write_atomic
+from . import content
 
 _MOST_REQUESTS = 5
 _LONGEST_LINE = 500
@@ -28,7 +28,7 @@ def render_junit(run: Run) -> str:
         SubElement(properties, "property", name=key, value=plain(value))
 
     findings = defaultdict(list)
-    for group in outline.grouped_findings(run).values():
+    for group in content.grouped_findings(run).values():
         for finding in group:
             findings[finding.endpoint].append(finding)
     for result in run.endpoints:
@@ -57,15 +57,15 @@ def _case(suite: Element, run: Run, name: str) -> Element:
 def _endpoint(suite: Element, run: Run, result: EndpointResult, findings: list[Finding]) -> None:
     case = _case(suite, run, result.endpoint)
     details = "\n\n".join([_figures(result), *(_described(run, finding) for finding in findings)])
-    errors = [finding for finding in findings if outline.group_of(finding) == "error"]
+    errors = [finding for finding in findings if content.group_of(finding) == "error"]
     failed, kind = result.status in ("FAILED", "DEGRADED"), result.status
     message = result.reason or result.status
     if errors and (run.command == "fuzz" or (run.command == "run" and not failed)):
-        failed, kind, message = True, "FAILED", "; ".join(map(outline.summary_of, errors))
+        failed, kind, message = True, "FAILED", "; ".join(map(content.summary_of, errors))
     if failed and not run.passed:
         SubElement(case, "failure", type=kind, message=plain(message)).text = details
         return
-    if result.status in outline.UNTESTED:
+    if result.status in content.UNTESTED:
         SubElement(case, "skipped", message=plain(f"{result.status}: {result.reason}"))
     SubElement(case, "system-out").text = details
 
@@ -74,15 +74,15 @@ def _gate(suite: Element, run: Run) -> None:
     """The suite can fail with no endpoint to blame: too little was tested, for one."""
     case = _case(suite, run, "suite result")
     if run.exit_code:
-        message = plain("; ".join(run.reasons) or outline.verdict(run))
+        message = plain("; ".join(run.reasons) or content.verdict(run))
         tag = "error" if run.interrupted or run.own_faults else "failure"
-        SubElement(case, tag, type=outline.verdict(run), message=message).text = message
+        SubElement(case, tag, type=content.verdict(run), message=message).text = message
     notes = [
         *_changes(run),
-        outline.outcome(run),
-        outline.traffic(run),
-        *([outline.capacity_in_words(run.capacity)] if run.capacity else []),
-        *outline.cautions(run),
+        content.outcome(run),
+        content.traffic(run),
+        *([content.capacity_in_words(run.capacity)] if run.capacity else []),
+        *content.cautions(run),
         *run.warnings,
         *(f"Left over: {text}" for text in run.leftovers),
     ]
@@ -90,21 +90,21 @@ def _gate(suite: Element, run: Run) -> None:
 
 
 def _changes(run: Run) -> list[str]:
-    lines = [outline.changes_in_words(run)] if run.changed or run.watched else []
-    for change in run.changed[: outline.MOST_CHANGES]:
+    lines = [content.changes_in_words(run)] if run.changed or run.watched else []
+    for change in run.changed[: content.MOST_CHANGES]:
         lines += [
             f"Changed: {change.what} (GET {change.target})",
             f"  Before: {change.before}",
             f"  After: {change.after}",
-            f"  Perhaps caused by: {some(change.requests, _MOST_REQUESTS) or outline.NO_SUSPECT}",
+            f"  Perhaps caused by: {some(change.requests, _MOST_REQUESTS) or content.NO_SUSPECT}",
         ]
-    if len(run.changed) > outline.MOST_CHANGES:
-        lines.append(f"… and {len(run.changed) - outline.MOST_CHANGES:,} more in the JSON report")
+    if len(run.changed) > content.MOST_CHANGES:
+        lines.append(f"… and {len(run.changed) - content.MOST_CHANGES:,} more in the JSON report")
     return [cut(text, _LONGEST_LINE) for text in lines]
 
 
 def _figures(result: EndpointResult) -> str:
-    successes = outline.successes(result)
+    successes = content.successes(result)
     return (
         f"{counted(result.requests, 'request')}, p50 {millis(result.p50_ms)},"
         f" p95 {millis(result.p95_ms)}{' (few requests)' * result.low_sample},"
@@ -113,7 +113,7 @@ def _figures(result: EndpointResult) -> str:
 
 
 def _described(run: Run, finding: Finding) -> str:
-    lines = [f"{outline.group_of(finding)} {finding.id}: {outline.summary_of(finding)}"]
-    if diagnosis := outline.diagnosis_of(run, finding):
+    lines = [f"{content.group_of(finding)} {finding.id}: {content.summary_of(finding)}"]
+    if diagnosis := content.diagnosis_of(run, finding):
         lines.append(f"Fix: {diagnosis.fix}")
     return plain("\n".join([*lines, finding.curl]), lines=True)

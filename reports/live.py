@@ -9,8 +9,8 @@ from rich.live import Live
 from rich.text import Text
 
 from ..core.progress import Progress, ProgressRow, Watcher
+from ..core.text import counted, millis, number
 from .terminal.layout import bar, clipped, grid, line, shortened, span, tally
-from .text import counted, millis, number
 
 _REDRAW_SECONDS = 0.2
 _LINE_SECONDS = 5.0

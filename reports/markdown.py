@@ -1,27 +1,23 @@
 """A Markdown summary, short enough for a CI job's page or a pull request's comment."""
 
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..core.run import Run
-from . import outline
+from ..core.text import cut, number, percent, plain, signed, some
+from ..storage.files import write_atomic
+from . import content
 from .causes import Cause, causes_of, foremost, grouped_causes
-from .compare import Change, Comparison
-from .files import write_atomic
-from .markdown_syntax import (
-    MOST_ITEMS,
-    MOST_ROWS,
-    bullets,
-    code,
-    fence_for,
-    joined,
-    prose,
-    section,
-    table,
-)
-from .text import number, percent, plain, signed, some
+from .compare import Comparison, Movement
 
 _LONGEST_CURL = 3000
 _MOST_REQUESTS = 3
+MOST_ROWS = 25
+MOST_ITEMS = 10
+_LONGEST_TEXT = 240
+# GitHub turns these into links, or notifies someone, whatever is escaped in them.
+_LIVE_WORD = re.compile(r"@|://|www\.|#\d|:\w+:", re.IGNORECASE)
 
 
 def write_markdown(run: Run, path: str | Path, comparison: Comparison | None = None) -> None:
@@ -31,16 +27,16 @@ def write_markdown(run: Run, path: str | Path, comparison: Comparison | None = N
 def render_markdown(run: Run, comparison: Comparison | None = None) -> str:
     facts = [f"{prose(run.title)} {code(run.url)}".strip(), f"{run.command}, seed {run.seed}"]
     if run.command != "fuzz":
-        facts.append(f"thresholds: {outline.limits(run.thresholds)}")
+        facts.append(f"thresholds: {content.limits(run.thresholds)}")
     blocks = [
-        f"## {'✅' if not run.exit_code else '❌'} Rubric: {outline.verdict(run)}",
+        f"## {'✅' if not run.exit_code else '❌'} Rubric: {content.verdict(run)}",
         *_changes(run),
-        f"**{outline.outcome(run)}.** {outline.traffic(run)}.",
-        f"{outline.changes_in_words(run)}." if run.watched and not run.changed else "",
+        f"**{content.outcome(run)}.** {content.traffic(run)}.",
+        f"{content.changes_in_words(run)}." if run.watched and not run.changed else "",
         " · ".join(facts),
-        bullets(map(prose, outline.gate_reasons(run))),
-        outline.ungated(run),
-        *(f"> {prose(caution)}" for caution in outline.cautions(run)),
+        bullets(map(prose, content.gate_reasons(run))),
+        content.ungated(run),
+        *(f"> {prose(caution)}" for caution in content.cautions(run)),
         *_capacity(run),
         *_findings(run),
         *([] if run.command == "fuzz" else section("Endpoints", _endpoints(run))),
@@ -48,7 +44,7 @@ def render_markdown(run: Run, comparison: Comparison | None = None) -> str:
         *section("Rules", _rules(run)),
         *section("Warnings", bullets(map(prose, run.warnings))),
         *section("Left over", bullets(map(prose, run.leftovers))),
-        f"LLM: {prose(outline.llm_in_words(run))}" if run.llm else "",
+        f"LLM: {prose(content.llm_in_words(run))}" if run.llm else "",
     ]
     return joined(blocks) + ("\n" + render_comparison(comparison) if comparison else "")
 
@@ -97,15 +93,15 @@ def _changes(run: Run) -> list[str]:
             f"{prose(change.what)} ({code(f'GET {change.target}')})\n"
             f"  - Before: {code(change.before)}\n"
             f"  - After: {code(change.after)}\n"
-            f"  - Perhaps caused by: {causes or outline.NO_SUSPECT}"
+            f"  - Perhaps caused by: {causes or content.NO_SUSPECT}"
         )
-    return [f"⚠️ **{outline.changes_in_words(run)}.**", bullets(items)]
+    return [f"⚠️ **{content.changes_in_words(run)}.**", bullets(items)]
 
 
 def _capacity(run: Run) -> list[str]:
     if not run.capacity:
         return []
-    words, limit = outline.capacity_in_words(run.capacity), outline.capacity_limit(run.capacity)
+    words, limit = content.capacity_in_words(run.capacity), content.capacity_limit(run.capacity)
     return section("Capacity", f"**{words}.** {prose(limit)}")
 
 
@@ -115,11 +111,11 @@ def _findings(run: Run) -> list[str]:
         return []
     errors = groups.get("error", [])
     shown = foremost(errors, MOST_ITEMS)
-    blocks = [f"### Findings: {outline.findings_in_words(run)}"]
+    blocks = [f"### Findings: {content.findings_in_words(run)}"]
     for cause in shown:
         finding = cause.example
         blocks.append(_headline(cause))
-        if diagnosis := outline.diagnosis_of(run, finding):
+        if diagnosis := content.diagnosis_of(run, finding):
             blocks.append(f"Fix{' (LLM)' * (diagnosis.source == 'llm')}: {prose(diagnosis.fix)}")
         if len(finding.curl) > _LONGEST_CURL:
             command = code(f"rubric report REPORT --finding {finding.id} --curl")
@@ -133,19 +129,19 @@ def _findings(run: Run) -> list[str]:
 
 def _headline(cause: Cause) -> str:
     finding = cause.example
-    what = f"**{outline.group_of(finding)}** {prose(cause.summary)}"
+    what = f"**{content.group_of(finding)}** {prose(cause.summary)}"
     return f"{what} · {code(finding.endpoint)}{cause.and_more} ({code(finding.id)})"
 
 
 def _endpoints(run: Run) -> str:
-    results = [result for result in outline.worst_first(run) if result.requests]
+    results = [result for result in content.worst_first(run) if result.requests]
     rows = [
         [
             result.status if result.status == "PASSED" else f"**{result.status}**",
             code(result.endpoint),
             f"{result.requests:,}",
             number(result.p50_ms),
-            number(result.p95_ms) + "†" * outline.thin(result),
+            number(result.p95_ms) + "†" * content.thin(result),
             number(result.p99_ms),
             f"{result.status_4xx:,}",
             percent(result.error_rate_pct),
@@ -153,8 +149,8 @@ def _endpoints(run: Run) -> str:
         for result in results
     ]
     header = ("Status", "Endpoint", "Requests", "p50 ms", "p95 ms", "p99 ms", "4xx", "Errors")
-    thin = outline.any_thin(results[:MOST_ROWS])
-    return table(header, rows, 2) + f"\n\n† {outline.LOW_SAMPLE}" * thin
+    thin = content.any_thin(results[:MOST_ROWS])
+    return table(header, rows, 2) + f"\n\n† {content.LOW_SAMPLE}" * thin
 
 
 def _untested(run: Run) -> str:
@@ -162,7 +158,7 @@ def _untested(run: Run) -> str:
         f"{reason.status} {code(reason.endpoints[0])}"
         + f" and {len(reason.endpoints) - 1:,} more" * (len(reason.endpoints) > 1)
         + f": {prose(reason.text)}"
-        for reason in outline.reasons(run, outline.UNTESTED)
+        for reason in content.reasons(run, content.UNTESTED)
     )
 
 
@@ -174,6 +170,52 @@ def _rules(run: Run) -> str:
     return table(("Rule", "Checked", "Held"), rows, 1)
 
 
-def _moved(change: Change) -> str:
+def _moved(change: Movement) -> str:
     text = f"{number(change.before)} → {number(change.after)} ({signed(change.share)})"
     return f"**{text}**" if change.verdict in ("worse", "better") else text
+
+
+def joined(blocks: list[str]) -> str:
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def section(title: str, body: str) -> list[str]:
+    return [f"### {title}", body] if body else []
+
+
+def bullets(items: Iterable[str]) -> str:
+    lines = [f"- {item}" for item in items]
+    rest = len(lines) - MOST_ITEMS
+    return "\n".join(lines[:MOST_ITEMS] + [f"- … and {rest:,} more"] * (rest > 0))
+
+
+def table(header: Sequence[str], rows: list[list[str]], left: int) -> str:
+    """The first `left` columns are words, and the others figures."""
+    if not rows:
+        return ""
+    rule = ["---"] * left + ["---:"] * (len(header) - left)
+    lines = [
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
+        for row in (header, rule, *rows[:MOST_ROWS])
+    ]
+    rest = len(rows) - MOST_ROWS
+    return "\n".join(lines) + f"\n\n… and {rest:,} more in the full report." * (rest > 0)
+
+
+def fence_for(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+
+
+def code(text: str) -> str:
+    text = cut(plain(text), _LONGEST_TEXT)
+    fence, space = fence_for(text, 1), " " * ("`" in text)
+    return f"{fence}{space}{text}{space}{fence}" if text.strip() else ""
+
+
+def prose(text: str) -> str:
+    words = [
+        code(word) if _LIVE_WORD.search(word) else re.sub(r"[\\`*_\[\]<>&|~$#]", r"\\\g<0>", word)
+        for word in cut(plain(text), _LONGEST_TEXT).split()
+    ]
+    # At the start of a line, these would open a list or draw a rule.
+    return re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))", r"\1\\", " ".join(words))

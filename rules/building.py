@@ -88,7 +88,7 @@ def _check(criterion: Mapping[str, Any], responses: bool, modules: user_code.Mod
             escalate, hint = criterion["escalate"], criterion["hint"]
             return Assertion(criterion["assert"], responses=responses, escalate=escalate, hint=hint)
         case "llm_judge":
-            from .graders.judging import judge_check
+            from .judging import judge_check
 
             return judge_check(criterion["prompt"], criterion["max_chars"])
         case "shell":

@@ -9,7 +9,7 @@ from .names import OutputNames
 from .scoring import Verdict
 
 if TYPE_CHECKING:
-    from .graders.judging import Judge
+    from .judging import Judge
 
 SKIPPED = CheckResult(Outcome.SKIPPED)
 PENDING = CheckResult(Outcome.PENDING)
@@ -49,7 +49,7 @@ def output_context(
     names = OutputNames(output, data)
     context = Context({} if data is None else data, names, sandbox=sandbox, prompt=prompt)
     if judge is not None:
-        from .graders.judging import as_grader
+        from .judging import as_grader
 
         context.judge = as_grader(judge)
     return context

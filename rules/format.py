@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..core.errors import UsageError
-from .located import Keys, Located, Mistake, suggest
+from .yaml_source import Keys, Located, Mistake, suggest
 
 FORMAT_VERSION = 1
 

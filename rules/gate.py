@@ -23,7 +23,7 @@ from .names import parse_json, unfenced
 from .scoring import RuleVerdict, Verdict
 
 if TYPE_CHECKING:
-    from .graders.judging import Judge
+    from .judging import Judge
 
 __all__ = ["Gate"]
 

@@ -11,7 +11,7 @@ from .evaluation import aassess, output_context
 from .model import Rubric
 
 if TYPE_CHECKING:
-    from .graders.judging import Judge
+    from .judging import Judge
 
 Agent: TypeAlias = Callable[[AgentRequest], str | AgentResponse | Awaitable[str | AgentResponse]]
 OnEvent: TypeAlias = Callable[[dict[str, Any]], object]
@@ -118,7 +118,7 @@ class _Loop:
         stuck = [failure for failure in last.verdict.failures if failure.id in _evidence(before)]
         if not stuck:
             return ""
-        from .graders.judging import advise
+        from .judging import advise
 
         try:
             advice = await call(advise, self.judge, last.output, self.prompt, stuck)

@@ -17,7 +17,7 @@ from .names import parse_json, request_names
 _NAMES = {"status", "body", "headers", "latency_ms", "tier", "request", "text"}
 
 
-class Head(Protocol):
+class HeadLike(Protocol):
     @property
     def status(self) -> int: ...
     def headers(self) -> Mapping[str, str]: ...
@@ -40,12 +40,12 @@ class Screen:
         self._reads_body, self._reads_headers = "body" in read, "headers" in read
         self._reads_more = bool(read & {"tier", "request", "text"})
         self._requests: dict[int, dict[str, Json]] = {}  # of the steps that have no slots, by id
-        self._head: Head | None = None
+        self._head: HeadLike | None = None
         self._headers: Mapping[str, str] = {}
         self._counts: dict[int, int] = {}  # by the rules that applied, as bits
 
     def passes(
-        self, head: Head, body: bytes, seconds: float, step: Step, values: Mapping[str, Json]
+        self, head: HeadLike, body: bytes, seconds: float, step: Step, values: Mapping[str, Json]
     ) -> bool:
         """`values` filled the step's slots. On False, the response is yet to be counted."""
         if self._reads_headers and head is not self._head:  # like answers share one head

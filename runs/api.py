@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from asgi_lifespan import LifespanManager, LifespanNotSupported
 
-from ..core.errors import RubricError, TargetError, UsageError
+from ..core.errors import RubricError, TargetError, UsageError, owning_faults
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.run import Run
@@ -17,7 +17,6 @@ from ..core.settings import parse_settings
 from .configure import build_options
 from .fuzz import run_fuzz
 from .load import run_load
-from .own_fault import owning_faults
 from .stopping import run_stoppable
 
 App: TypeAlias = Callable[..., Awaitable[None]]

@@ -6,23 +6,23 @@ from ..core.progress import Stop, Watcher
 from ..core.run import Run
 from ..core.tally import Tally
 from ..engine.execute import check_load
-from .capacity_search import search_capacity
+from .context import open_context
+from .loading.capacity_search import search_capacity
 from .loading.timed import Timed
-from .record import record
-from .session import open_session
-from .verdicts import Measured
+from .results.record import record
+from .results.verdicts import Measured
 
 
 async def run_capacity(options: Options, watcher: Watcher, stop: Stop) -> Run:
     """The endpoints' figures are those of the best step. Every other step counts as set-up."""
     check_load(options.load, workers=options.workers, scheduler=options.scheduler)
-    async with open_session(options, watcher, stop) as session:
-        timed = Timed(session)
+    async with open_context(options, watcher, stop) as context:
+        timed = Timed(context)
         await timed.prepare()
 
         async def step(plan: Plan) -> Tally:
             tally = await timed.run(plan, f"{plan.load.rate:,g} requests a second")
-            tally.stopped = tally.stopped or session.courier.trouble
+            tally.stopped = tally.stopped or context.client.abort_reason
             return tally
 
         capacity, best = None, Tally()
@@ -35,4 +35,4 @@ async def run_capacity(options: Options, watcher: Watcher, stop: Stop) -> Run:
                 best.setup_requests += other.requests + other.setup_requests
                 best.cleanup_requests += other.cleanup_requests
         await timed.follow_up()
-    return await record(session, Measured("capacity", best, timed.origins, capacity=capacity))
+    return await record(context, Measured("capacity", best, timed.origins, capacity=capacity))

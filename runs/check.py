@@ -9,16 +9,16 @@ from typing import Any
 from ..core.errors import RubricError, UsageError
 from ..core.options import LlmOptions
 from ..core.redaction import Redactor
+from ..packs.rubrics import judged_criteria, read_rubrics
 from ..rules import Outcome, Rubric, Verdict
 from ..rules.building import build_rubric
 from ..rules.calls import Caller, blocking
 from ..rules.evaluation import aassess, output_context
 from ..rules.files import read_text
-from ..rules.graders.judging import unanswered
-from ..rules.located import Located
+from ..rules.judging import unanswered
 from ..rules.scoring import holds
-from .judge import JUDGE_BUDGET, judge_for
-from .rule_results import judged_criteria, read_rubrics
+from ..rules.yaml_source import Located
+from .assist.grader import JUDGE_BUDGET, judge_for
 
 
 class Checker:

@@ -12,15 +12,15 @@ from ..core.ledger import Entry, loaded
 from ..core.options import Options
 from ..core.progress import Progress, Stop, Watcher
 from ..core.redaction import MASK, Redactor
-from .connection import Connection, connect
-from .discover.address import parse_address
-from .earlier import earlier_document
-from .reach.cleanup import Cleanup
-from .reach.journal import Journal, journals_in
-from .reach.ledger import Ledger
-from .reach.pins import pinned_secrets
+from ..target.connection import Connection, connect
+from ..target.discover.address import parse_address
+from ..target.discover.earlier import earlier_document
+from .ledger.cleanup import Cleanup
+from .ledger.journal import Journal, journals_in
+from .ledger.ledger import Ledger
+from .resources.pins import pinned_secrets
 
-_LANES = 8
+_MOST_PARALLEL = 8
 _LOGIN = re.compile(r"^(\w+://)?[^/?#]*@")
 
 
@@ -54,7 +54,7 @@ class Cleaned:
 @dataclass(frozen=True)
 class Result:
     journals: list[Cleaned]
-    trouble: str  # why nothing more could be sent
+    abort_reason: str  # why nothing more could be sent
 
 
 @contextlib.contextmanager
@@ -109,8 +109,8 @@ async def clean(
         for index, ledger in enumerate(ledgers):
             watcher.progress(Progress("clean-up", index / len(ledgers)))
             cleaned.append(await _clean_one(ledger, connection, options, dry_run=dry_run))
-    trouble = _redactor(connection, options).prose(connection.courier.trouble)
-    return Result(cleaned, trouble)
+    abort_reason = _redactor(connection, options).prose(connection.client.abort_reason)
+    return Result(cleaned, abort_reason)
 
 
 async def _clean_one(
@@ -121,8 +121,8 @@ async def _clean_one(
     ledger.close_pools(rows_left=True)
     cleanup = Cleanup(
         ledger,
-        connection.courier,
-        min(options.load.concurrency, _LANES),
+        connection.client,
+        min(options.load.concurrency, _MOST_PARALLEL),
         earlier=True,
         trusting=options.allow_destructive,
         dry_run=dry_run,
@@ -155,5 +155,5 @@ def _shown_delete(ledger: Ledger, entry: Entry) -> str:
 
 def _redactor(connection: Connection, options: Options) -> Redactor:
     redactor = Redactor([*pinned_secrets(options), *connection.login.secrets])
-    redactor.learned = connection.courier.learned
+    redactor.learned = connection.client.learned
     return redactor

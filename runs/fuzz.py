@@ -7,14 +7,14 @@ from ..core.case import Tier
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.run import Run
-from ..reports.text import counted, duration
-from .fuzzing.fuzzer import Fuzzer
+from ..core.text import counted, duration
+from .checks.races import find_races
+from .context import open_context
+from .fuzzing.loop import Fuzzer
 from .fuzzing.probes import probe
-from .loading.races import find_races
-from .record import record
-from .session import open_session
+from .results.record import record
+from .results.verdicts import Measured
 from .set_up import set_up
-from .verdicts import Measured
 
 _SET_UP_SHARE, _PROBE_SHARE, _RACE_SHARE = 0.8, 0.1, 0.05
 _BUDGET_PER_SET_UP = 4  # a budget that leaves most of its time for fuzzing
@@ -24,19 +24,19 @@ _LEAST_SECONDS = 2.0  # for a phase: checking a deleted row takes a pause
 async def run_fuzz(options: Options, watcher: Watcher, stop: Stop) -> Run:
     budget = options.load.duration or 60.0
     end = time.monotonic() + budget
-    async with open_session(options, watcher, stop) as session:
-        nodes, fuzzer = session.scope.tested, Fuzzer(session, end, budget)
+    async with open_context(options, watcher, stop) as context:
+        nodes, fuzzer = context.scope.tested, Fuzzer(context, end, budget)
 
         def share(part: float) -> float:
             return min(max(part * budget, _LEAST_SECONDS), end - time.monotonic())
 
-        await set_up(session, nodes, tuple(Tier), share(_SET_UP_SHARE))
+        await set_up(context, nodes, tuple(Tier), share(_SET_UP_SHARE))
         set_up_seconds = budget - (end - time.monotonic())
         fuzzer.access.begin()
-        await session.within(share(_PROBE_SHARE), lambda: probe(fuzzer))
+        await context.within(share(_PROBE_SHARE), lambda: probe(fuzzer))
         endpoints = [node.endpoint for node in nodes]
-        await session.within(share(_RACE_SHARE), lambda: find_races(session, endpoints))
-        await session.within(share(1), fuzzer.run)
+        await context.within(share(_RACE_SHARE), lambda: find_races(context, endpoints))
+        await context.within(share(1), fuzzer.run)
         fuzzer.access.end()
     measured = Measured(
         "fuzz",
@@ -47,28 +47,28 @@ async def run_fuzz(options: Options, watcher: Watcher, stop: Stop) -> Run:
         lost=fuzzer.access.lost(),
         by_count=fuzzer.sent_all,
     )
-    return await record(session, measured)
+    return await record(context, measured)
 
 
 def _starved(fuzzer: Fuzzer, set_up_seconds: float, budget: float) -> str:
     """Why the run fails, if set-up left no time to fuzz every operation."""
-    session = fuzzer.session
-    endpoints = [node.endpoint for node in session.scope.tested]
-    tried = session.agent.drafter.guard.evidence.tried.intersection(endpoints)
+    context = fuzzer.context
+    endpoints = [node.endpoint for node in context.scope.tested]
+    tried = context.dispatcher.drafter.guard.evidence.tried.intersection(endpoints)
     starved = [
         endpoint
         for endpoint in endpoints
         if endpoint not in fuzzer.fuzzed
-        and (endpoint not in tried or endpoint in session.agent.working)
+        and (endpoint not in tried or endpoint in context.dispatcher.working)
     ]
-    ended_early = session.stop.requested or session.courier.trouble
+    ended_early = context.stop.requested or context.client.abort_reason
     if not starved or ended_early or set_up_seconds < budget / 2:
         return ""
     if fuzzer.sent_all and len(tried) == len(endpoints):
         return ""
     whole_set_up = set_up_seconds * len(endpoints) / max(1, len(tried))
     needed = math.ceil(max(_BUDGET_PER_SET_UP * whole_set_up, 2 * budget) / 10) * 10
-    waited = ", as the server answered 429" if session.courier.throttled else ""
+    waited = ", as the server answered 429" if context.client.throttled else ""
     return (
         f"set-up took {duration(set_up_seconds)} of the {duration(budget)}{waited}, and"
         f" {len(starved):,} of {counted(len(endpoints), 'operation')} got no fuzzing;"

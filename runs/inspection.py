@@ -7,10 +7,10 @@ from typing import Any
 from ..core.case import Case, Tier
 from ..core.operation import Operation
 from ..core.options import Options
+from ..core.selection import select
 from ..fuzzer.graph import Graph, build_graph
 from ..fuzzer.spec.lint import LintResult
-from .discover import Discovered
-from .selection import select
+from ..target.discover import Discovered
 
 FORMAT_VERSION = 1
 

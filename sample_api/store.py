@@ -14,7 +14,7 @@ Row = TypeVar("Row", User, Product, Order)
 SHIPPING_CENTS = 500
 
 
-class Table(Generic[Row]):
+class Rows(Generic[Row]):
     """Rows under sequential IDs, with a count of each value of one field."""
 
     def __init__(self, noun: str, indexed: str) -> None:
@@ -60,9 +60,9 @@ class Shop:
         self.reset()
 
     def reset(self) -> None:
-        self.users: Table[User] = Table("User", "email")
-        self.products: Table[Product] = Table("Product", "sku")
-        self.orders: Table[Order] = Table("Order", "product_id")
+        self.users: Rows[User] = Rows("User", "email")
+        self.products: Rows[Product] = Rows("Product", "sku")
+        self.orders: Rows[Order] = Rows("Order", "product_id")
         self.orders_of: dict[int, dict[int, Order]] = {}
         for name, title, price in (
             ("Demo", "Hammer", 1250),

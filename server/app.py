@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from ..core.errors import RubricError, UsageError
 from ..reports.history import History
 from . import dashboard, evals
-from .guard import Guard
+from .guard import HostCheck
 from .pages import page
 from .verify import api as verify_api
 from .verify import pages as verify_pages
@@ -31,7 +31,7 @@ def create_app(
         _add_verify(app, verify)
     for kind in (RubricError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _problem)
-    app.add_middleware(Guard, hosts=hosts)  # added last, so that it is asked first
+    app.add_middleware(HostCheck, hosts=hosts)  # added last, so that it is asked first
     return app
 
 

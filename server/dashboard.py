@@ -7,12 +7,12 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import Response
 
 from ..core.errors import UsageError
+from ..core.text import plain
 from ..reports.compare import DEFAULT_TOLERANCE, compare
 from ..reports.history import TrendPoint
 from ..reports.html.charts import Chart, Series
 from ..reports.html.report import run_context
 from ..reports.json_report import render_json
-from ..reports.text import plain
 from .pages import Stored, page
 
 _PAGE_SIZE = 50

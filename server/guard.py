@@ -13,7 +13,7 @@ from ..reports.html.pages import policy
 _REFUSAL = "Rubric does not answer to this Host. To allow it: rubric serve --allow-host NAME\n"
 
 
-class Guard:
+class HostCheck:
     def __init__(self, app: ASGIApp, hosts: Collection[str]) -> None:
         self._app = app
         self._hosts = {"localhost", *(host.lower() for host in hosts)}

@@ -74,7 +74,9 @@ def watch(
 
 
 def _peak_mb(process: psutil.Process) -> float:
-    if "rubric.engine.worker" not in process.cmdline():  # just forked, it has its parent's pages
+    if (
+        "rubric.engine.workers.worker" not in process.cmdline()
+    ):  # just forked, it has its parent's pages
         return 0.0
     lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
     return sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM:")) * 1024 / 1e6

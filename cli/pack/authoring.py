@@ -15,7 +15,7 @@ def init(
     ] = None,
 ) -> None:
     """Start a pack, with one rubric and its test cases."""
-    from ...runs.packs.authoring import start
+    from ...packs.authoring import start
     from ..console import say
 
     folder = folder or Path(name.rpartition("/")[2])
@@ -32,11 +32,11 @@ def build(
     ] = None,
 ) -> None:
     """Turn a folder into a .rlpack file, reproducibly."""
-    from ...reports.files import write_atomic
-    from ...rules.packfile.archive import to_bytes
-    from ...rules.packfile.folder import read_folder
-    from ...rules.packfile.model import PackError, sha256
-    from ...runs.packs import authoring
+    from ...packs import authoring
+    from ...packs.format.archive import to_bytes
+    from ...packs.format.folder import read_folder
+    from ...packs.format.model import PackError, sha256
+    from ...storage.files import write_atomic
     from ..console import say
 
     pack = read_folder(folder)
@@ -54,8 +54,8 @@ def build(
 
 def validate(name: PackName = ".", key: TrustedKeys = None) -> None:
     """Check hashes, signatures and rubrics. Runs nothing."""
-    from ...runs.packs import authoring
-    from ...runs.packs.find import find_pack
+    from ...packs import authoring
+    from ...packs.find import find_pack
     from ..console import say
 
     trusted = authoring.key_ids(key or [])
@@ -70,7 +70,7 @@ def keygen(
     name: Annotated[Path, typer.Argument(help="Writes NAME.key and NAME.pub.")] = Path("signing"),
 ) -> None:
     """Make an Ed25519 key pair."""
-    from ...runs.packs.authoring import key_ids, make_keys
+    from ...packs.authoring import key_ids, make_keys
     from ..console import say
 
     private, public = make_keys(name)
@@ -85,13 +85,13 @@ def sign(
 ) -> None:
     """Add an Ed25519 signature to a built pack."""
     from ...core.extras import needs_extra
-    from ...reports.files import write_atomic
-    from ...rules.packfile.archive import from_bytes, read_archive, to_bytes
-    from ...rules.packfile.model import PackError
+    from ...packs.format.archive import from_bytes, read_archive, to_bytes
+    from ...packs.format.model import PackError
+    from ...storage.files import write_atomic
     from ..console import say
 
     with needs_extra("packs", "Signing"):
-        from ...rules.packfile import signing
+        from ...packs.format import signing
 
     if file.is_dir():
         raise PackError(f"{file} is a folder.", "Sign the file that `rubric pack build` makes.")

@@ -9,8 +9,8 @@ import typer
 from .shared import PackName
 
 if TYPE_CHECKING:
+    from ...packs.format.model import Pack
     from ...rules.graders import Autograder
-    from ...rules.packfile.model import Pack
 
 AllowCode = Annotated[
     bool, typer.Option("--allow-code", help="Let shell criteria and Python rules run.")
@@ -22,11 +22,11 @@ Provider = Annotated[
 
 def test(name: PackName = ".", allow_code: AllowCode = False, provider: Provider = None) -> None:
     """Run a pack's test cases. Exits 1 if one fails."""
+    from ...core.text import counted
+    from ...packs.find import find_pack
+    from ...packs.format.cases import run_cases
+    from ...packs.format.model import TESTS, PackError
     from ...reports.terminal.layout import hanging, span
-    from ...reports.text import counted
-    from ...rules.packfile.cases import run_cases
-    from ...rules.packfile.model import TESTS, PackError
-    from ...runs.packs.find import find_pack
     from ..console import make_console, say
 
     pack = find_pack(name)
@@ -67,12 +67,12 @@ def run(
     `rubric run URL --rules PACK`.
     """
     from ...core.errors import RubricError
+    from ...packs.find import find_pack
+    from ...packs.format.contents import gate_of
     from ...reports.terminal.rule_verdict import print_verdict
-    from ...rules.graders.judging import unanswered
-    from ...rules.packfile.contents import gate_of
+    from ...rules.judging import unanswered
     from ...rules.packs.refund import REFUND_GATE
     from ...runs.check import read_context, read_output
-    from ...runs.packs.find import find_pack
     from ..console import make_console
 
     gate, judge = REFUND_GATE, None
@@ -92,7 +92,7 @@ def run(
 
 def _judge(pack: "Pack", provider: str | None) -> "Autograder | None":
     """A pack with no judge works whatever the LLM settings are, so it does not read them."""
-    from ...rules.packfile.contents import ids_of, rubric_data
+    from ...packs.format.contents import ids_of, rubric_data
 
     judged = ids_of(rubric_data(pack), "llm_judge")
     if not judged:
@@ -100,7 +100,7 @@ def _judge(pack: "Pack", provider: str | None) -> "Autograder | None":
     from ...core.errors import UsageError
     from ...core.redaction import Redactor
     from ...llm import open_llm
-    from ...runs.judge import JUDGE_BUDGET, judge_for
+    from ...runs.assist.grader import JUDGE_BUDGET, judge_for
     from ..settings import llm_options
 
     llm = open_llm(llm_options(provider, sends="each output, redacted"), Redactor(), JUDGE_BUDGET)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from ...rules.packfile.model import Pack
+    from ...packs.format.model import Pack
 
 PackName = Annotated[
     str, typer.Argument(metavar="PACK", help="A folder, a .rlpack file, or a pack's name.")
@@ -26,9 +26,9 @@ def short(key_id: str) -> str:
 
 
 def describe(pack: "Pack", trusted: list[str]) -> None:
-    from ...reports.text import counted
-    from ...rules.packfile.cases import read_cases
-    from ...rules.packfile.contents import code_ids, ids_of, rubric_data
+    from ...core.text import counted
+    from ...packs.format.cases import read_cases
+    from ...packs.format.contents import code_ids, ids_of, rubric_data
     from ..console import say, warn
 
     rubrics = rubric_data(pack)

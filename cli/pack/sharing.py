@@ -7,7 +7,7 @@ import typer
 from .shared import PackName, TrustedKeys, describe
 
 if TYPE_CHECKING:
-    from ...runs.packs.credentials import EnvironmentKey
+    from ...packs.credentials import EnvironmentKey
 
 
 def push(
@@ -18,11 +18,11 @@ def push(
 ) -> None:
     """Upload a pack to an OCI registry."""
     from ...core.extras import needs_extra
-    from ...runs.packs.find import find_pack
+    from ...packs.find import find_pack
     from ..console import say
 
     with needs_extra("packs", "A pack registry"):
-        from ...runs.packs import sharing
+        from ...packs import sharing
 
     pack = find_pack(name)
     pushed = sharing.push(pack, reference, _environment_key())
@@ -45,13 +45,13 @@ def pull(
     """Fetch and verify a pack, and pin it in rubric.lock."""
     from ...core.errors import UsageError
     from ...core.extras import needs_extra
-    from ...runs.packs.authoring import key_ids
-    from ...runs.packs.lock import LOCK, read_lock
-    from ...runs.packs.reference import parse_reference
+    from ...packs.authoring import key_ids
+    from ...packs.lock import LOCK, read_lock
+    from ...packs.reference import parse_reference
     from ..console import say
 
     with needs_extra("packs", "A pack registry"):
-        from ...runs.packs import sharing
+        from ...packs import sharing
 
     wanted = [reference] if reference else list(read_lock())
     if not wanted:
@@ -70,7 +70,7 @@ def pull(
 
 
 def _environment_key() -> "EnvironmentKey":
-    from ...runs.packs.credentials import EnvironmentKey
+    from ...packs.credentials import EnvironmentKey
     from ..settings import load_settings
 
     settings = load_settings(only=("registry", "registry_key")).settings

@@ -11,7 +11,7 @@ from typing import Any
 from ...core.case import Spot, walk
 from ...core.errors import UsageError
 from ...core.settings import Settings, unknown_setting
-from ...reports.files import STATE_FOLDER, state_dir, write_atomic
+from ...storage.files import STATE_FOLDER, state_dir, write_atomic
 from .layer import Layer, check_version, parse_json, read_text
 from .variables import VARIABLES
 

@@ -8,8 +8,8 @@ from typing import Any
 from ...core.errors import StoreError, UsageError
 from ...core.options import LlmOptions
 from ...core.settings import Settings, parse_settings
-from ...reports.files import state_dir
 from ...runs.configure import build_llm_options
+from ...storage.files import state_dir
 from ..flags import flag_name
 from ..prompts import ask_secret, confirm, interactive
 from ..recipients import announce_llm

@@ -3,12 +3,12 @@
 import re
 
 from ...core.operation import Api, Operation, Parameter
+from ...core.text import cut, plain
 from ...core.urls import is_public_parameter
 from ...fuzzer.values import flatten
-from ...reports.text import cut, plain
-from ...runs.discover.address import names_file
-from ...runs.login.detect import find_login_operation
-from ...runs.login.start import wanted_fields
+from ...target.discover.address import names_file
+from ...target.login.detect import find_login_operation
+from ...target.login.start import wanted_fields
 from .files import VERSION
 
 _SETTINGS = """

@@ -1,6 +1,6 @@
 """What changed between two runs, and whether that is more than noise."""
 
-from .changes import Change, Comparison, EndpointChange
+from .changes import Comparison, EndpointChange, Movement
 from .runs import DEFAULT_TOLERANCE, compare
 
-__all__ = ["DEFAULT_TOLERANCE", "Change", "Comparison", "EndpointChange", "compare"]
+__all__ = ["DEFAULT_TOLERANCE", "Comparison", "EndpointChange", "Movement", "compare"]

@@ -12,7 +12,7 @@ VERDICTS: tuple[Verdict, ...] = ("worse", "better", "unclear", "same", "not comp
 
 
 @dataclass(frozen=True)
-class Change:
+class Movement:
     before: float | None
     after: float | None
     verdict: Verdict = "not compared"
@@ -31,9 +31,9 @@ class Change:
 class EndpointChange:
     before: EndpointResult
     after: EndpointResult
-    p50: Change
-    p95: Change
-    errors: Change  # in percent of requests
+    p50: Movement
+    p95: Movement
+    errors: Movement  # in percent of requests
     breakdown: str  # how it stopped working, if it did
     has_new_error: bool
 
@@ -58,7 +58,7 @@ class Comparison:
     tolerance: float
     timed: bool  # whether their latencies can be compared
     endpoints: list[EndpointChange]  # those in both runs, the worst first
-    overall: Change | None  # the geometric mean of their medians
+    overall: Movement | None  # the geometric mean of their medians
     added: list[str]
     removed: list[str]
     new_findings: list[Finding]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ...core.faults import blamed_field, describes, faults_of, input_digest
 from ...core.run import Fault, Finding, Run
-from .. import outline
+from .. import content
 
 _MANY_FAULTS_IN_ONE = ("accepted_invalid", "rejected_valid")
 _FUZZ_ONLY = ("slow_input", "stored")  # a load test may send the input, but does not look for these
@@ -22,7 +22,7 @@ class Unshared:
 def only_in(run: Run, other: Run, broken: Collection[str] = ()) -> Unshared:
     """`broken` are endpoints that had stopped working in `other`, so that they tested nothing."""
     witness, found = _Witness(other, run, broken), Unshared()
-    for finding in (f for group in outline.grouped_findings(run).values() for f in group):
+    for finding in (f for group in content.grouped_findings(run).values() for f in group):
         missing = [fault for fault in faults_of(finding) if not witness.has(finding, fault)]
         judged = [fault for fault in missing if witness.tried(finding, fault)]
         untried = [fault for fault in missing if fault not in judged]
@@ -40,7 +40,7 @@ class _Witness:
         self._run = run
         self._same_timeout = run.settings.get("timeout") == other.settings.get("timeout")
         self._same_cases = _sent_the_same_cases(run, other)
-        self._working = {r.endpoint for r in run.endpoints if outline.reached(r)} - set(broken)
+        self._working = {r.endpoint for r in run.endpoints if content.reached(r)} - set(broken)
         self._ids = {fault.id for finding in run.findings for fault in finding.faults}
         self._older = {finding.id: finding for finding in run.findings if not finding.faults}
         self._by_former_id: dict[str, list[Fault]] = {}

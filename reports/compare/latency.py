@@ -11,7 +11,7 @@ from statistics import fmean, geometric_mean, variance
 
 from ...core.run import EndpointResult, Run
 from ..distribution import Distribution
-from .changes import Change, Verdict
+from .changes import Movement, Verdict
 from .noise import Estimate, Wander, breadth, estimate, margin
 
 SMALLEST_MS = 0.25  # below this, a change is the scheduler's rather than the server's
@@ -58,16 +58,16 @@ class LatencyTest:
         self._sides = _Side.of(before), _Side.of(after)
         self._tolerance = math.log1p(tolerance)
 
-    def quantile(self, pair: Pair, share: float, chance: float) -> Change:
+    def quantile(self, pair: Pair, share: float, chance: float) -> Movement:
         old, new = (result.p50_ms if share == 0.5 else result.p95_ms for result in pair)
         first, second = (side.estimate(r, share) for side, r in zip(self._sides, pair, strict=True))
         if not (old and new and first and second):
-            return Change(old, new)
+            return Movement(old, new)
         spread = first.variance + second.variance
         spread += sum(side.wandered(r, share) for side, r in zip(self._sides, pair, strict=True))
         return self._judge(old, new, margin(spread, first.draws + second.draws - 1, chance))
 
-    def overall(self, pairs: list[Pair], chance: float) -> Change | None:
+    def overall(self, pairs: list[Pair], chance: float) -> Movement | None:
         """All endpoints together, which can show a slowdown that is too thin in each."""
         medians = [(old.p50_ms, new.p50_ms) for old, new in pairs if old.p50_ms and new.p50_ms]
         if len(medians) < _FEWEST_ENDPOINTS:
@@ -85,17 +85,17 @@ class LatencyTest:
         spread += sum(side.wander[0.5].variance() for side in self._sides)
         return self._judge(old, new, margin(spread, draws, chance))
 
-    def _judge(self, old: float, new: float, noise: float) -> Change:
+    def _judge(self, old: float, new: float, noise: float) -> Movement:
         size = abs(math.log(new / old))
         verdict: Verdict = "worse" if new > old else "better"
         if size <= self._tolerance or abs(new - old) < SMALLEST_MS:
             verdict = "same"
         elif size <= math.hypot(noise, self._tolerance):
             verdict = "unclear"
-        return Change(old, new, verdict, math.expm1(min(noise, 10)))
+        return Movement(old, new, verdict, math.expm1(min(noise, 10)))
 
 
-def at_capacity(before: Run, after: Run, pair: Pair, tolerance: float) -> Change:
+def at_capacity(before: Run, after: Run, pair: Pair, tolerance: float) -> Movement:
     """The medians of two capacity searches, which ended at other rates and near a queue.
 
     A queue stretches the median, but some answers get past it. So it takes the fastest answers of
@@ -104,17 +104,17 @@ def at_capacity(before: Run, after: Run, pair: Pair, tolerance: float) -> Change
     old, new = (result.p50_ms for result in pair)
     found = [Distribution.decode(result.histogram) for result in pair]
     if not (old and new) or min(each.size for each in found) < _FEWEST_AT_CAPACITY:
-        return Change(old, new)
+        return Movement(old, new)
     if max(old, new) <= min(old, new) * (1 + tolerance) or abs(new - old) < SMALLEST_MS:
-        return Change(old, new, "same")
+        return Movement(old, new, "same")
     rates = [run.summary.overall_rps for run in (before, after)]
     slow = int(new > old)
     if rates[slow] > _MOST_EXTRA_LOAD * rates[1 - slow]:
-        return Change(old, new)
+        return Movement(old, new)
     quick, floor = min(old, new), found[slow].quantile(_FASTEST)
     if floor <= quick * (1 + tolerance) or floor - quick < SMALLEST_MS:
-        return Change(old, new, "unclear")
-    return Change(old, new, "worse" if slow else "better")
+        return Movement(old, new, "unclear")
+    return Movement(old, new, "worse" if slow else "better")
 
 
 def _queueing(run: Run) -> float:

@@ -3,9 +3,9 @@
 import json
 
 from ...core.run import Finding, Run
-from .. import outline
-from ..text import counted, millis, number, percent, signed
-from .changes import VERDICTS, Change, Comparison, EndpointChange
+from ...core.text import counted, millis, number, percent, signed
+from .. import content
+from .changes import VERDICTS, Comparison, EndpointChange, Movement
 from .findings import only_in
 from .latency import LatencyTest, Pair, at_capacity
 from .noise import chance_of_rise
@@ -35,7 +35,7 @@ def compare(before: Run, after: Run, tolerance: float = DEFAULT_TOLERANCE) -> Co
 
     def changed(pair: Pair) -> EndpointChange:
         a, b = pair
-        p50, p95 = Change(a.p50_ms, b.p50_ms), Change(a.p95_ms, b.p95_ms)
+        p50, p95 = Movement(a.p50_ms, b.p50_ms), Movement(a.p95_ms, b.p95_ms)
         if a.endpoint in comparable and steady:
             p50 = latency.quantile(pair, 0.5, FALSE_ALARMS * 0.4 / tested)
             p95 = latency.quantile(pair, 0.95, FALSE_ALARMS * 0.1 / tested)
@@ -68,26 +68,26 @@ def compare(before: Run, after: Run, tolerance: float = DEFAULT_TOLERANCE) -> Co
             *_overall_regression(overall),
             *_capacity_regression(before, after, tolerance),
             *(text for change in changes for text in _endpoint_regressions(change)),
-            *(f"{f.endpoint}: new error {f.id}, {outline.summary_of(f)}" for f in new_errors),
+            *(f"{f.endpoint}: new error {f.id}, {content.summary_of(f)}" for f in new_errors),
         ],
         warnings=_differences(before, after) + (_doubts(changes) if steady else []),
     )
 
 
-def _errors(pair: Pair, tolerance: float, chance: float | None) -> Change:
+def _errors(pair: Pair, tolerance: float, chance: float | None) -> Movement:
     old, new = (result.error_rate_pct if result.requests else None for result in pair)
     if old is None or new is None or chance is None:
-        return Change(old, new)
+        return Movement(old, new)
     low, high = sorted(pair, key=lambda result: result.error_rate_pct)
     if high.error_rate_pct <= low.error_rate_pct * (1 + tolerance):
-        return Change(old, new, "same")
+        return Movement(old, new, "same")
     counts = [n for r in (low, high) for n in (min(r.errors, r.requests), r.requests)]
     if chance_of_rise(*counts) > chance:
-        return Change(old, new, "unclear")
-    return Change(old, new, "worse" if new > old else "better")
+        return Movement(old, new, "unclear")
+    return Movement(old, new, "worse" if new > old else "better")
 
 
-def _slower(name: str, change: Change) -> str:
+def _slower(name: str, change: Movement) -> str:
     noise = f", noise {change.margin}" if change.margin else ""
     return (
         f"{name} rose from {millis(change.before)} to {millis(change.after)}"
@@ -95,7 +95,7 @@ def _slower(name: str, change: Change) -> str:
     )
 
 
-def _overall_regression(overall: Change | None) -> list[str]:
+def _overall_regression(overall: Movement | None) -> list[str]:
     if overall and overall.verdict == "worse":
         return [_slower("Across all endpoints, the typical p50", overall)]
     return []
@@ -128,7 +128,7 @@ def _capacity_regression(before: Run, after: Run, tolerance: float) -> list[str]
 
 def _is_regression(new: Finding, run: Run) -> bool:
     by_chance = run.command != "fuzz" and new.kind in _BY_CHANCE
-    return outline.group_of(new) == "error" and not by_chance
+    return content.group_of(new) == "error" and not by_chance
 
 
 def _differences(before: Run, after: Run) -> list[str]:
@@ -144,7 +144,7 @@ def _differences(before: Run, after: Run) -> list[str]:
     ]
     found = [f"The runs' settings differ: {'; '.join(differing)}."] if differing else []
     for label, run in (("Before", before), ("After", after)):
-        found += [f"{label}: {caution}" for caution in outline.cautions(run)]
+        found += [f"{label}: {caution}" for caution in content.cautions(run)]
     return found
 
 

@@ -1,8 +1,8 @@
 """Whether an endpoint still works. That is judged whatever the seeds and the commands."""
 
 from ...core.run import EndpointResult, Run
-from .. import outline
-from ..text import percent
+from ...core.text import percent
+from .. import content
 from .latency import Pair
 from .noise import chance_of_rise
 
@@ -20,9 +20,9 @@ def served(result: EndpointResult) -> bool:
 def breakdown(before: Run, after: Run, pair: Pair, tolerance: float, chance: float) -> str:
     """How the endpoint stopped working, or nothing."""
     old, new = pair
-    if not outline.reached(old) or new.status == "SKIPPED":
+    if not content.reached(old) or new.status == "SKIPPED":
         return ""
-    if not outline.reached(new):
+    if not content.reached(new):
         return "no valid request succeeds any more" if new.requests else ""
     if "fuzz" not in (before.command, after.command) and (fall := _fall(pair, tolerance, chance)):
         return fall

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from ...core.errors import UsageError
 from ...core.evals import CriterionScore, EvalRun, ScenarioResult
-from ..text import counted
+from ...core.text import counted
 from .words import judge_name
 
 

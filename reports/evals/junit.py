@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ...core.evals import EvalRun, ScenarioResult
-from ..text import plain
+from ...core.text import plain
 from . import words
 
 

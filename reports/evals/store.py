@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from ...core.errors import StoreError, UsageError
 from ...core.evals import FORMAT_VERSION, EvalRun
+from ...core.text import plain
 from ..history import History, git_commit
-from ..text import plain
 from .words import outcome
 
 _ID = re.compile(r"e([0-9]{1,18})")

@@ -4,8 +4,8 @@ from rich.console import Console
 from rich.text import Text
 
 from ...core.evals import BEST_SCORE, CriterionScore, EvalRun, ScenarioResult
+from ...core.text import cut, millis, moment
 from ..terminal.layout import COLOURS, badge, grid, hanging, label, line, listing, room, show, span
-from ..text import cut, millis, moment
 from . import words
 from .compare import EvalComparison, Shift
 from .store import EvalEntry

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from ...core.evals import BEST_SCORE, CriterionScore, EvalRun, ScenarioStatus
-from ..text import NOTHING, counted, millis
+from ...core.text import NOTHING, counted, millis
 
 # Each status, as the outcome whose colour it takes.
 TONES = {

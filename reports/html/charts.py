@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import Any, Literal
 
 from ...core.run import Capacity, Run, Second, StatusCounts
-from .. import outline
+from ...core.text import plain
+from .. import content
 from ..distribution import Distribution
-from ..text import plain
 
 _PERCENTILES = (10, 25, 50, 75, 90, 95, 99, 99.9, 99.99)
 _MOST_POINTS = 300
@@ -142,7 +142,7 @@ def _over_time(run: Run) -> list[Chart]:
 
 
 def _statuses(run: Run) -> list[Chart]:
-    measured = [result for result in outline.worst_first(run) if result.requests]
+    measured = [result for result in content.worst_first(run) if result.requests]
     measured.sort(key=lambda result: (-result.error_rate_pct, -result.status_4xx / result.requests))
     tiers: dict[str, list[StatusCounts]] = {}
     for result in measured:

@@ -13,7 +13,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from .. import causes, outline, text
+from ...core import text
+from .. import causes, content
 
 _HERE = Path(__file__).parent
 _STYLE = "report.css"
@@ -36,7 +37,7 @@ def environment(*folders: Path) -> Environment:
     templates.filters |= {"thousands": "{:,}".format, "pretty": _pretty}
     templates.globals |= {
         "causes": causes,
-        "outline": outline,
+        "content": content,
         "policy": policy(),
         "style": _asset(_STYLE),
         "scripts": [_asset(name) for name in _SCRIPTS],

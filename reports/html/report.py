@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from ...core.run import Run
+from ...storage.files import write_atomic
 from ..distribution import Distribution
-from ..files import write_atomic
 from .charts import run_charts
 from .pages import environment
 

@@ -4,8 +4,8 @@ from rich.console import Console
 from rich.text import Text
 
 from ...core.run import Run
-from .. import outline
-from ..text import cut, some
+from ...core.text import cut, some
+from .. import content
 from .layout import badge, hanging, line, more, span
 
 _MOST_CHANGES = 5
@@ -21,7 +21,7 @@ def change_list(run: Run, console: Console, *, everything: bool) -> list[Text]:
         return text if everything else cut(text, _LONGEST_TEXT)
 
     lead = line(badge("CHANGED", "red"), " ")
-    lines = hanging(console, lead, span(outline.changes_in_words(run), "bold"))
+    lines = hanging(console, lead, span(content.changes_in_words(run), "bold"))
     shown = run.changed if everything else run.changed[:_MOST_CHANGES]
     for change in shown:
         where = span(f"  GET {fit(change.target)}", "dim")
@@ -30,7 +30,7 @@ def change_list(run: Run, console: Console, *, everything: bool) -> list[Text]:
         lines += hanging(console, span("    After:   ", "dim"), fit(change.after))
         requests = [fit(request) for request in change.requests]
         causes = some(requests, len(requests) if everything else _MOST_REQUESTS)
-        lines += hanging(console, span("    Perhaps: ", "dim"), causes or outline.NO_SUSPECT)
+        lines += hanging(console, span("    Perhaps: ", "dim"), causes or content.NO_SUSPECT)
     if len(run.changed) > len(shown):
         lines.append(more(2, len(run.changed) - len(shown)))
     return lines

@@ -4,10 +4,10 @@ from rich.console import Console
 from rich.text import Text
 
 from ...core.run import Finding, Run
-from .. import outline
+from ...core.text import moment, number, percent, signed, some
+from .. import content
 from ..causes import causes_of
-from ..compare import Change, Comparison, EndpointChange
-from ..text import moment, number, percent, signed, some
+from ..compare import Comparison, EndpointChange, Movement
 from .endpoints import MOST_ROWS
 from .layout import COLOURS, badge, grid, hanging, label, line, listing, more, room, show, span
 
@@ -98,7 +98,7 @@ def _colour(verdict: str) -> str:
     return COLOURS.get(verdict, "dim")
 
 
-def _latency(change: Change, wide: bool) -> list[Text]:
+def _latency(change: Movement, wide: bool) -> list[Text]:
     share = span(signed(change.share), _colour(change.verdict))
     if not wide:
         return [span(number(change.after)), share]
@@ -123,5 +123,5 @@ def _described(run: Run, findings: list[Finding]) -> list[str]:
     for cause in causes_of(run, findings):
         first = cause.example
         where = first.endpoint + cause.and_more
-        lines.append(f"{first.id}  {outline.group_of(first)}  {where}  {cause.summary}")
+        lines.append(f"{first.id}  {content.group_of(first)}  {where}  {cause.summary}")
     return lines

@@ -4,8 +4,8 @@ from rich.console import Console
 from rich.text import Text
 
 from ...core.run import EndpointResult, Run, Status
-from .. import outline
-from ..text import NOTHING, number, percent, some
+from ...core.text import NOTHING, number, percent, some
+from .. import content
 from .layout import COLOURS, GAP, LOG_WIDTH, grid, hanging, label, line, more, room, span, tally
 
 MOST_ROWS = 30
@@ -16,7 +16,7 @@ _IF_ROOM = (("4xx",), ("2xx", "5xx"), ("RPS",), ("Max ms",), ("3xx",))
 
 
 def endpoint_table(run: Run, console: Console, everything: bool) -> list[Text]:
-    results = outline.worst_first(run)
+    results = content.worst_first(run)
     if not everything and console.is_terminal and len(results) > MOST_ROWS:
         results = [result for result in results if result.requests][:MOST_ROWS]
     if not results:
@@ -27,8 +27,8 @@ def endpoint_table(run: Run, console: Console, everything: bool) -> list[Text]:
     lines = grid(titles, [[row[title] for title in titles] for row in rows], align, room(console))
     if hidden := len(run.endpoints) - len(results):
         lines.append(span(f"… and {hidden:,} more; the worst and slowest are above", "dim"))
-    if outline.any_thin(results):
-        lines += hanging(console, span("* ", "dim"), span(outline.LOW_SAMPLE, "dim"))
+    if content.any_thin(results):
+        lines += hanging(console, span("* ", "dim"), span(content.LOW_SAMPLE, "dim"))
     return lines
 
 
@@ -53,7 +53,7 @@ def _cells(result: EndpointResult, run: Run) -> dict[str, Text]:
         "RPS": span(number(result.rps)),
         "p50 ms": span(number(result.p50_ms)),
         "p95 ms": line(
-            span("*" * outline.thin(result), "dim"),
+            span("*" * content.thin(result), "dim"),
             span(number(result.p95_ms), "bold yellow" * slow),
         ),
         "p99 ms": span(number(result.p99_ms)),
@@ -79,7 +79,7 @@ def reason_list(
     """Each reason once, with its endpoints; at most `most` reasons for a status."""
     lines = []
     for status in statuses:
-        reasons = outline.reasons(run, (status,))
+        reasons = content.reasons(run, (status,))
         lead = label(status, COLOURS[status])
         for reason in reasons[:most]:
             names = some(reason.endpoints, 2 if most else len(reason.endpoints))

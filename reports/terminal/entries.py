@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.text import Text
 
 from ...core.run import Finding, Run
-from .. import outline
+from ...core.text import plain
+from .. import content
 from ..causes import Cause, causes_of
-from ..text import plain
 from .layout import COLOURS, GAP, clipped, hanging, line, room, shortened, span
 
 INDENT = " " * 8
@@ -30,7 +30,7 @@ class Entries:
 
     def one_line(self, cause: Cause) -> Text:
         finding = cause.example
-        title, joint = outline.title_of(finding), ": "
+        title, joint = content.title_of(finding), ": "
         if finding.kind == "server_error" and finding.response and finding.cause:
             title, joint = str(finding.response.status), " "  # the cause says more than the phrase
         what = line(_id(finding), span(title, _colour(finding)), _after(joint, cause.why))
@@ -43,7 +43,7 @@ class Entries:
 
     def brief(self, cause: Cause) -> list[Text]:
         finding = cause.example
-        title = span(outline.title_of(finding), _colour(finding))
+        title = span(content.title_of(finding), _colour(finding))
         times = span(f"  ×{cause.times:,}" * (cause.times > 1), "dim")
         where = line(span(finding.endpoint, "bold"), cause.and_more, times)
         return [
@@ -82,7 +82,7 @@ class Entries:
         return [*lines, Text(), span("Reproduce", "bold"), Text(plain(finding.curl, lines=True))]
 
     def _advice(self, finding: Finding) -> list[Text]:
-        if not (diagnosis := outline.diagnosis_of(self.run, finding)):
+        if not (diagnosis := content.diagnosis_of(self.run, finding)):
             return []
         source = " (LLM)" * (diagnosis.source == "llm")
         said = {"Cause": diagnosis.cause} if source else {}
@@ -111,7 +111,7 @@ def _id(finding: Finding) -> Text:
 
 
 def _colour(finding: Finding) -> str:
-    return COLOURS[outline.group_of(finding)]
+    return COLOURS[content.group_of(finding)]
 
 
 def _after(joint: str, text: str) -> str:

@@ -6,9 +6,9 @@ from rich.console import Console
 from rich.text import Text
 
 from ...core.run import Finding, Run
+from ...core.text import counted, some
 from ..causes import Cause, foremost, grouped_causes, heading
-from ..outline import group_size
-from ..text import counted, some
+from ..content import group_size
 from .entries import INDENT, Entries
 from .layout import COLOURS, clipped, hanging, line, room, rows_taken, span
 

@@ -2,14 +2,14 @@
 
 from rich.console import Console
 
-from ..history import Entry
-from ..text import NOTHING, moment, number
+from ...core.text import NOTHING, moment, number
+from ..history import HistoryRow
 from .layout import COLOURS, grid, room, show, span, tally
 
 _WIDE = 130
 
 
-def print_history(entries: list[Entry], console: Console) -> None:
+def print_history(entries: list[HistoryRow], console: Console) -> None:
     if not entries:
         show(console, [span("No runs are saved in this folder yet. `rubric run URL` adds one.")])
         return

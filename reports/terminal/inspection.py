@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from rich.console import Console
 from rich.text import Text
 
-from ..text import counted, cut, some
+from ...core.text import counted, cut, some
 from .layout import clipped, grid, hanging, line, more, room, shortened, show, span
 
 Entry: TypeAlias = Mapping[str, Any]

@@ -7,7 +7,7 @@ from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
-from ..text import plain
+from ...core.text import plain
 
 # The terminal's own palette, which its theme has made readable on light and on dark.
 COLOURS = {

@@ -3,8 +3,8 @@
 from rich.console import Console
 from rich.text import Text
 
+from ...core.text import percent
 from ...rules import Outcome, RuleVerdict, Verdict
-from ..text import percent
 from .layout import badge, hanging, line, show, span
 
 _MARKS = {

@@ -4,9 +4,9 @@ from rich.console import Console
 from rich.text import Text
 
 from ...core.run import Capacity, Finding, Run
-from .. import outline
+from ...core.text import counted, cut, number, percent
+from .. import content
 from ..causes import causes_of
-from ..text import counted, cut, number, percent
 from .changes import change_list
 from .endpoints import endpoint_table, reason_list
 from .entries import Entries, report_command
@@ -56,11 +56,11 @@ def _opening(run: Run, console: Console, most: int | None) -> list[list[Text]]:
     """The blocks above the findings. Lists are cut to `most`; None leaves nothing out."""
     blocks = [change_list(run, console, everything=not most), _heading(run, console)]
     if run.command == "fuzz":
-        blocks.append(_reach(run) + reason_list(run, console, outline.UNTESTED, most))
+        blocks.append(_reach(run) + reason_list(run, console, content.UNTESTED, most))
     if run.command != "fuzz" or not most:
         blocks.append(endpoint_table(run, console, not most))
     if run.command != "fuzz":
-        statuses = outline.WORST_FIRST[:-1]
+        statuses = content.WORST_FIRST[:-1]
         blocks.append(reason_list(run, console, statuses, most and _MOST_LISTED))
     return [*blocks, _rules(run, console), _loose_diagnoses(run, console, most)]
 
@@ -76,14 +76,14 @@ def _closing(run: Run, console: Console, source: str, most: int | None) -> list[
 def _heading(run: Run, console: Console) -> list[Text]:
     name = line(span(run.title, "bold"), "  " * bool(run.title), run.url)
     facts = span(f"  {run.command}, seed {run.seed}", "dim")
-    lines = hanging(console, "", line(name, facts)) + hanging(console, "", outline.traffic(run))
+    lines = hanging(console, "", line(name, facts)) + hanging(console, "", content.traffic(run))
     if run.watched and not run.changed:
-        lines += hanging(console, "", span(outline.changes_in_words(run), "dim"))
+        lines += hanging(console, "", span(content.changes_in_words(run), "dim"))
     return lines
 
 
 def _reach(run: Run) -> list[Text]:
-    reached, total = outline.reach(run), len(run.endpoints)
+    reached, total = content.reach(run), len(run.endpoints)
     share = reached / max(total, 1)
     words = span(f"Reached {reached:,} of {counted(total, 'operation')}", "bold")
     return [line(words, "  ", bar(share, "green"), f"  {percent(100 * share)}")]
@@ -108,7 +108,7 @@ def _rules(run: Run, console: Console) -> list[Text]:
 
 def _loose_diagnoses(run: Run, console: Console, most: int | None) -> list[Text]:
     lines = []
-    for diagnosis in outline.loose_diagnoses(run)[:most]:
+    for diagnosis in content.loose_diagnoses(run)[:most]:
         lines += hanging(console, "", line(span(diagnosis.endpoint, "bold"), ": ", diagnosis.cause))
         lines += hanging(console, span("  Fix: ", "dim"), diagnosis.fix)
     return lines
@@ -129,43 +129,43 @@ def _capacity(capacity: Capacity, console: Console) -> list[Text]:
     header = ("Thresholds", "Asked/s", "Achieved/s", "p95 ms", "Errors", "Successes")
     lines = [*grid(header, rows, "~>>>>>", room(console)), Text()] if rows else []
     lead = label("Capacity", "bold")
-    lines += hanging(console, lead, span(outline.capacity_in_words(capacity), "bold"))
-    if limit := outline.capacity_limit(capacity):
+    lines += hanging(console, lead, span(content.capacity_in_words(capacity), "bold"))
+    if limit := content.capacity_limit(capacity):
         lines += hanging(console, " " * lead.cell_len, limit)
     return lines
 
 
 def _notices(run: Run, console: Console, most: int | None) -> list[Text]:
-    llm = [outline.llm_in_words(run)] if run.llm else []
-    client = [outline.client_in_words(run)] if run.client and not most else []
+    llm = [content.llm_in_words(run)] if run.llm else []
+    client = [content.client_in_words(run)] if run.client and not most else []
     leftovers = [cut(text, _LONGEST_LEFTOVER) if most else text for text in run.leftovers]
     return [
         *listing(console, label("LLM", "dim"), llm, None),
         *listing(console, label("Client", "dim"), client, None),
         *listing(console, label("Left over", "yellow"), leftovers, most),
         *listing(console, label("Warning", "yellow"), run.warnings, most and most * 2),
-        *listing(console, label("Caution", "bold yellow"), outline.cautions(run), None),
+        *listing(console, label("Caution", "bold yellow"), content.cautions(run), None),
     ]
 
 
 def _verdict(run: Run, console: Console, most: int | None) -> list[Text]:
     colour = "yellow" if run.interrupted else "green" if run.passed else "red"
-    lines = hanging(console, line(badge(outline.verdict(run), colour), " "), outline.outcome(run))
-    lines += listing(console, "  - ", outline.gate_reasons(run), most)
+    lines = hanging(console, line(badge(content.verdict(run), colour), " "), content.outcome(run))
+    lines += listing(console, "  - ", content.gate_reasons(run), most)
     if run.changed:  # the list is at the top, which may have scrolled away
-        lines += hanging(console, "", span(f"{outline.changes_in_words(run)}, listed above", "red"))
-    if ungated := outline.ungated(run):
+        lines += hanging(console, "", span(f"{content.changes_in_words(run)}, listed above", "red"))
+    if ungated := content.ungated(run):
         lines += hanging(console, "", span(ungated, "yellow"))
     if run.command != "fuzz":
         own = sum(result.thresholds is not None for result in run.endpoints)
-        text = outline.limits(run.thresholds) + f"; {own:,} with their own" * bool(own)
+        text = content.limits(run.thresholds) + f"; {own:,} with their own" * bool(own)
         lines += hanging(console, span("Thresholds per endpoint: ", "dim"), span(text, "dim"))
     return lines
 
 
 def _hints(run: Run, source: str) -> list[Text]:
     if not source or not (
-        run.findings or outline.reach(run) < len(run.endpoints) or not run.passed
+        run.findings or content.reach(run) < len(run.endpoints) or not run.passed
     ):
         return []
     command = report_command(source)

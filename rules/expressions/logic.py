@@ -17,7 +17,7 @@ import cel
 
 from .errors import WRONG_TYPE, AbsentError, ExpressionError, translate
 from .functions import MACROS
-from .syntax import Node, spell
+from .syntax import SyntaxNode, spell
 
 # Values and functions by name. A name that has no value holds the error that using it gives.
 Scope: TypeAlias = Mapping[str, Any]
@@ -37,16 +37,16 @@ def execute(program: Any, scope: Scope) -> Any:
         raise (cause if isinstance(cause, ExpressionError) else translate(error)) from None
 
 
-def operands(node: Node) -> tuple[Node, ...]:
+def operands(node: SyntaxNode) -> tuple[SyntaxNode, ...]:
     """What `&&` or `||` joins at the top of an expression, or else all of it."""
     return node.parts if _is_junction(node) else (node,)
 
 
-def has_logic(node: Node) -> bool:
+def has_logic(node: SyntaxNode) -> bool:
     return _is_junction(node) or _is_macro(node) or any(map(has_logic, node.parts))
 
 
-def evaluator(node: Node) -> Evaluator:
+def evaluator(node: SyntaxNode) -> Evaluator:
     """`node` is plain CEL, as the rewriter gives it."""
     if _is_junction(node):
         operands = [evaluator(part) for part in node.parts]
@@ -57,11 +57,11 @@ def evaluator(node: Node) -> Evaluator:
     return _Between(node)
 
 
-def _is_junction(node: Node) -> bool:
+def _is_junction(node: SyntaxNode) -> bool:
     return node.kind == "binary" and node.text in ("&&", "||")
 
 
-def _is_macro(node: Node) -> bool:
+def _is_macro(node: SyntaxNode) -> bool:
     return node.kind == "method" and node.text in MACROS
 
 
@@ -102,7 +102,7 @@ def _raise_unless_whole(results: list[Any]) -> None:
 
 
 class _Macro:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: SyntaxNode) -> None:
         receiver, variable, *steps = node.parts
         self._name, self._variable = node.text, variable.text
         self._items = evaluator(receiver)
@@ -136,12 +136,12 @@ class _Macro:
 class _Between:
     """A program for the library, in which each junction and macro has become a variable."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: SyntaxNode) -> None:
         self._inner: dict[str, Evaluator] = {}
         self._names: set[str] = set()  # binding the rest, for each item, would be quadratic
         self._program = cel.compile(self._source(node))
 
-    def _source(self, node: Node) -> str:
+    def _source(self, node: SyntaxNode) -> str:
         if _is_junction(node) or _is_macro(node):
             name = f"_inner{len(self._inner)}"
             self._inner[name] = evaluator(node)

@@ -17,10 +17,10 @@ from ..names import Names
 from ..patterns import compile_pattern
 from .errors import UnreadableError
 from .functions import ARITHMETIC, FUNCTIONS, MACROS, NATIVE, REPLACED, SIZE, TYPES, as_key, follow
-from .syntax import Node, spell
+from .syntax import SyntaxNode, spell
 
 _CALLABLE = sorted({*NATIVE, *REPLACED, *(name for name in FUNCTIONS if name[0] != "_")})
-_NULL = Node("literal", "null")
+_NULL = SyntaxNode("literal", "null")
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Rewriter:
         self.functions: dict[str, Callable[..., Any]] = {}
         self._bound: list[str] = []  # by the macros that enclose the current node
 
-    def emit(self, node: Node) -> str:
+    def emit(self, node: SyntaxNode) -> str:
         path = self._path(node)
         if path is not None and path.root not in self._bound:
             return self._variable(path)
@@ -83,7 +83,7 @@ class Rewriter:
             return self._apply("_multiply", ["-1", *parts])
         return spell(node, parts)
 
-    def _key(self, node: Node) -> str:
+    def _key(self, node: SyntaxNode) -> str:
         """What a field or an index selects."""
         if node.kind == "field":
             return repr(node.text)
@@ -94,7 +94,7 @@ class Rewriter:
             return key.text
         return self._apply("_key", [self.emit(key)])
 
-    def _path(self, node: Node) -> Path | None:
+    def _path(self, node: SyntaxNode) -> Path | None:
         if node.kind == "name":
             return Path(node.text)
         if node.kind == "field":
@@ -112,8 +112,8 @@ class Rewriter:
             key = key.lower()
         return Path(holder.root, (*holder.keys, key))
 
-    def _is_headers(self, node: Node) -> bool:
-        return self.fold_headers and node == Node("name", "headers")
+    def _is_headers(self, node: SyntaxNode) -> bool:
+        return self.fold_headers and node == SyntaxNode("name", "headers")
 
     def _variable(self, path: Path) -> str:
         return self.variables.setdefault(path, f"_v{len(self.variables)}")
@@ -122,7 +122,7 @@ class Rewriter:
         self.functions[function] = FUNCTIONS[function]
         return f"{function}({', '.join(arguments)})"
 
-    def _binary(self, node: Node) -> str:
+    def _binary(self, node: SyntaxNode) -> str:
         if node.text in ("==", "!="):
             left, right = node.parts
             return f"({self._compared(left, right)} {node.text} {self._compared(right, left)})"
@@ -137,7 +137,7 @@ class Rewriter:
             parts[0] = self._apply("lowerAscii", parts[:1])
         return spell(node, parts)
 
-    def _compared(self, node: Node, other: Node) -> str:
+    def _compared(self, node: SyntaxNode, other: SyntaxNode) -> str:
         # `list` and `string` are likely field names, so they are types only beside `type(...)`.
         if node.kind == "name" and node.text in TYPES and _is_type_call(other):
             return node.text
@@ -150,7 +150,7 @@ class Rewriter:
             return self._apply("_or_null", self._steps(node))
         return self.emit(node)
 
-    def _steps(self, node: Node) -> list[str]:
+    def _steps(self, node: SyntaxNode) -> list[str]:
         """A path that is not fixed: its start, then its keys. An absent start has no fields."""
         path = self._path(node)
         if path is not None and path.root not in self._bound:
@@ -159,7 +159,7 @@ class Rewriter:
             return [*self._steps(node.parts[0]), self._key(node)]
         return [self.emit(node)]
 
-    def _call(self, node: Node) -> str:
+    def _call(self, node: SyntaxNode) -> str:
         name, parts = node.text, node.parts
         if node.kind == "method" and name in MACROS:
             return self._macro(node)
@@ -180,13 +180,13 @@ class Rewriter:
             arguments = [self._apply("_moment", [argument]) for argument in arguments]
         return spell(node, arguments)
 
-    def _has(self, node: Node) -> str:
+    def _has(self, node: SyntaxNode) -> str:
         path = self._path(node)
         if path is not None and path.root not in self._bound:
             return self._variable(replace(path, tested=True))
         return self._apply("_has", self._steps(node))
 
-    def _macro(self, node: Node) -> str:
+    def _macro(self, node: SyntaxNode) -> str:
         if len(node.parts) not in (3, 4) or (len(node.parts) == 4 and node.text != "map"):
             raise ValueError(f"write {node.text}() as items.{node.text}(item, expression)")
         receiver, variable, *body = node.parts
@@ -197,11 +197,11 @@ class Rewriter:
         return f"{source}.{node.text}({variable.text}, {arguments})"
 
 
-def _is_type_call(node: Node) -> bool:
+def _is_type_call(node: SyntaxNode) -> bool:
     return (node.kind, node.text) == ("call", "type")
 
 
-def _check_keys(node: Node) -> None:
+def _check_keys(node: SyntaxNode) -> None:
     keys = [repr(cel.evaluate(key.text)) for key in node.parts[::2] if key.kind == "literal"]
     if len(set(keys)) < len(keys):
         raise ValueError("a map gives a key twice")

@@ -16,7 +16,7 @@ import cel
 from ...core.case import ABSENT
 from .functions import FUNCTIONS, SIZE, TYPES
 from .rewrite import Path
-from .syntax import Node
+from .syntax import SyntaxNode
 
 Shortcut: TypeAlias = Callable[[Mapping[str, Any]], bool | None]
 Code: TypeAlias = tuple[str, str]  # Python source, and the guard below that it is known to pass
@@ -56,7 +56,7 @@ _NAMES = {"ABSENT": ABSENT, "NUMBERS": (int, float), "plain": _plain, "unsure": 
 _UNSURE: Code = ("unsure()", "")
 
 
-def shortcut(node: Node, variables: Mapping[str, Path]) -> Shortcut:
+def shortcut(node: SyntaxNode, variables: Mapping[str, Path]) -> Shortcut:
     writer = _Writer(variables)
     try:
         exec(_FUNCTION.format(writer.guarded(node, "truth")), writer.names)
@@ -72,7 +72,7 @@ class _Writer:
         self._variables = variables
         self._bound: dict[str, str] = {}  # by the macros that enclose the current node
 
-    def guarded(self, node: Node, guard: str) -> str:
+    def guarded(self, node: SyntaxNode, guard: str) -> str:
         return _guarded(self._code(node), guard)
 
     def _name(self, value: Any) -> str:
@@ -80,7 +80,7 @@ class _Writer:
         self.names[name] = value
         return name
 
-    def _code(self, node: Node) -> Code:
+    def _code(self, node: SyntaxNode) -> Code:
         match node.kind, node.text, node.parts:
             case "literal", text, _ if text[-1] not in "uU":
                 return self._constant(cel.evaluate(text))
@@ -122,7 +122,7 @@ class _Writer:
             source = step.format(source, self._name(key))
         return source
 
-    def _comparison(self, symbol: str, left: Node, right: Node) -> str:
+    def _comparison(self, symbol: str, left: SyntaxNode, right: SyntaxNode) -> str:
         if symbol in _ORDERINGS:
             return _ORDERINGS[symbol].join(self.guarded(it, "number") for it in (left, right))
         if symbol == "in":
@@ -134,7 +134,7 @@ class _Writer:
             return f"{self.guarded(left, guards.pop())} in {self._name(members)}"
         return f"{'not ' * (symbol == '!=')}({self._equality(left, right)})"
 
-    def _equality(self, left: Node, right: Node) -> str:
+    def _equality(self, left: SyntaxNode, right: SyntaxNode) -> str:
         if (left.kind, left.text, len(left.parts)) == ("call", "type", 1) and right.text in TYPES:
             known = right.kind == "name" and right.text not in self._bound
             value = self._code(left.parts[0])[0]
@@ -151,10 +151,10 @@ class _Writer:
             f"{a} == {b} if type({a} := {one[0]}) is type({b} := {other[0]}) is str else {numbers}"
         )
 
-    def _call(self, node: Node) -> Code:
+    def _call(self, node: SyntaxNode) -> Code:
         name, parts = node.text, node.parts
         if node.kind == "method" and f"{parts[0].text}.{name}" in FUNCTIONS:  # as in `math.abs`
-            return self._call(Node("call", f"{parts[0].text}.{name}", parts[1:]))
+            return self._call(SyntaxNode("call", f"{parts[0].text}.{name}", parts[1:]))
         if node.kind == "call" and name in FUNCTIONS:
             arguments = ", ".join(self.guarded(part, "plain") for part in parts)
             return f"{self._name(FUNCTIONS[name])}({arguments})", ""

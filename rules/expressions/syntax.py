@@ -30,20 +30,22 @@ Kind: TypeAlias = Literal[
 
 
 @dataclass(frozen=True)
-class Node:
+class SyntaxNode:
     kind: Kind
     text: str = ""  # the literal, name or operator
-    parts: tuple["Node", ...] = ()  # a receiver comes first; a map's keys and values alternate
+    parts: tuple[
+        "SyntaxNode", ...
+    ] = ()  # a receiver comes first; a map's keys and values alternate
 
 
-def parse(source: str) -> Node:
+def parse(source: str) -> SyntaxNode:
     parser = _Parser(source)
     node = parser.expression()
     parser.expect("")
     return node
 
 
-def spell(node: Node, parts: list[str]) -> str:
+def spell(node: SyntaxNode, parts: list[str]) -> str:
     """The source of `node`, given that of its parts."""
     match node.kind:
         case "field":
@@ -79,64 +81,70 @@ class _Parser:
         if self.take(symbol) is None:
             raise ValueError(f"{self.ahead[-1][1]!r} cannot stand here")
 
-    def expression(self) -> Node:
+    def expression(self) -> SyntaxNode:
         node = self.binary(0)
         if not self.take("?"):
             return node
         then = self.binary(0)
         self.expect(":")
-        return Node("if", parts=(node, then, self.expression()))
+        return SyntaxNode("if", parts=(node, then, self.expression()))
 
-    def binary(self, level: int) -> Node:
+    def binary(self, level: int) -> SyntaxNode:
         if level == len(_LEVELS):
             return self.unary()
         node = self.binary(level + 1)
         while operator := self.take(*_LEVELS[level]):
             chained = operator in ("&&", "||") and (node.kind, node.text) == ("binary", operator)
             left = node.parts if chained else (node,)
-            node = Node("binary", operator, (*left, self.binary(level + 1)))
+            node = SyntaxNode("binary", operator, (*left, self.binary(level + 1)))
         return node
 
-    def unary(self) -> Node:
+    def unary(self) -> SyntaxNode:
         operator = self.take("!", "-")
         if operator is None:
             return self.member()
         operand = self.unary()
         if operator == "-" and operand.kind == "literal" and operand.text[0].isdigit():
-            return Node("literal", f"-{operand.text}")  # the lowest integer has no positive twin
-        return Node("unary", operator, (operand,))
+            return SyntaxNode(
+                "literal", f"-{operand.text}"
+            )  # the lowest integer has no positive twin
+        return SyntaxNode("unary", operator, (operand,))
 
-    def member(self) -> Node:
+    def member(self) -> SyntaxNode:
         node = self.primary()
         while symbol := self.take(".", "["):
             if symbol == "[":
-                node = Node("index", parts=(node, self.expression()))
+                node = SyntaxNode("index", parts=(node, self.expression()))
                 self.expect("]")
                 continue
             name = self.ahead.pop()[1]
             if self.take("("):
-                node = Node("method", name, (node, *self.sequence(")")))
+                node = SyntaxNode("method", name, (node, *self.sequence(")")))
             else:
-                node = Node("field", name, (node,))
+                node = SyntaxNode("field", name, (node,))
         return node
 
-    def primary(self) -> Node:
+    def primary(self) -> SyntaxNode:
         kind, text = self.ahead.pop()
         if kind == "literal":
-            return Node("literal", text)
+            return SyntaxNode("literal", text)
         if kind == "name":
-            return Node("call", text, self.sequence(")")) if self.take("(") else Node("name", text)
+            return (
+                SyntaxNode("call", text, self.sequence(")"))
+                if self.take("(")
+                else SyntaxNode("name", text)
+            )
         if text == "[":
-            return Node("list", parts=self.sequence("]"))
+            return SyntaxNode("list", parts=self.sequence("]"))
         if text == "{":
-            return Node("map", parts=self.sequence("}"))
+            return SyntaxNode("map", parts=self.sequence("}"))
         if text != "(":
             raise ValueError(f"{text!r} cannot stand here")
         node = self.expression()
         self.expect(")")
         return node
 
-    def sequence(self, closing: str) -> tuple[Node, ...]:
+    def sequence(self, closing: str) -> tuple[SyntaxNode, ...]:
         items = []
         while not self.take(closing):
             items.append(self.expression())

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import BaseModel, Field, FiniteFloat
 from pydantic.dataclasses import dataclass
 
-from ..scoring import weigh
+from ..weights import weigh
 
 Status: TypeAlias = Literal["MET", "UNMET"]
 

@@ -16,7 +16,6 @@ from ..evidence import show
 from ..gate import Gate
 from ..model import CheckResult, Rule, rubric
 from ..names import unfenced
-from ..packfile import REFUND_POLICY
 from ..reading import caseless, plain
 from ..scoring import Verdict
 
@@ -189,7 +188,7 @@ def _rule(id: str, name: str, judge: Callable[[_Request, RefundContext], CheckRe
 
 REFUND_GATE = Gate(
     rubric(
-        REFUND_POLICY,
+        "support/refund-policy-v1",
         Rule("shape", "Well-formed request", _shape, required=True),
         _rule("order", "Names this order", _order),
         _rule("window", "Inside the refund window", _window),

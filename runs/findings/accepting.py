@@ -20,7 +20,7 @@ def accepted_among(traced: Sequence[Traced], known: Mapping[str, str], tried: Tr
 
 
 def _under_former_id(name: str, cause: str, traced: Sequence[Traced], tried: Tried) -> set[str]:
-    """Such an entry stood for all crashes linked by a field or a class, and its cause names one.
+    """Such a candidate stood for all crashes linked by a field or a class, and its cause names one.
 
     It holds for them all until that one is seen to be fixed.
     """
@@ -28,7 +28,7 @@ def _under_former_id(name: str, cause: str, traced: Sequence[Traced], tried: Tri
     for member in linked:  # which grows
         linked += [one for one in traced if one not in linked and _were_one(member, one)]
     still_there = any(describes(cause, one.fault) for one in linked)
-    if still_there or not tried.covers(linked[0].entry.blamed.node.endpoint, cause):
+    if still_there or not tried.covers(linked[0].candidate.blamed.node.endpoint, cause):
         return {one.fault.id for one in linked}
     return set()
 
@@ -36,4 +36,4 @@ def _under_former_id(name: str, cause: str, traced: Sequence[Traced], tried: Tri
 def _were_one(one: Traced, other: Traced) -> bool:
     same_field = bool(one.fault.field) and one.fault.field == other.fault.field
     same_class = not set(one.fault.former_ids).isdisjoint(other.fault.former_ids)
-    return (same_field or same_class) and bool(one.entry.write) == bool(other.entry.write)
+    return (same_field or same_class) and bool(one.candidate.write) == bool(other.candidate.write)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...core.case import ABSENT, PARTS, Inputs, Spot, spot_name
 from ...core.operation import Json
-from ..reach.draft import Draft, same
+from ..resources.draft import Draft, same
 
 # The first of these that a request has is its trigger.
 TRIGGERS = (

@@ -8,8 +8,8 @@ from itertools import islice
 
 from ...core.case import ABSENT, Spot, spot_name, walk
 from ...core.operation import Json
-from ..reach.agent import Agent
-from ..reach.draft import Draft
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Draft
 from .cause import culprits, differences, said, sent_as, trigger
 
 ORDINARY = "value"  # the class of a value with nothing special about it
@@ -27,50 +27,50 @@ class Culprit:
     trigger: str = dataclasses.field(compare=False)  # its coarser class, as in former ids
 
 
-def blame(agent: Agent, draft: Draft) -> tuple[Culprit, ...]:
+def blame(dispatcher: Dispatcher, draft: Draft) -> tuple[Culprit, ...]:
     """All that sets a request apart from its endpoint's plain one."""
-    base = agent.base(draft.node.endpoint)
+    base = dispatcher.base(draft.node.endpoint)
     if base is None:
         return ()
     if whole := _of_the_whole(draft):
         return (whole,)
-    found = [_culprit(agent, draft, base, spot) for spot in culprits(draft, base)]
+    found = [_culprit(dispatcher, draft, base, spot) for spot in culprits(draft, base)]
     if not found and draft.inputs.media_type != base.inputs.media_type:
         return (Culprit(spot_name(_BODY), "media type", _BODY, sent_as(draft), "any"),)
     return tuple(sorted(found))
 
 
-def held(agent: Agent, draft: Draft) -> list[Culprit]:
+def held(dispatcher: Dispatcher, draft: Draft) -> list[Culprit]:
     """Those, and what lies inside them: any could be a known fault's culprit."""
-    found, base = list(blame(agent, draft)), agent.base(draft.node.endpoint)
+    found, base = list(blame(dispatcher, draft)), dispatcher.base(draft.node.endpoint)
     if base is None or _of_the_whole(draft):
         return found
     inner = (s for top in differences(draft, base) for s, _ in walk(draft.inputs.get(top), top))
-    return found + [_culprit(agent, draft, base, spot) for spot in islice(inner, _SEARCHED)]
+    return found + [_culprit(dispatcher, draft, base, spot) for spot in islice(inner, _SEARCHED)]
 
 
-def changes(agent: Agent, draft: Draft) -> list[str]:
+def changes(dispatcher: Dispatcher, draft: Draft) -> list[str]:
     """The words of `blame`, which cost far less than the rest of it."""
-    base = agent.base(draft.node.endpoint)
+    base = dispatcher.base(draft.node.endpoint)
     if base is None:
         return []
     if whole := _of_the_whole(draft):
         return [whole.words]
-    found = [_words(agent, draft, base, spot) for spot in culprits(draft, base)]
+    found = [_words(dispatcher, draft, base, spot) for spot in culprits(draft, base)]
     if not found and draft.inputs.media_type != base.inputs.media_type:
         return [sent_as(draft)]
     return found
 
 
-def ordinary_value(agent: Agent, draft: Draft, spot: Spot) -> Json:
+def ordinary_value(dispatcher: Dispatcher, draft: Draft, spot: Spot) -> Json:
     """What the document would have there, or ABSENT where it says nothing."""
-    cases = agent.drafter.cases(draft.node)
+    cases = dispatcher.drafter.cases(draft.node)
     return cases.value_for(draft.inputs, spot) if cases.schema_at(draft.inputs, spot) else ABSENT
 
 
 def _of_the_whole(draft: Draft) -> Culprit | None:
-    if draft.stale and draft.homes:
-        spot = next(iter(draft.homes))
+    if draft.allow_deleted and draft.resources:
+        spot = next(iter(draft.resources))
         name = spot_name(spot)
         return Culprit(name, "absent", spot, f"{name} names a resource that was deleted", "missing")
     if draft.inputs.damage:
@@ -78,23 +78,23 @@ def _of_the_whole(draft: Draft) -> Culprit | None:
     return None
 
 
-def _words(agent: Agent, draft: Draft, base: Draft, spot: Spot) -> str:
+def _words(dispatcher: Dispatcher, draft: Draft, base: Draft, spot: Spot) -> str:
     """Without the run's own mark, which no other run would send."""
     words = said(draft, base.inputs, spot)
-    mark = agent.world.serials.mark_in(draft.inputs.get(spot))
+    mark = dispatcher.inventory.serials.mark_in(draft.inputs.get(spot))
     return words.replace(mark, "") if mark else words
 
 
-def _culprit(agent: Agent, draft: Draft, base: Draft, spot: Spot) -> Culprit:
+def _culprit(dispatcher: Dispatcher, draft: Draft, base: Draft, spot: Spot) -> Culprit:
     usual = base.inputs.get(spot)
     if usual is ABSENT:
-        usual = ordinary_value(agent, draft, spot)
+        usual = ordinary_value(dispatcher, draft, spot)
     kind = _class_of(draft.inputs.get(spot), usual)
     if spot in draft.refs or spot in draft.uniques:
         kind = ORDINARY
     elif spot in base.refs and kind in (ORDINARY, "low"):
         kind = "absent"  # a key that names nothing
-    field, words = _field(agent, draft, base, spot), _words(agent, draft, base, spot)
+    field, words = _field(dispatcher, draft, base, spot), _words(dispatcher, draft, base, spot)
     return Culprit(field, kind, spot, words, trigger(draft.inputs.get(spot), base.inputs.get(spot)))
 
 
@@ -119,7 +119,7 @@ def _scalars(value: Json) -> Iterator[Json]:
             yield item
 
 
-def _field(agent: Agent, draft: Draft, base: Draft, spot: Spot) -> str:
+def _field(dispatcher: Dispatcher, draft: Draft, base: Draft, spot: Spot) -> str:
     """The spot as far as the document knows it: made-up keys are endless, and one code reads them.
 
     The items of a list are one field too.
@@ -128,7 +128,7 @@ def _field(agent: Agent, draft: Draft, base: Draft, spot: Spot) -> str:
     declared = {(p.location, p.name) for p in draft.node.operation.parameters}
     if spot[0] == "query" and spot[:2] not in declared and base.inputs.get(spot[:2]) is ABSENT:
         return "the query"
-    cases = agent.drafter.cases(draft.node)
+    cases = dispatcher.drafter.cases(draft.node)
     while size < len(spot):
         key, holder = spot[size], cases.schema_at(draft.inputs, spot[:size])
         known = "items" in holder if isinstance(key, int) else key in holder.get("properties", ())

@@ -14,7 +14,7 @@ from itertools import groupby
 from ...core.operation import Json
 from ...core.recipe import Recipe
 from ...core.template import ESCAPES, Escape, Pieces, Slot, Template
-from ..reach.agent import Agent
+from ..resources.dispatcher import Dispatcher
 from .curl_steps import CurlStep, curl_step, slots_of
 from .curl_values import NEW_SERIAL, key_in_answer, key_in_list, unique_parts, unique_value
 from .shell import Parts, Variable, is_plain, printed, word
@@ -37,10 +37,12 @@ class CurlWriter:
     """`values` has what each slot held in the run."""
 
     def __init__(
-        self, agent: Agent, server: Server, recipe: Recipe, values: Mapping[str, Json]
+        self, dispatcher: Dispatcher, server: Server, recipe: Recipe, values: Mapping[str, Json]
     ) -> None:
         self._server, self._values, self._anonymous = server, values, recipe.anonymous
-        self._steps = [curl_step(agent, step, n) for n, step in enumerate(recipe.every_step, 1)]
+        self._steps = [
+            curl_step(dispatcher, step, n) for n, step in enumerate(recipe.every_step, 1)
+        ]
         first = len(recipe.steps) - 1
         self._parents = self._steps[:first]
         self._own = self._steps[first : first + 1 + len(recipe.together)]

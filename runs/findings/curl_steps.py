@@ -6,8 +6,8 @@ from ...core.capture import Source, is_key
 from ...core.recipe import RecipeStep
 from ...core.template import ESCAPES, Pieces, Slot, Template
 from ...core.unique import Unique
-from ..reach.agent import Agent
-from ..reach.plausibility import is_wide
+from ..ledger.serials import is_wide
+from ..resources.dispatcher import Dispatcher
 
 _READS = ("GET", "HEAD", "OPTIONS")
 
@@ -36,17 +36,21 @@ class CurlStep:
         return not slots.isdisjoint(self.marks) and slots.isdisjoint({*self.captures, *self.listed})
 
 
-def curl_step(agent: Agent, step: RecipeStep, number: int) -> CurlStep:
+def curl_step(dispatcher: Dispatcher, step: RecipeStep, number: int) -> CurlStep:
     request = step.request.load()
     # A new value from a short series could be an existing row's, which an upsert would overwrite.
     fresh = {name: u for name, u in step.uniques.items() if is_wide(u) or step.inserts}
     keys = sum(isinstance(piece, Slot) for piece in request.target)
     by_other_key = keys < max(step.endpoint.count("{"), request.method != "POST")
-    unguarded = by_other_key and request.method not in _READS and not agent.drafter.guard.enabled
+    unguarded = (
+        by_other_key and request.method not in _READS and not dispatcher.drafter.guard.enabled
+    )
     plain = CurlStep(
         step.endpoint, request, fresh, dict(step.captures), dict(step.listed), unguarded=unguarded
     )
-    return _with_undo(plain, step, number) if step.undo else _with_listing(agent, plain, number)
+    return (
+        _with_undo(plain, step, number) if step.undo else _with_listing(dispatcher, plain, number)
+    )
 
 
 def slots_of(template: Template | None) -> list[Slot]:
@@ -83,15 +87,15 @@ def _with_undo(plain: CurlStep, step: RecipeStep, number: int) -> CurlStep:
     return replace(plain, captures=captures, delete=delete, created=step.undo.statuses)
 
 
-def _with_listing(agent: Agent, plain: CurlStep, number: int) -> CurlStep:
+def _with_listing(dispatcher: Dispatcher, plain: CurlStep, number: int) -> CurlStep:
     """For a create whose answer has no key: its row is looked for in the list at its own path."""
-    node, path = agent.graph.nodes[plain.endpoint], plain.endpoint.partition(" ")[2]
-    listers = agent.graph.kinds[node.makes].listers if node.makes else []
+    node, path = dispatcher.graph.nodes[plain.endpoint], plain.endpoint.partition(" ")[2]
+    listers = dispatcher.graph.kinds[node.makes].listers if node.makes else []
     if not plain.marks or f"GET {path}" not in listers:
         return plain
     collection = _path_of(plain.request.target)
     plain = replace(plain, listing=Template("GET", collection))
-    undo = agent.undo.undoing(node)
+    undo = dispatcher.undo.undoing(node)
     if undo is None or undo.in_answer or not undo.taker.node.keys:
         return plain
     key = undo.taker.node.keys[-1]

@@ -1,4 +1,4 @@
-"""The book's entries as the report's findings, with no secret in them.
+"""The collector's candidates as the report's findings, with no secret in them.
 
 Requests are redacted here, before they are cut or quoted for a shell.
 """
@@ -12,10 +12,10 @@ from ...core.recipe import Recipe, StoredTemplate
 from ...core.redaction import MASK, Redactor
 from ...core.run import SEVERITIES, Finding, SeenResponse, SentRequest
 from ...core.template import Slot
-from ..reach.agent import Agent
+from ..resources.dispatcher import Dispatcher
 from .accepting import accepted_among
-from .book import BY_INPUT, Book, Entry
 from .cause import explain
+from .collector import BY_INPUT, Candidate, Collector
 from .curl import CurlWriter, Server
 from .faults import Traced, bundle, trace
 from .recipes import RecipeWriter
@@ -26,37 +26,37 @@ _ORDER = list(SEVERITIES)
 
 @dataclass(frozen=True)
 class Publisher:
-    agent: Agent
+    dispatcher: Dispatcher
     redactor: Redactor
     origin: str
     login_arguments: Sequence[str]
     connect_arguments: Sequence[str]
     accepted: Mapping[str, str]  # the causes of known faults, by id
 
-    def findings(self, book: Book) -> list[Finding]:
+    def findings(self, collector: Collector) -> list[Finding]:
         found = []
-        for entries in book.by_symptom():
-            traced = trace(entries, self._cause)
-            accepted = accepted_among(traced, self.accepted, book.tried)
+        for candidates in collector.by_symptom():
+            traced = trace(candidates, self._cause)
+            accepted = accepted_among(traced, self.accepted, collector.tried)
             found += [self._finding(*each) for each in bundle(traced, accepted)]
         return sorted(found, key=lambda f: (_ORDER.index(f.kind), f.endpoint, f.id))
 
     def _finding(self, name: str, traced: Sequence[Traced], accepted: bool) -> Finding:
-        entry, hide = traced[0].entry, self.redactor.secrets
-        writer = RecipeWriter(self.agent)
-        before = [entry.original, *entry.before] if entry.original else entry.before
-        recipe = self._scrubbed(writer.write(replace(entry, before=before)))
+        candidate, hide = traced[0].candidate, self.redactor.secrets
+        writer = RecipeWriter(self.dispatcher)
+        before = [candidate.original, *candidate.before] if candidate.original else candidate.before
+        recipe = self._scrubbed(writer.write(replace(candidate, before=before)))
         values = {name: self._scrubbed_value(value) for name, value in writer.values.items()}
         server = Server(self.origin, self.login_arguments, self.connect_arguments)
-        case, exchange = entry.attempt.draft.case, entry.attempt.exchange
+        case, exchange = candidate.attempt.draft.case, candidate.attempt.exchange
         return Finding(
             id=name,
-            kind=entry.symptom.kind,
-            severity=SEVERITIES[entry.symptom.kind],
-            endpoint=entry.endpoint,
+            kind=candidate.symptom.kind,
+            severity=SEVERITIES[candidate.symptom.kind],
+            endpoint=candidate.endpoint,
             count=sum(one.count for one in traced),
-            curl=CurlWriter(self.agent, server, recipe, values).command(),
-            title=hide(entry.symptom.title),
+            curl=CurlWriter(self.dispatcher, server, recipe, values).command(),
+            title=hide(candidate.symptom.title),
             cause=hide(traced[0].fault.cause),
             tier=case.tier.value,
             origin=case.origin,
@@ -67,16 +67,16 @@ class Publisher:
             faults=[t.fault.model_copy(update={"cause": hide(t.fault.cause)}) for t in traced],
         )
 
-    def _cause(self, entry: Entry) -> str:
-        if entry.cause or entry.symptom.cause:
-            return entry.cause or entry.symptom.cause
-        base, draft = self.agent.base(entry.endpoint), entry.attempt.draft
-        crashed = entry.symptom.kind in BY_INPUT
+    def _cause(self, candidate: Candidate) -> str:
+        if candidate.cause or candidate.symptom.cause:
+            return candidate.cause or candidate.symptom.cause
+        base, draft = self.dispatcher.base(candidate.endpoint), candidate.attempt.draft
+        crashed = candidate.symptom.kind in BY_INPUT
         if base and (said := explain(draft, base, "fails" if crashed else "seen")):
             return said
         if not crashed:
             return "seen on a valid request"
-        worked = entry.endpoint in self.agent.working
+        worked = candidate.endpoint in self.dispatcher.working
         return "fails on a request that also worked" if worked else "fails on a valid request"
 
     def _request(self, exchange: Exchange) -> SentRequest:

@@ -5,33 +5,35 @@ from ...core.case import Spot
 from ...core.operation import Json
 from ...core.recipe import Recipe, RecipeStep, StoredTemplate, Undo
 from ...fuzzer.wire import template
-from ..reach.agent import Agent
-from ..reach.draft import Attempt, Pick
-from ..reach.plausibility import FAR_NUMBER
-from .book import Entry
+from ..ledger.serials import FAR_NUMBER
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Attempt, Pick
+from .collector import Candidate
 
 
 class RecipeWriter:
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
         self._steps: dict[Attempt, RecipeStep] = {}
         self._slots: dict[Attempt, dict[Spot, str]] = {}
         self._by_value: dict[Json, str] = {}
         self.values: dict[str, Json] = {}  # what each slot held in this run
 
-    def write(self, entry: Entry) -> Recipe:
-        for attempt in filter(None, (*entry.before, *entry.together, entry.attempt, entry.after)):
+    def write(self, candidate: Candidate) -> Recipe:
+        for attempt in filter(
+            None, (*candidate.before, *candidate.together, candidate.attempt, candidate.after)
+        ):
             self._add(attempt)
-        together = [self._steps.pop(attempt) for attempt in entry.together]
-        after = self._steps.pop(entry.after) if entry.after else None
-        self._steps[entry.attempt] = self._steps.pop(entry.attempt)
+        together = [self._steps.pop(attempt) for attempt in candidate.together]
+        after = self._steps.pop(candidate.after) if candidate.after else None
+        self._steps[candidate.attempt] = self._steps.pop(candidate.attempt)
         return Recipe(
             steps=list(self._steps.values()),
-            anonymous=entry.anonymous,
+            anonymous=candidate.anonymous,
             together=together,
             after=after,
-            params=_params(entry),
-            detail=entry.symptom.detail,
+            params=_params(candidate),
+            detail=candidate.symptom.detail,
         )
 
     def _add(self, attempt: Attempt) -> None:
@@ -51,7 +53,7 @@ class RecipeWriter:
                 uniques[self._by_value[value]] = draft.uniques[spot]
             if value in self._by_value and (spot in draft.uniques or len(str(value)) > 7):
                 slots[spot] = self._by_value[value]
-        inserts = self._agent.drafter.guard.evidence.inserts
+        inserts = self._dispatcher.drafter.guard.evidence.inserts
         step = RecipeStep(
             endpoint=draft.node.endpoint,
             request=StoredTemplate.of(template(draft.node.operation, inputs, slots)),
@@ -61,7 +63,7 @@ class RecipeWriter:
             names_existing=any(p.resource.verdict == "old" for p in attempt.binding.picks.values()),
         )
         updates = draft.node.chooses_key and ("path", draft.node.keys[-1]) in draft.refs
-        if not updates and (undo := self._agent.undo.undoing(draft.node)) and undo.in_answer:
+        if not updates and (undo := self._dispatcher.undo.undoing(draft.node)) and undo.in_answer:
             request, keys = StoredTemplate.of(undo.template()), undo.sources(inputs, slots)
             step.undo = Undo(request=request, keys=keys, statuses=sorted(undo.statuses))
         self._steps[attempt], self._slots[attempt] = step, slots
@@ -95,7 +97,7 @@ class RecipeWriter:
         return name
 
 
-def _params(entry: Entry) -> dict[str, Json]:
-    inputs = entry.attempt.binding.inputs
-    given = {**inputs.query, **inputs.path} if entry.symptom.kind == "rule" else {}
+def _params(candidate: Candidate) -> dict[str, Json]:
+    inputs = candidate.attempt.binding.inputs
+    given = {**inputs.query, **inputs.path} if candidate.symptom.kind == "rule" else {}
     return {name: value for name, value in given.items() if ascii(value) == repr(value)}

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ...core.case import ABSENT, Inputs, Spot
 from ...core.operation import Json
-from ..reach.draft import Draft
+from ..resources.draft import Draft
 from .cause import culprits, differences
 
 StillFails = Callable[[Draft], Awaitable[bool]]

@@ -5,9 +5,8 @@ from collections import defaultdict
 from typing import Literal
 
 from ...core.faults import blamed_field, blamed_kind, input_digest
-from ..reach.agent import Agent
-from ..reach.draft import Attempt
-from ..reach.success import counts_as_reached
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Attempt, counts_as_reached
 from .culprit import changes
 
 # What no single input shows: a request with no login, and the two kinds of race.
@@ -22,8 +21,8 @@ def probe_digest(endpoint: str, probe: Probe) -> str:
 
 
 class Tried:
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
         self._digests: dict[str, set[str]] = defaultdict(set)
         self._fields: dict[str, set[tuple[str, str]]] = defaultdict(set)
         self._size = 0
@@ -34,7 +33,7 @@ class Tried:
         worked = counts_as_reached(attempt)
         if not (worked or refused) or self._is_full(endpoint):
             return
-        found = changes(self._agent, attempt.draft)
+        found = changes(self._dispatcher, attempt.draft)
         # Of several changes in a refused request, all but one may never have been looked at.
         alone = found if worked or len(found) == 1 else []
         digests = [input_digest(endpoint, [change]) for change in alone]

@@ -9,14 +9,12 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from ...core.breach import FEWEST_WITNESSES, exceeds
 from ...core.exchange import Exchange
 from ...core.success import failure_name, failures_in_words, redirect_target
-from ...engine.breach import FEWEST_WITNESSES, exceeds
-from ...reports.text import counted, duration
-from ..limits import limits_of
-from ..reach.draft import Attempt, UnsentError
-from ..reach.success import success_of
-from ..session import Session
+from ...core.text import counted, duration
+from ..context import RunContext
+from ..resources.draft import Attempt, UnsentError, success_of
 
 _REFUSALS = (401, 403, 429)
 _EVERY = 8  # at most this many suspicious turns pass between two controls
@@ -37,30 +35,30 @@ class _Controls:
 
 
 class Access:
-    def __init__(self, session: Session, budget: float) -> None:
+    def __init__(self, context: RunContext, budget: float) -> None:
         self._budget = budget
-        self._session, self._agent, self._courier = session, session.agent, session.courier
+        self._context, self._dispatcher, self._client = context, context.dispatcher, context.client
         self._controls: dict[str, _Controls] = defaultdict(_Controls)
-        self._throttled = 0  # the courier's count, at the last answer
+        self._throttled = 0  # the client's count, at the last answer
         self._waits = self._answers = 0  # from the first wait on
         self._stalls: dict[str, float] = {}  # seconds of nothing but 429, at the end
 
     def begin(self) -> None:
-        self._throttled = self._courier.throttled
+        self._throttled = self._client.throttled
 
     def note(self, exchange: Exchange) -> None:
-        """The courier waits out a 429 unseen. Requests that wait together count as one wait."""
+        """The client waits out a 429 unseen. Requests that wait together count as one wait."""
         if exchange.status == 429:
             return
-        self._waits += self._courier.throttled > self._throttled
+        self._waits += self._client.throttled > self._throttled
         self._answers += self._waits > 0
         self.begin()
 
     def end(self) -> None:
-        for endpoint, since in self._courier.throttled_since.items():
+        for endpoint, since in self._client.throttled_since.items():
             seconds = time.monotonic() - since
-            allowed = (1 - limits_of(self._session, endpoint).min_success) * self._budget
-            matters = endpoint in self._agent.working or self._courier.paused
+            allowed = (1 - self._context.options.limits(endpoint).min_success) * self._budget
+            matters = endpoint in self._dispatcher.working or self._client.paused
             if matters and seconds > max(allowed, _LEAST_STALL):
                 self._stalls[endpoint] = seconds
 
@@ -68,7 +66,9 @@ class Access:
         """Follows a fuzzed request with the controls that it calls for."""
         endpoint = attempt.draft.node.endpoint
         controls = self._controls[endpoint]
-        if endpoint not in self._agent.working or not (controls.sent or self._shut_out(attempt)):
+        if endpoint not in self._dispatcher.working or not (
+            controls.sent or self._shut_out(attempt)
+        ):
             return
         if controls.due_in:
             controls.due_in -= 1
@@ -82,7 +82,7 @@ class Access:
 
     async def _control(self, endpoint: str, controls: _Controls) -> None:
         with contextlib.suppress(UnsentError, KeyError):  # a guard may have stopped it meanwhile
-            attempt = await self._agent.attempt(self._agent.working[endpoint])
+            attempt = await self._dispatcher.attempt(self._dispatcher.working[endpoint])
             exchange = attempt.exchange
             if self._shut_out(attempt):
                 controls.refusals[failure_name(exchange.status, redirect_target(exchange))] += 1
@@ -94,7 +94,7 @@ class Access:
         exchange = attempt.exchange
         if not exchange.ok:
             return exchange.status in _REFUSALS
-        return not success_of(attempt.draft.node, self._agent.reached).holds(exchange)
+        return not success_of(attempt.draft.node, self._dispatcher.reached).holds(exchange)
 
     def lost(self) -> dict[str, str]:
         """The reason, for each endpoint that stopped letting its working request in."""
@@ -108,7 +108,9 @@ class Access:
             endpoint: controls
             for endpoint, controls in self._controls.items()
             if (refused := controls.refusals.total()) >= FEWEST_WITNESSES
-            and exceeds(refused, controls.sent, 1 - limits_of(self._session, endpoint).min_success)
+            and exceeds(
+                refused, controls.sent, 1 - self._context.options.limits(endpoint).min_success
+            )
         }
         # Many servers answer 403 for a row that is gone, or whose permissions were fuzzed.
         widespread = 2 * len(lost) > len(self._controls)
@@ -122,7 +124,7 @@ class Access:
 
     def throttling(self) -> str:
         """Why a rate limit fails the run, if it does."""
-        allowed = 1 - self._session.options.min_success
+        allowed = 1 - self._context.options.min_success
         tries = self._waits + self._answers
         if self._waits >= FEWEST_WITNESSES and exceeds(self._waits, tries, allowed):
             return f"once the server began to answer 429, {self._waits / tries:.0%} got it; {_LIFT}"

@@ -7,24 +7,32 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from ...core.case import Case, Spot, Tier
+from ...core.case import ABSENT, Case, Spot, Tier, spot_name
+from ...core.operation import Json
 from ...fuzzer.hints import gist
-from ..reach.agent import Agent
-from ..reach.draft import Attempt, Draft
+from ..findings.cause import culprits
+from ..findings.collector import Candidate
 from ..reach.growth import optional_parts, with_part
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Attempt, Draft
 
 _CORPUS, _ANSWERS = 24, 2000
 
 
 class Campaign:
     def __init__(
-        self, agent: Agent, base: Draft, proposals: Sequence[Case], seed: int, weight: float
+        self,
+        dispatcher: Dispatcher,
+        base: Draft,
+        proposals: Sequence[Case],
+        seed: int,
+        weight: float,
     ) -> None:
-        self.agent = agent
+        self.dispatcher = dispatcher
         self.base = base
         self.endpoint = base.node.endpoint
-        self.cases = agent.drafter.cases(base.node)
-        self.optional = optional_parts(agent, base)
+        self.cases = dispatcher.drafter.cases(base.node)
+        self.optional = optional_parts(dispatcher, base)
         self.urgent: deque[Draft] = deque()  # what crashed another endpoint
         self.muted: set[Spot] = set()  # where a change has hung the server
         self.spent = 0.0  # weighted seconds; the campaign that has spent least goes next
@@ -47,7 +55,7 @@ class Campaign:
         return None if draft and draft.case.changed in self.muted else draft
 
     def _every_case(self, proposals: Sequence[Case]) -> Iterator[Draft | None]:
-        drafter, base = self.agent.drafter, self.base
+        drafter, base = self.dispatcher.drafter, self.base
         yield base
         for case in proposals:
             happy = case.tier is Tier.HAPPY
@@ -56,7 +64,7 @@ class Campaign:
         for part, *cases in zip_longest(parts, hostile, self.cases.changes(base.inputs), hostile):
             yield from (drafter.mutated(base, case) for case in cases if case)
             if part:
-                yield with_part(self.agent, self._richest, *part)
+                yield with_part(self.dispatcher, self._richest, *part)
         self._exploring = True
         while True:
             yield self._explored()
@@ -69,7 +77,7 @@ class Campaign:
         case = self.cases.explore(start.inputs, rng)
         if start is not self.base and start is not self._richest:
             case = replace(case, labelled=False)
-        return self.agent.drafter.mutated(start, case)
+        return self.dispatcher.drafter.mutated(start, case)
 
     def learn(self, attempt: Attempt) -> None:
         draft, exchange = attempt.draft, attempt.exchange
@@ -93,3 +101,52 @@ class Campaign:
         """Time goes first to what is untried, and to endpoints that still say new things."""
         cost = (seconds + 0.005) * (3 if self._exploring else 1) * (1 + min(self._stale, 150) / 50)
         self.spent += cost * (1 if reached else 4) * (2 if crashed else 1) / self.weight
+
+
+def lessons(candidate: Candidate, base: Draft, pupil: Campaign) -> Iterator[Draft]:
+    crashed, drafter = candidate.attempt.draft, pupil.dispatcher.drafter
+    inputs = pupil.base.inputs
+    if crashed.inputs.damage:
+        if inputs.body is not ABSENT and inputs.media_type == crashed.inputs.media_type:
+            damaged = replace(inputs, damage=crashed.inputs.damage)
+            yield pupil.base.varied(
+                replace(
+                    crashed.case,
+                    endpoint=pupil.endpoint,
+                    inputs=damaged,
+                    changed=("body",),
+                    labelled=False,
+                )
+            )
+        return
+    for spot in culprits(crashed, base)[:1]:
+        value = crashed.inputs.get(spot)
+        if spot in crashed.refs or spot in crashed.uniques or len(spot) < 2:
+            continue
+        for other in _alike(spot, base, pupil):
+            changed = inputs.without(other) if value is ABSENT else inputs.with_value(other, value)
+            invalid = pupil.cases.violation(changed)
+            why = f"{spot_name(other)} has a value that crashed {candidate.endpoint}"
+            tier = Tier.MALFORMED if invalid else Tier.EDGE
+            case = Case(pupil.endpoint, tier, why, changed, other, labelled=False)
+            if changed != inputs and (draft := drafter.mutated(pupil.base, case)):
+                yield draft
+
+
+def _alike(spot: Spot, teacher: Draft, pupil: Campaign) -> list[Spot]:
+    """The pupil's spots with that name. An input that neither declares is the same in both."""
+    inputs = pupil.base.inputs
+    declared = {(p.location, p.name) for p in teacher.node.operation.parameters}
+    if spot[0] in ("header", "query") and spot[:2] not in declared:
+        return [spot]
+    if pupil.cases.schema_at(inputs, spot) and (spot[0] != "body" or inputs.media_type):
+        return [spot]
+    known: list[tuple[Spot, Json]] = [*inputs.walk(), *pupil.optional]
+    named = [other for other, _ in known if len(other) > 1 and other[-1] == spot[-1]]
+    if named or spot[0] != "body":
+        return named[:2]
+    # Inside a free-form object that both have, such as `data` or `metadata`.
+    for size in range(len(spot) - 1, 1, -1):
+        if any(other == spot[:size] and isinstance(value, dict) for other, value in known):
+            return [spot]
+    return []

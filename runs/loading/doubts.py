@@ -4,9 +4,9 @@ import math
 import time
 from dataclasses import replace
 
+from ...core.breach import FEWEST_WITNESSES, Breach, breaches
 from ...core.plan import EndpointPlan, Load
 from ...core.tally import Tally
-from ...engine.breach import FEWEST_WITNESSES, Breach, breaches
 from .timed import Timed
 
 _SIZES = (5, 20, 60, 200)  # a sample grows to each in turn, and at the last its figures stand
@@ -14,16 +14,16 @@ _LARGEST = 5_000  # for a threshold so tight that two answers in 200 miss it
 _SECONDS = 30.0
 
 
-async def settle_doubts(timed: Timed, tally: Tally) -> int:
+async def measure_further(timed: Timed, tally: Tally) -> int:
     """Adds what it measures to `tally`, and returns the number of those requests."""
-    session, plan = timed.session, timed.plan
+    context, plan = timed.context, timed.plan
     before, deadline = tally.requests, time.monotonic() + _SECONDS
     rates = {name: c.requests / (tally.seconds or 1) for name, c in tally.endpoints.items()}
-    while not tally.stopped and not session.courier.halted and time.monotonic() < deadline:
+    while not tally.stopped and not context.client.halted and time.monotonic() < deadline:
         wanted = {
             endpoint.endpoint: count
             for endpoint in plan.endpoints
-            if (count := _wanted(endpoint, tally, endpoint.endpoint in session.agent.reached))
+            if (count := _wanted(endpoint, tally, endpoint.endpoint in context.dispatcher.reached))
         }
         if not wanted:
             break

@@ -11,14 +11,11 @@ from ...core.samples import Sample
 from ...fuzzer.graph import Effect, Node
 from ...fuzzer.graph.words import plain
 from ...fuzzer.wire import template
-from ..limits import limits_of
-from ..reach.draft import Attempt, Binding, Draft, Resource, UnsentError
-from ..reach.keys import is_name, new_key_spot, target_spot
-from ..reach.plausibility import FAR_NUMBER, is_wide, unguessable
-from ..reach.success import success_of
-from ..reach.undo import Undoing, as_sent, table_name
-from ..session import Session
-from .choice import weight
+from ..context import RunContext
+from ..ledger.serials import FAR_NUMBER, is_wide, unguessable
+from ..resources.draft import Attempt, Binding, Draft, Resource, UnsentError, success_of
+from ..resources.keys import is_name, new_key_spot, target_spot
+from ..resources.undo import Undoing, as_sent, table_name
 
 _ANY_2XX = frozenset(range(200, 300))
 _MOST_STOCK = 100
@@ -26,9 +23,9 @@ _PARAMS = (("path",), ("query",))
 
 
 class Planner:
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.agent = session.agent
+    def __init__(self, context: RunContext) -> None:
+        self.context = context
+        self.dispatcher = context.dispatcher
         self.pools: dict[str, Pool] = {}
         self.planned: dict[str, list[tuple[Draft, Binding, dict[Spot, str]]]] = {}
         self.tables: dict[str, str] = {}  # for each create, the ledger's name for its rows
@@ -36,13 +33,13 @@ class Planner:
         self._stocked: dict[str, Undoing] = {}  # pools that only set-up can fill
 
     async def plan(self, chosen: Mapping[str, Sequence[Draft]]) -> Plan:
-        session, endpoints = self.session, []
-        self.agent.undo.refresh()
-        for node in (node for node in session.scope.tested if node.endpoint in chosen):
+        context, endpoints = self.context, []
+        self.dispatcher.undo.refresh()
+        for node in (node for node in context.scope.tested if node.endpoint in chosen):
             steps, planned = [], self.planned.setdefault(node.endpoint, [])
             for draft in chosen[node.endpoint]:
-                with self.agent.one_step():
-                    binding, _ = await self.agent.prepare(draft)
+                with self.dispatcher.one_step():
+                    binding, _ = await self.dispatcher.prepare(draft)
                     step, slots = await self._step(draft, binding)
                     named = {str(s[1]): n for s, n in slots.items() if s[:-1] in _PARAMS}
                     steps.append(replace(step, param_slots=named))
@@ -50,27 +47,27 @@ class Planner:
             if steps:
                 endpoints.append(self._endpoint(node, tuple(steps)))
         return Plan(
-            session.connection.current_target,
+            context.connection.current_target,
             tuple(endpoints),
-            session.options.load,
-            dict(sorted(self.pools.items(), key=lambda pool: session.graph.depth(pool[0]))),
-            tuple(session.rule_data),
-            session.seed,
-            self.agent.world.serials.first_unused,
+            context.options.load,
+            dict(sorted(self.pools.items(), key=lambda pool: context.graph.depth(pool[0]))),
+            tuple(context.rule_data),
+            context.seed,
+            self.dispatcher.inventory.serials.first_unused,
         )
 
     def _endpoint(self, node: Node, steps: tuple[Step, ...]) -> EndpointPlan:
-        session, limits = self.session, limits_of(self.session, node.endpoint)
-        contract = session.oracle.contract(node.operation)
+        context, limits = self.context, self.context.options.limits(node.endpoint)
+        contract = context.oracle.contract(node.operation)
         return EndpointPlan(
             node.endpoint,
             steps,
-            replace(contract, success=success_of(node, self.agent.reached)),
-            weight(session, node.endpoint),
+            replace(contract, success=success_of(node, self.dispatcher.reached)),
+            context.options.weight(node.endpoint),
             limits.p95_ms,
             limits.error_rate,
             # Where no request is known to work, a refusal says nothing about the server.
-            limits.min_success if node.endpoint in self.agent.working else 0.0,
+            limits.min_success if node.endpoint in self.dispatcher.working else 0.0,
         )
 
     async def _step(
@@ -80,10 +77,10 @@ class Planner:
         node, inputs = draft.node, binding.inputs
         rewrites = node.chooses_key and ("path", node.keys[-1]) in binding.picks
         creates = into is not None or (node.makes is not None and not rewrites)
-        undo = (into or self.agent.undo.undoing(node)) if creates else None
+        undo = (into or self.dispatcher.undo.undoing(node)) if creates else None
         undo = undo if undo and undo.in_answer else None
         uniques = {s: u for s, u in draft.uniques.items() if self._may_vary(draft, binding, s)}
-        table = table_name(self.agent.proofs.candidate(draft, binding)) if creates else ""
+        table = table_name(self.dispatcher.proofs.would_make(draft, binding)) if creates else ""
         if creates:
             self.tables.setdefault(node.endpoint, table)
         if creates and undo is None:
@@ -107,7 +104,7 @@ class Planner:
 
     def _may_vary(self, draft: Draft, binding: Binding, spot: Spot) -> bool:
         """The guard has seen one value. A short series would come round to an existing row's."""
-        guard, node = self.agent.drafter.guard, draft.node
+        guard, node = self.dispatcher.drafter.guard, draft.node
         if is_wide(draft.uniques[spot]) or not guard.enabled:
             return True
         cleared = guard.evidence.inserts.get(node.endpoint, ())
@@ -122,18 +119,22 @@ class Planner:
     ) -> tuple[Step, dict[Spot, str]] | None:
         """The step with a new resource for each request, if the run can make one."""
         node, pick = draft.node, binding.picks.get(target_spot(draft.node, draft.refs))
-        base = self.agent.working.get(node.endpoint)
+        base = self.dispatcher.working.get(node.endpoint)
         if not pick or not pick.resource.own or not base or not (node.subject or draft.one_shot):
             return None
         maker = pick.resource.source.draft.node
-        undoing, deletes = self.agent.undo.undoing, node.effect is Effect.DELETE
+        undoing, deletes = self.dispatcher.undo.undoing, node.effect is Effect.DELETE
         deleting = undoing(maker, base if deletes else None)
         undo = deleting or undoing(maker, base)
-        if undo is None or maker.endpoint not in self.agent.creating:
-            if deletes and node.subject and not unguessable(self.agent.world.serials, pick.value):
+        if undo is None or maker.endpoint not in self.dispatcher.creating:
+            if (
+                deletes
+                and node.subject
+                and not unguessable(self.dispatcher.inventory.serials, pick.value)
+            ):
                 raise UnsentError("its key could be another row's after the first DELETE")
             return None
-        rows = self.agent.binder.aim(undo.taker, pick.resource).inputs
+        rows = self.dispatcher.binder.aim(undo.taker, pick.resource).inputs
         by_value = {str(rows.get(spot)): name for spot, name in undo.slots.items()}
         taken = {
             spot: by_value[str(binding.inputs.get(spot))]
@@ -160,7 +161,7 @@ class Planner:
     def _open(self, undo: Undoing) -> None:
         name = undo.taker.node.endpoint
         if undo.taker.node.effect is Effect.DELETE and name not in self.pools:
-            table = self.agent.undo.open_pool(name, undo, deletes=True)
+            table = self.dispatcher.undo.open_pool(name, undo, deletes=True)
             self.pools[name] = Pool(delete=undo.template(), journaled=not table.secret_keys)
 
     async def _supply(self, name: str, undo: Undoing, *, deletes: bool) -> None:
@@ -168,28 +169,28 @@ class Planner:
             return
         supply = None
         if undo.in_answer:
-            draft = self.agent.creating[undo.maker.endpoint]
-            binding, _ = await self.agent.prepare(draft)
+            draft = self.dispatcher.creating[undo.maker.endpoint]
+            binding, _ = await self.dispatcher.prepare(draft)
             supply, _ = await self._step(draft, binding, into=undo)
             assert supply.capture is not None
             supply = replace(supply, capture=replace(supply.capture, pool=name))
         else:
             self._stocked[name] = undo
-        table = self.agent.undo.open_pool(name, undo, deletes=deletes)
+        table = self.dispatcher.undo.open_pool(name, undo, deletes=deletes)
         delete = undo.template() if deletes else None
         self.pools[name] = Pool(supply, delete, self._missing(undo), (), not table.secret_keys)
 
     def _missing(self, undo: Undoing) -> dict[str, Json]:
         """A row that does not exist, for when the supply fails."""
-        agent, inputs = self.agent, undo.aimed.inputs
+        dispatcher, inputs = self.dispatcher, undo.aimed.inputs
         own = [spot for spot, pick in undo.aimed.picks.items() if pick.resource is undo.sample]
         for spot in own:
-            serial = agent.world.serials.next()
-            inputs = agent.drafter.with_missing_key(undo.taker.node, inputs, spot, serial)
+            serial = dispatcher.inventory.serials.next()
+            inputs = dispatcher.drafter.with_missing_key(undo.taker.node, inputs, spot, serial)
         try:
             picks = {spot: pick for spot, pick in undo.aimed.picks.items() if spot not in own}
-            agent.drafter.check(undo.taker, replace(undo.aimed, inputs=inputs, picks=picks))
-            usable = agent.drafter.guard.enabled
+            dispatcher.drafter.check(undo.taker, replace(undo.aimed, inputs=inputs, picks=picks))
+            usable = dispatcher.drafter.guard.enabled
         except UnsentError:
             usable = False
         return {
@@ -207,10 +208,10 @@ class Planner:
                 continue
             rows = []
             for _ in range(min(share + 1, _MOST_STOCK)):
-                resource = await self.agent.make(undo.sample.kind)
+                resource = await self.dispatcher.make(undo.sample.kind)
                 if resource is None:
                     break
-                inputs = self.agent.binder.aim(undo.taker, resource).inputs
+                inputs = self.dispatcher.binder.aim(undo.taker, resource).inputs
                 rows.append({slot: inputs.get(spot) for spot, slot in undo.slots.items()})
                 made.append(resource)
             pools[name] = replace(pools[name], stock=tuple(rows))
@@ -221,7 +222,9 @@ class Planner:
     ) -> Capture:
         known = binding.existing.spelled_keys
         if undo.statuses != {201}:  # it may answer with a row that other requests rely on
-            known |= {r.key for r in self.agent.world.own if r.entry and r.entry.table == table}
+            known |= {
+                r.key for r in self.dispatcher.inventory.own if r.entry and r.entry.table == table
+            }
         picks = undo.aimed.picks.items()
         new = [undo.slots[s] for s, pick in picks if pick.resource is undo.sample and pick.proved]
         sources, foreign = undo.sources(binding.inputs, slots), dict.fromkeys(new[-1:], known)

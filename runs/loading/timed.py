@@ -9,19 +9,19 @@ from dataclasses import replace
 import anyio
 
 from ...core.exchange import Failure
+from ...core.figures import progress_rows
 from ...core.plan import Load, Plan
 from ...core.progress import Progress
 from ...core.tally import Tally
 from ...engine.execute import Control, check_cluster, execute
-from ..findings.examine import examine
-from ..measure import progress_rows
-from ..reach.courier import HaltError
-from ..reach.draft import Resource
-from ..session import Session
+from ...target.client import HaltError
+from ..checks.races import find_races
+from ..context import RunContext
+from ..findings.confirm import confirm
+from ..resources.draft import Resource
 from ..set_up import set_up
 from .choice import affordable, choose_drafts
 from .planner import Planner
-from .races import find_races
 
 _SET_UP_SECONDS, _EXAMINE_SECONDS, _RACE_SECONDS = 300.0, 20.0, 15.0
 _FASTEST = 200_000  # requests a second, for the range that marks are reserved from
@@ -29,24 +29,24 @@ _EXPIRING = 2.0  # seconds left of a login that is worth renewing
 
 
 class Timed:
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.planner = Planner(session)
-        self.plan = Plan(session.connection.target, ())
+    def __init__(self, context: RunContext) -> None:
+        self.context = context
+        self.planner = Planner(context)
+        self.plan = Plan(context.connection.target, ())
         self._latest = Tally()
 
     async def prepare(self) -> None:
-        session, nodes = self.session, affordable(self.session)
-        await check_cluster(session.options.scheduler)
-        await set_up(session, nodes, session.options.tiers, _SET_UP_SECONDS)
+        context, nodes = self.context, affordable(self.context)
+        await check_cluster(context.options.scheduler)
+        await set_up(context, nodes, context.options.tiers, _SET_UP_SECONDS)
         with contextlib.suppress(HaltError):
-            if not session.courier.halted:
-                self.plan = await self.planner.plan(await choose_drafts(session, nodes))
+            if not context.client.halted:
+                self.plan = await self.planner.plan(await choose_drafts(context, nodes))
         endpoints = (replace(e, hangs=self._hung(e.endpoint)) for e in self.plan.endpoints)
         self.plan = replace(self.plan, endpoints=tuple(endpoints))
 
     def _hung(self, endpoint: str) -> bool:
-        search = self.session.explorer.searches.get(endpoint)
+        search = self.context.explorer.searches.get(endpoint)
         return bool(search and search.best and search.best.exchange.failure is Failure.TIMEOUT)
 
     @property
@@ -57,26 +57,26 @@ class Timed:
         }
 
     async def run(self, plan: Plan, detail: str = "") -> Tally:
-        session, options = self.session, self.session.options
-        if session.courier.halted:
+        context, options = self.context, self.context.options
+        if context.client.halted:
             return Tally()
 
         def show(tally: Tally) -> None:
             self._latest, load = tally, plan.load
             done = tally.requests / load.requests if load.requests else 0.0
             share = max(done, tally.seconds / (load.seconds or math.inf))
-            session.watcher.progress(
+            context.watcher.progress(
                 Progress(tally.phase, min(share, 1), detail, progress_rows(tally))
             )
 
-        ledger = session.agent.ledger
+        ledger = context.dispatcher.ledger
         try:
             plan, stock = await self.planner.stock(plan)
         except HaltError:
             return Tally()
         ledger.serials.reserve(_most_serials(plan.load))
-        control, self._latest = Control(session.stop, show, ledger.pooled), Tally()
-        target, first = session.connection.current_target, ledger.serials.first_unused
+        control, self._latest = Control(context.stop, show, ledger.pooled), Tally()
+        target, first = context.connection.current_target, ledger.serials.first_unused
         plan = replace(plan, target=target, first_serial=first)
         result: Tally | Exception = Tally()
         ended_well = False
@@ -97,33 +97,31 @@ class Timed:
             raise result
         with contextlib.suppress(HaltError):  # a short phase can end between two looks
             if refused := self._newly_refused(result, Counter()):
-                await session.courier.check_login(refused)
+                await context.client.check_login(refused)
         self._absorb(result)
         return result
 
     def _take_rows_back(self, stock: list[Resource], *, all_deleted: bool) -> None:
-        agent = self.session.agent
+        dispatcher = self.context.dispatcher
         for resource in stock:  # the shards have reported them as their own
-            agent.world.forget(resource)
+            dispatcher.inventory.forget(resource)
         if self.planner.pools:
-            agent.ledger.close_pools(rows_left=not all_deleted)
+            dispatcher.ledger.close_pools(rows_left=not all_deleted)
         if not all_deleted:
-            agent.ledger.doubtful.update(self.planner.tables.values())
+            dispatcher.ledger.doubtful.update(self.planner.tables.values())
 
     async def _keep_login(self, control: Control) -> None:
-        courier, seen, renewal_due = self.session.courier, Counter[str](), 0.0
-        while courier.login.present:
+        client, seen, renewal_due = self.context.client, Counter[str](), 0.0
+        while client.login.present:
             await anyio.sleep(0.1)
-            left, refused = courier.login.expires_in(), self._newly_refused(self._latest, seen)
+            left, refused = client.login.expires_in(), self._newly_refused(self._latest, seen)
             expiring = left is not None and left <= _EXPIRING and time.monotonic() >= renewal_due
             if not expiring and not refused:
                 continue
             try:
                 async with control.place():
-                    if await courier.keep_fresh() or (
-                        refused and await courier.check_login(refused)
-                    ):
-                        control.set_credentials(courier.login.credentials)
+                    if await client.keep_fresh() or (refused and await client.check_login(refused)):
+                        control.set_credentials(client.login.credentials)
             except HaltError:
                 control.halt()
                 return
@@ -131,8 +129,8 @@ class Timed:
 
     def _newly_refused(self, tally: Tally, seen: Counter[str]) -> str | None:
         """An endpoint that had worked, and has got 401s since the last look."""
-        courier, working = self.session.courier, self.session.agent.working
-        for endpoint, counts in tally.endpoints.items() if courier.login.present else ():
+        client, working = self.context.client, self.context.dispatcher.working
+        for endpoint, counts in tally.endpoints.items() if client.login.present else ():
             if endpoint in working and counts.statuses[401] > seen[endpoint]:
                 seen.update(
                     {name: c.statuses[401] - seen[name] for name, c in tally.endpoints.items()}
@@ -141,15 +139,15 @@ class Timed:
         return None
 
     def _absorb(self, tally: Tally) -> None:
-        session = self.session
-        session.agent.world.serials.spend(tally.serials_used)
+        context = self.context
+        context.dispatcher.inventory.serials.spend(tally.serials_used)
         for sample in tally.samples:
             attempt = self.planner.attempt(sample)
-            session.note_rule_failures(attempt)
-            for entry in session.judge(attempt, sample.miss, sample.count):
-                if entry.attempt is attempt:
-                    entry.least_in_flight = sample.min_in_flight
-        ledger, tables = session.agent.ledger, self.planner.tables
+            context.note_rule_failures(attempt)
+            for candidate in context.judge(attempt, sample.miss, sample.count):
+                if candidate.attempt is attempt:
+                    candidate.least_in_flight = sample.min_in_flight
+        ledger, tables = context.dispatcher.ledger, self.planner.tables
         ledger.doubtful.update(name for name in tally.doubtful if name in ledger.tables)
         for name, count in tally.untracked.items():
             if tables.get(name, name) in ledger.tables:
@@ -163,15 +161,15 @@ class Timed:
 
     async def follow_up(self) -> None:
         """Explains each crash, and looks for races. None of it is measured."""
-        session, most = self.session, self.session.options.load.concurrency
+        context, most = self.context, self.context.options.load.concurrency
 
         async def explain() -> None:
-            for entry in session.book.unexamined():
-                session.watcher.progress(Progress("shrink", None, entry.endpoint))
-                await examine(session.agent, entry, most)
+            for candidate in context.collector.unexamined():
+                context.watcher.progress(Progress("shrink", None, candidate.endpoint))
+                await confirm(context.dispatcher, candidate, most)
 
-        await session.within(_EXAMINE_SECONDS, explain)
-        await session.within(_RACE_SECONDS, lambda: find_races(session, self.planner.planned))
+        await context.within(_EXAMINE_SECONDS, explain)
+        await context.within(_RACE_SECONDS, lambda: find_races(context, self.planner.planned))
 
 
 def _most_serials(load: Load) -> int:

@@ -7,30 +7,30 @@ from itertools import groupby
 import anyio
 
 from ...fuzzer.graph import Effect, Node
-from .agent import Agent
-from .changes import Watch
-from .draft import Draft, UnsentError
+from ..resources.changes import Watch
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Draft, UnsentError
 from .search import Search
-from .settler import Settler
+from .verify import Verifier
 
 _TRIES = (10, 16, 30)  # for each endpoint, in each round
 
 
 class Explorer:
-    def __init__(self, agent: Agent, watch: Watch, on_step: Callable[[], None]) -> None:
-        self.agent = agent
+    def __init__(self, dispatcher: Dispatcher, watch: Watch, on_step: Callable[[], None]) -> None:
+        self.dispatcher = dispatcher
         self.searches: dict[str, Search] = {}
-        self.settler = Settler(agent, watch.changes)
+        self.verifier = Verifier(dispatcher, watch.changes)
         self._on_step = on_step
 
     async def first_reads(self, nodes: Sequence[Node]) -> None:
         """Those that need no ID. They come before any write, to learn what is not the run's."""
-        graph = self.agent.graph
+        graph = self.dispatcher.graph
         reads = [node for node in nodes if not node.writes and not graph.required_needs(node)]
-        await self.agent.each(reads, lambda node: self.reach(node, _TRIES[0]))
+        await self.dispatcher.each(reads, lambda node: self.reach(node, _TRIES[0]))
 
     async def first_round(self, nodes: Sequence[Node]) -> None:
-        graph, allowed = self.agent.graph, self.agent.allowed
+        graph, allowed = self.dispatcher.graph, self.dispatcher.allowed
         nodes = [n for n in nodes if n.endpoint not in self.searches and n.endpoint in allowed]
 
         def stage(node: Node) -> int:
@@ -43,49 +43,53 @@ class Explorer:
             return 100 + (not node.lists) if graph.required_needs(node) else 0
 
         for _, group in groupby(sorted(nodes, key=stage), stage):
-            await self.agent.each(list(group), lambda node: self.reach(node, _TRIES[0]))
+            await self.dispatcher.each(list(group), lambda node: self.reach(node, _TRIES[0]))
 
     async def later_rounds(self) -> None:
         """Stops at the first round, after the second, in which nothing more was reached."""
         for index, tries in enumerate((*_TRIES[1:], *[_TRIES[1]] * 4)):
-            before = len(self.agent.working)
-            if index == 0 and any(a.exchange.status == 202 for a in self.agent.reached.values()):
+            before = len(self.dispatcher.working)
+            if index == 0 and any(
+                a.exchange.status == 202 for a in self.dispatcher.reached.values()
+            ):
                 await anyio.sleep(0.5)  # what was accepted may not exist yet
             await self.retry(tries)
-            if len(self.agent.working) == before and index:
+            if len(self.dispatcher.working) == before and index:
                 return
 
     async def retry(self, tries: int) -> None:
-        waiting = [s.node for e, s in self.searches.items() if e not in self.agent.working]
-        await self.agent.each(self._empty_lists(waiting), self._list_again)
+        waiting = [s.node for e, s in self.searches.items() if e not in self.dispatcher.working]
+        await self.dispatcher.each(self._empty_lists(waiting), self._list_again)
         for makes in (True, False):
             group = [node for node in waiting if bool(node.makes) == makes and self._hopeful(node)]
-            await self.agent.each(group, lambda node: self.reach(node, tries))
+            await self.dispatcher.each(group, lambda node: self.reach(node, tries))
 
     def _empty_lists(self, waiting: Sequence[Node]) -> list[str]:
         """Lists that may now show what other requests made on the side."""
-        agent = self.agent
+        dispatcher = self.dispatcher
         kinds = {k: None for n in waiting for need in n.path_needs.values() for k in need.kinds}
-        empty = (agent.graph.kinds[kind] for kind in kinds if not agent.world.usable(kind))
-        return [name for kind in empty for name in kind.listers[:1] if name in agent.working]
+        empty = (
+            dispatcher.graph.kinds[kind] for kind in kinds if not dispatcher.inventory.usable(kind)
+        )
+        return [name for kind in empty for name in kind.listers[:1] if name in dispatcher.working]
 
     async def _list_again(self, endpoint: str) -> None:
-        attempt = await self.agent.attempt(self.agent.working[endpoint])
+        attempt = await self.dispatcher.attempt(self.dispatcher.working[endpoint])
         if attempt.succeeded:
-            self.agent.world.look(attempt, even_own=True)
+            self.dispatcher.inventory.look(attempt, even_own=True)
 
     def _hopeful(self, node: Node) -> bool:
         best = self.searches[node.endpoint].best
-        if node.endpoint not in self.agent.allowed:
+        if node.endpoint not in self.dispatcher.allowed:
             return False
         return best is None or best.exchange.status not in (0, 405, 501)
 
     async def reach(self, node: Node, tries: int, extra: Draft | None = None) -> None:
         if node.endpoint not in self.searches:
-            self.searches[node.endpoint] = Search(self.agent, node)
+            self.searches[node.endpoint] = Search(self.dispatcher, node)
         attempt = await self.searches[node.endpoint].run(tries, extra)
         if attempt:
             with contextlib.suppress(UnsentError):
-                await self.settler.settle(attempt)
-        self.agent.drafter.guard.evidence.tried.add(node.endpoint)
+                await self.verifier.verify_success(attempt)
+        self.dispatcher.drafter.guard.evidence.tried.add(node.endpoint)
         self._on_step()

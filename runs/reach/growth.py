@@ -7,50 +7,51 @@ from itertools import zip_longest
 from ...core.case import ABSENT, Case, Inputs, Spot, Tier, spot_name
 from ...core.exchange import is_error
 from ...core.operation import Json
-from .agent import Agent
-from .draft import Attempt, Draft, UnsentError
-from .success import counts_as_reached
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Attempt, Draft, UnsentError, counts_as_reached
 
 _SECONDS = 3.0  # of the server's time, for one endpoint
 
 
-def optional_parts(agent: Agent, base: Draft) -> list[tuple[Spot, Json]]:
+def optional_parts(dispatcher: Dispatcher, base: Draft) -> list[tuple[Spot, Json]]:
     """Leaves out conditional headers, which work or fail with the state of the resource."""
     return [
         (spot, value)
-        for spot, value in agent.drafter.cases(base.node).additions(base.inputs)
+        for spot, value in dispatcher.drafter.cases(base.node).additions(base.inputs)
         if spot[0] != "header" or not str(spot[1]).lower().startswith(("if-", "range", "idempot"))
     ]
 
 
-def with_part(agent: Agent, base: Draft, spot: Spot, value: Json) -> Draft:
+def with_part(dispatcher: Dispatcher, base: Draft, spot: Spot, value: Json) -> Draft:
     inputs = base.inputs.with_value(spot, value)
     case = Case(base.case.endpoint, Tier.HAPPY, f"{spot_name(spot)} is given", inputs)
-    return agent.drafter.grown(base, case)
+    return dispatcher.drafter.grown(base, case)
 
 
 async def happy_drafts(
-    agent: Agent, base: Draft, wanted: int, proposed: Sequence[Case]
+    dispatcher: Dispatcher, base: Draft, wanted: int, proposed: Sequence[Case]
 ) -> list[Draft]:
     """Valid requests that the server was seen not to refuse. One that crashes it stays in."""
-    if base.node.endpoint in agent.settings:
+    if base.node.endpoint in dispatcher.settings:
         return [base]
     kept, spent, refusals = [base], 0.0, 0
     richest = base
-    for case, part in _candidates(agent, base, proposed) if wanted > 1 else ():
+    for case, part in _candidates(dispatcher, base, proposed) if wanted > 1 else ():
         if len(kept) >= wanted or refusals > wanted // 2 + 4 or spent > _SECONDS:
             break
-        draft = agent.drafter.grown(base, case) if case else with_part(agent, richest, *part)
+        draft = (
+            dispatcher.drafter.grown(base, case) if case else with_part(dispatcher, richest, *part)
+        )
         if any(draft.inputs == other.inputs for other in kept):
             continue
         try:
-            attempts = [await agent.attempt(draft)]
+            attempts = [await dispatcher.attempt(draft)]
             if attempts[0].succeeded and base.node.makes:  # some values only work once
-                attempts.append(await agent.attempt(draft))
+                attempts.append(await dispatcher.attempt(draft))
         except UnsentError:
             continue
         spent += sum(attempt.exchange.latency_ms for attempt in attempts) / 1000
-        if all(map(_not_refused, attempts)) and _as_proved(agent, attempts[-1]):
+        if all(map(_not_refused, attempts)) and _as_proved(dispatcher, attempts[-1]):
             kept.append(draft)
             richest = draft if not case and attempts[-1].succeeded else richest
         else:
@@ -59,14 +60,14 @@ async def happy_drafts(
 
 
 def _candidates(
-    agent: Agent, base: Draft, proposed: Sequence[Case]
+    dispatcher: Dispatcher, base: Draft, proposed: Sequence[Case]
 ) -> Iterator[tuple[Case | None, tuple[Spot, Json]]]:
-    cases = agent.drafter.cases(base.node)
+    cases = dispatcher.drafter.cases(base.node)
     varied = [c for c in cases.tier(Tier.HAPPY, base.inputs) if c.inputs != base.inputs]
     no_part: tuple[Spot, Json] = ((), None)
     yield from ((case, no_part) for case in varied if case.origin == "example")
     others = [case for case in varied if case.origin != "example"]
-    for idea, part, case in zip_longest(proposed, optional_parts(agent, base), others):
+    for idea, part, case in zip_longest(proposed, optional_parts(dispatcher, base), others):
         yield from [(idea, no_part)] * bool(idea)
         yield from [(None, part)] if part else ()
         yield from [(case, no_part)] * bool(case)
@@ -81,12 +82,16 @@ def _onto(base: Draft, inputs: Inputs) -> Inputs:
     return inputs
 
 
-def _as_proved(agent: Agent, attempt: Attempt) -> bool:
+def _as_proved(dispatcher: Dispatcher, attempt: Attempt) -> bool:
     """Whether a create made a row of the run's own, where its plain form does."""
     endpoint = attempt.draft.node.endpoint
-    if endpoint not in agent.creating or attempt.draft.node.chooses_key or not attempt.succeeded:
+    if (
+        endpoint not in dispatcher.creating
+        or attempt.draft.node.chooses_key
+        or not attempt.succeeded
+    ):
         return True
-    made = agent.creates.latest.get(endpoint)
+    made = dispatcher.creates.latest.get(endpoint)
     return made is None or made.source is not attempt or made.own
 
 

@@ -11,10 +11,9 @@ from ...fuzzer.graph import Need, Node
 from ...fuzzer.graph.words import KEY_WORDS, words
 from ...fuzzer.hints import Repair, gist, repairs
 from ...fuzzer.values.shapes import members
-from .agent import Agent
-from .draft import Attempt, Draft, Resource, UnsentError
-from .plausibility import is_wide
-from .success import counts_as_reached
+from ..ledger.serials import is_wide
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Attempt, Draft, Resource, UnsentError, counts_as_reached
 
 _FINAL = frozenset({0, 405, 429, 501, 502, 503, 504})  # no other input would help
 _MOST_OBJECTIONS = 120  # they cost no request
@@ -22,10 +21,10 @@ _PROGRESS = {415: 0, 406: 0, 401: 0, 400: 1, 422: 1, 403: 2, 404: 2, 409: 3}
 
 
 class Search:
-    def __init__(self, agent: Agent, node: Node) -> None:
-        self.agent = agent
+    def __init__(self, dispatcher: Dispatcher, node: Node) -> None:
+        self.dispatcher = dispatcher
         self.node = node
-        self.cases = agent.drafter.cases(node)
+        self.cases = dispatcher.drafter.cases(node)
         self.objection = ""  # why nothing could be sent, if nothing could
         self._tried: set[str] = set()
         self._too_early: set[str] = set()  # tried while nothing could give one of their IDs
@@ -34,10 +33,10 @@ class Search:
 
     @property
     def best(self) -> Attempt | None:
-        return self.agent.closest.get(self.node.endpoint)
+        return self.dispatcher.closest.get(self.node.endpoint)
 
     async def run(self, tries: int, extra: Draft | None = None) -> Attempt | None:
-        """Starts again from the beginning and from its best so far, since the world has moved."""
+        """Starts again from the beginning and from its best so far, since there are new rows."""
         gists: set[tuple[int, str]] = set()
         self._queue, stale, steers = [], 0, _MOST_OBJECTIONS
         self._tried -= self._too_early
@@ -50,7 +49,7 @@ class Search:
                 continue
             self._tried.add(key)
             try:
-                attempt = await self.agent.attempt(draft)
+                attempt = await self.dispatcher.attempt(draft)
             except UnsentError as error:
                 self.objection = self.objection or str(error)
                 if steers := steers - 1:
@@ -72,15 +71,15 @@ class Search:
         return None
 
     def _starts(self) -> Iterator[Draft]:
-        agent, node = self.agent, self.node
-        if node.endpoint in agent.settings:
-            yield agent.settings[node.endpoint]
+        dispatcher, node = self.dispatcher, self.node
+        if node.endpoint in dispatcher.settings:
+            yield dispatcher.settings[node.endpoint]
             return
         for index, inputs in enumerate(self.cases.starts()):
-            draft = agent.drafter.first(node, inputs)
+            draft = dispatcher.drafter.first(node, inputs)
             if node.makes and not node.chooses_key and index < 2:
                 yield from self._marked(draft)
-            new = agent.drafter.creating(draft) if node.chooses_key else None
+            new = dispatcher.drafter.creating(draft) if node.chooses_key else None
             if new is None:
                 yield draft
                 in_path = {spot: need for spot, need in draft.refs.items() if spot[0] == "path"}
@@ -88,16 +87,18 @@ class Search:
                     yield replace(draft, refs=in_path)
                 continue
             yield from (
-                (draft, new) if agent.creating.keys() & agent.graph.key_makers(node) else (new,)
+                (draft, new)
+                if dispatcher.creating.keys() & dispatcher.graph.key_makers(node)
+                else (new,)
             )
 
     def _marked(self, draft: Draft) -> Iterator[Draft]:
         """Forms of a create whose row can be known again, and can be no existing row."""
-        agent = self.agent
-        marked = agent.drafter.marked(draft, throughout=False)
-        lists = agent.census.of([str(self.node.makes)])
+        dispatcher = self.dispatcher
+        marked = dispatcher.drafter.marked(draft, throughout=False)
+        lists = dispatcher.census.of([str(self.node.makes)])
         unseen = not self.node.path_needs and not any(rows.complete for rows in lists)
-        if unseen and (unique := agent.drafter.marked(marked or draft, throughout=True)):
+        if unseen and (unique := dispatcher.drafter.marked(marked or draft, throughout=True)):
             yield unique
         if marked:
             yield marked
@@ -113,7 +114,7 @@ class Search:
                 self._push(other, cost + 0.01 * (1 + index), (spot,))
 
     def _alternatives(self, draft: Draft, spot: Spot) -> Iterator[Draft]:
-        inputs, cases, world = draft.inputs, self.cases, self.agent.world
+        inputs, cases, inventory = draft.inputs, self.cases, self.dispatcher.inventory
         if inputs.get(spot) is ABSENT:
             yield self._grown(draft, inputs.with_value(spot, cases.value_for(inputs, spot)))
             return
@@ -121,8 +122,10 @@ class Search:
         if optional := next((at for at in levels if not cases.required(inputs, at)), None):
             yield draft.with_inputs(inputs.without(optional))
         if spot in draft.refs:
-            others = [row for kind in draft.refs[spot].kinds for row in world.usable(kind)]
-            yield from (replace(draft, homes={**draft.homes, spot: row}) for row in others[:6])
+            others = [row for kind in draft.refs[spot].kinds for row in inventory.usable(kind)]
+            yield from (
+                replace(draft, resources={**draft.resources, spot: row}) for row in others[:6]
+            )
             return
         if spot in draft.uniques:  # its next value may be free
             self._tried.discard(_key(draft))
@@ -130,7 +133,7 @@ class Search:
             return
         value, listed = inputs.get(spot), members(cases.schema_at(inputs, spot))
         if listed is None and not isinstance(value, bool):
-            yield from filter(None, [self.agent.drafter.made_unique(draft, (spot,))])
+            yield from filter(None, [self.dispatcher.drafter.made_unique(draft, (spot,))])
         variants = (cases.value_for(inputs, spot, variant) for variant in range(1, 5))
         for other in [False] if value is True else listed[:30] if listed else variants:
             if other is not ABSENT and other != value:
@@ -147,26 +150,28 @@ class Search:
         self, attempt: Attempt, cost: float, changed: tuple[Spot, ...], first: bool
     ) -> None:
         draft, exchange = attempt.draft, attempt.exchange
-        if self.node.endpoint in self.agent.settings:
-            self.agent.closest[self.node.endpoint] = attempt
-            for other in filter(None, [self.agent.narrow_setting(self.node.endpoint)]):
+        if self.node.endpoint in self.dispatcher.settings:
+            self.dispatcher.closest[self.node.endpoint] = attempt
+            for other in filter(None, [self.dispatcher.narrow_setting(self.node.endpoint)]):
                 self._push(other, cost)
             return
         fixes = repairs(self.cases, attempt.binding.inputs, exchange)
         # A complaint about the very value that was just changed is a step sideways.
         sideways = bool(fixes) and bool(changed) and set(fixes[0].spots) <= set(changed)
         back = self.best is not None and _progress(attempt) < _progress(self.best)
-        back |= self.best is not None and bool(draft.shifts) and exchange.status == 404
+        back |= self.best is not None and bool(draft.key_choice) and exchange.status == 404
         if not back and not (sideways and self.best):
-            self.agent.closest[self.node.endpoint] = attempt
+            self.dispatcher.closest[self.node.endpoint] = attempt
         floor = cost + 2 if back or sideways else min(cost, 0) - 1
-        settled = attempt.settled()
+        settled = attempt.sent_draft()
         for index, fix in enumerate(fixes):
             for repaired in self._repaired(settled, fix):
                 self._push(repaired, floor + 1 + index * 0.7, fix.spots)
-        for spot, pick in attempt.binding.picks.items() if not draft.shifts else ():
-            if spot in draft.refs and self.agent.world.displaced(pick.resource, draft.refs[spot]):
-                self._push(replace(draft, shifts={spot: 1}), floor)
+        for spot, pick in attempt.binding.picks.items() if not draft.key_choice else ():
+            if spot in draft.refs and self.dispatcher.inventory.displaced(
+                pick.resource, draft.refs[spot]
+            ):
+                self._push(replace(draft, key_choice={spot: 1}), floor)
         if exchange.status in (403, 404, 409, 410) or exchange.status >= 500 or not fixes:
             for index, other in enumerate(islice(self._rebound(attempt), 12)):
                 self._push(other, floor + 1.5 + index * 0.8)
@@ -177,13 +182,13 @@ class Search:
     def _grown(self, draft: Draft, inputs: Inputs, changed: Spot = ()) -> Draft:
         kept = changed if draft.inputs.get(changed or ("body",)) is not ABSENT else ()
         case = replace(draft.case, inputs=inputs, changed=kept, origin="learned")
-        grown = self.agent.drafter.grown(draft, case)
+        grown = self.dispatcher.drafter.grown(draft, case)
         if kept in draft.refs:  # the repair gave a value of its own
             grown = replace(grown, refs={s: n for s, n in grown.refs.items() if s != kept})
         return replace(grown, case=replace(grown.case, changed=()))
 
     def _repaired(self, draft: Draft, fix: Repair) -> Iterator[Draft]:
-        agent = self.agent
+        dispatcher = self.dispatcher
         if fix.kind == "change":
             added = {spot for spot in fix.spots if draft.inputs.get(spot) is ABSENT}
             draft = replace(draft, demanded=draft.demanded | added)
@@ -192,11 +197,11 @@ class Search:
             if not all(map(is_wide, draft.uniques.values())):  # the next value may be free
                 self._tried.discard(_key(draft))
                 yield draft
-            yield from filter(None, [agent.drafter.made_unique(draft, fix.spots)])
+            yield from filter(None, [dispatcher.drafter.made_unique(draft, fix.spots)])
             if draft.refs:
                 yield replace(draft, one_shot=True)
         else:
-            kinds = agent.graph.kinds_mentioned(fix.said, self.node.operation.path)
+            kinds = dispatcher.graph.kinds_mentioned(fix.said, self.node.operation.path)
             for spot in (s for s in fix.spots if s not in draft.refs or s[0] != "path"):
                 known = draft.refs.get(spot)
                 if known is None:
@@ -209,26 +214,28 @@ class Search:
         names = [key for key in spot[1:] if isinstance(key, str)]
         if not names or not is_key(draft.inputs.get(spot)):
             return
-        need = self.agent.graph.need_at(self.node, spot, loosely=True) or Need((), names[-1])
+        need = self.dispatcher.graph.need_at(self.node, spot, loosely=True) or Need((), names[-1])
         if kinds:
             need = Need(kinds, next((w for w in words(names[-1])[::-1] if w in KEY_WORDS), "id"))
-        if need.kinds or any(self.agent.world.mentions(need)):
+        if need.kinds or any(self.dispatcher.inventory.mentions(need)):
             uniques = {s: unique for s, unique in draft.uniques.items() if s != spot}
             yield replace(draft, refs={**draft.refs, spot: need}, uniques=uniques)
 
     def _rebound(self, attempt: Attempt) -> Iterator[Draft]:
         """The same request with other keys, and then with other resources."""
-        draft, world = attempt.draft, self.agent.world
+        draft, inventory = attempt.draft, self.dispatcher.inventory
         options: list[list[Draft]] = []
         for spot, pick in attempt.binding.picks.items():
             if spot in attempt.binding.inherited or spot not in draft.refs:
                 continue
             need = draft.refs[spot]
-            keys = len(world.key_fields(pick.resource, need, False))
-            keys *= spot[-1] in self.node.keys or not world.known_good(attempt, spot)
-            shifted = [replace(draft, shifts={**draft.shifts, spot: n}) for n in range(1, keys)]
+            keys = len(inventory.key_fields(pick.resource, need, False))
+            keys *= spot[-1] in self.node.keys or not inventory.known_good(attempt, spot)
+            shifted = [
+                replace(draft, key_choice={**draft.key_choice, spot: n}) for n in range(1, keys)
+            ]
             moved = [
-                replace(draft, homes={**draft.homes, spot: other})
+                replace(draft, resources={**draft.resources, spot: other})
                 for other in self._others(need, pick.resource, draft, spot)
             ]
             # Another parent seldom helps, while the child's own key is still unknown.
@@ -240,10 +247,10 @@ class Search:
             yield from (row[index] for row in options if index < len(row))
 
     def _others(self, need: Need, used: Resource, draft: Draft, spot: Spot) -> list[Resource]:
-        may_refer = self.agent.drafter.guard.may_refer
+        may_refer = self.dispatcher.drafter.guard.may_refer
         found = []
         for kind in need.kinds:
-            usable = [r for r in self.agent.world.usable(kind) if r is not used]
+            usable = [r for r in self.dispatcher.inventory.usable(kind) if r is not used]
             # One that other requests have changed is likelier to be in the state that is needed.
             own = sorted((r for r in usable if r.own), key=lambda r: -len(r.writes) - len(r.fields))
             found += own[:3] + [r for r in usable if not r.own and may_refer(draft, spot, r)][:2]
@@ -282,8 +289,10 @@ def _key(draft: Draft) -> str:
     inputs = draft.inputs
     for spot in (*draft.refs, *draft.uniques):
         inputs = inputs.with_value(spot, None)
-    homes = [id(home) for home in draft.homes.values()]
-    return repr((inputs, draft.refs, list(draft.uniques), draft.shifts, homes, draft.one_shot))
+    resources = [id(home) for home in draft.resources.values()]
+    return repr(
+        (inputs, draft.refs, list(draft.uniques), draft.key_choice, resources, draft.one_shot)
+    )
 
 
 def _unbound(attempt: Attempt) -> list[Spot]:

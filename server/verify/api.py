@@ -18,7 +18,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from ...core.errors import StoreError, UsageError
-from ...reports.text import cut
+from ...core.text import cut
 from ...rules.gate import refuse_ambiguous
 from ...rules.scoring import Verdict
 from .access import given_key

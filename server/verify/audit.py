@@ -10,7 +10,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field, fields
 from datetime import UTC, datetime, timedelta
 
-from ...reports.database import Database
+from ...storage.database import Database
 from .store import stamp
 
 RECENT_CALLS = 10_000  # of each pack, for its figures

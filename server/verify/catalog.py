@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ...core.errors import RubricError, UsageError
+from ...packs.find import BUILT_IN, find_pack, find_pulled
+from ...packs.format import SHIPPED
+from ...packs.format.contents import code_ids, gate_of, ids_of, rubric_data
+from ...packs.format.model import Pack
+from ...packs.lock import read_lock
 from ...rules.gate import Gate
-from ...rules.packfile import SHIPPED
-from ...rules.packfile.contents import code_ids, gate_of, ids_of, rubric_data
-from ...rules.packfile.model import Pack
 from ...rules.packs.refund import REFUND_GATE
-from ...runs.packs.find import BUILT_IN, find_pack, find_pulled
-from ...runs.packs.lock import read_lock
 
 
 @dataclass

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from ...core.errors import UsageError
-from ...reports.database import Database
+from ...storage.database import Database
 from .store import stamp
 
 _LONGEST_NAME = 64

@@ -8,8 +8,8 @@ from fastapi import Depends, Request
 
 from ...core.options import LlmOptions
 from ...core.redaction import Redactor
-from ...reports.database import Database
 from ...rules.gate import Gate
+from ...storage.database import Database
 from .audit import AuditLog
 from .keys import Keys
 
@@ -40,7 +40,7 @@ class Service:
         if self._llm is None or self._llm.provider == "none":
             return None
         from ...llm import open_llm
-        from ...runs.judge import judge_for
+        from ...runs.assist.grader import judge_for
 
         return judge_for(open_llm(self._llm, Redactor(())))
 

@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ...reports.database import Database
-from ...reports.files import STATE_FOLDER
+from ...storage.database import Database
+from ...storage.files import STATE_FOLDER
 
 SCHEMA_VERSION = 1
 DEFAULT_PATH = Path(STATE_FOLDER, "verify.db")

@@ -8,10 +8,10 @@ from operator import itemgetter
 
 import pytest
 
+from rubric.core import figures as measure
 from rubric.core.plan import EndpointPlan
 from rubric.core.target import Credentials
-from rubric.engine.body import BodyBuffer, Room
-from rubric.runs import measure
+from rubric.engine.http.body import BodyBuffer, Room
 from support.cli import COMMAND
 from support.loaded import arguments, load
 from support.plans import get, plan, run, step

@@ -9,13 +9,13 @@ import anyio
 import pytest
 from hdrh.histogram import HdrHistogram
 
+from rubric.core import figures as measure
 from rubric.core.capture import Capture, Source
 from rubric.core.case import Tier
 from rubric.core.errors import UsageError
 from rubric.core.plan import EndpointPlan, Pool, Step
 from rubric.core.target import Credentials, Transport
 from rubric.engine.execute import Control, automatic_workers, execute
-from rubric.runs import measure
 from support.plans import CREATES, DELETE, DELETES, Store, get, plan, run, sent, step
 from support.raw_server import after, by_path, raw_server, response
 

@@ -4,9 +4,9 @@ import pytest
 
 from rubric.core.target import Credentials, Target
 from rubric.core.template import Slot, Template
-from rubric.engine.message import address
-from rubric.engine.packer import Packer
-from rubric.engine.socket_network import SocketNetwork
+from rubric.engine.http.message import address
+from rubric.engine.http.socket import SocketNetwork
+from rubric.engine.load.packer import Packer
 
 ID, NAME = Slot("id", "url"), Slot("name", "json")
 CREDENTIALS = Credentials((("X-Key", "100%b"),), (("key", "k"),), (("session", "s"),))

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import pytest
 
+from rubric.core import figures as measure
 from rubric.core.case import Tier
 from rubric.core.plan import EndpointPlan, Stage
-from rubric.engine.pacing import Profile, arrivals
-from rubric.engine.spread import order, quotas
-from rubric.runs import measure
+from rubric.engine.load.pacing import Profile, arrivals
+from rubric.engine.load.spread import order, quotas
 from support.plans import plan, run, sent, step
 from support.raw_server import after, raw_server, response
 

@@ -17,8 +17,8 @@ import rubric
 from rubric.core.errors import RubricError
 from rubric.core.exchange import Failure, Request
 from rubric.core.target import Target, Transport
-from rubric.engine.client import check_reachable, http_client
 from rubric.engine.sender import open_sender
+from rubric.target.fetch import check_reachable, http_client
 from support.loaded import load
 from support.plans import CREATES, Store, get, plan, run, sent
 from support.raw_server import after, by_path, raw_server, response

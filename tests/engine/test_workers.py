@@ -11,7 +11,7 @@ import psutil
 import pytest
 import trustme
 
-from rubric.engine import cluster
+from rubric.engine.workers import cluster
 from support import cli
 from support.loaded import THINGS, Loaded, arguments, load
 from support.plans import Store
@@ -30,7 +30,7 @@ def wait_for(condition):
 
 def senders():
     running = [p for p in psutil.Process().children() if p.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in running if "rubric.engine.worker" in child.cmdline()]
+    return [child for child in running if "rubric.engine.workers.worker" in child.cmdline()]
 
 
 def killing(store, find):

@@ -15,8 +15,8 @@ from rubric.core.run import Finding, SeenResponse, SentRequest
 from rubric.fuzzer.cases import CaseMaker
 from rubric.fuzzer.spec import load_data
 from rubric.llm import open_llm
-from rubric.runs.diagnose import diagnose
-from rubric.runs.synthesis import propose
+from rubric.runs.assist.diagnose import diagnose
+from rubric.runs.assist.synthesis import propose
 from rubric.sample_api import create_app
 from support.cli import rubric
 from support.local_model import NAME, llama_server, model_file

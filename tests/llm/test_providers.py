@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from rubric.core.errors import UsageError
 from rubric.core.options import LlmOptions
 from rubric.core.redaction import Redactor
-from rubric.llm import LlmError, open_llm, patience
+from rubric.llm import LlmError, open_llm
+from rubric.llm import retry
 from rubric.llm.cache import Cache
 from rubric.llm.providers import Reply
 from support.fake_llm import KEY, PROVIDERS, Fault, Raw, completion, error, fake_llm
@@ -160,7 +161,7 @@ def test_a_rate_limit_is_waited_out(provider, monkeypatch):
     limited = error(provider, 429, "Slow down", headers={"retry-after": "7.5"})
     with fake_llm(limited, GOOD) as server:
         llm = connect(server, provider)
-        monkeypatch.setattr(patience.anyio, "sleep", sleep)
+        monkeypatch.setattr(retry.anyio, "sleep", sleep)
         assert ask(llm) == "yes"
     assert 7.5 in waits
     assert llm.warnings == []
@@ -187,7 +188,7 @@ def test_a_provider_that_never_answers_is_timed_out(provider):
 
 @each_provider
 def test_a_provider_that_is_not_running(provider, monkeypatch):
-    monkeypatch.setattr(patience, "FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0)
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{bound.getsockname()[1]}"

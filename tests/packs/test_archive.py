@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from rubric.rules.packfile.archive import from_bytes
-from rubric.rules.packfile.model import PackError, sha256
+from rubric.packs.format.archive import from_bytes
+from rubric.packs.format.model import PackError, sha256
 from support.packs import built, entries, ok, refused, rewrite, source
 
 FORMAT_1 = Path(__file__).parent / "format1"

@@ -15,9 +15,9 @@ def cases(*texts):
 
 
 def test_the_shipped_pack_passes_its_cases_and_each_rule_has_one_that_it_fails():
-    from rubric.rules.packfile.cases import read_cases
-    from rubric.rules.packfile.contents import ids_of, rubric_data
-    from rubric.runs.packs.find import find_pack
+    from rubric.packs.find import find_pack
+    from rubric.packs.format.cases import read_cases
+    from rubric.packs.format.contents import ids_of, rubric_data
 
     ok("pack", "test", "rubric/http-api")
     pack = find_pack("rubric/http-api")

@@ -17,10 +17,10 @@ from fastapi import FastAPI, Request, Response
 from keyring.backend import KeyringBackend
 from keyring.backends import fail
 
-from rubric.rules.packfile.folder import read_folder
-from rubric.runs.packs import registry as client
-from rubric.runs.packs.credentials import Account
-from rubric.runs.packs.reference import match_reference, parse_reference
+from rubric.packs import registry as client
+from rubric.packs.credentials import Account
+from rubric.packs.format.folder import read_folder
+from rubric.packs.reference import match_reference, parse_reference
 from support.cli import rubric
 from support.packs import SHELL_RUBRIC, built, ok, refused, rewrite, source
 from support.registry import PASSWORD, USER, registry
@@ -231,7 +231,7 @@ def test_login(server, name, folder, ring, monkeypatch):
 
 
 def test_a_registry_that_is_down_or_silent(monkeypatch):
-    monkeypatch.setattr("rubric.runs.packs.registry_client.TIMEOUT", (5, 0.2))
+    monkeypatch.setattr("rubric.packs.registry_client.TIMEOUT", (5, 0.2))
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))
         reference = f"127.0.0.1:{own.getsockname()[1]}/a:1"

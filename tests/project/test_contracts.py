@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PROJECT = ROOT / "pyproject.toml"
 CONTRACTS = tomllib.loads(PROJECT.read_text())["tool"]["importlinter"]["contracts"]
-PACKAGES = "cli server runs fuzzer engine reports rules llm core sample_api".split()
+PACKAGES = [path.parent.name for path in ROOT.glob("*/__init__.py")]
 WRONG = {
     "Imports run downward, and never along a line": ("engine", "from .. import fuzzer"),
     "The sample API imports nothing of Rubric's": ("sample_api", "from .. import core"),

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from rubric.core.run import Second, Summary
+from rubric.core.text import plain
 from rubric.reports.history import History
 from rubric.reports.html import write_html
-from rubric.reports.text import plain
 from rubric.server.app import create_app
 from support.browser import chromium, visit
 from support.made_runs import (

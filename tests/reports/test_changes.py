@@ -3,7 +3,7 @@
 import pytest
 
 from rubric.core.run import Change
-from rubric.reports import outline
+from rubric.reports import content as outline
 from rubric.reports.html import render_html
 from rubric.reports.junit import render_junit
 from rubric.reports.markdown import render_markdown

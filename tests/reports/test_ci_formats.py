@@ -4,11 +4,11 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from rubric.core.text import plain
 from rubric.reports.compare import compare
 from rubric.reports.json_report import read_report, write_report
 from rubric.reports.junit import render_junit
 from rubric.reports.markdown import render_markdown
-from rubric.reports.text import plain
 from support.cli import rubric, started
 from support.made_runs import (
     HOSTILE,

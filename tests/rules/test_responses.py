@@ -14,8 +14,9 @@ from rubric.core.progress import Stop
 from rubric.core.redaction import Redactor
 from rubric.core.rule_tally import SAMPLE_SIZE, RuleTally
 from rubric.llm import open_llm
+from rubric.packs.rubrics import load_rules
 from rubric.rules.responses import ResponseRules
-from rubric.runs.rule_results import conclude, load_rules
+from rubric.runs.results.rules import conclude
 from support.fake_llm import Fault, fake_llm
 
 pytestmark = pytest.mark.anyio

@@ -241,7 +241,7 @@ def test_any_grader_can_judge():
 
 def test_importing_rules_loads_no_heavy_library():
     code = """
-import sys, rubric.rules.checks, rubric.rules.responses, rubric.runs.rule_results
+import sys, rubric.rules.checks, rubric.rules.responses, rubric.runs.results.rules
 print({"cel", "re2", "yaml", "markdown_it", "sqlglot"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

@@ -5,11 +5,11 @@ import sys
 from typing import Any
 
 from .comparison import BadReferenceError, compare
-from .database import FAILURES, Database
+from .database import FAILURES, ScratchDatabase
 
 
 def _run(job: dict[str, Any]) -> tuple[Any, ...]:
-    database = Database(job["max_steps"], job["max_rows"], job["max_megabytes"])
+    database = ScratchDatabase(job["max_steps"], job["max_rows"], job["max_megabytes"])
     for argument in ("ddl", "seed_sql"):
         try:
             database.prepare(job[argument])

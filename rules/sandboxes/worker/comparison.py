@@ -7,7 +7,7 @@ what the reference settles is held against the query.
 from collections import Counter
 from typing import Any
 
-from .database import FAILURES, Database, Row
+from .database import FAILURES, Row, ScratchDatabase
 from .variations import Hints, Variations
 
 _SHOWN_ROWS = 3
@@ -18,7 +18,7 @@ class BadReferenceError(Exception):
 
 
 def compare(
-    database: Database,
+    database: ScratchDatabase,
     sql: str,
     reference: str,
     tie_break: tuple[str, str] | None,
@@ -44,7 +44,7 @@ def compare(
 
 
 def _difference_on_variation(
-    database: Database, sql: str, expected: "_Expected"
+    database: ScratchDatabase, sql: str, expected: "_Expected"
 ) -> dict[str, Any] | None:
     if not expected.settled:
         return None
@@ -60,7 +60,9 @@ def _difference_on_variation(
 
 
 class _Expected:
-    def __init__(self, database: Database, sql: str, tie_break: tuple[str, str] | None) -> None:
+    def __init__(
+        self, database: ScratchDatabase, sql: str, tie_break: tuple[str, str] | None
+    ) -> None:
         try:
             self.rows = _rows(database, sql)
             backward = _rows(database, sql, backward=True)
@@ -129,7 +131,7 @@ def _is_nothing(rows: list[Row]) -> bool:
     return not rows or (len(rows) == 1 and all(value is None for value in rows[0]))
 
 
-def _rows(database: Database, sql: str, backward: bool = False) -> list[Row]:
+def _rows(database: ScratchDatabase, sql: str, backward: bool = False) -> list[Row]:
     database.connection.execute(f"PRAGMA reverse_unordered_selects = {backward}")
     return [tuple(map(_rounded, row)) for row in database.query(sql)[1]]
 

@@ -19,7 +19,7 @@ _BARRED_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
 FAILURES = (sqlite3.Error, ValueError, MemoryError)
 
 
-class Database:
+class ScratchDatabase:
     def __init__(self, max_steps: int, max_rows: int, max_megabytes: int) -> None:
         self._max_rows = max_rows
         self._max_steps = max_steps

@@ -1,0 +1,1 @@
+"""One request and its answer, on a socket or through httpx."""

@@ -1,0 +1,202 @@
+"""Channels for HTTP/2, proxies and in-process apps.
+
+Each has a transport of its own: one shared httpx pool spends most of its time choosing among its
+connections, and that time would be measured as the server's.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, MutableMapping
+from importlib.util import find_spec
+from typing import Any
+
+import anyio
+import httpx
+from anyio.lowlevel import checkpoint
+
+from ...core.errors import UsageError
+from ...core.exchange import MAX_BODY_BYTES, MAX_HEADER_BYTES, Failure
+from ...core.target import Target
+from .body import BodyBuffer
+from .channel import Channel, Listener, Network, clock, describe_progress
+from .head import GarbledError, Head
+from .message import Message
+from .tls import tls_context
+
+_CLOSED_WORDS = ("disconnected", "closed", "StreamReset", "ConnectionTerminated")
+_Event = MutableMapping[str, Any]
+_Send = Callable[[_Event], Awaitable[None]]
+
+
+class HttpxNetwork(Network):
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.pack = lambda message: message
+        self.url = httpx.URL(target.origin)
+        self.tasks: set[asyncio.Task[None]] = set()
+        self._channels: list[HttpxChannel] = []
+        self.spoke("HTTP/2" if target.transport.http2 else "HTTP/1.1")
+
+    def spoke(self, version: str) -> None:
+        settings = self.target.transport
+        proxied = " through a proxy" if settings.proxy else ""
+        self.name = f"{version}{proxied} (httpx)" if settings.app is None else "ASGI (httpx)"
+
+    def channel(self, listener: Listener) -> Channel:
+        self._channels.append(HttpxChannel(self, listener))
+        return self._channels[-1]
+
+    async def aclose(self) -> None:
+        for channel in self._channels:
+            channel.abandon()
+        await asyncio.gather(*self.tasks, return_exceptions=True)
+        for channel in self._channels:
+            await channel.transport.aclose()
+
+
+class HttpxChannel(Channel):
+    def __init__(self, network: HttpxNetwork, listener: Listener) -> None:
+        super().__init__(listener)
+        self.transport = open_transport(network.target)
+        self._network = network
+        self._scope = anyio.CancelScope()
+        self._written = False
+        self._head: Head | None = None
+        self._body = BodyBuffer(network.room)
+
+    def send(self, payload: Message) -> None:
+        self.started = self.sent = clock()
+        self.first_byte, self.cut = 0.0, False
+        self._written, self._head, self._body = False, None, BodyBuffer(self._network.room)
+        self._scope = anyio.CancelScope()
+        task = asyncio.create_task(self._run(payload, self._scope, self._body))
+        self._network.tasks.add(task)
+        task.add_done_callback(self._network.tasks.discard)
+
+    async def connect(self) -> None:
+        """httpx connects only to send."""
+
+    def abandon(self) -> bool:
+        self._scope.cancel()
+        written, self._written = self._written, False
+        return written
+
+    def progress(self) -> str:
+        return describe_progress(self._written, self._head, self._body.size)
+
+    async def _run(self, message: Message, scope: anyio.CancelScope, body: BodyBuffer) -> None:
+        result: Head | tuple[Failure, str] | None = None
+        if not scope.cancel_called:
+            with scope:
+                try:
+                    result = await self._exchange(message, body)
+                except Exception as error:  # h2 and ssl errors come through httpx untranslated
+                    result = self._failure(error)
+        now, content = clock(), body.take()
+        if scope.cancel_called or result is None:
+            return
+        self._written, self.cut = False, body.cut
+        if isinstance(result, Head):
+            self.listener.answered(result, content, now)
+        else:
+            self.listener.failed(*result, now)
+
+    async def _exchange(self, message: Message, body: BodyBuffer) -> Head:
+        network = self._network
+        request = httpx.Request(
+            message.method.decode("latin-1"),
+            network.url.copy_with(raw_path=message.target),
+            headers=[(name, value.strip(b" \t")) for name, value in message.headers],
+            content=message.body,
+            extensions={"trace": self._trace},
+        )
+        if network.target.transport.app is not None:
+            self.sent, self._written = clock(), True
+        response = await self.transport.handle_async_request(request)
+        try:
+            self.first_byte = clock()
+            network.spoke(response.http_version)
+            fields = response.headers.raw
+            if sum(len(name) + len(value) for name, value in fields) > MAX_HEADER_BYTES:
+                limit = MAX_HEADER_BYTES // 1024
+                raise GarbledError(f"the answer's headers are over the limit of {limit} KB")
+            self._head = head = Head(response.status_code, fields, keep_alive=True)
+            if head.status != 101:
+                async for data in response.aiter_raw():
+                    body.add(data)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await response.aclose()
+        if head.status >= 500 and response.http_version != "HTTP/2":
+            await self.transport.aclose()  # it stays usable, and connects again
+        return head
+
+    async def _trace(self, event: str, info: dict[str, Any]) -> None:
+        """Starts the clock after connecting, as the fast path does."""
+        if event.endswith("send_request_headers.started"):
+            self.sent, self._written = clock(), True
+
+    def _failure(self, error: Exception) -> tuple[Failure, str]:
+        if isinstance(error, httpx.ConnectError | httpx.ProxyError):
+            return self._network.connect_failure(list(causes(error))[-1])
+        if isinstance(error, httpx.LocalProtocolError | httpx.InvalidURL):
+            return Failure.UNSENT, "httpx refuses to send this request's method, path or headers"
+        if isinstance(error, GarbledError):
+            return Failure.GARBLED, str(error)
+        text = str(error) or type(error).__name__
+        if isinstance(error, httpx.NetworkError) or any(word in text for word in _CLOSED_WORDS):
+            return Failure.DROPPED, f"the connection ended before a whole answer: {text}"
+        return Failure.GARBLED, f"the answer is not valid HTTP: {text}"
+
+
+def open_transport(target: Target) -> httpx.AsyncBaseTransport:
+    settings = target.transport
+    if settings.app is not None:
+        return httpx.ASGITransport(_BoundedApp(settings.app), raise_app_exceptions=False)
+    if settings.http2 and not find_spec("h2"):
+        raise UsageError("HTTP/2 needs the h2 package", "Install it beside Rubric: pip install h2")
+    try:
+        return httpx.AsyncHTTPTransport(
+            verify=tls_context(settings) if target.secure else False,  # False reads no trust store
+            trust_env=False,
+            http1=target.secure or not settings.http2,  # without TLS there is no negotiation
+            http2=settings.http2,
+            proxy=settings.proxy,
+        )
+    except (ValueError, ImportError, httpx.InvalidURL) as error:
+        raise UsageError(
+            "Cannot use that proxy address",
+            "Give it as http://host:port. A socks5:// proxy needs the socksio package.",
+        ) from error
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An error and all that lies under it: httpx wraps the telling one several times."""
+    while error is not None:
+        yield error
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        else:
+            error = error.__cause__ or error.__context__
+
+
+class _BoundedApp:
+    """httpx holds an app's whole answer in memory, and an app need never yield to the loop."""
+
+    def __init__(self, app: Callable[..., Awaitable[None]]) -> None:
+        self._app = app
+
+    async def __call__(
+        self, scope: _Event, receive: Callable[[], Awaitable[_Event]], send: _Send
+    ) -> None:
+        size, ended = 0, False
+
+        async def bounded_send(event: _Event) -> None:
+            nonlocal size, ended
+            ended = event["type"] == "http.response.body" and not event.get("more_body")
+            await send({**event, "body": b""} if size > MAX_BODY_BYTES else event)
+            size += len(event.get("body", b""))
+            await checkpoint()
+
+        await self._app(scope, receive, bounded_send)
+        if not ended:
+            raise RuntimeError("the app returned before it finished its answer")

@@ -1,0 +1,330 @@
+"""The fast path: HTTP/1.1 over one kept-alive socket, driven by callbacks.
+
+A server may close a kept-alive connection just as a request is written, and that looks the same
+as a crash on that request. So a connection is not used again where a close is likely: after a 5xx,
+after a long rest, after a large request was refused, or after a status that this server was seen
+to close on. If it happens all the same and the connection is the likelier culprit, a request that
+changes nothing is sent once more. No other request is ever sent twice.
+"""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Coroutine
+from typing import Any, cast
+
+from ...core.exchange import Failure
+from ...core.target import Target
+from .channel import Channel, Listener, Network, clock, describe_progress
+from .head import CHUNKED, KNOWN_HEADS, GarbledError, Head, recognise
+from .reader import AnswerReader
+from .tls import tls_context
+
+_LONGEST_REST = 1.9  # seconds; gunicorn closes an idle connection after 2
+_SUSPECT_REST = 0.5
+_LARGE_REQUEST = 32 * 1024
+_SAFE_METHODS = (b"GET ", b"HEAD ", b"OPTIONS ")
+_LAST_CHUNK = b"\r\n0\r\n\r\n"
+_READ_BYTES = 256 * 1024
+_NEXT_ADDRESS_AFTER = 2.0  # seconds
+_SLOW_CONNECT = 0.9  # a lost SYN is sent again after a second
+
+
+class SocketChannel(Channel):
+    __slots__ = (
+        "_connection",
+        "_dialling",
+        "_last_status",
+        "_network",
+        "_payload",
+        "_reader",
+        "_resent_after",
+        "_rested_from",
+        "waiting",
+    )
+
+    def __init__(self, network: "SocketNetwork", listener: Listener) -> None:
+        super().__init__(listener)
+        self.waiting = False  # a request is written, and nothing has come back
+        self._network = network
+        self._connection: SocketProtocol | None = None
+        self._dialling: asyncio.Task[None] | None = None
+        self._reader: AnswerReader | None = None
+        self._payload = b""
+        self._last_status = 0  # of the last answer on this connection
+        self._rested_from = 0.0
+        self._resent_after = 0  # the status before a request that is on its second try
+
+    def send(self, payload: bytes) -> None:
+        self.started = self.sent = now = clock()
+        self.first_byte = 0.0
+        self.cut = False
+        self._payload = payload
+        connection = self._connection
+        if connection is None or now - self._rested_from > _LONGEST_REST:
+            self._redial()
+        else:
+            self.waiting = True
+            connection.transport.write(payload)
+
+    async def connect(self) -> None:
+        if self._connection is None or clock() - self._rested_from > _SUSPECT_REST:
+            self._hang_up()
+            with contextlib.suppress(OSError):
+                self._adopt(await self._network.dial())
+
+    def abandon(self) -> bool:
+        written = self.waiting or self._reader is not None
+        if self._dialling:
+            self._dialling.cancel()
+            self._dialling = None
+        self._resent_after = 0
+        self._hang_up()
+        return written
+
+    def progress(self) -> str:
+        if self._reader:
+            return describe_progress(True, self._reader.head, self._reader.body.size)
+        return describe_progress(self.waiting, None, 0)
+
+    def read(self, data: bytes, now: float) -> None:
+        if self.waiting:
+            self.waiting = False
+            self.first_byte = now
+            self._reader = AnswerReader(self._network.room, self._payload.startswith(b"HEAD "))
+        reader = self._reader
+        if reader is None:  # nothing was asked
+            self._hang_up()
+            return
+        try:
+            head = reader.feed(data)
+        except GarbledError as error:
+            self._fail(Failure.GARBLED, str(error))
+            return
+        if head:
+            self._finish_reading(reader, head, now)
+
+    def finish(self, head: Head, body: bytes, now: float) -> None:
+        self.waiting = False
+        self._rested_from = now
+        kept = self._network.kept_after
+        kept.add(self._last_status)
+        self._last_status = head.status
+        usual = head.reusable and head.status in kept and len(self._payload) <= _LARGE_REQUEST
+        if not usual or self._resent_after:
+            self._review(head)
+        self.listener.answered(head, body, now)
+
+    def lost(self, error: Exception | None) -> None:
+        reader, network = self._reader, self._network
+        how = "reset" if error else "closed"
+        if reader and reader.head and reader.ends_at_close and not error:
+            self._finish_reading(reader, reader.head, clock())
+        elif reader:
+            self._fail(Failure.DROPPED, f"the connection was {how} in the middle of the answer")
+        elif not self.waiting:
+            self._hang_up()
+        elif self._may_be_stale():
+            self._resent_after = self._last_status
+            self._redial()
+        else:
+            if self._resent_after:  # it was the request after all, so the server saw both
+                network.repeats += 1
+            self._fail(Failure.DROPPED, f"the connection was {how} with no answer")
+
+    def _may_be_stale(self) -> bool:
+        if not self._last_status or not self._payload.startswith(_SAFE_METHODS):
+            return False
+        rested = self.sent - self._rested_from > _SUSPECT_REST
+        return rested or self._last_status not in self._network.kept_after
+
+    def _review(self, head: Head) -> None:
+        """Closes the connection unless it is safe to use again."""
+        network = self._network
+        if self._resent_after and self._resent_after not in network.kept_after:
+            network.closed_after.add(self._resent_after)
+        self._resent_after = 0
+        unread = len(self._payload) > _LARGE_REQUEST and (
+            head.status >= 300
+            or (self._connection and self._connection.transport.get_write_buffer_size())
+        )
+        if not head.reusable or unread or head.status in network.closed_after:
+            self._hang_up()
+
+    def _finish_reading(self, reader: AnswerReader, head: Head, now: float) -> None:
+        body, self.cut = reader.body.take(), reader.body.cut
+        self._reader = None
+        if reader.surplus:
+            self._hang_up()
+        self.finish(head, body, now)
+
+    def _fail(self, failure: Failure, detail: str) -> None:
+        self.abandon()
+        self.listener.failed(failure, detail, clock())
+
+    def _redial(self) -> None:
+        self._hang_up()
+        self._dialling = self._network.start(self._dial_and_write())
+
+    async def _dial_and_write(self) -> None:
+        try:
+            connection = await self._network.dial()
+        except OSError as error:
+            self._dialling = None
+            self._fail(*self._network.connect_failure(error))
+            return
+        self._dialling = None
+        self._adopt(connection)
+        self.sent, self.waiting = clock(), True
+        connection.transport.write(self._payload)
+
+    def _adopt(self, connection: "SocketProtocol") -> None:
+        self._connection, connection.channel = connection, self
+        self._last_status, self._rested_from = 0, clock()
+
+    def _hang_up(self) -> None:
+        self.waiting = False
+        if self._reader:
+            self._reader.body.release()
+            self._reader = None
+        if self._connection:
+            self._connection.channel = None
+            self._connection.transport.abort()
+            self._connection = None
+
+
+class SocketProtocol(asyncio.BaseProtocol):
+    """Passes a socket's events to its channel, until the channel lets go of it."""
+
+    __slots__ = ("channel", "closed", "transport")
+    transport: asyncio.Transport
+
+    def __init__(self) -> None:
+        self.channel: SocketChannel | None = None
+        self.closed = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        now = clock()
+        channel = self.channel
+        if channel is None:
+            self.closed = True
+            return
+        if channel.waiting:
+            raw, blank, body = data.partition(b"\r\n\r\n")
+            head = KNOWN_HEADS.get(raw) or recognise(raw)
+            if head is not None and blank:  # most answers come whole, and need no reader
+                if len(body) == head.length:
+                    channel.finish(head, body, now)
+                    return
+                if head.length == CHUNKED and (chunk := _only_chunk(body)):
+                    channel.finish(head, chunk, now)
+                    return
+        channel.read(data, now)
+
+    def eof_received(self) -> None:
+        self.connection_lost(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed = True
+        if self.channel:
+            self.channel.lost(exc)
+
+
+class TlsProtocol(SocketProtocol, asyncio.BufferedProtocol):
+    """Given no buffer to decrypt into, the loop maps and unmaps 256 KB for each read."""
+
+    __slots__ = ("_buffer",)
+
+    def __init__(self, buffer: memoryview) -> None:
+        super().__init__()
+        self._buffer = buffer  # shared by all of a loop's connections
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self.data_received(self._buffer[:nbytes].tobytes())
+
+
+def _only_chunk(body: bytes) -> bytes | None:
+    size, _, rest = body.partition(b"\r\n")
+    whole = rest.endswith(_LAST_CHUNK) and size.lower() == b"%x" % (len(rest) - len(_LAST_CHUNK))
+    return rest[: -len(_LAST_CHUNK)] if whole else None
+
+
+class SocketNetwork(Network):
+    name = "HTTP/1.1"
+    pack = bytes
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.kept_after = {0}  # statuses after which a connection was seen to serve again
+        self.closed_after: set[int] = set()
+        self._loop = asyncio.get_running_loop()
+        self._context = tls_context(target.transport) if target.secure else None
+        self._buffer = memoryview(bytearray(_READ_BYTES if target.secure else 0))
+        self._host, self._port = target.host, target.port
+        self._addresses: list[str] = []
+        self._resolving = asyncio.Lock()
+        self._channels: list[Channel] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def channel(self, listener: Listener) -> Channel:
+        self._channels.append(SocketChannel(self, listener))
+        return self._channels[-1]
+
+    def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def dial(self) -> SocketProtocol:
+        """Raises OSError."""
+        began = clock()
+        *others, last = await self._resolve()
+        for address in others:
+            try:
+                async with asyncio.timeout(_NEXT_ADDRESS_AFTER):
+                    return await self._dial(address, began)
+            except OSError:
+                continue
+        return await self._dial(last, began)
+
+    async def aclose(self) -> None:
+        for channel in self._channels:
+            channel.abandon()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.sleep(0)  # transports close their sockets on the loop's next turn
+
+    async def _resolve(self) -> list[str]:
+        """Once for the whole run, so that no look-up is timed."""
+        async with self._resolving:
+            if not self._addresses:
+                found = await self._loop.getaddrinfo(
+                    self._host, self._port, type=socket.SOCK_STREAM
+                )
+                self._addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        return self._addresses
+
+    def _new_connection(self) -> SocketProtocol:
+        return TlsProtocol(self._buffer) if self._context else SocketProtocol()
+
+    async def _dial(self, address: str, began: float) -> SocketProtocol:
+        _, connection = await self._loop.create_connection(
+            self._new_connection,
+            address,
+            self._port,
+            ssl=self._context,
+            server_hostname=self._host if self._context else None,
+        )
+        if connection.closed:
+            connection.transport.abort()
+            raise ConnectionResetError("the server closed it, or spoke, before any request")
+        # `localhost` is often ::1 first, where the server may not listen.
+        self._addresses.sort(key=lambda other: other != address)
+        self.slow_connects += clock() - began > _SLOW_CONNECT
+        return connection

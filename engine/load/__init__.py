@@ -1,0 +1,1 @@
+"""One shard of a timed phase: it paces, sends, checks and counts."""

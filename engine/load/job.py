@@ -1,0 +1,166 @@
+"""A plan's endpoints and steps, with the state that one shard keeps for each."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ...core.case import Tier
+from ...core.contract import BodyCheck, ContractCheck, SchemaMiss
+from ...core.exchange import Exchange, Outcome, Request
+from ...core.plan import Step
+from ...core.samples import SampleKey
+from ...core.success import BodyTest
+from ..http.channel import Channel
+from ..http.head import Head
+from .packer import Fill, Values
+
+if TYPE_CHECKING:
+    from ...rules.responses import EndpointRules
+
+
+class EndpointState:
+    """What one shard knows of an endpoint while it sends."""
+
+    __slots__ = ("backlog", "contract", "in_flight", "name", "rules")
+
+    def __init__(self, name: str, contract: ContractCheck, rules: "EndpointRules | None") -> None:
+        self.name = name
+        self.contract = contract
+        self.rules = rules
+        self.in_flight = 0
+        self.backlog: deque[tuple[float, Job]] = deque()  # due times, under a rate
+
+
+class Job:
+    """A step. Warm-up and a pool's supply have jobs of their own, which are not measured."""
+
+    __slots__ = (
+        "_rowless",
+        "endpoint",
+        "fill",
+        "index",
+        "measured",
+        "payload",
+        "sightings",
+        "sorts",
+        "step",
+        "stuck",
+        "uniques",
+        "uses_rows",
+        "version",
+    )
+    fill: Fill
+
+    def __init__(
+        self, endpoint: EndpointState, index: int, step: Step, measured: bool, stuck: bool = False
+    ) -> None:
+        self.endpoint = endpoint
+        self.index = index
+        self.step = step
+        self.measured = measured
+        self.uniques = [(name, unique.maker()) for name, unique in step.uniques.items()]
+        self.uses_rows = step.capture is not None or step.consumes is not None
+        self.version = 0  # the packer's, when `fill` was compiled
+        self.payload: Any = None  # when it is the same every time
+        self.stuck = stuck  # its last request timed out
+        self.sorts: dict[int, ResponseSort] = {}  # by status
+        self.sightings: dict[tuple[Outcome, str], Sighting] = {}  # by outcome and schema miss
+        self._rowless: Job | None = None
+
+    def rowless(self) -> "Job":
+        """For when its pool is empty. It then names a missing row, which is no happy request."""
+        if self._rowless is None and self.step.tier is Tier.HAPPY:
+            step = replace(self.step, tier=Tier.EDGE)
+            self._rowless = Job(self.endpoint, self.index, step, self.measured)
+        return self._rowless or self
+
+
+class Group:
+    """The times of exchanges that ended alike, until the next batch takes them."""
+
+    __slots__ = ("first_bytes", "latencies", "service_times", "unchecked", "untried")
+
+    def __init__(self) -> None:
+        self.latencies: list[float] = []
+        self.service_times: list[float] = []
+        self.first_bytes: list[float] = []
+        self.unchecked = 0
+        self.untried = True
+
+
+class Sighting:
+    """How often a sample's kind came again."""
+
+    __slots__ = ("count", "key", "min_in_flight")
+
+    def __init__(self, key: SampleKey, min_in_flight: int) -> None:
+        self.key = key
+        self.count = 0
+        self.min_in_flight = min_in_flight
+
+
+class ResponseSort:
+    """What is known of one step's answers with one status and content type."""
+
+    __slots__ = ("accepts", "check", "content_type", "group", "is_data", "routine")
+
+    def __init__(
+        self,
+        content_type: bytes,
+        check: BodyCheck | SchemaMiss | None,
+        group: Group,
+        is_data: BodyTest | None,
+    ) -> None:
+        self.content_type = content_type
+        self.check = check
+        self.group = group
+        self.is_data = is_data  # where only the body can tell a success from a page
+        self.accepts: Callable[[bytes], bool] | None = is_data
+        if isinstance(check, BodyCheck):
+            self.accepts = check.accepts
+        self.routine: Sighting | None = None  # set once a good answer needs only counting
+
+
+class InFlight(Protocol):
+    """A request that has been sent, as the recorder sees it."""
+
+    job: Job
+    channel: Channel
+    due: float
+    values: Values
+
+    def request(self) -> Request: ...
+
+    def in_flight(self) -> int: ...
+
+
+class LazyResponse:
+    """A small, plain answer as a user's rules read it: what no rule asks for is never worked out.
+
+    It is good only until its runner sends again.
+    """
+
+    __slots__ = ("_head", "_now", "_runner", "body", "cut", "status")
+
+    def __init__(self, runner: InFlight, head: Head, body: bytes, now: float) -> None:
+        self._runner, self._head, self._now = runner, head, now
+        self.status, self.body, self.cut = head.status, body, False
+
+    @property
+    def request(self) -> Request:
+        return self._runner.request()
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return self._head.headers()
+
+    @property
+    def latency_ms(self) -> float:
+        return (self._now - (self._runner.due or self._runner.channel.sent)) * 1000
+
+    def whole(self) -> Exchange:
+        runner = self._runner
+        return runner.channel.exchange(
+            self.request, self._head, self.body, False, self._now, runner.due
+        )

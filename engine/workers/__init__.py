@@ -1,0 +1,1 @@
+"""Starts shards in processes or on other machines, and merges what they count."""

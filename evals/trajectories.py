@@ -1,0 +1,87 @@
+"""Whatever an agent gave, as a checked trajectory."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
+
+from ..core.case import dig
+from ..core.evals import SpanType, Trajectory, TrajectorySpan
+from ..core.operation import Json
+from ..core.redaction import Redactor
+
+MAX_SPANS = 1000
+_TRAJECTORY = TypeAdapter(Trajectory)
+_TOKEN_NAMES = (("prompt_tokens", "input_tokens"), ("completion_tokens", "output_tokens"))
+
+
+class AgentError(Exception):
+    """The agent gave no trajectory, for a reason that needs no exception's name."""
+
+
+def as_json(value: object) -> Json:
+    """Any Python value as JSON that every store and terminal can hold."""
+    text = json.dumps(value, ensure_ascii=False, default=_jsonable, skipkeys=True)
+    return json.loads(text.encode(errors="replace"), parse_constant=str)
+
+
+def recorded(value: object, redactor: Redactor) -> Json:
+    return redactor.value(as_json(value))
+
+
+def redacted(trajectory: Trajectory, redactor: Redactor) -> Trajectory:
+    spans = [replace(span, data=redactor.value(span.data)) for span in trajectory.spans]
+    return Trajectory(spans, redactor.value(trajectory.final_output))
+
+
+def read_trajectory(answer: object, redactor: Redactor) -> Trajectory:
+    """An answer without `spans` or `final_output` is itself the final output.
+
+    Only the spans' ids are redacted, so that the judge cites the ids that are stored.
+    """
+    if answer is None:
+        raise AgentError("the agent returned nothing")
+    data = as_json(answer)
+    if not (isinstance(data, dict) and data.keys() & {"spans", "final_output"}):
+        data = {"final_output": data}
+    try:
+        trajectory = _TRAJECTORY.validate_python({"spans": [], **data})
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise AgentError(f"not a trajectory: {where}: {first['msg']}") from None
+    spans = [replace(span, id=redactor.text(span.id)) for span in trajectory.spans]
+    if len(spans) > MAX_SPANS:
+        raise AgentError(f"the trajectory has {len(spans):,} spans, and the limit is {MAX_SPANS:,}")
+    ids = Counter(span.id for span in spans)
+    if repeated := [name for name, count in ids.items() if count > 1]:
+        raise AgentError(f"two spans have the id {repeated[0]!r}, so neither can be cited")
+    if not any(span.type is SpanType.FINAL_OUTPUT for span in spans):
+        name = "final"
+        while name in ids:
+            name += "_"
+        spans.append(TrajectorySpan(name, SpanType.FINAL_OUTPUT, trajectory.final_output))
+    return Trajectory(spans, trajectory.final_output)
+
+
+def tokens_used(trajectory: Trajectory) -> int:
+    """As the agent's model calls report them, at the top of their data or under `usage`."""
+    total = 0
+    for span in trajectory.spans:
+        usage = dig(span.data, ("usage",))
+        usage = usage if isinstance(usage, dict) else span.data
+        for names in _TOKEN_NAMES if span.type is SpanType.MODEL_CALL else ():
+            counts = (dig(usage, (name,)) for name in names)
+            total += next((n for n in counts if type(n) is int and 0 <= n < 10**12), 0)
+    return total
+
+
+def _jsonable(value: object) -> Json:
+    if isinstance(value, Trajectory | TrajectorySpan):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    if isinstance(value, Mapping):
+        return dict(value)
+    return to_jsonable_python(value, fallback=repr, bytes_mode="base64")

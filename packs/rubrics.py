@@ -1,0 +1,48 @@
+"""The rubrics that `--rules` names, from files or packs."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..core.options import Options
+from ..core.text import some
+from ..rules.files import read_rubric
+from ..rules.responses import ResponseRules
+
+
+def load_rules(
+    options: Options, endpoints: Iterable[str]
+) -> tuple[tuple[Mapping[str, Any], ...], list[str]]:
+    """The rubrics as plain data for a plan, and warnings. Raises UsageError for a mistake."""
+    data = tuple(rubric for name in dict.fromkeys(options.rules) for rubric in read_rubrics(name))
+    known = list(endpoints)
+    warnings = [
+        f"Rule {rule.id} of {rubric.name} matches no endpoint: its pattern {rule.endpoint} is "
+        "searched in names such as " + known[0] + "."
+        for rubric in ResponseRules(data, allow_code=options.allow_code).rubrics
+        for rule in rubric.rules
+        if known and not any(map(rule.covers, known))
+    ]
+    judged = judged_criteria(data)
+    if judged and options.llm.provider == "none":
+        warnings.append(
+            f"No LLM is configured to judge {some(judged, 3)}, and what is not judged does not "
+            "pass. Set LLM_PROVIDER and its key."
+        )
+    return data, warnings
+
+
+def read_rubrics(name: str) -> list[dict[str, Any]]:
+    """What one `--rules` names."""
+    from . import is_pack
+
+    if not is_pack(name):
+        return [read_rubric(name)]
+    from .find import find_pack
+    from .format.contents import rubric_data
+
+    return rubric_data(find_pack(name))
+
+
+def judged_criteria(data: Iterable[Mapping[str, Any]]) -> list[str]:
+    criteria = [criterion for rubric in data for criterion in rubric.get("criteria", ())]
+    return [criterion["id"] for criterion in criteria if criterion["type"] == "llm_judge"]

@@ -1,0 +1,1 @@
+"""Where an LLM helps a run: proposals, repairs, judging and diagnoses."""

@@ -1,0 +1,147 @@
+"""An LLM's proposal as request inputs. It is data, and is trusted with nothing.
+
+- It gives query and body values only. The operation, path, headers and cookies are never its own.
+- Whatever it says of an ID or a secret is replaced by Rubric's value, and so is every host.
+- Its tier is checked against the schema, never taken on its word.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+from typing import NoReturn
+
+from ...core.case import ABSENT, Case, Inputs, Spot, Tier, spot_name, walk
+from ...core.operation import Json
+from ...core.redaction import MASK, is_secret_name
+from ...fuzzer.cases import OperationCases
+from ...fuzzer.values import Shapes, branches
+from ...fuzzer.values.hosts import made_safe
+from ...fuzzer.values.meanings import is_reference
+from ...fuzzer.wire import Unsendable, encode
+
+_MAX_DEPTH = 20
+_MAX_SUSPECTS = 100
+_OVERRIDES = {"_method", "_httpmethod", "x-http-method-override"}  # would change the operation
+
+
+class Unfit(Exception):
+    """Why a proposal is dropped, in words that the LLM gets back."""
+
+
+class NotJson(Unfit):
+    """It holds other text where JSON belongs."""
+
+
+def parse(part: str, text: str) -> Json:
+    """The JSON in one part of a proposal, or ABSENT when the part is blank."""
+
+    def refuse(constant: str) -> NoReturn:
+        raise ValueError(constant)
+
+    if not text.strip():
+        return ABSENT
+    try:
+        value = json.loads(text, parse_constant=refuse)
+    except (ValueError, RecursionError):
+        raise NotJson(f"its {part} is not JSON text") from None
+    if any(len(spot) > _MAX_DEPTH for spot, _ in walk(value)):
+        raise Unfit(f"its {part} is nested too deeply")
+    if part == "query" and not isinstance(value, dict | None):
+        raise Unfit("its query is not a JSON object")
+    return value
+
+
+def admit(cases: OperationCases, base: Inputs, query: Json, body: Json, named: str = "") -> Inputs:
+    """`base` with the proposed query laid over its own, and the proposed body for its own.
+
+    A name that the document does not declare is dropped, unless `base` or the text `named` has it.
+    """
+    operation = cases.operation
+    shapes = Shapes(operation.defs)
+    declared = {it.name: it.schema for it in operation.parameters if it.location == "query"}
+    proposed = _known(query if isinstance(query, dict) else {}, {**base.query, **declared}, named)
+    safe = {
+        name: made_safe(shapes, declared.get(name, {}), name, value)
+        for name, value in proposed.items()
+    }
+    inputs = replace(base, query={**base.query, **safe})
+    if operation.bodies and body is not ABSENT:
+        sent = next((it for it in operation.bodies if it.media_type == base.media_type), None)
+        sent = sent or operation.bodies[0]
+        if isinstance(body, dict):
+            choices = branches(sent.schema, operation.defs)
+            fields = {name: None for choice in choices for name in choice.get("properties", ())}
+            own = base.body if isinstance(base.body, dict) else {}
+            body = _known(body, {**own, **(fields or body)}, named)
+        safe_body = made_safe(shapes, sent.schema, "", body)
+        inputs = replace(inputs, body=safe_body, media_type=sent.media_type)
+    inputs = _with_own_values(cases, base, inputs)
+    try:
+        encode(operation, inputs)
+    except Unsendable as error:
+        raise Unfit(f"it cannot be sent: {error}") from None
+    return inputs
+
+
+def labelled(cases: OperationCases, base: Inputs, inputs: Inputs, tier: Tier, why: str) -> Case:
+    """The proposal as a case, if its tier is true of it."""
+    violation = cases.violation(inputs)
+    endpoint = cases.operation.endpoint
+    if tier is not Tier.MALFORMED:
+        if violation:
+            raise Unfit(f"it breaks the schema: {violation}")
+        return Case(endpoint, tier, why, inputs, origin="llm")
+    if not violation:
+        raise Unfit("it is valid, and must break the schema in one field")
+    for spot, mended in islice(_mendings(cases, base, inputs), _MAX_SUSPECTS):
+        if cases.violation(mended) is None:
+            return Case(endpoint, tier, violation, inputs, changed=spot, origin="llm")
+    raise Unfit(f"it must break the schema in just one field, and does in more: {violation}")
+
+
+def patched(value: Json, patch: Json) -> Json:
+    """JSON Merge Patch: objects are merged, and null removes."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(value) if isinstance(value, dict) else {}
+    for name, change in patch.items():
+        if change is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = patched(merged.get(name), change)
+    return merged
+
+
+def _known(given: Mapping[str, Json], names: Mapping[str, object], named: str) -> dict[str, Json]:
+    return {
+        name: value
+        for name, value in given.items()
+        if (name in names or (name and name in named)) and name.lower() not in _OVERRIDES
+    }
+
+
+def _with_own_values(cases: OperationCases, base: Inputs, inputs: Inputs) -> Inputs:
+    settled: Spot = ("",)
+    for spot, value in list(inputs.walk()):
+        if spot[: len(settled)] == settled or value == base.get(spot):
+            continue
+        name = spot[-1] if isinstance(spot[-1], str) and len(spot) > 1 else ""
+        if is_secret_name(name) or is_reference(name) or (isinstance(value, str) and MASK in value):
+            own = base.get(spot)
+            inputs = inputs.with_value(
+                spot, cases.value_for(inputs, spot) if own is ABSENT else own
+            )
+            settled = spot
+    return inputs
+
+
+def _mendings(cases: OperationCases, base: Inputs, inputs: Inputs) -> Iterator[tuple[Spot, Inputs]]:
+    """The request with one field put right, for each field that might be the broken one."""
+    spots = {spot for request in (base, inputs) for spot, _ in request.walk()}
+    for spot in sorted(spots, key=lambda spot: (-len(spot), spot_name(spot))):
+        holder = inputs.get(spot[:-1]) if len(spot) > 1 else None
+        fits = isinstance(holder, list if isinstance(spot[-1], int) else Mapping)
+        whole_body = spot == ("body",) and not isinstance(inputs.body, dict)
+        if (fits or whole_body) and inputs.get(spot) != base.get(spot):
+            yield spot, inputs.with_value(spot, cases.value_for(inputs, spot))

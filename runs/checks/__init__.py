@@ -1,0 +1,1 @@
+"""The faults that must be looked for, one to a file."""

@@ -1,0 +1,151 @@
+"""Sends conflicting writes at one instant, and checks what the same writes uphold one by one."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from ...core.case import Spot
+from ...core.progress import Progress
+from ...fuzzer.graph import Effect, Node
+from ...fuzzer.graph.words import plain
+from ..context import RunContext
+from ..findings.collector import Candidate
+from ..findings.symptoms import Symptom
+from ..reach.growth import optional_parts, with_part
+from ..resources.draft import Attempt, Draft
+from ..resources.keys import at_top, key_names, target_of
+
+_AT_ONCE, _ROUNDS = 8, 2
+
+
+async def find_races(context: RunContext, endpoints: Collection[str]) -> None:
+    """One endpoint at a time, so that the requests in flight stay within --concurrency."""
+    dispatcher, count = context.dispatcher, min(_AT_ONCE, context.options.load.concurrency)
+    nodes = [
+        n for n in dispatcher.nodes(endpoints) if n.writes and n.endpoint in dispatcher.working
+    ]
+    nodes = [node for node in nodes if node.endpoint not in dispatcher.settings]
+    if count < 2 or not context.options.races:
+        return
+    for index, node in enumerate(sorted(nodes, key=lambda node: not node.makes)):
+        context.watcher.progress(Progress("races", index / len(nodes), node.endpoint))
+        if dispatcher.reached[node.endpoint].exchange.latency_ms < 1000:
+            await dispatcher.each([node], _Race(context, count).run)
+
+
+class _Race:
+    def __init__(self, context: RunContext, count: int) -> None:
+        self.context, self.dispatcher, self.count = context, context.dispatcher, count
+
+    async def run(self, node: Node) -> None:
+        dispatcher, draft = self.dispatcher, self.dispatcher.working[node.endpoint]
+        once = node.endpoint in self.context.explorer.verifier.refuses_duplicates or draft.one_shot
+        if node.makes and not dispatcher.graph.kinds[node.makes].deleters and not once:
+            return  # it would only leave more rows behind
+        if node.effect in (Effect.CREATE, Effect.ACTION) and not (draft.uniques or draft.refs):
+            return  # nothing in it can conflict
+        for _ in range(_ROUNDS if once else 1):
+            if await self._identical(draft, once):
+                return
+        if node.operation.method == "PATCH" and node.subject:
+            await self._lost_update(draft)
+
+    async def _identical(self, draft: Draft, once: bool) -> bool:
+        dispatcher = self.dispatcher
+        dispatcher.inventory.release(draft.node.endpoint)
+        attempts = await dispatcher.together(
+            [(draft, *await dispatcher.prepare(draft))] * self.count
+        )
+        won = [attempt for attempt in attempts if attempt.succeeded]
+        crashed = [attempt for attempt in attempts if attempt.exchange.status == 500]
+        what = f"{self.count} identical requests arrive at once"
+        if won:
+            self.context.collector.tried.note_probe(draft.node.endpoint, "identical at once")
+        if crashed and await self._sound_in_turn(draft):
+            title = f"{len(crashed)} of {self.count} simultaneous requests got 500"
+            self._report(
+                Symptom("race", title, "crash", f"crashes when {what}"), crashed[0], attempts
+            )
+        elif once and len(won) > 1 and _distinct(won) and await self._sound_in_turn(draft, True):
+            title = f"{len(won)} of {self.count} simultaneous requests succeeded"
+            cause = f"a repeat is refused when sent in turn, but not when {what}"
+            self._report(Symptom("race", title, "repeat", cause), won[0], attempts)
+        else:
+            return False
+        return True
+
+    async def _sound_in_turn(self, draft: Draft, refuses: bool = False) -> bool:
+        self.dispatcher.inventory.release(draft.node.endpoint)
+        first, _ = await self.dispatcher.send(draft)
+        second, _ = await self.dispatcher.send(
+            replace(first.repeated("sent again"), allow_deleted=True)
+        )
+        status = second.exchange.status
+        return first.succeeded and (400 <= status < 500 if refuses else 0 < status < 500)
+
+    async def _lost_update(self, base: Draft) -> None:
+        """Two PATCHes of different fields must both take effect."""
+        dispatcher, node = self.dispatcher, base.node
+        keys = key_names(dispatcher.graph, node.subject)
+        bare = base
+        for spot, value in base.inputs.walk():
+            if spot[0] == "body" and len(spot) > 1 and not isinstance(value, dict):
+                bare = bare.with_inputs(bare.inputs.without(spot))
+        writes: list[tuple[Spot, Draft]] = []
+        for spot, value in optional_parts(dispatcher, bare):
+            if (
+                spot[0] == "body"
+                and at_top(dispatcher.graph, node, spot)
+                and isinstance(value, str)
+            ):
+                draft = with_part(dispatcher, bare, spot, value)
+                draft = dispatcher.drafter.made_unique(draft, (spot,)) or draft
+                if spot in draft.uniques and plain(str(spot[-1])) not in keys:
+                    writes.append((spot, draft))
+        if len(writes) < 2:
+            return
+        spots, drafts = zip(*writes[:2], strict=True)
+        dispatcher.inventory.release(node.endpoint)
+        read = await self._read_back([(await dispatcher.send(draft))[0] for draft in drafts], spots)
+        for _ in range(_ROUNDS if read and read[1] else 0):
+            attempts = await dispatcher.together(
+                [(d, *await dispatcher.prepare(d)) for d in drafts]
+            )
+            if (read := await self._read_back(attempts, spots)) and not read[1]:
+                names = " and ".join(str(spot[-1]) for spot in spots)
+                cause = f"one change is lost when {names} are changed at once"
+                symptom = Symptom("race", "an update that got a 2xx was lost", "lost", cause)
+                self._report(symptom, attempts[0], attempts).after = read[0]
+                return
+            if read:
+                self.context.collector.tried.note_probe(node.endpoint, "different at once")
+
+    async def _read_back(
+        self, writes: Sequence[Attempt], spots: Sequence[Spot]
+    ) -> tuple[Attempt, bool] | None:
+        """A read of the resource, and whether it shows all that was written. None if unknown."""
+        dispatcher, target = self.dispatcher, target_of(writes[0])
+        if target is None or not all(write.succeeded for write in writes):
+            return None
+        readers = [
+            name
+            for name in dispatcher.graph.kinds[target.kind].readers
+            if name in dispatcher.working
+        ]
+        draft = dispatcher.aimed_at(readers[0], target) if readers else None
+        read = (await dispatcher.send(draft))[0] if draft else None
+        if read is None or not read.succeeded:
+            return None
+        sent = (write.binding.inputs.get(spot) for spot, write in zip(spots, writes, strict=True))
+        return read, all(str(value) in read.exchange.text for value in sent)
+
+    def _report(self, symptom: Symptom, attempt: Attempt, attempts: Sequence[Attempt]) -> Candidate:
+        others = [other for other in attempts if other is not attempt]
+        return self.context.collector.add(Candidate(symptom, attempt, together=others))
+
+
+def _distinct(won: list[Attempt]) -> bool:
+    """False for an API that answers the losers of a create with the winner's row."""
+    created = [attempt for attempt in won if attempt.exchange.status == 201]
+    if won[0].draft.node.makes is None:
+        return True
+    return len(created) > 1 or len({attempt.exchange.body for attempt in won}) > 1

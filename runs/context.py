@@ -1,0 +1,176 @@
+"""The parts that `run`, `fuzz` and `capacity` share, joined for one run."""
+
+import contextlib
+import math
+import secrets
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import anyio
+
+from ..core.case import Case, Tier
+from ..core.contract import SchemaMiss
+from ..core.operation import Api
+from ..core.options import Options
+from ..core.progress import Progress, Stop, Watcher
+from ..core.redaction import Redactor
+from ..core.run import Change
+from ..core.selection import select
+from ..core.text import counted
+from ..fuzzer.graph import build_graph
+from ..llm import Llm, open_llm
+from ..packs.rubrics import load_rules
+from ..rules.responses import ResponseRules
+from ..target.client import HaltError
+from ..target.connection import Connection, connect
+from ..target.discover import find_api
+from .findings.collector import Candidate, Collector
+from .findings.confirm import history
+from .findings.symptoms import Oracle
+from .reach.explorer import Explorer
+from .resources.changes import Watch
+from .resources.draft import Attempt
+from .resources.pins import check_pins, pinned_secrets
+from .resources.scope import scope_of
+from .resources.writing import clean_up, journal_warnings, left_behind_notice, open_dispatcher
+
+
+class RunContext:
+    def __init__(
+        self,
+        options: Options,
+        api: Api,
+        connection: Connection,
+        watcher: Watcher,
+        redactor: Redactor,
+        llm: Llm | None,
+    ) -> None:
+        self.options, self.api, self.connection = options, api, connection
+        self.watcher, self.llm = watcher, llm
+        self.client, self.stop = connection.client, connection.client.stop
+        self._redactor = redactor
+        redactor.learned = self.client.learned
+        self.started_at = datetime.now(UTC)
+        self.seed = secrets.randbelow(10**6) if options.seed is None else options.seed
+        self.graph = build_graph(api)
+        self.scope = scope_of(self.graph, options, connection.login.present)
+        self.rule_data: Sequence[Mapping[str, Any]]
+        self.rule_data, self.warnings = load_rules(
+            options, (n.endpoint for n in self.scope.selected)
+        )
+        self.rules = ResponseRules(self.rule_data)
+        self.dispatcher = open_dispatcher(self.graph, options, connection, self.scope, self.seed)
+        self.dispatcher.on_attempt = self.judge
+        self.watch = Watch(self.dispatcher)
+        self.explorer = Explorer(self.dispatcher, self.watch, self._show_reach)
+        self.oracle, self.collector = Oracle(api), Collector(self.dispatcher)
+        self.proposals: dict[str, list[Case]] = {}
+        self.rule_examples: dict[tuple[str, str], Attempt] = {}  # by endpoint and rule
+        self.leftovers: list[str] = []
+        self.changed: list[Change] = []
+        self.watched = 0
+
+    @property
+    def redactor(self) -> Redactor:
+        for secret in self.connection.login.secrets:  # more come with each renewal
+            self._redactor.add(secret)
+        return self._redactor
+
+    def _show_reach(self) -> None:
+        tested = [node.endpoint for node in self.scope.tested]
+        reached = sum(endpoint in self.dispatcher.reached for endpoint in tested)
+        tried = sum(endpoint in self.explorer.searches for endpoint in tested)
+        detail = f"{reached} of {len(tested)} operations reached"
+        self.watcher.progress(Progress("set-up", tried / max(1, len(tested)), detail))
+
+    def judge(
+        self, attempt: Attempt, miss: SchemaMiss | None = None, count: int = 1
+    ) -> list[Candidate]:
+        """Enters whatever is wrong with an answer in the collector."""
+        node, candidates = attempt.draft.node, []
+        self.collector.tried.note(attempt)
+        for symptom in self.oracle.symptoms(attempt, miss):
+            if symptom.kind in ("accepted_invalid", "rejected_valid"):
+                # Real IDs went in after the case was labelled, so the label is checked again.
+                invalid = self.dispatcher.drafter.cases(node).violation(attempt.binding.inputs)
+                if bool(invalid) != (attempt.draft.case.tier is Tier.MALFORMED):
+                    continue
+            candidate = Candidate(symptom, attempt, history(attempt), count=count)
+            candidates.append(self.collector.add(candidate))
+        return candidates
+
+    def note_rule_failures(self, attempt: Attempt) -> None:
+        """Keeps a request for each failing rule, so that its finding can be replayed."""
+        endpoint, inputs = attempt.draft.node.endpoint, attempt.binding.inputs
+        if rules := self.rules.for_endpoint(endpoint):
+            params = {**inputs.query, **inputs.path}
+            for rule in rules.failures(attempt.exchange, attempt.draft.case.tier, params):
+                self.rule_examples.setdefault((endpoint, rule), attempt)
+
+    async def within(self, seconds: float, work: Callable[[], Awaitable[object]]) -> None:
+        """Runs one phase until it ends, its time is up, or the user stops the run."""
+        if self.stop.requested or self.client.abort_reason:
+            return
+        self.client.deadline = time.monotonic() + seconds
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._cancel_on_stop, group.cancel_scope)
+            with contextlib.suppress(HaltError), self.dispatcher.one_step():
+                await work()
+            group.cancel_scope.cancel()
+        self.client.deadline = math.inf
+
+    async def _cancel_on_stop(self, scope: anyio.CancelScope) -> None:
+        while not self.stop.requested:
+            await anyio.sleep(0.05)
+        await anyio.sleep(0.5)  # most answers are on their way, and should be counted
+        scope.cancel()
+
+    async def clean_up(self) -> None:
+        self.watcher.progress(Progress("clean-up"))
+        self.leftovers += await clean_up(self.dispatcher)
+        self.warnings += journal_warnings(self.dispatcher)
+        try:
+            self.changed = await self.watch.changes()
+            self.leftovers += self.watch.side_effects()
+        except HaltError:
+            self.warnings.append("Existing data was not read again, so it may have changed unseen.")
+        self.watched = self.watch.watched
+        if unread := sorted(self.watch.unread):
+            self.warnings.append(
+                f"{counted(len(unread), 'path')} could be read before the run and not after it, so "
+                f"their data may have changed unseen: {', '.join(unread[:3])}"
+            )
+
+
+@asynccontextmanager
+async def open_context(options: Options, watcher: Watcher, stop: Stop) -> AsyncIterator[RunContext]:
+    """Checks all that can be checked before any traffic, and cleans up however the run ends."""
+    redactor = Redactor(pinned_secrets(options))
+    llm = open_llm(options.llm, redactor)
+    load_rules(options, ())
+    found = await find_api(options)
+    check_pins(options, found.api)
+    select(found.api, options.include, options.exclude)
+    failure = None
+    async with connect(options, found.api, found.origin, stop) as connection:
+        context = RunContext(options, found.api, connection, watcher, redactor, llm)
+        count = len(context.scope.selected)
+        watcher.note(
+            f"{count} operation{'s' * (count != 1)} at {found.origin}, seed {context.seed}"
+        )
+        for notice in left_behind_notice(options, found.origin):
+            watcher.note(notice)
+            context.warnings.append(notice)
+        try:
+            yield context
+        except Exception as error:  # raised outside the sender, whose task group would wrap it
+            failure = error
+        finally:
+            if not context.client.cleaning:
+                with anyio.CancelScope(shield=True):
+                    await context.clean_up()
+    if failure:
+        raise failure

@@ -1,0 +1,450 @@
+"""Deletes what a ledger holds, children first, and asks the server what is left.
+
+It serves the end of a run, `replay` and `rubric cleanup`, and needs nothing but the ledger.
+"""
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from itertools import groupby
+
+import anyio
+
+from ...core.exchange import Exchange, Failure
+from ...core.ledger import Entry, KeyRule, Table, loaded
+from ...core.operation import Json
+from ...core.recipe import StoredTemplate
+from ...core.secret_shapes import MASK
+from ...core.text import counted
+from ...fuzzer.graph import Need
+from ...fuzzer.graph.entities import entities, fields_of, key_fields
+from ...target.client import Client, HaltError
+from .ledger import Ledger, shown_key
+from .pages import Limit, Listed, read_list
+from .rows import digest, folded, is_tombstone, key_of, values_of
+from .serials import nameable, unguessable
+
+_GONE = (404, 410)
+_NO_SUCH_LIST = (400, 404, 410, 422)  # what the list under a made-up ID answers
+_PASSING = (0, 401, 403, 408, 429, 502, 503, 504)  # another try may get another answer
+_LISTED = 100  # keys, for each endpoint and reason
+_ROUNDS = 3  # a delete that was refused may work once others have
+_REFUSALS_IN_A_ROW = 50  # of one table, before its other rows are given up
+_TIMEOUTS_IN_A_ROW = 8
+_CHECKED_LEFTOVERS = 50  # of one table
+_MOST_SEARCHES = 2000  # of one table: a list that cannot be paged shows a few rows each time
+_GLANCE = Limit(pages=10, rows=1000, seconds=3.0)
+_SEARCH = Limit(pages=2000, rows=100_000, seconds=60.0)
+_SETTLING = 0.5  # seconds, for a server that deletes after it has answered
+_CUT_SHORT = "clean-up was cut short"
+_MAY_BE_OLD = "that run ended before it knew whether its create overwrites existing rows"
+_UNPROVED = "it can no longer be shown to be that run's"
+
+
+class Cleanup:
+    """`earlier` says that the ledger is of a run that has ended. Its keys may be other rows' by
+    now, so each row is proved again before it is deleted, and every list is searched."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        client: Client,
+        parallel: int,
+        *,
+        earlier: bool = False,
+        trusting: bool = False,
+        dry_run: bool = False,
+    ) -> None:
+        self.deleted: list[Entry] = []  # in a dry run, those that would be
+        self.finished = False
+        self.unsearched: dict[str, Table] = {}  # they may hold rows that the journal missed
+        self._ledger = ledger
+        self._client = client
+        self._parallel = parallel
+        self._earlier = earlier
+        self._proves = earlier and not trusting
+        self._dry_run = dry_run
+        self._why: dict[str, str] = {}  # by entry: why it is still there
+        self._done: dict[str, str] = {}  # by entry: what its DELETE answered
+        self._proved: set[str] = set()
+        self._final: set[str] = set()  # entries that another try would not help
+        self._unanswered: set[str] = set()  # tables whose list another try may be able to read
+        self._suspects: dict[str, set[str]] = defaultdict(set)  # keys, by the create
+        self._refusals: Counter[str] = Counter()
+        self._undeleting: set[str] = set()  # creates whose rows outlive a DELETE that succeeds
+        self._timeouts = 0
+        self._searched: dict[str, int] = {}  # tables read to their end, with the marked rows seen
+        self._listed: dict[str, set[str]] = defaultdict(set)  # the keys in those, by the create
+
+    async def run(self) -> None:
+        ledger = self._ledger
+        doubted = {*ledger.doubtful, *(name for name, _ in ledger.unknown)}
+        tables = [t for t in ledger.tables.values() if t.listing and (t.marked or t.witnesses)]
+        in_doubt = [t for t in tables if self._earlier or t.name in doubted]
+        with contextlib.suppress(HaltError):
+            await self._each(in_doubt, lambda table: self._search(table, _SEARCH))
+            await self._delete_all()
+            if not self._dry_run:
+                await self._confirm([t for t in tables if not t.parent or t in in_doubt], in_doubt)
+            await self._check_leftovers()
+            self.finished = True
+
+    @property
+    def worth_retrying(self) -> bool:
+        """Whether `rubric cleanup` could still delete something."""
+        left = any(entry.deletes for entry in self._left())
+        return left or not self.finished or bool(self._unanswered)
+
+    def leftovers(self) -> list[str]:
+        ledger = self._ledger
+        left: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+        for entry in self._left():
+            table = ledger.tables[entry.table]
+            why = self._why.get(entry.id, _CUT_SHORT) if entry.deletes else table.no_delete
+            left[" ".join(table.noun) or "resource", table.endpoint, why].append(entry.key)
+        lines = [
+            f"{counted(len(keys), noun)} from {endpoint}, because {why}: "
+            f"{', '.join(keys[:_LISTED])}{', …' * (len(keys) > _LISTED)}"
+            for (noun, endpoint, why), keys in left.items()
+        ]
+        unknown: Counter[tuple[str, str]] = Counter()
+        for (name, why), count in ledger.unknown.items():
+            table = ledger.tables[name]
+            if not self._went_with_parent(table.parent) and not self._accounted_for(table, count):
+                unknown[table.endpoint, why] += count
+        lines += [
+            f"whatever {counted(count, 'request')} to {endpoint} made: {why}"
+            for (endpoint, why), count in unknown.items()
+        ]
+        lines += [
+            f"perhaps rows from {endpoint}, which hold values that the run sent but not its mark: "
+            + ", ".join(sorted(keys)[:_LISTED])
+            for endpoint, keys in self._suspects.items()
+        ]
+        lines += [
+            f"perhaps more rows from {endpoint}: only a few were read again after their DELETE"
+            for endpoint in sorted(self._undeleting & {endpoint for _, endpoint, _ in left})
+        ]
+        endpoints = {table.endpoint for table in self.unsearched.values()} - {e for e, _ in unknown}
+        return lines + [
+            f"perhaps rows from {endpoint} that gave no key: its list could not be read in full"
+            for endpoint in sorted(endpoints)
+        ]
+
+    def _accounted_for(self, table: Table, count: int) -> bool:
+        """Whether the list has shown what became of the creates that gave no key."""
+        found = self._searched.get(table.name)
+        return found is not None and (bool(table.deletes) or found >= count) and bool(found)
+
+    def _left(self) -> Iterator[Entry]:
+        would_go = {entry.id for entry in self.deleted} if self._dry_run else set()
+        for entry in self._ledger.entries.values():
+            can_be_seen = entry.read or self._ledger.tables[entry.table].listing
+            unlikely = self._went_with_parent(entry.parent) or (entry.tentative and can_be_seen)
+            if entry.id not in would_go and (entry.id in self._proved or not unlikely):
+                yield entry
+
+    def _went_with_parent(self, parent: str) -> bool:
+        return bool(parent) and parent not in self._ledger.entries
+
+    async def _delete_all(self) -> None:
+        parallel, tables = self._parallel, self._ledger.tables
+        for _ in range(_ROUNDS):
+            entries = reversed(self._ledger.entries.values())
+            waiting = [entry for entry in entries if entry.deletes and entry.id not in self._final]
+            waiting.sort(key=lambda entry: -tables[entry.table].depth)
+            before = len(self._ledger.entries)
+            self._refusals.clear()
+            for _, layer in groupby(waiting, lambda entry: tables[entry.table].depth):
+                await self._each(list(layer), self._delete, parallel)
+            if len(self._ledger.entries) == before and parallel == 1:
+                return
+            parallel = 1  # some servers fail only when writes overlap
+
+    async def _delete(self, entry: Entry) -> None:
+        if (
+            self._refusals[entry.table] >= _REFUSALS_IN_A_ROW
+            or self._timeouts >= _TIMEOUTS_IN_A_ROW
+        ):
+            self._why.setdefault(entry.id, "clean-up gave up after the DELETEs before it failed")
+            return
+        if self._proves and entry.id not in self._proved and not await self._prove(entry):
+            return
+        if self._dry_run:
+            self._final.add(entry.id)
+            self.deleted.append(entry)
+            return
+        for delete in entry.deletes:
+            exchange = await self._send(delete, entry)
+            if exchange is None:
+                self._why[entry.id] = "its DELETE needs a secret that the journal does not hold"
+                continue
+            answer = f"its {delete.method} answered {exchange.status or exchange.failure}"
+            self._timeouts = self._timeouts + 1 if exchange.failure is Failure.TIMEOUT else 0
+            if 200 <= exchange.status < 300 or exchange.status in (303, *_GONE):
+                self._note_deleted(entry, answer, really=exchange.status not in _GONE)
+                return
+            if exchange.status == 302 and await self._is_gone(entry):
+                self._note_deleted(entry, answer, really=True)
+                return
+            self._why[entry.id] = answer
+        self._refusals[entry.table] += 1
+
+    def _note_deleted(self, entry: Entry, answer: str, *, really: bool) -> None:
+        self._refusals[entry.table] = 0
+        self._done[entry.id] = answer
+        self._ledger.deleted(entry)
+        if really:
+            self.deleted.append(entry)
+
+    async def _prove(self, entry: Entry) -> bool:
+        """For a row that an earlier run wrote down. A row that is gone leaves the ledger."""
+        table = self._ledger.tables[entry.table]
+        exchange = await self._send(entry.read, entry) if entry.read else None
+        if exchange and exchange.status in _GONE:
+            self._ledger.deleted(entry, check=False)
+            return False
+        if table.untried and not entry.unguessable:
+            self._why[entry.id] = _MAY_BE_OLD
+            self._final.add(entry.id)
+            return False
+        if entry.unguessable or (entry.parent in self._proved and not entry.read):
+            self._proved.add(entry.id)
+        elif exchange and exchange.status == 200:
+            if self._is_ours(table, exchange):
+                self._proved.add(entry.id)
+        elif exchange:
+            self._why[entry.id] = f"its read answered {exchange.status or exchange.failure}"
+            self._refusals[entry.table] += 1
+            return False
+        elif self._is_unlisted(table, entry):
+            self._ledger.deleted(entry, check=False)
+            return False
+        if entry.id not in self._proved:
+            self._why[entry.id] = _UNPROVED
+            self._final.add(entry.id)
+        return entry.id in self._proved
+
+    def _is_unlisted(self, table: Table, entry: Entry) -> bool:
+        """Whether its create's lists were read to their ends, and none has its key."""
+        keys = self._listed.get(table.endpoint)
+        return keys is not None and entry.key not in keys and not self.unsearched
+
+    def _is_ours(self, table: Table, read: Exchange) -> bool:
+        body = read.json()
+        rows = [body, *(row for _, row in entities(body, table.noun))]
+        return any(self._is_marked(table, row) or self._is_as_written(table, row) for row in rows)
+
+    def _is_marked(self, table: Table, row: Json) -> bool:
+        is_ours = self._ledger.serials.is_ours
+        return any(name in table.marked and is_ours(value) for name, _, value in values_of(row))
+
+    def _is_as_written(self, table: Table, row: Json) -> bool:
+        """For a row with no mark: it holds values that the run wrote, wherever it shows them."""
+        known = [
+            digest(*table.noun, name, value) in self._ledger.written
+            for name, _, value in values_of(row)
+            if name in table.witnesses and not isinstance(value, bool)
+        ]
+        return any(known) and known.count(True) >= known.count(False)
+
+    async def _search(self, table: Table, limit: Limit) -> int:
+        """Enters the rows that a table's list shows with the run's mark. Returns the new ones."""
+        assert table.listing
+        if self._went_with_parent(table.parent) and not self._earlier:
+            return 0
+        listed = await read_list(self._client, table.listing, limit)
+        self.unsearched.pop(table.name, None)
+        self._unanswered.discard(table.name)
+        if limit is _SEARCH and not (listed and listed.complete) and not table.parent:
+            await self._note_unsearched(table, listed)
+        before, found, new = set(table.before), 0, 0
+        for row in listed.rows if listed else ():
+            if digest(key_of(row)) in before or is_tombstone(row):
+                continue
+            if self._is_marked(table, row):
+                found += 1
+                new += await self._enter(table, row)
+            elif self._proves and self._is_as_written(table, row):
+                self._vouch(table, row)
+        if listed and listed.complete:
+            self._searched[table.name] = max(found, self._searched.get(table.name, 0))
+            entries = (entry for row in listed.rows for entry in self._candidates(table, row))
+            self._listed[table.endpoint].update(e.key for e in entries if self._proves)
+        return new
+
+    async def _note_unsearched(self, table: Table, listed: Listed | None) -> None:
+        """A list that is as whole as it will ever be is no reason to keep the journal."""
+        assert table.listing
+        endpoint, status = table.listing.endpoint, listed.refusal if listed else None
+        if listed is None:
+            status = (await self._client.send(loaded(table.listing.request), endpoint)).status
+        under_an_id = listed is None and "{" in endpoint
+        if under_an_id and status in _NO_SUCH_LIST:
+            return
+        self.unsearched[table.name] = table
+        if table.deletes and (status in _PASSING or (status == 500 and not under_an_id)):
+            self._unanswered.add(table.name)
+
+    def _vouch(self, table: Table, row: Json) -> None:
+        """An unmarked row counts only if the journal holds its key too."""
+        for entry in self._candidates(table, row):
+            if entry.id in self._ledger.entries:
+                self._proved.add(entry.id)
+            elif entry.id not in self._done and not table.secret_keys:
+                self._suspects[table.endpoint].add(entry.key)
+            return
+
+    async def _enter(self, table: Table, row: Json) -> bool:
+        ledger, candidates = self._ledger, list(self._candidates(table, row))
+        entry = next((e for e in candidates if e.id in ledger.entries or e.id in self._done), None)
+        entry = entry or await self._readable(table, candidates)
+        if entry is None:
+            return False
+        if self._proves and table.untried and not entry.unguessable:
+            self._why[entry.id] = _MAY_BE_OLD
+            self._final.add(entry.id)
+            ledger.created(entry)
+            return False
+        self._proved.add(entry.id)
+        if entry.id in ledger.entries:
+            return False
+        if entry.id in self._done:
+            self._why[entry.id] = f"{self._done[entry.id]}, but it is still listed"
+            self._final.add(entry.id)
+        ledger.created(entry)
+        return entry.id not in self._final
+
+    async def _readable(self, table: Table, candidates: list[Entry]) -> Entry | None:
+        """The first key that no read shows to be another row's."""
+        if all(rule.proved for rule in table.keys.values()):
+            return candidates[0] if candidates else None
+        for entry in candidates:
+            exchange = await self._send(entry.read, entry) if entry.read else None
+            if exchange is None or entry.unguessable or exchange.status >= 500:
+                return entry
+            if exchange.status == 200 and self._is_ours(table, exchange):
+                return entry
+            if exchange.status == 200 and not _shows_any(table, exchange):
+                return entry if entry is candidates[0] else None
+        return None
+
+    def _candidates(self, table: Table, row: Json) -> Iterator[Entry]:
+        """The entries that a listed row could be, likeliest first."""
+        fields = fields_of(row, "listed", ())
+
+        def ranked(rule: KeyRule) -> list[Json]:
+            names = key_fields(Need((), rule.parameter), table.noun, fields, rule.numeric)
+            names = [rule.proved] if rule.proved in fields else names
+            return [fields[name].value for name in names if nameable(fields[name].value)]
+
+        options = {slot: ranked(rule) for slot, rule in table.keys.items()}
+        if not options:  # no request takes its key, so any of its values may stand for it
+            shown = {shown_key(held.value) for held in fields.values()}
+            known = (e for e in self._ledger.entries.values() if e.table == table.name)
+            unknown = Entry(table=table.name, key=shown_key(key_of(row)), parent=table.parent)
+            yield next((entry for entry in known if entry.key in shown), unknown)
+        for index in range(min(map(len, options.values()), default=0))[:3]:
+            slots = {slot: values[index] for slot, values in options.items()}
+            key = next(iter(slots.values()))
+            far = unguessable(self._ledger.serials, key)
+            yield table.entry(shown_key(key), slots, unguessable=far)
+
+    async def _confirm(self, tables: list[Table], in_doubt: list[Table]) -> None:
+        """Looks whether what was deleted is gone, and deletes what only now comes into view."""
+        for entries in self._ledger.deleted_last.values():
+            for entry in entries:
+                self._done.setdefault(entry.id, "its DELETE succeeded")
+        still_there = set(self._ledger.entries)
+        for settled in (False, True):
+            for table in tables:
+                for _ in range(_MOST_SEARCHES):
+                    if not await self._search(table, _SEARCH if table in in_doubt else _GLANCE):
+                        break
+                    await self._delete_all()
+            await self._read_deleted()
+            back = [e for e in self._ledger.entries.values() if e.id not in still_there]
+            if settled or not back:
+                return
+            await anyio.sleep(_SETTLING)
+            for entry in (entry for entry in back if entry.id in self._done):
+                self._ledger.deleted(entry)
+
+    async def _read_deleted(self) -> None:
+        """For tables with no list, or with one that shows only some of its rows."""
+        ledger = self._ledger
+        for name, entries in list(ledger.deleted_last.items()):
+            table = ledger.tables[name]
+            if name in self._searched or self._went_with_parent(table.parent):
+                continue
+            for entry in list(entries):
+                read = await self._send(entry.read, entry) if entry.read else None
+                if read and read.status == 200 and self._is_alive(table, read, entry):
+                    self._why[entry.id] = f"{self._done[entry.id]}, but it can still be read"
+                    self._final.add(entry.id)
+                    self._proved.add(entry.id)
+                    self._undeleting.add(table.endpoint)
+                    ledger.created(entry)
+
+    def _is_alive(self, table: Table, read: Exchange, entry: Entry) -> bool:
+        for _, row in entities(read.json(), table.noun):
+            # An endpoint that only repeats the key in its path has nothing stored.
+            kept = {name: v for name, _, v in values_of(row) if folded(v) != folded(entry.key)}
+            if self._is_marked(table, kept) and not is_tombstone(row):
+                return True
+        return False
+
+    async def _check_leftovers(self) -> None:
+        """A row that could not be deleted may have gone with another, or never have been stored."""
+        by_table: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self._ledger.entries.values():
+            if entry.read and entry.id not in self._final:
+                by_table[entry.table].append(entry)
+
+        async def check(entry: Entry) -> None:
+            exchange = await self._send(entry.read, entry) if entry.read else None
+            if exchange and exchange.status in _GONE:
+                self._ledger.deleted(entry, check=False)
+            elif exchange and exchange.status == 200 and not self._earlier:
+                self._proved.add(entry.id)  # so it has not gone with its parent
+
+        for entries in by_table.values() if self._timeouts < _TIMEOUTS_IN_A_ROW else ():
+            for start in range(0, len(entries), _CHECKED_LEFTOVERS):
+                some = entries[start : start + _CHECKED_LEFTOVERS]
+                await self._each(some, check)
+                if all(entry.id in self._ledger.entries for entry in some):
+                    break
+
+    async def _is_gone(self, entry: Entry) -> bool:
+        exchange = await self._send(entry.read, entry) if entry.read else None
+        return exchange is not None and exchange.status in _GONE
+
+    async def _send(self, request: StoredTemplate, entry: Entry) -> Exchange | None:
+        if MASK in request.model_dump_json():
+            return None
+        return await self._client.send(loaded(request), self._ledger.tables[entry.table].endpoint)
+
+    async def _each(
+        self, items: Iterable[Json], work: Callable[[Json], Awaitable[object]], parallel: int = 0
+    ) -> None:
+        waiting, halted = iter(items), False
+
+        async def worker() -> None:
+            nonlocal halted
+            try:
+                for item in waiting:
+                    await work(item)
+            except HaltError:
+                halted = True
+
+        async with anyio.create_task_group() as group:
+            for _ in range(parallel or self._parallel):
+                group.start_soon(worker)
+        if halted:
+            raise HaltError
+
+
+def _shows_any(table: Table, read: Exchange) -> bool:
+    """Whether a read shows the fields in which a mark would stand."""
+    rows = [row for _, row in entities(read.json(), table.noun)]
+    return any(name in table.marked for row in rows for name, _, _ in values_of(row))

@@ -1,0 +1,226 @@
+"""What follows an endpoint's first success: does it work again, and what did it make?"""
+
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
+
+from ...core.run import Change
+from ...fuzzer.graph import Effect
+from ...fuzzer.graph.words import plain
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Attempt, Draft, Resource, UnsentError, counts_as_reached
+from ..resources.keys import at_top, key_names, new_key_spot, target_of, target_spot
+from ..resources.skips import LIFT, grants_access, may_upsert
+
+_REFUSED_AS_A_DUPLICATE = (400, 409, 422, 500)
+_NEVER_DELETES = (401, 403, 405, 501)
+
+
+class Verifier:
+    """`changes` reads the existing rows of some kinds again, and says what differs."""
+
+    def __init__(
+        self, dispatcher: Dispatcher, changes: Callable[[Collection[str]], Awaitable[list[Change]]]
+    ) -> None:
+        self.dispatcher = dispatcher
+        self.refuses_duplicates: set[str] = set()
+        self._changes = changes
+
+    async def verify_success(self, attempt: Attempt) -> None:
+        """Keeps a request that worked, and finds out whether it works again."""
+        dispatcher, draft = self.dispatcher, attempt.sent_draft()
+        node = draft.node
+        if node.effect is Effect.DELETE:
+            draft = replace(
+                draft, resources={s: r for s, r in draft.resources.items() if not r.gone}
+            )
+        dispatcher.working[node.endpoint] = draft
+        if not attempt.succeeded and not node.makes:
+            return
+        made = dispatcher.creates.latest.get(node.endpoint) if node.makes else None
+        if not node.writes:
+            self._learn_from_read(attempt)
+        elif node.endpoint in dispatcher.settings:
+            await self._stop_if_changed(
+                node.endpoint, dispatcher.watched_for.get(node.endpoint, ())
+            )
+        elif made and made.source is attempt and made.verdict in ("own", "waiting", "old"):
+            await self._verify_create(made, draft)
+        elif made and made.source is attempt and not await self._can_be_undone(made):
+            return
+        elif new_key_spot(draft) and (target := target_of(attempt)) and target.retired:  # renamed
+            dispatcher.working[node.endpoint] = replace(draft, one_shot=True, resources={})
+        elif node.effect is Effect.DELETE:
+            for kind in (k for k in dispatcher.graph.kinds.values() if node.endpoint in k.deleters):
+                dispatcher.undo.refresh(kind.id)
+        elif attempt.exchange.latency_ms < 1000:
+            dispatcher.working[node.endpoint] = await self._repeatable(draft)
+
+    def _learn_from_read(self, attempt: Attempt) -> None:
+        dispatcher, node = self.dispatcher, attempt.draft.node
+        found = dispatcher.inventory.look(attempt)
+        if not any(p.resource.own for p in attempt.binding.picks.values()):
+            dispatcher.client.remember(
+                node.endpoint, attempt.exchange.request, node.operation.needs_login
+            )
+        spot = target_spot(node, attempt.draft.refs)
+        pick = attempt.binding.picks.get(spot)
+        if not (pick and node.subject and found):
+            return
+        need, read = attempt.draft.refs[spot], pick.resource
+        values = {str(held.value) for held in found[0].fields.values()}
+        same_row = found[0].key == read.key or (pick.proved and read.key in values)
+        if read.kind in need.kinds and same_row and (pick.proved or not read.own):
+            dispatcher.inventory.keys.setdefault((read.kind, need.name), pick.field)
+            if dispatcher.inventory.keys[read.kind, need.name] == pick.field:
+                dispatcher.working[node.endpoint] = replace(
+                    dispatcher.working[node.endpoint], key_choice={}
+                )
+
+    async def _verify_create(self, made: Resource, draft: Draft) -> None:
+        dispatcher, node, attempt = self.dispatcher, draft.node, made.source
+        # It accepted a name that nothing had, so the name is its own and no reference.
+        made_up = tuple(s for s in draft.refs if s[0] != "path" and s not in attempt.binding.picks)
+        draft = (dispatcher.drafter.made_unique(draft, made_up) if made_up else None) or draft
+        if may_upsert(node) and not node.chooses_key:
+            dispatcher.drafter.guard.evidence.upserts[node.endpoint] = tuple(draft.uniques)
+        proved = await self._second_row(made, draft)
+        if proved is None or not await self._can_be_undone(proved):
+            return
+        draft = dispatcher.creating[node.endpoint] = dispatcher.working[node.endpoint]
+        if not node.chooses_key:
+            draft = await self._with_keys(draft)
+        draft = await self._repeatable(draft)
+        dispatcher.working[node.endpoint] = dispatcher.creating[node.endpoint] = draft
+        if node.chooses_key:
+            return
+        first, again = await dispatcher.send(draft)
+        if 400 <= first.exchange.status < 500:  # its resource has been used up by now
+            first, again = await dispatcher.send(await self.revive(node.endpoint))
+        if again and again.own and again.source is first:
+            dispatcher.inventory.roles.setdefault((again.kind, ""), again)
+            await self._repeat(again)
+
+    async def _second_row(self, made: Resource, draft: Draft) -> Resource | None:
+        """A row of the run's own, once the create has shown that it makes a new one each time.
+
+        The form of the request that does so becomes the working one.
+        """
+        dispatcher, endpoint = self.dispatcher, draft.node.endpoint
+        dispatcher.working[endpoint] = draft
+        if made.own and (draft.node.chooses_key or dispatcher.inventory.serials.is_ours(made.key)):
+            return made
+        forms = [draft] if made.verdict != "old" else []
+        forms += filter(None, [dispatcher.drafter.made_unique(draft, ())])
+        forms += [replace(draft, one_shot=True, resources={})] if draft.refs and forms else []
+        repeats = made.verdict == "old"
+        for form in forms:
+            if form.one_shot:
+                dispatcher.inventory.release(endpoint)
+            try:
+                attempt, other = await dispatcher.send(form)
+            except UnsentError:
+                continue
+            dispatcher.on_attempt(attempt)
+            if other and other.source is attempt and other.verdict == "waiting":
+                attempt, other = await dispatcher.send(form)
+            if other and other.own and other.source is attempt:
+                dispatcher.working[endpoint] = form
+                if repeats and made.own and not self._is_surely_new(made):
+                    dispatcher.creates.disown(made)
+                return other
+            repeats |= other is not None and (other.source is not attempt or other.verdict == "old")
+        if made.own and (not repeats or self._is_surely_new(made)):
+            return made
+        if made.own:
+            dispatcher.creates.disown(made)
+            dispatcher.proofs.forget(endpoint)
+        if repeats and dispatcher.drafter.guard.enabled:
+            why = "it answers with one row whatever it is sent, and may overwrite it"
+            dispatcher.skip(endpoint, why + LIFT)
+        return None
+
+    def _is_surely_new(self, made: Resource) -> bool:
+        """For a row that its create gave twice: whether the first time did make it."""
+        attempt = made.source
+        tells = 200 in self.dispatcher.creates.statuses[attempt.draft.node.endpoint]
+        return attempt.binding.existing.complete or (attempt.exchange.status == 201 and tells)
+
+    async def _repeat(self, made: Resource) -> None:
+        """The very same create again: is it refused, or does it overwrite?"""
+        dispatcher, first = self.dispatcher, made.source
+        endpoint = first.draft.node.endpoint
+        second, again = await dispatcher.send(first.repeated("the same create, sent twice"))
+        dispatcher.on_attempt(second)
+        if 400 <= second.exchange.status < 500:
+            self.refuses_duplicates.add(endpoint)
+        if second.exchange.status in _REFUSED_AS_A_DUPLICATE:
+            dispatcher.creates.note_refused_repeat(made)
+        elif again is made or (again and again.verdict == "old"):
+            dispatcher.drafter.guard.evidence.upserts[endpoint] = tuple(first.draft.uniques)
+            return
+        if second.exchange.status in _REFUSED_AS_A_DUPLICATE or (again and again.own):
+            dispatcher.drafter.guard.evidence.upserts.pop(endpoint, None)
+
+    async def _can_be_undone(self, made: Resource) -> bool:
+        """A create that names an existing row, or grants access, is deleted at once, to see that
+        it can be, and that the named rows are then as they were. If not, it is sent no more."""
+        dispatcher, node = self.dispatcher, made.source.draft.node
+        picks = made.source.binding.picks
+        named = {pick.resource.kind for pick in picks.values() if pick.resource.verdict == "old"}
+        under_own = any(spot[0] == "path" and pick.proved for spot, pick in picks.items())
+        if not dispatcher.drafter.guard.enabled or under_own or not (named or grants_access(node)):
+            return True
+        deletion = await dispatcher.delete(made) if made.own else None
+        if deletion is None or deletion.exchange.status in _NEVER_DELETES:
+            what = "names an existing row" if named else "grants access"
+            dispatcher.skip(
+                node.endpoint, f"it {what}, and what it made could not be deleted{LIFT}"
+            )
+            return False
+        return not made.gone or not await self._stop_if_changed(node.endpoint, named)
+
+    async def _stop_if_changed(self, endpoint: str, kinds: Collection[str]) -> bool:
+        changes = await self._changes(kinds) if kinds else []
+        if changes:
+            self.dispatcher.skip(endpoint, f"its first request changed {changes[0].what}{LIFT}")
+        return bool(changes)
+
+    async def revive(self, endpoint: str) -> Draft:
+        """For a request that has stopped working: a form of it that works again, if any."""
+        dispatcher = self.dispatcher
+        dispatcher.working[endpoint] = await self._repeatable(dispatcher.working[endpoint])
+        if endpoint in dispatcher.creating:
+            dispatcher.creating[endpoint] = dispatcher.working[endpoint]
+        return dispatcher.working[endpoint]
+
+    async def _with_keys(self, draft: Draft) -> Draft:
+        """Adds the optional fields by which other operations look the resource up."""
+        dispatcher, node = self.dispatcher, draft.node
+        wanted = key_names(dispatcher.graph, node.makes) - {"id"}
+        for spot, value in dispatcher.drafter.cases(node).additions(draft.inputs):
+            if plain(str(spot[-1])) in wanted and at_top(dispatcher.graph, node, spot):
+                inputs = draft.inputs.with_value(spot, value)
+                grown = dispatcher.drafter.grown(draft, replace(draft.case, inputs=inputs))
+                attempt = await self._try(grown)
+                draft = attempt.sent_draft() if attempt and attempt.succeeded else draft
+        return draft
+
+    async def _repeatable(self, draft: Draft) -> Draft:
+        """The first form of the request that works a second time."""
+        forms = [draft, self.dispatcher.drafter.made_unique(draft, ())]
+        forms += [replace(draft, one_shot=True, resources={})] * bool(draft.refs)
+        for form in filter(None, forms):
+            if form.one_shot:  # its resource has had its one turn
+                self.dispatcher.inventory.release(draft.node.endpoint)
+            attempt = await self._try(form)
+            if attempt and counts_as_reached(attempt):
+                return form
+            if attempt and attempt.exchange.failure:
+                break
+        return draft
+
+    async def _try(self, draft: Draft) -> Attempt | None:
+        try:
+            return await self.dispatcher.attempt(draft)
+        except UnsentError:
+            return None

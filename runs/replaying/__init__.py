@@ -1,0 +1,1 @@
+"""Sends a stored finding again, through the guard, and judges the answer."""

@@ -1,0 +1,129 @@
+"""Replays one finding, with a dispatcher, a ledger and a journal of its own."""
+
+from dataclasses import replace
+
+import anyio
+
+from ...core.errors import UsageError
+from ...core.operation import Api
+from ...core.options import Options
+from ...core.recipe import Recipe, RecipeStep
+from ...core.redaction import MASK
+from ...core.run import Finding
+from ...fuzzer.graph import Effect, build_graph
+from ...rules.responses import ResponseRules
+from ...target.client import HaltError
+from ...target.connection import Connection
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Attempt
+from ..resources.scope import scope_of
+from ..resources.writing import clean_up, journal_warnings, open_dispatcher
+from .document import completed
+from .errors import CannotTellError
+from .steps import Steps
+from .verdict import Outcome, Verdicts, turned_away
+
+_TRIES_AT_ONCE = 5  # a race does not come every time
+_REFUSED_AS_INVALID = (400, 409, 413, 415, 422)
+
+
+class Player:
+    def __init__(
+        self,
+        connection: Connection,
+        api: Api,
+        options: Options,
+        rules: ResponseRules,
+        finding: Finding,
+    ) -> None:
+        self.warnings: list[str] = []
+        self._connection, self._api, self._rules, self._finding = connection, api, rules, finding
+        self._options = replace(options, include=())  # the report has chosen
+
+    async def play(self) -> tuple[Outcome, str]:
+        recipe, client = self._finding.replay, self._connection.client
+        if recipe is None or not recipe.steps:
+            return "inconclusive", "the report holds no steps for it"
+        if MASK in repr((recipe.every_step, recipe.params)):
+            return "inconclusive", "its steps held a secret, which the report does not keep"
+        dispatcher = None
+        try:
+            dispatcher = await self._open(recipe)
+            return await self._try(dispatcher, recipe)
+        except CannotTellError as error:
+            return "inconclusive", str(error)
+        except HaltError:
+            return "inconclusive", client.abort_reason or "it was interrupted"
+        finally:
+            if dispatcher:
+                with anyio.CancelScope(shield=True):
+                    self.warnings += [f"Left {left}" for left in await clean_up(dispatcher)]
+                self.warnings += journal_warnings(dispatcher)
+                client.cleaning = False
+
+    async def _open(self, recipe: Recipe) -> Dispatcher:
+        connection, options = self._connection, self._options
+        graph = build_graph(await completed(self._api, recipe, connection.client))
+        try:
+            scope = scope_of(graph, options, connection.login.present)
+        except UsageError:
+            raise CannotTellError("it was not sent: the settings exclude it") from None
+        return open_dispatcher(graph, options, connection, scope, options.seed or 0)
+
+    async def _try(self, dispatcher: Dispatcher, recipe: Recipe) -> tuple[Outcome, str]:
+        steps = Steps(dispatcher, recipe)
+        documented = {operation.endpoint for operation in self._api.operations}
+        await steps.survey(documented)
+        if not recipe.together:
+            await _lead_up(steps, recipe)
+            attempt = await steps.send(recipe.steps[-1], anonymous=recipe.anonymous)
+            verdicts = Verdicts(dispatcher, self._rules, self._finding, recipe)
+            return await verdicts.judge(attempt, documented=self._finding.endpoint in documented)
+        for _ in range(_TRIES_AT_ONCE):
+            await _lead_up(steps, recipe)
+            outcome, detail = await _at_once(steps, recipe)
+            if outcome != "fixed":
+                break
+        return outcome, detail
+
+
+async def _lead_up(steps: Steps, recipe: Recipe) -> None:
+    steps.begin()
+    for step in recipe.steps[:-1]:
+        _check_worked(step, await steps.send(step))
+
+
+def _check_worked(step: RecipeStep, attempt: Attempt) -> None:
+    """A write that once stored a harmful value may now be refused. That can be the fix."""
+    exchange, node = attempt.exchange, attempt.draft.node
+    needed = step.captures or step.listed or step.undo or node.effect is Effect.DELETE
+    worked = exchange.ok or (not needed and exchange.status in _REFUSED_AS_INVALID)
+    if (away := turned_away(attempt)) or not worked:
+        got = away or exchange.status or exchange.detail
+        raise CannotTellError(f"{step.endpoint}, which comes before it, gave {got}")
+
+
+async def _at_once(steps: Steps, recipe: Recipe) -> tuple[Outcome, str]:
+    racing = [recipe.steps[-1], *recipe.together]
+    attempts = await steps.send_together(racing)
+    exchanges = [attempt.exchange for attempt in attempts]
+    statuses = ", ".join(sorted(str(exchange.outcome) for exchange in exchanges))
+    detail = f"{len(racing)} requests at once gave {statuses}"
+    if any(exchange.status == 500 or exchange.failure for exchange in exchanges):
+        return "reproduced", detail
+    won = sum(attempt.succeeded and not turned_away(attempt) for attempt in attempts)
+    if recipe.detail == "repeat" and won > 1:
+        return "reproduced", detail
+    if any(str(it.status) == recipe.detail[:3] and it.status >= 500 for it in exchanges):
+        return "reproduced", detail
+    # Those that were turned away never raced.
+    if not won or any(turned_away(it) or it.exchange.status >= 500 for it in attempts):
+        raise CannotTellError(detail)
+    if recipe.after and won == len(racing):
+        read = await steps.send(recipe.after)
+        if not read.succeeded or turned_away(read):
+            raise CannotTellError(f"the read after it gave {read.exchange.outcome}")
+        sent = (steps.values[name] for step in racing for name in step.uniques)
+        if any(str(value) not in read.exchange.text for value in sent):
+            return "reproduced", "one of the changes was lost"
+    return "fixed", detail

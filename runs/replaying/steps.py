@@ -1,0 +1,189 @@
+"""Sends a recipe's steps through the dispatcher, and carries keys from one step to the next."""
+
+import contextlib
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from ...core.capture import Capture
+from ...core.case import ABSENT, Spot
+from ...core.exchange import Request
+from ...core.operation import Json
+from ...core.recipe import Recipe, RecipeStep
+from ...core.unique import Unique
+from ..reach.explorer import Explorer
+from ..resources.changes import Watch
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Attempt, Binding, Draft, Pick, Resource, UnsentError
+from ..resources.scope import with_helpers
+from ..resources.singletons import survey
+from ..resources.skips import LIFT
+from .binding import bind
+from .errors import CannotTellError
+from .reading import read_request, slot_spots
+
+# A value that the report's run made up, to name no row. To this replay it is anybody's.
+_EARLIER_MARKS = {
+    re.compile(r"[0-9a-f]{8}-7ab1-4c0d-9e57-[0-9a-f]{12}"): Unique("uuid"),
+    re.compile(r"[a-kmnp-r]{10}(?![a-z])"): Unique("lower"),
+    re.compile(r"[A-KMNP-R]{10}(?![A-Z])"): Unique("upper"),
+}
+
+
+class Steps:
+    def __init__(self, dispatcher: Dispatcher, recipe: Recipe) -> None:
+        self.values: dict[str, Json] = {}  # by slot
+        self._dispatcher = dispatcher
+        self._recipe = recipe
+        self._uniques = {n: u for step in recipe.every_step for n, u in step.uniques.items()}
+        self._owners: dict[str, Pick] = {}  # the row whose field fills each slot
+        self._marks: dict[str, str] = {}  # this replay's, for the earlier run's
+        self._explored: set[str] = set()
+
+    async def survey(self, documented: Collection[str]) -> None:
+        """Tells the guard what a run's set-up would have. Raises for a step that is skipped."""
+        dispatcher = self._dispatcher
+        evidence = dispatcher.drafter.guard.evidence
+        evidence.tried.update(
+            name for kind in dispatcher.graph.kinds.values() for name in kind.makers
+        )
+        for step in self._recipe.every_step:
+            evidence.inserts[step.endpoint] = [frozenset(fields) for fields in step.inserts]
+        for endpoint in dict.fromkeys(step.endpoint for step in self._recipe.every_step):
+            node = dispatcher.graph.nodes[endpoint]
+            await survey(dispatcher, node)
+            blind = endpoint not in documented and not node.makes and not node.path_needs
+            if (
+                blind
+                and node.writes
+                and dispatcher.drafter.guard.enabled
+                and endpoint in dispatcher.allowed
+            ):
+                why = "only the document can show that it is no setting; give --spec"
+                dispatcher.skip(endpoint, f"{why}, or --allow-destructive")
+            if endpoint not in dispatcher.allowed:
+                why = dispatcher.skipped.get(endpoint, "the settings exclude it")
+                raise CannotTellError(f"{endpoint} was not sent: {why}")
+
+    def begin(self) -> None:
+        """Each try has unique values, and so rows, of its own."""
+        self.values, self._owners = {}, {}
+        for step in self._recipe.every_step:
+            self.values |= self._fresh(step)
+
+    async def send(self, step: RecipeStep, *, anonymous: bool = False) -> Attempt:
+        prepared = await self._cleared(step, self.values)
+        try:
+            attempt, made = await self._dispatcher.deliver(*prepared, anonymous)
+        except UnsentError as error:
+            raise CannotTellError(f"{step.endpoint} could not be sent: {error}") from None
+        if made:
+            await self._prove_by_another(step, made)
+        if attempt.exchange.ok and step is not self._recipe.steps[-1]:
+            self._take_keys(step, attempt, made)
+        return attempt
+
+    async def send_together(self, steps: Sequence[RecipeStep]) -> list[Attempt]:
+        attempts = await self._dispatcher.together(
+            [await self._cleared(s, self.values) for s in steps]
+        )
+        if made := self._dispatcher.creates.latest.get(steps[0].endpoint):
+            await self._prove_by_another(steps[0], made)
+        return attempts
+
+    def _fresh(self, step: RecipeStep) -> dict[str, Json]:
+        serial = self._dispatcher.inventory.serials.next()
+        return {name: unique.value(serial) for name, unique in step.uniques.items()}
+
+    async def _cleared(
+        self, step: RecipeStep, values: Mapping[str, Json]
+    ) -> tuple[Draft, Binding, Request]:
+        if not step.request.slots <= values.keys():
+            raise CannotTellError(f"no step before {step.endpoint} gave the key that it takes")
+        while True:
+            draft, binding, request = await self._bound(step, values)
+            try:
+                return draft, await self._dispatcher.clear(draft, binding), request
+            except UnsentError as error:
+                if not self._renew_marks(binding, error.spots) and not await self._explore(draft):
+                    why = f"{step.endpoint} was not sent: {error}"
+                    raise CannotTellError(why.removesuffix(LIFT) + LIFT) from None
+
+    async def _bound(
+        self, step: RecipeStep, values: Mapping[str, Json]
+    ) -> tuple[Draft, Binding, Request]:
+        node, request = (
+            self._dispatcher.graph.nodes[step.endpoint],
+            step.request.load().fill(values),
+        )
+        for old, new in self._marks.items():
+            body = request.body and request.body.replace(old.encode(), new.encode())
+            request = replace(request, target=request.target.replace(old, new), body=body)
+        slots = slot_spots(node.operation, step.request)
+        picks = {spot: self._owners[name] for spot, name in slots.items() if name in self._owners}
+        owners = {spot: pick for spot, pick in picks.items() if pick.value == values[slots[spot]]}
+        uniques = {at: self._uniques[name] for at, name in slots.items() if name in self._uniques}
+        inputs = read_request(node.operation, request)
+        draft, binding = await bind(self._dispatcher, node, inputs, owners, uniques)
+        return replace(draft, demanded=frozenset(step.demanded)), binding, request
+
+    def _renew_marks(self, binding: Binding, spots: Sequence[Spot]) -> bool:
+        """Whether a value that the guard objects to has been given a mark of this replay's."""
+        serials, before = self._dispatcher.inventory.serials, len(self._marks)
+        for spot in spots:
+            value = binding.inputs.get(spot)
+            if isinstance(value, str) and spot not in binding.picks and not serials.is_ours(value):
+                for pattern, unique in _EARLIER_MARKS.items():
+                    for mark in pattern.findall(value):
+                        self._marks.setdefault(mark, str(unique.value(serials.next())))
+        return len(self._marks) > before
+
+    async def _explore(self, draft: Draft) -> bool:
+        """For a create that resembles an existing row, in a report that does not say whether it
+        would overwrite that: finds out as a run does, with rows of its own. True the first time."""
+        dispatcher, node = self._dispatcher, draft.node
+        known = dispatcher.drafter.guard.evidence.inserts.get(node.endpoint)
+        if known or node.endpoint in self._explored or not node.makes or node.chooses_key:
+            return False
+        self._explored.add(node.endpoint)
+        needed = with_helpers(dispatcher.graph, [node], dispatcher.allowed)
+        makers = [other for other in needed if other.makes]
+        if not all(dispatcher.graph.kinds[str(maker.makes)].deleters for maker in makers):
+            return False
+        explorer = Explorer(dispatcher, Watch(dispatcher), lambda: None)
+        await explorer.first_reads(needed)
+        for maker in makers:
+            await survey(dispatcher, maker)
+        await explorer.first_round(makers)
+        return True
+
+    async def _prove_by_another(self, step: RecipeStep, made: Resource) -> None:
+        """Where no read shows a new row, its key counts once a second create gives another."""
+        needed = step.captures or self._dispatcher.graph.kinds[made.kind].deleters
+        if made.verdict == "waiting" and needed:
+            values = dict(self.values)
+            for other in self._recipe.every_step if step.request.slots else ():
+                values |= self._fresh(other) if other.endpoint == step.endpoint else {}
+            with contextlib.suppress(CannotTellError, UnsentError):
+                await self._dispatcher.deliver(*await self._cleared(step, values))
+
+    def _take_keys(self, step: RecipeStep, attempt: Attempt, made: Resource | None) -> None:
+        exchange, fields = attempt.exchange, made.fields if made else {}
+        body = exchange.text.strip() if exchange.json() is ABSENT else exchange.json()
+        location = exchange.headers.get("location", "")
+        keys = Capture("", step.captures).row(body, location, self.values)
+        if keys is None or not all(name in fields for name in step.listed.values()):
+            raise CannotTellError(f"nothing shows the ID of the row that {step.endpoint} made")
+        keys |= {slot: fields[name].value for slot, name in step.listed.items()}
+        self.values |= keys
+        if made is None or not made.own:
+            return
+        places = {slot: (source.kind, source.keys) for slot, source in step.captures.items()}
+        sent = slot_spots(attempt.draft.node.operation, step.request)
+        own = {slot for spot, slot in sent.items() if spot in attempt.draft.uniques}
+        for slot in (*keys, *own):
+            names = [name for name, held in fields.items() if held.value == self.values[slot]]
+            if slot in places:  # another field may hold that value by chance
+                names = [n for n in names if (fields[n].origin, fields[n].at) == places[slot]]
+            if names:
+                self._owners[slot] = Pick(made, min(names, key=lambda name: name not in made.keys))

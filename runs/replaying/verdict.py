@@ -1,0 +1,180 @@
+"""Whether an answer shows a finding's fault. Its absence is a fix only if the handler answered."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from ...core.capture import is_key
+from ...core.case import Inputs
+from ...core.exchange import Exchange, Request
+from ...core.recipe import Recipe
+from ...core.run import Finding
+from ...fuzzer.wire import Unsendable, encode
+from ...rules.responses import ResponseRules
+from ..findings.symptoms import Oracle, crash, leak
+from ..resources.dispatcher import Dispatcher
+from ..resources.draft import Attempt
+from .errors import CannotTellError
+
+Outcome = Literal["reproduced", "fixed", "inconclusive"]
+
+_SUCCESS_IS_THE_FAULT = ("auth_ignored", "use_after_delete", "accepted_invalid")
+_NO_LOGIN = (401, 403)
+_NOT_FOUND = (404, 410)
+_BEFORE_THE_HANDLER = (405, 407, 408, 429, 501, 502, 503, 504)
+_SLOW_MS = 1000
+_SIBLINGS = 3
+
+
+def turned_away(attempt: Attempt) -> str:
+    """What an answer is, if something in front of the handler may have given it."""
+    exchange, responses = attempt.exchange, attempt.draft.node.operation.responses
+    status = exchange.status
+    documented = responses.get(str(status)) or responses.get(f"{status // 100}XX")
+    if status in _NO_LOGIN:
+        return f"{status}, so the login was refused"
+    if status in _BEFORE_THE_HANDLER:
+        return str(status)
+    if 300 <= status < 400 and status != 304 and documented is None:
+        return f"{status}, a redirect"
+    if _is_page(exchange) and not (documented and any("html" in it for it in documented.content)):
+        return f"{status} with an HTML page"
+    return ""
+
+
+def _is_page(exchange: Exchange) -> bool:
+    labelled = "html" in exchange.headers.get("content-type", "")
+    return labelled and not 300 <= exchange.status < 400 and exchange.body.lstrip()[:1] == b"<"
+
+
+class Verdicts:
+    def __init__(
+        self, dispatcher: Dispatcher, rules: ResponseRules, finding: Finding, recipe: Recipe
+    ):
+        self._dispatcher, self._rules, self._finding, self._recipe = (
+            dispatcher,
+            rules,
+            finding,
+            recipe,
+        )
+
+    async def judge(self, attempt: Attempt, *, documented: bool) -> tuple[Outcome, str]:
+        """Of the finding's own request. Raises CannotTellError."""
+        exchange, status = attempt.exchange, attempt.exchange.status
+        detail = f"it gave {status or exchange.detail}"
+        shows, away = self._shows(attempt, documented), turned_away(attempt)
+        if shows and (not away or status == 500 or self._as_before(exchange)):
+            return "reproduced", detail
+        # A request with no login is meant to be turned away.
+        is_stopped = self._recipe.anonymous and (status in _NO_LOGIN or 300 <= status < 400)
+        was_served = exchange.ok and self._as_before(exchange)
+        if away and not is_stopped and not was_served:
+            raise CannotTellError(f"it gave {away}")
+        if shows is None:
+            needs = "--rules" if self._finding.kind == "rule" else "--spec"
+            raise CannotTellError(f"give {needs} to check the answer")
+        if crash(exchange, Inputs()):
+            raise CannotTellError(detail)
+        if status in _NOT_FOUND:
+            detail += f", and {await self._control(attempt)}"
+        return "fixed", detail
+
+    def _as_before(self, exchange: Exchange) -> bool:
+        """Whether the finding's own answer had this status, and was a page or a redirect alike."""
+        was = self._finding.response
+        if was is None or was.status != exchange.status:
+            return False
+        if "location" in was.headers and 300 <= was.status < 400:
+            places = (was.headers["location"], exchange.headers.get("location", ""))
+            return _words(places[0]) == _words(places[1])
+        return not _is_page(exchange) or "html" in was.headers.get("content-type", "")
+
+    def _shows(self, attempt: Attempt, documented: bool) -> bool | None:
+        finding, recipe, exchange = self._finding, self._recipe, attempt.exchange
+        status, operation = exchange.status, attempt.draft.node.operation
+        if finding.kind in _SUCCESS_IS_THE_FAULT:
+            return attempt.succeeded
+        if finding.kind == "rule":
+            rules = self._rules.for_endpoint(finding.endpoint)
+            if not rules:
+                return None
+            return recipe.detail in rules.failures(exchange, finding.tier, recipe.params)
+        if finding.kind in ("response_schema", "undocumented_status"):
+            oracle = Oracle(self._dispatcher.graph.api)
+            if not documented:
+                return None
+            if finding.kind == "response_schema":
+                return oracle.miss(operation, exchange) is not None
+            return oracle.contract(operation).content(status) is None
+        simple = {
+            "leak": leak(exchange) is not None,
+            "slow_input": exchange.latency_ms > _SLOW_MS,
+            "rejected_valid": status in (400, 422),
+            "not_implemented": status == 501,
+        }
+        return simple.get(finding.kind, status != 501 and crash(exchange, Inputs()) is not None)
+
+    async def _control(self, attempt: Attempt) -> str:
+        """Why a 404 is the handler's word for a missing row. Raises CannotTellError otherwise."""
+        status, recipe = attempt.exchange.status, self._recipe
+        was = self._finding.response.status if self._finding.response else 0
+        deleted = any(pick.resource.gone for pick in attempt.binding.picks.values())
+        had_a_row = recipe.steps[-1].names_existing or 200 <= was < 300
+        if had_a_row and not deleted and not recipe.anonymous:
+            raise CannotTellError(f"it gave {status}: its route, or the row it names, is not there")
+        if recipe.anonymous or deleted or self._may_miss_a_row(attempt):
+            if recipe.steps[:-1]:
+                return "the steps before it worked"
+            for endpoint, request in self._siblings(attempt):
+                exchange = await self._dispatcher.client.send(request, endpoint)
+                if exchange.status == 200 and not _is_page(exchange):
+                    return f"{endpoint} works"
+            if await self._differs_from_no_route(attempt):
+                return "not as for an unknown route"
+        raise CannotTellError(f"it gave {status}, and nothing shows that its route is there")
+
+    def _may_miss_a_row(self, attempt: Attempt) -> bool:
+        """Whether it names anything but rows that were just made."""
+        node, binding = attempt.draft.node, attempt.binding
+        is_id = self._dispatcher.drafter.guard.references.is_id
+        for spot, value in binding.inputs.walk():
+            pick = binding.picks.get(spot)
+            names_one = spot in attempt.draft.refs or is_id(node, binding.inputs, spot)
+            can_be_key = is_key(value) or spot[0] == "path"
+            if names_one and can_be_key and not pick and spot not in binding.inherited:
+                return True
+        return False
+
+    def _siblings(self, attempt: Attempt) -> Iterator[tuple[str, Request]]:
+        """Reads with no ID, on the way to its path."""
+        dispatcher, path = self._dispatcher, attempt.draft.node.operation.path
+        reads = [
+            node
+            for node in dispatcher.nodes(dispatcher.graph.nodes)
+            if node.operation.method == "GET"
+            and "{" not in node.operation.path
+            and node.operation.path.strip("/")
+            and f"{path}/".startswith(f"{node.operation.path.rstrip('/')}/")
+        ]
+        for node in reads[:_SIBLINGS]:
+            if draft := dispatcher.best_draft(node.endpoint):
+                try:
+                    yield node.endpoint, encode(node.operation, draft.inputs)
+                except Unsendable:
+                    continue
+
+    async def _differs_from_no_route(self, attempt: Attempt) -> bool:
+        exchange, token = attempt.exchange, self._dispatcher.inventory.serials.token()
+        above = attempt.draft.node.operation.base_path
+        request = Request("GET", f"{above}/{token}/{token}", exchange.request.headers[:1])
+        other = await self._dispatcher.client.send(request, "")
+        # An answer may quote its request.
+        quoted = _words(f"{exchange.request.method} {exchange.request.target} GET {request.target}")
+        said = [_words(answer.text) - quoted for answer in (exchange, other)]
+        quoted_values = _words(" ".join(map(str, attempt.binding.inputs.path.values())))
+        return other.status in _NOT_FOUND and bool(said[0] - said[1] - quoted_values)
+
+
+def _words(text: str) -> set[str]:
+    """Without times and request IDs."""
+    return {word for word in re.findall(r"[\w-]+", text.lower()) if word.isalpha()}

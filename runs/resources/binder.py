@@ -1,0 +1,176 @@
+"""Fills a draft with real IDs and unique values, making resources where it has to."""
+
+from collections.abc import Awaitable, Callable
+
+from ...core.case import Spot
+from ...core.operation import Json
+from ...fuzzer.graph import Effect, Need
+from ...fuzzer.graph.words import plain
+from .draft import Binding, Draft, Pick, Resource
+from .drafting import Drafter
+from .inventory import Inventory
+from .keys import target_spot
+
+Make = Callable[[str, frozenset[str]], Awaitable[Resource | None]]
+
+
+class Binder:
+    """Reads and creates share one steady resource of each kind, which nothing changes. Each other
+    write has a resource to itself, so that no endpoint spoils another's."""
+
+    def __init__(self, inventory: Inventory, drafter: Drafter, make: Make) -> None:
+        self.inventory = inventory
+        self.drafter = drafter
+        self._make = make
+
+    async def bind(self, draft: Draft, making: frozenset[str] = frozenset()) -> Binding:
+        inputs, node = draft.inputs, draft.node
+        picks: dict[Spot, Pick] = {}
+        inherited: set[Spot] = set()
+        family: dict[tuple[str, str], Resource] = {}  # by kind and role
+        places: dict[str, Json] = {}
+        serial = self.inventory.serials.next()
+        order = [("path", name) for name in reversed(node.path_needs)]
+        for spot in sorted(draft.refs, key=lambda s: order.index(s) if s in order else len(order)):
+            need = draft.refs[spot]
+            settled = need.place in places
+            pick = None if settled else await self._pick(draft, spot, family, making)
+            pick = pick or (None if settled else self._existing(draft, spot, picks))
+            if settled:  # a child goes with the very parent that it was made under
+                inherited.add(spot)
+                inputs = inputs.with_value(spot, places[need.place])
+                pick = _parent_pick(picks, need)
+            elif pick:
+                inputs = inputs.with_value(spot, _as_typed(pick.value, inputs.get(spot)))
+            elif node.writes:
+                inputs = self.drafter.with_missing_key(node, inputs, spot, serial)
+            if pick:
+                picks[spot] = pick
+                for relative in pick.resource.lineage():
+                    family.setdefault((relative.kind, need.role), relative)
+                if spot[0] == "path":
+                    places = places_of(pick.resource) | places
+        for spot, unique in draft.uniques.items():
+            inputs = inputs.with_value(spot, unique.value(serial))
+        safe = any(pick.proved for spot, pick in picks.items() if spot[0] == "path")
+        return Binding(inputs, picks, frozenset(inherited if safe else ()))
+
+    def aim(self, draft: Draft, resource: Resource) -> Binding:
+        """The draft's keys for one resource, which may be gone. Makes and sends nothing."""
+        inputs, places, node = draft.inputs, places_of(resource), draft.node
+        picks: dict[Spot, Pick] = {}
+        inherited: set[Spot] = set()
+        for name, need in node.path_needs.items():
+            is_key = name in node.keys and resource.kind in need.kinds
+            if need.place in places and not is_key:
+                inherited.add(("path", name))
+                inputs = inputs.with_value(("path", name), places[need.place])
+        for spot, need in draft.refs.items():
+            if spot in inherited:
+                continue
+            relative = next((r for r in resource.lineage() if r.kind in need.kinds), None)
+            pick = self._key(draft, spot, relative) if relative else None
+            if not need.kinds and plain(need.name) in resource.fields:  # such as its revision
+                pick = Pick(resource, plain(need.name), sure=False)
+            if pick:
+                picks[spot] = pick
+                inputs = inputs.with_value(spot, _as_typed(pick.value, inputs.get(spot)))
+        return Binding(inputs, picks, frozenset(inherited))
+
+    async def _pick(
+        self,
+        draft: Draft,
+        spot: Spot,
+        family: dict[tuple[str, str], Resource],
+        making: frozenset[str],
+    ) -> Pick | None:
+        need, home = draft.refs[spot], draft.resources.get(spot)
+        if home and (draft.allow_deleted or not home.gone):
+            unsure = (Pick(home, name, False) for name in home.fields)
+            return self._key(draft, spot, home) or next(unsure, None)
+        for relative in () if need.kinds else family.values():
+            if plain(need.name) in relative.fields:
+                return Pick(relative, plain(need.name), sure=False)
+        related = (family.get((kind, need.role)) for kind in need.kinds)
+        resource = next(filter(None, related), None) or await self._own(draft, spot, making)
+        return self._key(draft, spot, resource) if resource else None
+
+    def _existing(self, draft: Draft, spot: Spot, picks: dict[Spot, Pick]) -> Pick | None:
+        """Any other row that the request may name."""
+        need, guard = draft.refs[spot], self.drafter.guard
+        path = [pick for at, pick in picks.items() if at[0] == "path"]
+        for kind in need.kinds:
+            for other in self.inventory.usable(kind):
+                pick = self._key(draft, spot, other)
+                if pick and guard.may_refer(draft, spot, other, path):
+                    return pick
+        if draft.node.writes and guard.enabled and any(map(self.inventory.usable, need.kinds)):
+            return None  # a mention would name one of the rows that were just refused
+        return (
+            next(self.inventory.mentions(need), None)
+            if guard.may_refer(draft, spot, None)
+            else None
+        )
+
+    def is_numeric(self, draft: Draft, spot: Spot) -> bool:
+        return self.drafter.cases(draft.node).schema_at(draft.inputs, spot).get("type") == "integer"
+
+    async def _own(self, draft: Draft, spot: Spot, making: frozenset[str]) -> Resource | None:
+        node, need = draft.node, draft.refs[spot]
+        changes = node.writes and (node.effect is not Effect.CREATE or draft.one_shot)
+        changes &= not (node.chooses_key and ("path", node.keys[-1]) in draft.uniques)
+        target = target_spot(node, draft.refs) or next(iter(draft.refs))
+        role = node.endpoint if changes and spot == target else need.role
+        # A membership is made for a user, and not for a membership that is there already.
+        for kind in (k for k in need.kinds if not (k in making and k == node.subject)):
+            kept = self.inventory.roles.get((kind, role))
+            if kept and not kept.retired and not any(r.gone for r in kept.lineage()):
+                return kept
+            made = None if kind in making else await self._make(kind, making | {kind})
+            if made:
+                self.inventory.roles[kind, role] = made
+                return made
+        return None
+
+    def _key(self, draft: Draft, spot: Spot, resource: Resource) -> Pick | None:
+        need, shift = draft.refs[spot], draft.key_choice.get(spot, 0)
+        schema = self.drafter.cases(draft.node).schema_at(draft.inputs, spot)
+        fields = self.inventory.key_fields(resource, need, self.is_numeric(draft, spot))
+        if schema.get("format") == "uuid":
+            fields = [name for name in fields if len(str(resource.fields[name].value)) in (32, 36)]
+        if draft.node.writes:
+            identity = self.drafter.guard.identity
+            fields = (
+                [] if any(str(resource.fields[f].value) in identity for f in fields) else fields
+            )
+        sure = not shift or (shift == 1 and self.inventory.displaced(resource, need))
+        return Pick(resource, fields[shift], sure) if shift < len(fields) else None
+
+
+def places_of(resource: Resource) -> dict[str, Json]:
+    """The path values of the request that made or listed a resource."""
+    source = resource.source
+    node = source.draft.node
+    made = node.makes or (node.subject if node.writes else None)
+    if resource.kind not in (made, node.lists):
+        return {}
+    return {
+        need.place: source.binding.inputs.path[name]
+        for name, need in node.path_needs.items()
+        if name in source.binding.inputs.path
+    }
+
+
+def _parent_pick(picks: dict[Spot, Pick], need: Need) -> Pick | None:
+    for child in picks.values():
+        source = child.resource.source
+        for name, other in source.draft.node.path_needs.items():
+            if other.place == need.place:
+                return source.binding.picks.get(("path", name))
+    return None
+
+
+def _as_typed(key: Json, stand_in: Json) -> Json:
+    if isinstance(stand_in, str):
+        return str(key)
+    return int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 30 else key

@@ -1,0 +1,158 @@
+"""What comes of a write that succeeded: rows for the inventory and the ledger, and evidence."""
+
+import contextlib
+from collections import defaultdict
+
+from ...core.case import Spot
+from ...core.operation import Json
+from ...fuzzer.graph import Effect
+from ...target.client import HaltError
+from ..ledger.ledger import Ledger
+from ..ledger.rows import folded
+from .draft import Attempt, Resource
+from .guard import Guard
+from .inventory import Inventory
+from .keys import target_of
+from .overlap import sent_values
+from .proof import Proofs
+from .undo import LedgerKeeper
+
+_MOST_SETS = 8  # of fields that are no upsert's key, for each create
+_MAY_BE_OLD = "it answers with a row that may have been there before"
+
+
+class Creates:
+    def __init__(
+        self, inventory: Inventory, guard: Guard, proofs: Proofs, undo: LedgerKeeper, ledger: Ledger
+    ) -> None:
+        self.latest: dict[str, Resource] = {}  # what each create last gave, proved or not
+        self.statuses: dict[str, set[int]] = defaultdict(set)  # its successes
+        self._inventory = inventory
+        self._guard = guard
+        self._proofs = proofs
+        self._undo = undo
+        self._ledger = ledger
+        self._last_own: dict[str, Resource] = {}
+        self._unclaimed: list[Attempt] = []
+
+    async def learn(self, attempt: Attempt) -> Resource | None:
+        """Returns the resource that a create answered with."""
+        node, exchange, inventory = attempt.draft.node, attempt.exchange, self._inventory
+        if node.makes and (exchange.failure or exchange.status >= 500):
+            self._ledger.doubtful.add(self.table_of(attempt))
+        if not attempt.succeeded and not (node.makes and exchange.status in (302, 303)):
+            return None
+        target = target_of(attempt)
+        updates = node.chooses_key and target and target.kind == node.makes and not target.gone
+        stray = inventory.put_at_free_key(attempt) if self._guard.enabled else None
+        for row in filter(None, [inventory.observe(attempt), stray]):
+            self._undo.record(inventory.add(row))
+        if not node.makes or updates:
+            return None
+        self.statuses[node.endpoint].add(exchange.status)
+        try:
+            return await self._claim(attempt)
+        except HaltError:
+            self._unclaimed.append(attempt)
+            return None
+
+    def table_of(self, attempt: Attempt) -> str:
+        return self._undo.open_table(self._proofs.would_make(attempt.draft, attempt.binding))
+
+    async def finish(self) -> None:
+        """Before clean-up: proves what the end of a phase cut short, and counts the unproved."""
+        while self._unclaimed:
+            attempt = self._unclaimed.pop()
+            self._ledger.doubtful.add(self.table_of(attempt))
+            with contextlib.suppress(HaltError):
+                await self._claim(attempt)
+                continue
+            self._ledger.unknown[self.table_of(attempt), "the run ended before its proof"] += 1
+        for waiting in self._proofs.waiting.values():
+            for resource, _ in waiting:
+                self._count_unproved(resource)
+            waiting.clear()
+        self._undo.refresh()
+
+    def disown(self, resource: Resource) -> None:
+        """For a row that a create gives whatever it is sent: it may have been there before."""
+        self._inventory.forget(resource)
+        resource.verdict = "old"
+        self._undo.spare(resource)
+        self._ledger.unknown[self.table_of(resource.source), _MAY_BE_OLD] += 1
+
+    def note_refused_repeat(self, made: Resource) -> None:
+        """The same create again was refused, so its unique values are no upsert's key either."""
+        source = made.source
+        sent = {name: spot for name, spot, _ in self._sent(made)}
+        constant = {name for name, spot in sent.items() if spot not in source.draft.uniques}
+        endpoint = source.draft.node.endpoint
+        cleared = self._guard.evidence.inserts.get(endpoint, [])
+        if not constant or any(constant <= fields for fields in cleared):
+            self._clear(endpoint, frozenset(sent))
+
+    async def _claim(self, attempt: Attempt) -> Resource:
+        resource, *promoted = await self._proofs.claim(attempt)
+        for row in promoted:
+            self._take(row)
+        if resource.own:
+            resource = self._take(resource)
+        elif resource.source is attempt:
+            self._inventory.seen[resource.kind].append(resource)
+            if resource.verdict == "unproved":
+                self._count_unproved(resource)
+            elif resource.verdict == "old" and attempt.exchange.status == 201:
+                self._ledger.unknown[self.table_of(attempt), _MAY_BE_OLD] += 1
+        self.latest[attempt.draft.node.endpoint] = resource
+        return resource
+
+    def _take(self, resource: Resource) -> Resource:
+        known, node = self._inventory.add(resource), resource.source.draft.node
+        if known is not resource:
+            return known
+        self._guard.evidence.makes_own.add(node.endpoint)
+        kind = self._inventory.graph.kinds[resource.kind]
+        repeats = resource.fields[resource.key_field].at in resource.source.draft.uniques
+        chosen = repeats or self._inventory.serials.is_ours(resource.key)
+        if (
+            chosen
+            and resource.source.exchange.status == 200
+            and not (kind.readers or kind.deleters)
+        ):
+            why = "nothing shows whether it stored them"  # the answer only repeats the request
+            self._ledger.unknown[self.table_of(resource.source), why] += 1
+        else:
+            self._undo.record(resource)
+        if earlier := self._last_own.get(node.endpoint):
+            self._compare(earlier, resource)
+        self._last_own[node.endpoint] = resource
+        return resource
+
+    def _compare(self, earlier: Resource, later: Resource) -> None:
+        """Two rows that stand side by side show that what they share is no upsert's key."""
+        one, other = earlier.source, later.source
+        in_turn = one.exchange.done <= other.exchange.sent  # in a race, an upsert inserts twice
+        alike = one.binding.inputs.path == other.binding.inputs.path
+        if earlier.gone or earlier.writes or not in_turn or not alike:
+            return
+        values = {name: folded(value) for name, _, value in self._sent(earlier)}
+        shared = (name for name, _, value in self._sent(later) if values.get(name) == folded(value))
+        self._clear(other.draft.node.endpoint, frozenset(shared))
+
+    def _clear(self, endpoint: str, fields: frozenset[str]) -> None:
+        cleared = self._guard.evidence.inserts.setdefault(endpoint, [])
+        if not any(fields <= known for known in cleared):
+            others = [known for known in cleared if not known <= fields]
+            cleared[:] = [*others[:_MOST_SETS], fields]
+
+    def _sent(self, resource: Resource) -> list[tuple[str, Spot, Json]]:
+        return list(
+            sent_values(resource.source.binding.inputs, self._inventory.noun(resource.kind))
+        )
+
+    def _count_unproved(self, resource: Resource) -> None:
+        node = resource.source.draft.node
+        given = any(held.origin != "sent" for held in resource.fields.values())
+        why = "no key in its answer could be proved" if given else "no key came back"
+        if node.effect is Effect.CREATE or node.chooses_key or given:
+            self._ledger.unknown[self.table_of(resource.source), why] += 1

@@ -1,0 +1,339 @@
+"""One way to send a draft: bind it, guard it, send it, and learn from the answer."""
+
+import contextlib
+import traceback
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import anyio
+
+from ...core.case import Tier
+from ...core.errors import RubricError
+from ...core.exchange import Exchange, Failure, Request
+from ...core.options import Options
+from ...fuzzer.cases import CaseMaker
+from ...fuzzer.graph import Effect, Graph, Node
+from ...fuzzer.wire import Unsendable, encode
+from ...target.client import Client, HaltError
+from ...target.slashes import Slashes
+from ..ledger.ledger import Ledger
+from .binder import Binder
+from .census import Census
+from .creates import Creates
+from .draft import Attempt, Binding, Draft, Resource, UnsentError, counts_as_reached
+from .drafting import Drafter
+from .existing import NOTHING, UNKNOWN, Existing
+from .guard import Guard
+from .inventory import Inventory
+from .keys import parent_of, target_spot
+from .proof import Proofs
+from .routes import Routes
+from .undo import LedgerKeeper, table_name
+from .write_gate import WriteGate
+
+T = TypeVar("T")
+_MOST_PARALLEL = 8  # more would only queue at a small server, and blur which request hurt it
+_RECHECKS = 3  # for each endpoint and 5xx status, to see whether overlapping writes cause it
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        graph: Graph,
+        options: Options,
+        maker: CaseMaker,
+        client: Client,
+        ledger: Ledger,
+        allowed: set[str],
+        skipped: dict[str, str],
+    ) -> None:
+        self.graph = graph
+        self.client = client
+        self.ledger = ledger
+        self.parallel = min(options.load.concurrency, _MOST_PARALLEL)
+        self.allowed = allowed  # the endpoints that may be sent
+        self.skipped = skipped  # why others may not
+        self.working: dict[str, Draft] = {}
+        self.creating: dict[str, Draft] = {}  # the working drafts that make a resource
+        self.closest: dict[str, Attempt] = {}  # the refusal that got furthest, where none works
+        self.reached: dict[str, Attempt] = {}  # each endpoint's first valid success
+        self.settings: dict[str, Draft] = {}  # the one request that each may be sent
+        self.watched_for: dict[str, tuple[str, ...]] = {}  # the path that shows each setting
+        self.restores: dict[str, Request] = {}  # with the guard lifted: puts a setting back
+        self.accepted_writes: dict[tuple[str, tuple[str, ...]], Attempt] = {}  # one of each sort
+        self.on_attempt: Callable[[Attempt], object] = lambda attempt: None
+        self.internal_errors: Counter[str] = Counter()
+        client.slashes = Slashes(client.sender.origin, graph.nodes.values(), allowed, self.reached)
+        self.write_gate = WriteGate()
+        self.inventory = Inventory(graph, ledger)
+        self.census = Census(client, ledger.serials)
+        guard = Guard(graph, maker, ledger.serials, self.census, client.login.identity, allowed)
+        guard.enabled = not options.allow_destructive
+        self.drafter = Drafter(graph, maker, guard, options)
+        self.binder = Binder(self.inventory, self.drafter, self.make)
+        self.routes = Routes(graph, self.binder, self.best_draft, self.working)
+        self.proofs = Proofs(self.inventory, guard, self.routes, client)
+        self.undo = LedgerKeeper(self.inventory, self.drafter, self.routes, self.proofs, ledger)
+        self.creates = Creates(self.inventory, guard, self.proofs, self.undo, ledger)
+        self._first_tries: dict[str, Draft | None] = {}
+        self._existing: dict[str, Existing] = {}  # by table
+        self._rechecked: Counter[tuple[str, int]] = Counter()
+
+    def skip(self, endpoint: str, reason: str) -> None:
+        self.skipped[endpoint] = reason
+        self.allowed.discard(endpoint)
+        self.working.pop(endpoint, None)
+        self.creating.pop(endpoint, None)
+
+    def narrow_setting(self, endpoint: str) -> Draft | None:
+        """For a server that refuses its own read-only fields: the setting without them."""
+        draft = self.settings[endpoint]
+        declared = self.drafter.cases(draft.node).schema_at(draft.inputs, ("body",))
+        body = {k: v for k, v in draft.inputs.body.items() if k in declared.get("properties", ())}
+        if body == draft.inputs.body:
+            return None
+        inputs = self.drafter.guard.evidence.settings[endpoint] = replace(draft.inputs, body=body)
+        self.settings[endpoint] = draft.with_inputs(inputs)
+        return self.settings[endpoint]
+
+    async def prepare(
+        self, draft: Draft, making: frozenset[str] = frozenset()
+    ) -> tuple[Binding, Request]:
+        """Raises UnsentError when a guard objects, or the request cannot travel."""
+        self._check_allowed(draft.node)
+        binding = await self.clear(draft, await self.binder.bind(draft, making))
+        try:
+            return binding, encode(draft.node.operation, binding.inputs)
+        except Unsendable as error:
+            raise UnsentError(str(error)) from None
+
+    async def clear(self, draft: Draft, binding: Binding) -> Binding:
+        """The way of every write: reads what the guard needs to know, asks it, and tells the
+        ledger where a new row will be. Raises UnsentError."""
+        node = draft.node
+        self._check_allowed(node)
+        if not node.writes:
+            return binding
+        binding = replace(binding, existing=await self._rows_beside(draft, binding))
+        binding = replace(binding, absent=await self.proofs.free_keys(draft, binding))
+        await self.proofs.vouch(draft, binding)
+        self.drafter.check(draft, binding)
+        if node.makes:
+            self.undo.open_table(self.proofs.would_make(draft, binding))
+        if node.effect is not Effect.DELETE and node.endpoint not in self.settings:
+            self.undo.note_values(draft, binding)
+        return binding
+
+    def _check_allowed(self, node: Node) -> None:
+        if node.endpoint not in self.allowed:
+            left_out = f"{node.endpoint} is left out of this run"
+            raise UnsentError(self.skipped.get(node.endpoint, left_out))
+
+    async def _rows_beside(self, draft: Draft, binding: Binding) -> Existing:
+        """The existing rows among which a write makes or changes one."""
+        target = binding.picks.get(target_spot(draft.node, draft.refs))
+        if not draft.node.makes:
+            is_own = target is not None and target.resource.own
+            return target.resource.source.binding.existing if target and is_own else UNKNOWN
+        planned = self.proofs.would_make(draft, binding)
+        if parent_of(planned):
+            return NOTHING
+        name = table_name(planned)
+        if self._existing.get(name, UNKNOWN) is UNKNOWN:
+            listing = self.routes.listing(planned)
+            if listing is None:
+                return UNKNOWN
+            lasting = not listing.filtered or not any(r.own for r in planned.lineage())
+            self._existing[name] = await self.census.take(planned.kind, listing, lasting=lasting)
+        return self._existing[name]
+
+    async def send(
+        self,
+        draft: Draft,
+        *,
+        anonymous: bool = False,
+        alone: bool = False,
+        making: frozenset[str] = frozenset(),
+    ) -> tuple[Attempt, Resource | None]:
+        """The attempt, and the resource that it answered with if it creates. Nobody is told."""
+        binding, request = await self.prepare(draft, making)
+        attempt, made = await self.deliver(draft, binding, request, anonymous, alone)
+        status = attempt.exchange.status
+        refused = status == 401 and not anonymous and self.client.login.present
+        if refused and draft is self.working.get(draft.node.endpoint):
+            await self.client.check_login(draft.node.endpoint, worked=True)
+        if attempt.crowded and not (anonymous or alone):
+            return await self._alone_instead(attempt, making)
+        return attempt, made
+
+    async def deliver(
+        self,
+        draft: Draft,
+        binding: Binding,
+        request: Request,
+        anonymous: bool = False,
+        alone: bool = False,
+    ) -> tuple[Attempt, Resource | None]:
+        """Sends a request whose binding came from `clear`."""
+        node = draft.node
+        # Ctrl-C must not come between a create and the note that it needs deleting.
+        with anyio.CancelScope(shield=bool(node.makes)):
+            async with self.write_gate.take(writes=node.writes, alone=alone) as turn:
+                exchange = await self._send_or_doubt(draft, binding, request, anonymous)
+            crowded = turn.crowded and exchange.status >= 500
+            attempt = Attempt(draft, binding, exchange, crowded)
+            made = await self._learn(attempt)
+        return attempt, made
+
+    async def _send_or_doubt(
+        self, draft: Draft, binding: Binding, request: Request, anonymous: bool
+    ) -> Exchange:
+        node, before = draft.node, self.client.sent
+        try:
+            exchange = await self.client.send(
+                request, node.endpoint, anonymous=anonymous, patient=bool(node.makes)
+            )
+        except HaltError:
+            if node.makes and self.client.sent > before:  # it may have arrived
+                self.ledger.doubtful.add(table_name(self.proofs.would_make(draft, binding)))
+            raise
+        if exchange.failure is Failure.UNSENT:
+            raise UnsentError(exchange.detail)
+        return exchange
+
+    async def _alone_instead(
+        self, failed: Attempt, making: frozenset[str]
+    ) -> tuple[Attempt, Resource | None]:
+        """If a request fails beside a write and works alone, later writes go one by one."""
+        key = failed.draft.node.endpoint, failed.exchange.status
+        if self.write_gate.one_by_one and not failed.draft.node.writes:
+            return failed, None
+        self._rechecked[key] += 1
+        if self._rechecked[key] > _RECHECKS or failed.exchange.status == 501:
+            return failed, None
+        with contextlib.suppress(UnsentError, HaltError):
+            again, made = await self.send(failed.draft, alone=True, making=making)
+            if 0 < again.exchange.status < 500:
+                self.write_gate.one_by_one = True
+                self.on_attempt(failed)
+                return again, made
+        return failed, None
+
+    async def attempt(self, draft: Draft) -> Attempt:
+        """Sends, and passes the result on to be judged."""
+        attempt, _ = await self.send(draft)
+        self.on_attempt(attempt)
+        return attempt
+
+    async def together(self, prepared: Sequence[tuple[Draft, Binding, Request]]) -> list[Attempt]:
+        async with self.write_gate.take(writes=True, alone=True):
+            exchanges = await self.client.send_together([request for _, _, request in prepared])
+        attempts = [Attempt(d, b, e) for (d, b, _), e in zip(prepared, exchanges, strict=True)]
+        with anyio.CancelScope(shield=True):
+            for attempt in attempts:
+                await self._learn(attempt)
+        return attempts
+
+    async def _learn(self, attempt: Attempt) -> Resource | None:
+        node, exchange = attempt.draft.node, attempt.exchange
+        if counts_as_reached(attempt) and attempt.draft.case.tier is not Tier.MALFORMED:
+            self.reached.setdefault(node.endpoint, attempt)
+        if node.writes and not 400 <= exchange.status < 500:
+            named = (pick for pick in attempt.binding.picks.values() if not pick.proved)
+            sort = node.endpoint, tuple(pick.resource.key for pick in named)
+            if sort not in self.accepted_writes or not self.accepted_writes[sort].succeeded:
+                self.accepted_writes[sort] = attempt
+        return await self.creates.learn(attempt)
+
+    async def make(self, kind: str, making: frozenset[str] = frozenset()) -> Resource | None:
+        """A new resource of the run's own, if a working request can create one."""
+        for endpoint in self.graph.kinds[kind].makers if kind in self.graph.kinds else ():
+            if draft := self.creating.get(endpoint):
+                try:
+                    attempt, made = await self.send(draft, making=making)
+                except UnsentError:
+                    continue
+                self.on_attempt(attempt)
+                if made and made.own:
+                    return made
+        return None
+
+    async def delete(self, resource: Resource) -> Attempt | None:
+        """Deletes a resource before clean-up would. Returns the last DELETE that was sent."""
+        deleters, attempt = self.graph.kinds[resource.kind].deleters, None
+        for endpoint in sorted(deleters, key=lambda name: name not in self.working):
+            draft = self.aimed_at(endpoint, resource)
+            with contextlib.suppress(UnsentError):
+                if draft and not resource.gone:
+                    attempt, _ = await self.send(draft)
+                    self.client.cleanup_sent += 1
+        return attempt
+
+    async def each(self, items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
+        """Works through items a few at a time. Raises HaltError if that was cut short."""
+        waiting, halted = iter(items), False
+
+        async def worker() -> None:
+            nonlocal halted
+            for item in waiting:
+                try:
+                    with self.one_step():
+                        await work(item)
+                except HaltError:
+                    halted = True
+                    return
+                await anyio.lowlevel.checkpoint()
+
+        async with anyio.create_task_group() as group:
+            for _ in range(self.parallel):
+                group.start_soon(worker)
+        if halted:
+            raise HaltError
+
+    @contextlib.contextmanager
+    def one_step(self) -> Iterator[None]:
+        """A fault of Rubric's own in one step is reported, and does not cost the whole run."""
+        try:
+            yield
+        except UnsentError:
+            pass
+        except (HaltError, RubricError):
+            raise
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            self.internal_errors[
+                f"{type(error).__name__} in {place.name}, line {place.lineno}"
+            ] += 1
+
+    def nodes(self, endpoints: Iterable[str]) -> list[Node]:
+        return [self.graph.nodes[endpoint] for endpoint in endpoints if endpoint in self.allowed]
+
+    def base(self, endpoint: str) -> Draft | None:
+        """What an endpoint's other requests vary: the one that works, or else came closest."""
+        closest = self.closest.get(endpoint)
+        return self.working.get(endpoint) or (closest.sent_draft() if closest else None)
+
+    def closest_draft(self, endpoint: str) -> Draft | None:
+        return self.base(endpoint) or self.best_draft(endpoint)
+
+    def best_draft(self, endpoint: str) -> Draft | None:
+        """An endpoint's working request, or else its first try."""
+        node = self.graph.nodes[endpoint]
+        if endpoint in self.working or endpoint not in self.allowed:
+            return self.working.get(endpoint)
+        if endpoint not in self._first_tries:
+            starts = self.drafter.cases(node).starts()
+            self._first_tries[endpoint] = self.drafter.first(node, starts[0]) if starts else None
+        return self.settings.get(endpoint) or self._first_tries[endpoint]
+
+    def aimed_at(self, endpoint: str, resource: Resource) -> Draft | None:
+        """That request, for this very resource."""
+        node, draft = self.graph.nodes[endpoint], self.best_draft(endpoint)
+        if draft is None:
+            return None
+        spots = [s for s, need in draft.refs.items() if resource.kind in need.kinds]
+        path = [("path", name) for name in node.path_needs if ("path", name) in spots]
+        resources = dict.fromkeys(path[-1:] or spots[:1], resource)
+        return replace(draft, resources=resources) if resources else None

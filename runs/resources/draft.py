@@ -1,0 +1,167 @@
+"""A request on its way: drafted, bound to resources, then attempted."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from ...core.case import Case, Inputs, Spot, Tier
+from ...core.exchange import Exchange
+from ...core.ledger import Entry
+from ...core.operation import Json
+from ...core.success import Success
+from ...core.unique import Unique
+from ...fuzzer.graph import Need, Node
+from ...fuzzer.graph.entities import Fields, primary_key
+from .existing import UNKNOWN, Existing
+
+
+class UnsentError(Exception):
+    """A guard refused the request, or it cannot travel. The message says which."""
+
+    def __init__(
+        self, message: str = "", spots: tuple[Spot, ...] = (), instead: tuple[Json, ...] = ()
+    ) -> None:
+        super().__init__(message)
+        self.spots = spots  # other values there might do
+        self.instead = instead  # values that the guard would accept at the first of them
+
+
+@dataclass(eq=False)
+class Resource:
+    kind: str
+    fields: Fields
+    # "waiting" needs a second create to prove it, and "assigned" is a row that its request named.
+    verdict: Literal["own", "waiting", "unproved", "old", "assigned"]
+    source: Attempt  # the request that created or revealed it
+    writes: deque[Attempt] = field(default_factory=lambda: deque(maxlen=8))  # accepted, latest
+    gone: bool = False
+    retired: bool = False  # still to be deleted, but no longer fit to use
+    tentative: bool = False  # nothing shows that there is a row at this key
+    keys: frozenset[str] = frozenset()  # the fields that are proved to name it, if it is own
+    key_field: str = ""  # the one among them that its own path takes
+    names: frozenset[str] = frozenset()  # of a listed row's single fields, null ones too
+    entry: Entry | None = None  # in the ledger
+
+    @property
+    def own(self) -> bool:
+        """Whether the server has shown that this run made it."""
+        return self.verdict == "own"
+
+    @property
+    def key(self) -> str:
+        held = self.fields.get(self.key_field)
+        return str(held.value) if held else primary_key(self.fields)
+
+    def lineage(self) -> Iterator[Resource]:
+        """Itself, then all that it was made with, nearest first."""
+        waiting, seen = deque([self]), {self}
+        while waiting:
+            resource = waiting.popleft()
+            yield resource
+            for pick in resource.source.binding.picks.values():
+                if pick.resource not in seen:
+                    seen.add(pick.resource)
+                    waiting.append(pick.resource)
+
+
+@dataclass(frozen=True)
+class Pick:
+    resource: Resource
+    field: str
+    sure: bool = True  # the field is known to be the key, so the value names this resource alone
+
+    @property
+    def value(self) -> Json:
+        return self.resource.fields[self.field].value
+
+    @property
+    def proved(self) -> bool:
+        """Whether the value is a key of a resource of the run's own."""
+        resource = self.resource
+        return resource.own and (self.field in resource.keys or str(self.value) == resource.key)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A case whose values at `refs` and `uniques` are stand-ins, replaced at each send."""
+
+    node: Node
+    case: Case
+    refs: Mapping[Spot, Need] = field(default_factory=dict)
+    uniques: Mapping[Spot, Unique] = field(default_factory=dict)
+    resources: Mapping[Spot, Resource] = field(default_factory=dict)  # in place of the usual ones
+    key_choice: Mapping[Spot, int] = field(default_factory=dict)  # to a less likely key field
+    one_shot: bool = False  # works once for each resource, as cancelling an order does
+    allow_deleted: bool = False  # goes to its resources although they were deleted
+    demanded: frozenset[Spot] = frozenset()  # optional in the document, but the server asked
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.case.inputs
+
+    def varied(self, case: Case) -> Draft:
+        """The same request for another case. A stand-in that the case changed stays as it is."""
+
+        def kept(spot: Spot) -> bool:
+            return same(case.inputs.get(spot), self.inputs.get(spot))
+
+        refs = {spot: need for spot, need in self.refs.items() if kept(spot)}
+        uniques = {spot: unique for spot, unique in self.uniques.items() if kept(spot)}
+        return replace(self, case=case, refs=refs, uniques=uniques)
+
+    def with_inputs(self, inputs: Inputs) -> Draft:
+        return self.varied(replace(self.case, inputs=inputs))
+
+    def changing(self, spot: Spot, value: Json, why: str, tier: Tier = Tier.EDGE) -> Draft:
+        """One change that the document says nothing about."""
+        inputs = self.inputs.with_value(spot, value)
+        return self.varied(Case(self.case.endpoint, tier, why, inputs, spot, labelled=False))
+
+
+@dataclass(frozen=True)
+class Binding:
+    inputs: Inputs
+    picks: Mapping[Spot, Pick] = field(default_factory=dict)
+    inherited: frozenset[Spot] = frozenset()  # path values that a picked child was created under
+    existing: Existing = UNKNOWN  # the rows that were there before, where it writes
+    absent: frozenset[Spot] = frozenset()  # keys that it chooses, and that were seen to be free
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    draft: Draft
+    binding: Binding
+    exchange: Exchange
+    crowded: bool = False  # it got a 5xx while another request was writing
+
+    @property
+    def succeeded(self) -> bool:
+        return 200 <= self.exchange.status < 300
+
+    def sent_draft(self) -> Draft:
+        """Its draft, with the values that were really sent as the stand-ins."""
+        return replace(self.draft, case=replace(self.draft.case, inputs=self.binding.inputs))
+
+    def repeated(self, why: str) -> Draft:
+        """A draft for the very same request: same resources, same unique values."""
+        resources = {spot: pick.resource for spot, pick in self.binding.picks.items()}
+        case = Case(self.draft.case.endpoint, Tier.EDGE, why, self.binding.inputs, labelled=False)
+        return replace(self.draft, case=case, uniques={}, resources=resources)
+
+
+def same(one: Json, other: Json) -> bool:
+    """Equal as JSON, where 1 is not true."""
+    return one is other or (type(one) is type(other) and one == other)
+
+
+def counts_as_reached(attempt: Attempt) -> bool:
+    return Success.of(attempt.draft.node.operation).holds(attempt.exchange)
+
+
+def success_of(node: Node, reached: Mapping[str, Attempt]) -> Success:
+    """What the document allows, narrowed by the endpoint's first success."""
+    success, first = Success.of(node.operation), reached.get(node.endpoint)
+    return success.after(first.exchange) if first else success

@@ -1,0 +1,293 @@
+"""How to delete what a create makes: the ledger's tables and entries, and the engine's pools."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from ...core.capture import Source
+from ...core.case import Inputs, Spot
+from ...core.ledger import Entry, KeyRule, Table, stored
+from ...core.recipe import StoredTemplate
+from ...core.secret_shapes import is_secret_name, is_sensitive
+from ...core.template import Template
+from ...fuzzer.graph import Node
+from ...fuzzer.wire import template
+from ..ledger.ledger import Ledger, shown_key
+from ..ledger.rows import digest
+from ..ledger.serials import unguessable
+from .draft import Binding, Draft, Resource, UnsentError
+from .drafting import Drafter
+from .inventory import Inventory
+from .keys import parent_of
+from .overlap import sent_values
+from .proof import Proofs
+from .routes import Aimed, Routes
+
+
+@dataclass(frozen=True)
+class Undoing:
+    """Pairs a create with a request that takes the new resource's keys: as a rule, its DELETE."""
+
+    maker: Node
+    taker: Draft
+    sample: Resource
+    aimed: Binding  # the taker, for the sample
+    statuses: frozenset[int]  # those with which the maker says that it created
+
+    @property
+    def slots(self) -> dict[Spot, str]:
+        """The taker's spots that change from one resource to the next, each with a name."""
+        spots: list[Spot] = [("path", name) for name in self.taker.node.path_needs]
+        spots += [spot for spot, pick in self.aimed.picks.items() if pick.resource is self.sample]
+        return {spot: f"key{index}" for index, spot in enumerate(dict.fromkeys(spots))}
+
+    @property
+    def in_answer(self) -> bool:
+        """Whether a create's request and answer are enough. Otherwise only a list has the key."""
+        picks = (pick for pick in self.aimed.picks.values() if pick.resource is self.sample)
+        return all(self.sample.fields[pick.field].origin != "listed" for pick in picks)
+
+    def template(self) -> Template:
+        return template(self.taker.node.operation, self.aimed.inputs, self.slots)
+
+    def sources(self, sent: Inputs, slots: Mapping[Spot, str]) -> dict[str, Source]:
+        """Where each key is found, for a create that sends `sent` with these slots."""
+        places = {need.place: name for name, need in self.maker.path_needs.items()}
+        sources = {}
+        for spot, name in self.slots.items():
+            pick, need = self.aimed.picks.get(spot), self.taker.refs.get(spot)
+            if pick and pick.resource is self.sample:
+                held = self.sample.fields[pick.field]
+                if held.origin == "sent" or held.origin == "listed":
+                    sources[name] = as_sent(held.at, sent, slots) if held.at else Source("constant")
+                else:
+                    sources[name] = Source(held.origin, held.at)
+            elif need and need.place in places:
+                sources[name] = as_sent(("path", places[need.place]), sent, slots)
+            else:
+                sources[name] = Source("constant", value=self.aimed.inputs.get(spot))
+        return sources
+
+
+def as_sent(spot: Spot, sent: Inputs, slots: Mapping[Spot, str]) -> Source:
+    if spot in slots:
+        return Source("slot", value=slots[spot])
+    value = sent.get(spot)
+    return Source("constant", value=value if isinstance(value, str | int) else None)
+
+
+def table_name(resource: Resource) -> str:
+    source, parent = resource.source, parent_of(resource)
+    node = source.draft.node
+    above = [value for name, value in source.binding.inputs.path.items() if name not in node.keys]
+    return f"{node.endpoint} {digest(*above, parent.key if parent else '')}"
+
+
+class LedgerKeeper:
+    """Keeps the ledger. Every DELETE that it writes down for a row has passed the guard."""
+
+    def __init__(
+        self, inventory: Inventory, drafter: Drafter, routes: Routes, proofs: Proofs, ledger: Ledger
+    ) -> None:
+        self._inventory = inventory
+        self._graph = inventory.graph
+        self._drafter = drafter
+        self._routes = routes
+        self._proofs = proofs
+        self._ledger = ledger
+        self._described: dict[str, Resource] = {}  # by table, a row that it was or is to be of
+        self._spared: dict[str, set[str]] = defaultdict(set)  # digests of keys, by kind
+
+    def open_table(self, resource: Resource, *, again: bool = False) -> str:
+        """Records, before a create is sent, where its row can be found. Returns the name."""
+        name = table_name(resource)
+        if again or name not in self._described:
+            self._described[name] = resource
+            self._ledger.add_table(self._table(name, resource))
+        return name
+
+    def note_values(self, draft: Draft, binding: Binding) -> None:
+        """A row whose mark a write replaces can still be told by the value that it got instead."""
+        node = draft.node
+        noun = self._inventory.noun(node.makes or node.subject or node.context or "")
+        cases, serials = self._drafter.cases(node), self._inventory.serials
+        self._ledger.wrote(
+            digest(*noun, name, value)
+            for name, spot, value in sent_values(binding.inputs, noun)
+            if len(spot) < 5
+            and not isinstance(value, bool)
+            and not serials.is_ours(value)
+            and not is_secret_name(name)
+            and "enum" not in cases.schema_at(binding.inputs, spot)
+        )
+
+    def record(self, resource: Resource) -> None:
+        parent, read = parent_of(resource), self._routes.read(resource)
+        entry = Entry(
+            table=self.open_table(resource, again=self._is_outdated(resource)),
+            key=shown_key(resource.key),
+            deletes=[stored(aimed.request) for aimed in self._deletes(resource)],
+            read=stored(read.request) if read else None,
+            parent=parent.entry.id if parent and parent.entry else "",
+            unguessable=unguessable(self._inventory.serials, resource.key),
+            tentative=resource.tentative,
+        )
+        old, resource.entry = resource.entry, entry
+        self._ledger.created(entry)
+        if old and old.id != entry.id:
+            self._ledger.deleted(old, check=False)
+
+    def spare(self, resource: Resource) -> None:
+        """Keeps clean-up from a row that holds the run's mark, but may be an old one."""
+        self._spared[resource.kind].add(digest(resource.key))
+        self.open_table(resource, again=True)
+
+    def refresh(self, kind: str | None = None) -> None:
+        """Writes the requests again, since set-up may have found better ones."""
+        for resource in list(self._described.values()):
+            if kind in (None, resource.kind) and not any(r.gone for r in _above(resource)):
+                self.open_table(resource, again=True)
+        for resource in self._inventory.own:
+            if kind in (None, resource.kind) and resource.entry:
+                self.record(resource)
+
+    def _is_outdated(self, resource: Resource) -> bool:
+        """Whether its table was written before anything had been proved."""
+        name = self.open_table(resource)
+        now_proved = resource.source.draft.node.endpoint in self._proofs.proved
+        return not self._described[name].own or (now_proved and self._ledger.tables[name].untried)
+
+    def _deletes(self, resource: Resource) -> Iterator[Aimed]:
+        for aimed in self._routes.each(self._graph.kinds[resource.kind].deleters, resource):
+            pick = aimed.key(resource)
+            if pick and pick.proved and self._passes(aimed):
+                yield aimed
+
+    def _passes(self, aimed: Aimed) -> bool:
+        try:
+            self._drafter.check(aimed.draft, aimed.binding)
+        except UnsentError:
+            return False
+        return True
+
+    def _table(self, name: str, resource: Resource) -> Table:
+        source, kind = resource.source, self._graph.kinds[resource.kind]
+        node, parent = source.draft.node, parent_of(resource)
+        proof = self._proofs.latest.get(node.endpoint)
+        marks = self._proofs.marks(source).values()
+        sent = sent_values(source.binding.inputs, kind.noun)
+        marked = {field for field, spot, _ in sent if spot in marks}
+        if node.chooses_key:
+            marked |= {"id", "name", "key", *(key.lower() for key in node.keys)}
+        keys: dict[str, KeyRule] = {}
+        if resource.own:
+            deletes = list(self._deletes(resource))
+        else:  # with no row to judge by, only the DELETE of this very collection will do
+            own = [name for name in kind.deleters if self._graph.nodes[name].subject == kind.id]
+            deletes = list(self._routes.each(own, resource))
+        read = next(self._routes.each(kind.readers, resource), None)
+        return Table(
+            name=name,
+            endpoint=node.endpoint,
+            noun=kind.noun,
+            depth=sum(1 for _ in resource.lineage()),
+            parent=parent.entry.id if parent and parent.entry else "",
+            deletes=[self._with_slots(aimed, resource, keys) for aimed in deletes[:1]],
+            no_delete=self._no_delete(resource),
+            read=self._with_slots(read, resource, keys) if read else None,
+            listing=self._routes.listing(resource),
+            keys=keys,
+            marked=sorted(marked | (proof.marked if proof else set())),
+            witnesses=sorted(proof.witnesses if proof else ()),
+            before=sorted({*map(digest, source.binding.existing.keys), *self._spared[kind.id]}),
+            untried=not (source.binding.existing.complete or node.endpoint in self._proofs.proved),
+            secret_keys=self._has_secret_keys(resource),
+        )
+
+    def _with_slots(
+        self, aimed: Aimed, resource: Resource, keys: dict[str, KeyRule]
+    ) -> StoredTemplate:
+        """The request for any row of the table. Adds the rule for each of its slots to `keys`."""
+        node, slots = aimed.draft.node, {}
+        for spot in aimed.key_spots:
+            need = node.path_needs[str(spot[1])]
+            slots[spot] = need.name
+            keys[need.name] = KeyRule(
+                parameter=need.name,
+                numeric=self._routes.is_numeric(node, str(spot[1])),
+                proved=self._inventory.keys.get((resource.kind, need.name), ""),
+            )
+        return StoredTemplate.of(template(node.operation, aimed.binding.inputs, slots))
+
+    def _no_delete(self, resource: Resource) -> str:
+        deleters = self._graph.kinds[resource.kind].deleters
+        if not deleters:
+            return "no DELETE for it is documented"
+        if not any(self._routes.each(deleters, resource)):
+            return "no DELETE for it is allowed"
+        return "the key that its DELETE takes could not be proved to be this row's"
+
+    def _has_secret_keys(self, resource: Resource) -> bool:
+        need, _ = self._routes.key_need(resource.kind)
+        if is_secret_name(need.name):
+            return True
+        field = resource.key_field
+        minted = bool(field) and not self._inventory.serials.is_ours(resource.key)
+        return minted and "@" not in resource.key and is_sensitive(field, resource.key)
+
+    def undoing(self, maker: Node, taker: Draft | None = None) -> Undoing | None:
+        """With no taker given, the resource's DELETE. None if there is no such pair."""
+        sample, proof = self._inventory.samples.get(maker.endpoint), self._proofs.proved
+        if sample is None or maker.endpoint not in proof:
+            return None
+        takers = [taker.node.endpoint] if taker else self._graph.kinds[sample.kind].deleters
+        for aimed in self._routes.each(takers, sample):
+            own = [pick for pick in aimed.binding.picks.values() if pick.resource is sample]
+            if any(pick.proved and pick.sure for pick in own) and self._passes(aimed):
+                statuses = frozenset({proof[maker.endpoint].status})
+                return Undoing(maker, aimed.draft, sample, aimed.binding, statuses)
+        return None
+
+    def open_pool(self, name: str, undo: Undoing, *, deletes: bool) -> Table:
+        """Records how to read and delete the rows that the engine will report under `name`."""
+        like = self._ledger.tables[self.open_table(undo.sample)]
+        table = like.model_copy(
+            update={
+                "name": name,
+                "deletes": [StoredTemplate.of(undo.template())] if deletes else [],
+                "read": self._read_like(undo),
+                "listing": None,
+                "keys": {},
+            }
+        )
+        self._ledger.add_table(table)
+        return table
+
+    def _read_like(self, undo: Undoing) -> StoredTemplate | None:
+        """The read of a pool's row, where the pool holds all the keys that it takes."""
+        read = self._routes.read(undo.sample)
+        if read is None:
+            return None
+        by_place, by_field = {}, {}
+        for spot, slot in undo.slots.items():
+            pick, need = undo.aimed.picks.get(spot), undo.taker.refs.get(spot)
+            if pick and pick.resource is undo.sample:
+                by_field[str(pick.value)] = slot
+            elif need:
+                by_place[need.place] = slot
+        slots = {}
+        for spot, need in read.draft.refs.items():
+            pick = read.binding.picks.get(spot)
+            if pick and pick.resource is undo.sample:
+                if str(pick.value) not in by_field:
+                    return None
+                slots[spot] = by_field[str(pick.value)]
+            elif need.place and need.place in by_place:
+                slots[spot] = by_place[need.place]
+        return StoredTemplate.of(template(read.draft.node.operation, read.binding.inputs, slots))
+
+
+def _above(resource: Resource) -> Iterator[Resource]:
+    while parent := parent_of(resource):
+        yield parent
+        resource = parent

@@ -1,0 +1,1 @@
+"""Turns what was measured into verdicts, and into one redacted Run."""

@@ -1,0 +1,201 @@
+"""Puts a finished context into one redacted Run."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ... import __version__
+from ...core.figures import client_health, load_warnings, series, summary_figures
+from ...core.redaction import Redactor
+from ...core.run import EndpointResult, Finding, Run, Summary
+from ...core.tally import Tally
+from ...core.text import counted
+from ...core.urls import public_url
+from ...target.discover.address import names_file
+from ...target.login import connection_arguments, curl_arguments
+from ..assist.diagnose import diagnose
+from ..context import RunContext
+from ..findings.collector import Candidate
+from ..findings.publish import Publisher
+from ..findings.symptoms import Symptom
+from .redact import redact_run
+from .rules import RuleOutcome, conclude
+from .suite import gate_reasons, too_few_tested
+from .verdicts import Measured, endpoint_result, guard_reason, thresholds
+
+
+async def record(context: RunContext, measured: Measured) -> Run:
+    options, stop, tally, timed = context.options, context.stop, measured.tally, measured.timed
+    _learn_from_timed_phase(context.redactor, tally)
+    for line in context.leftovers:  # nothing has read the answers that gave a timed phase's keys
+        context.redactor.learned.read_keys(line)
+    outcome = await conclude(context.rule_data, tally.rules, context.llm, context.redactor, stop)
+    findings = _findings(context, outcome)
+    failed = dict(outcome.failed)
+    if not timed:
+        failed = {
+            f.endpoint: f.title for f in findings[::-1] if f.severity == "error" and not f.accepted
+        }
+    failed |= measured.lost
+    results = [
+        endpoint_result(context, measured, node.endpoint, failed.get(node.endpoint, ""))
+        for node in context.scope.selected
+    ]
+    unguarded = [
+        result
+        for result in results
+        if result.status != "SKIPPED" or not guard_reason(context, measured, result.endpoint)
+    ]
+    own_faults = [
+        f"Rubric hit a fault of its own and left out {counted(count, 'step')}: {error}. "
+        "Please report it."
+        for error, count in context.dispatcher.internal_errors.items()
+    ]
+    reasons = own_faults + _reasons(context, measured, results, unguarded, findings)
+    reasons += outcome.reasons
+    if not reasons and not any(result.status == "PASSED" for result in results):
+        reasons.append("no endpoint PASSED")
+    llm = context.llm if options.diagnostics and not stop.requested else None
+    hints = {(rule.endpoint, rule.title): rule.hint for rule in outcome.failures}
+    diagnostics = await diagnose(findings, context.api, llm, hints)
+    warnings = [
+        *context.warnings,
+        *outcome.warnings,
+        *(context.llm.warnings if context.llm else ()),
+    ]
+    warnings += [*load_warnings(tally), *_warnings(context, timed)]
+    run = Run(
+        suite_result="SUITE FAILED" if reasons or stop.requested else "SUITE PASSED",
+        seed=context.seed,
+        thresholds=thresholds(options.limits(), options.min_reach),
+        summary=_summary(context, measured, results, guarded=len(results) - len(unguarded)),
+        endpoints=results,
+        findings=findings,
+        failure_diagnostics=diagnostics,
+        command=measured.command,
+        url=public_url(options.url if "://" in options.url else context.connection.target.origin),
+        title=context.api.title,
+        started_at=context.started_at.isoformat(timespec="seconds"),
+        rubric_version=__version__,
+        transport=tally.transport or context.client.sender.name,
+        interrupted=stop.requested,
+        reasons=reasons + ["it was interrupted"] * stop.requested,
+        own_faults=own_faults,
+        settings=_settings(context),
+        series=series(tally),
+        client=client_health(tally) if timed else None,
+        capacity=measured.capacity,
+        rules=outcome.results,
+        llm=context.llm.usage() if context.llm else None,
+        warnings=list(dict.fromkeys(warnings)),
+        leftovers=context.leftovers,
+        changed=context.changed,
+        watched=context.watched,
+        tried=context.collector.tried.stored(),
+    )
+    return redact_run(run, context.redactor)
+
+
+def _reasons(
+    context: RunContext,
+    measured: Measured,
+    results: Sequence[EndpointResult],
+    unguarded: Sequence[EndpointResult],
+    findings: Sequence[Finding],
+) -> list[str]:
+    """Why the suite fails. Too little was tested of a run that was cut short: that goes unsaid."""
+    options, capacity = context.options, measured.capacity
+    ended = context.client.abort_reason or measured.tally.stopped
+    reasons = [ended, measured.shortfall]
+    if measured.lost:
+        endpoint, how = next(iter(measured.lost.items()))
+        others = f" and {len(measured.lost) - 1:,} more" if len(measured.lost) > 1 else ""
+        reasons.append(f"{endpoint}{others}: {how}")
+    reasons += gate_reasons(results, findings, measured.command, strict=options.strict)
+    if capacity and capacity.max_rate is None:
+        reasons.append(f"no rate met the thresholds. {capacity.reason}")
+        unguarded = [result for result in unguarded if result.status != "SKIPPED"]
+    if not (ended or measured.shortfall or context.stop.requested):
+        reasons.append(too_few_tested(unguarded, options.min_reach))
+    return [reason for reason in reasons if reason]
+
+
+def _learn_from_timed_phase(redactor: Redactor, tally: Tally) -> None:
+    """The engine has no time to read answers, so this reads the few that a report can show."""
+    for sample in tally.samples:
+        redactor.learned.read_sample(sample.exchange, sample.endpoint)
+    for (_, endpoint), count in tally.rules.counts.items():
+        for example in count.examples.values():
+            redactor.learned.read_sample(example.exchange, endpoint)
+        for waiting in count.waiting.values():
+            for sampled in waiting.sample.values():
+                redactor.learned.read_sample(sampled.exchange, endpoint)
+
+
+def _findings(context: RunContext, outcome: RuleOutcome) -> list[Finding]:
+    dispatcher, transport = context.dispatcher, context.options.transport
+    for failure in outcome.failures:
+        attempt = context.rule_examples.get((failure.endpoint, failure.rule_id))
+        search = context.explorer.searches.get(failure.endpoint)
+        near = dispatcher.reached.get(failure.endpoint) or (search.best if search else None)
+        attempt = attempt or (near and replace(near, exchange=failure.exchange))
+        if attempt:
+            symptom = Symptom("rule", failure.title, failure.rule_id, failure.evidence)
+            context.collector.add(Candidate(symptom, attempt, count=failure.count))
+    publisher = Publisher(
+        dispatcher,
+        context.redactor,
+        context.connection.target.origin,
+        curl_arguments(context.connection.login, transport),
+        connection_arguments(transport),
+        context.options.accepted,
+    )
+    return publisher.findings(context.collector)
+
+
+def _summary(
+    context: RunContext, measured: Measured, results: Sequence[EndpointResult], guarded: int
+) -> Summary:
+    figures, cleanup = summary_figures(measured.tally), context.client.cleanup_sent
+    fuzzed = 0 if measured.timed else measured.tally.requests  # they go through the context
+    figures["setup_requests"] += context.connection.requests_sent - cleanup - fuzzed
+    figures["cleanup_requests"] += cleanup
+    statuses = Counter(result.status.lower() for result in results)
+    return Summary(**figures, **statuses, guarded=guarded, further_requests=measured.further)
+
+
+def _warnings(context: RunContext, timed: bool) -> list[str]:
+    warnings = []
+    if context.client.throttled:
+        warnings.append(
+            f"The server asked Rubric to slow down {context.client.throttled:,} times, and it "
+            f"waited{' (in set-up only: the timed phase does not wait)' * timed}."
+        )
+    if context.api.warnings:
+        count = len(context.api.warnings)
+        warnings.append(f"The document has {count} flaw{'s' * (count > 1)}: see `rubric inspect`.")
+    return warnings
+
+
+def _settings(context: RunContext) -> dict[str, Any]:
+    options, load = context.options, context.options.load
+    return {
+        "requests": load.requests,
+        "duration": load.duration,
+        "concurrency": load.concurrency,
+        "rate": load.rate,
+        "arrival": load.arrival,
+        "stages": [[stage.seconds, stage.level] for stage in load.stages],
+        "warmup": load.warmup,
+        "tiers": [tier.value for tier in options.tiers],
+        "timeout": options.transport.timeout,
+        "include": list(options.include),
+        "exclude": list(options.exclude),
+        "weights": {name: own.weight for name, own in options.endpoints.items() if own.weight != 1},
+        "spec": options.spec and _shown_spec(options.spec),
+    }
+
+
+def _shown_spec(spec: str) -> str:
+    return spec if names_file(spec) else public_url(spec)

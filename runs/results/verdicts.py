@@ -1,0 +1,236 @@
+"""Each endpoint's status, with the reason."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ...core.breach import exceeds
+from ...core.case import Spot, Tier, spot_name
+from ...core.exchange import is_error
+from ...core.figures import endpoint_figures, success_pct
+from ...core.figures import percent as share_of
+from ...core.options import Limits
+from ...core.run import Capacity, EndpointResult, Status, Thresholds
+from ...core.success import failure_name, failures_in_words, redirect_target
+from ...core.tally import EndpointTally, Tally
+from ...core.text import counted, cut, millis, percent
+from ...fuzzer.hints import complaints
+from ...target.client import THROTTLED
+from ..context import RunContext
+from ..resources.draft import Attempt
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What a command hands over to be judged."""
+
+    command: Literal["run", "fuzz", "capacity"]
+    tally: Tally  # counts the engine's own set-up and clean-up; the context has its own
+    origins: Mapping[str, Mapping[str, int]]
+    shortfall: str = ""  # why less was measured than a pass needs
+    further: int = 0  # requests that were added to settle a doubt
+    capacity: Capacity | None = None
+    fuzzed: Collection[str] = ()
+    lost: Mapping[str, str] = field(default_factory=dict)  # how, for those that lost access
+    by_count: bool = False  # --requests ended the fuzzing
+
+    @property
+    def timed(self) -> bool:
+        """Only a timed run has thresholds for latency and errors."""
+        return self.command != "fuzz"
+
+
+def thresholds(limits: Limits, min_reach: float | None = None) -> Thresholds:
+    """As a report holds them. Rounded, since 0.07 * 100 is not 7."""
+    return Thresholds(
+        p95_ms=limits.p95_ms,
+        error_rate_pct=round(limits.error_rate * 100, 8),
+        min_success_pct=round(limits.min_success * 100, 8),
+        min_reach_pct=None if min_reach is None else round(min_reach * 100, 8),
+    )
+
+
+def guard_reason(context: RunContext, measured: Measured, endpoint: str) -> str:
+    """Why a guard kept the endpoint from being tested, if one did."""
+    if endpoint in context.scope.skipped:
+        return context.scope.skipped[endpoint]
+    if endpoint in context.dispatcher.reached:
+        return ""
+    if measured.timed and endpoint == context.connection.login.endpoint:
+        return "it worked for the run's login, but your credentials are never sent as load"
+    search = context.explorer.searches.get(endpoint)
+    if search and search.objection not in ("", THROTTLED) and not search.best:
+        return f"no valid request was safe to send: {search.objection}; see --allow-destructive"
+    return ""
+
+
+def endpoint_result(
+    context: RunContext, measured: Measured, endpoint: str, failure: str
+) -> EndpointResult:
+    """`failure` is the reason that a rubric or a finding gives, if any does."""
+    limits = context.options.limits(endpoint)
+    counts = measured.tally.endpoints.get(endpoint) or EndpointTally()
+    reached = _reached(context, measured, endpoint, counts)
+    status, reason = _status(context, measured, endpoint, counts, failure, reached)
+    unsuccessful = counts.unsuccessful if measured.timed else {}
+    return EndpointResult(
+        endpoint=endpoint,
+        bucket=context.graph.bucket(endpoint),
+        status=status,
+        reason=context.redactor.secrets(reason),
+        reached=reached or endpoint == context.connection.login.endpoint,
+        success_pct=success_pct([counts]) if measured.timed else None,
+        # These keys name a redirect's target, and the Run's redaction reads values alone.
+        unsuccessful={context.redactor.prose(name): n for name, n in unsuccessful.items()},
+        thresholds=thresholds(limits) if limits != context.options.limits() else None,
+        origins=dict(measured.origins.get(endpoint, {})),
+        **endpoint_figures(measured.tally, endpoint),
+    )
+
+
+def _reached(context: RunContext, measured: Measured, endpoint: str, counts: EndpointTally) -> bool:
+    """Where set-up found nothing, the timed phase sends guesses. One lucky guess is too little."""
+    if endpoint in context.dispatcher.reached:
+        return True
+    if not measured.timed and endpoint == context.connection.login.endpoint:
+        return True
+    limits = context.options.limits(endpoint)
+    return bool(counts.valid_ok) and not (measured.timed and _too_few_successes(counts, limits))
+
+
+def _status(
+    context: RunContext,
+    measured: Measured,
+    endpoint: str,
+    counts: EndpointTally,
+    failure: str,
+    reached: bool,
+) -> tuple[Status, str]:
+    limits, timed = context.options.limits(endpoint), measured.timed
+    if endpoint in context.scope.skipped:
+        return "SKIPPED", context.scope.skipped[endpoint]
+    if timed and exceeds(counts.errors, counts.requests, limits.error_rate):
+        share, most = share_of(counts.errors, counts.requests), limits.error_rate * 100
+        return "FAILED", f"error rate {percent(share)} is above {percent(most)}{_errors(counts)}"
+    if failure:
+        return "FAILED", failure
+    if not reached and (guarded := guard_reason(context, measured, endpoint)):
+        return "SKIPPED", guarded
+    search = context.explorer.searches.get(endpoint)
+    if not reached and (counts.requests or (search and search.best)):
+        return "UNREACHED", _unreached(context, endpoint, counts)
+    if not timed:
+        if endpoint in measured.fuzzed:
+            return "PASSED", ""
+        return "SKIPPED", _unmeasured(context, measured, endpoint, "no fuzzing")
+    if not counts.requests:
+        return "SKIPPED", _unmeasured(context, measured, endpoint, "no request")
+    if refused := _too_few_successes(counts, limits):
+        return "FAILED", refused
+    if Tier.HAPPY in context.options.tiers and not counts.happy_requests:
+        return "SKIPPED", _unmeasured(context, measured, endpoint, "no happy request")
+    if (p95 := counts.latency.percentile(95) or 0) > limits.p95_ms:
+        return "DEGRADED", f"p95 {millis(p95)} is above {millis(limits.p95_ms)}"
+    return "PASSED", ""
+
+
+def _errors(counts: EndpointTally) -> str:
+    errors: Counter[str] = Counter()
+    for (_, outcome), count in counts.outcomes.items():
+        if is_error(outcome):
+            errors[failure_name(outcome)] += count
+    return f": {failures_in_words(errors)}"
+
+
+def _too_few_successes(counts: EndpointTally, limits: Limits) -> str:
+    """The other tiers may be refused, but a 429 says that they were not even read."""
+    failures, happy, allowed = counts.unsuccessful, counts.happy_requests, 1 - limits.min_success
+    if exceeds(failed := sum(failures.values()), happy, allowed):
+        return (
+            f"{percent(share_of(happy - failed, happy))} of {counted(happy, 'happy request')}"
+            f" succeeded, below {percent(100 * limits.min_success)}: {failures_in_words(failures)}"
+        )
+    if not happy and exceeds(throttled := counts.statuses[429], counts.requests, allowed):
+        return f"{throttled:,} of {counted(counts.requests, 'request')} got 429"
+    return ""
+
+
+def _unmeasured(context: RunContext, measured: Measured, endpoint: str, what: str) -> str:
+    if context.stop.requested or context.client.abort_reason or measured.tally.stopped:
+        return "the run ended before its turn"
+    if measured.timed and endpoint in context.explorer.searches.keys() - measured.origins.keys():
+        return "none of its requests could be sent as load; pin values that work in rubric.toml"
+    by_count = context.options.load.requests is not None if measured.timed else measured.by_count
+    return f"the budget gave it {what}; raise {'--requests' if by_count else '--duration'}"
+
+
+def _unreached(context: RunContext, endpoint: str, counts: EndpointTally) -> str:
+    search = context.explorer.searches.get(endpoint)
+    if counts.valid_ok:
+        return f"it failed in set-up, and then {failures_in_words(counts.unsuccessful)}"
+    if search is None or search.best is None:
+        return "set-up ended before a request that works was found"
+    exchange = search.best.exchange
+    if exchange.failure:
+        return f"it gave no answer ({exchange.detail})"
+    remedy = _remedy(context, search.best)
+    if exchange.ok:
+        return f"it answered {failure_name(exchange.status, redirect_target(exchange))}; {remedy}"
+    found = sorted(complaints(exchange), key=lambda c: (not c.field, " " not in c.message))
+    said = next((f"{'.'.join(map(str, c.field))} {c.message}" for c in found), "")
+    said = cut(context.redactor.secrets(said.strip()), 120)
+    return f"it answered {exchange.status}{f' ({said})' * bool(said)}; {remedy}"
+
+
+def _remedy(context: RunContext, attempt: Attempt) -> str:
+    status = attempt.exchange.status
+    if attempt.succeeded:
+        return "check that the URL is the API's, that the API is up, and whether it needs a login"
+    if attempt.exchange.ok:
+        return "give a login or the API's own URL, or declare the redirect in the document"
+    if status in (401, 403):
+        if context.connection.login.present:
+            return "use a login with the right to call it"
+        return "give a login with --username and --password, RUBRIC_AUTH_TOKEN or -H"
+    if status == 429:
+        return "lift the rate limit for this test"
+    if status >= 500 or status == 405:
+        return "check that the server supports it, or leave it out with --exclude"
+    return _values_to_pin(context, attempt)
+
+
+def _values_to_pin(context: RunContext, attempt: Attempt) -> str:
+    status, draft = attempt.exchange.status, attempt.draft
+    for spot in _unbound(attempt):
+        if draft.node.writes and spot[0] == "path" and not context.options.allow_destructive:
+            return (
+                f"the run could not create its own resource for {spot_name(spot)}, and it changes "
+                "no other without --allow-destructive"
+            )
+        if why := _not_named(context, attempt, spot):
+            return f"{spot_name(spot)} names no existing row, as {why}: pin one in rubric.toml"
+        return f"nothing gave a value for {spot_name(spot)}: pin one in rubric.toml"
+    for spot in draft.uniques if status == 404 and not draft.node.makes else ():
+        if context.dispatcher.drafter.guard.references.is_id(draft.node, draft.inputs, spot):
+            return f"{spot_name(spot)} got a made-up ID, to harm nothing: pin one in rubric.toml"
+    if objection := context.explorer.searches[draft.node.endpoint].objection:
+        return f"other requests were not safe to send, as {objection}: pin values in rubric.toml"
+    return "pin values that work in rubric.toml"
+
+
+def _unbound(attempt: Attempt) -> list[Spot]:
+    """The innermost path ID comes first: a child is bound with its parents, or none of them is."""
+    draft, binding = attempt.draft, attempt.binding
+    spots = [spot for spot in draft.refs if spot not in (*binding.picks, *binding.inherited)]
+    path = draft.node.operation.path
+    return sorted(spots, key=lambda spot: -path.find(f"{{{spot[1]}}}") if spot[0] == "path" else 1)
+
+
+def _not_named(context: RunContext, attempt: Attempt, spot: Spot) -> str:
+    """Why the guard kept the existing rows out of a write."""
+    dispatcher, draft = context.dispatcher, attempt.draft
+    rows = [row for kind in draft.refs[spot].kinds for row in dispatcher.inventory.usable(kind)]
+    if not rows or dispatcher.drafter.guard.may_refer(draft, spot, rows[0]):
+        return ""
+    return dispatcher.drafter.guard.references.refusal(draft, spot, rows[0], [])

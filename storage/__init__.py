@@ -1,0 +1,1 @@
+"""Files and databases that a kill in mid-write cannot damage."""

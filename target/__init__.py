@@ -1,0 +1,1 @@
+"""The API under test: where it is, how to log in, and the one way to send to it."""

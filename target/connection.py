@@ -1,0 +1,60 @@
+"""What every workflow does before its first request: find the document, log in, and reset."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+from ..core.errors import TargetError
+from ..core.exchange import Request
+from ..core.operation import Api
+from ..core.options import Options
+from ..core.progress import Stop
+from ..core.target import Target
+from ..engine.sender import open_sender
+from .client import Client, HaltError
+from .fetch import check_reachable
+from .login import Login, log_in
+
+
+@dataclass(frozen=True)
+class Connection:
+    target: Target
+    login: Login
+    client: Client
+
+    @property
+    def requests_sent(self) -> int:
+        return self.client.sent + self.login.requests_sent + self.client.sender.stale_resends
+
+    @property
+    def current_target(self) -> Target:
+        return replace(self.target, credentials=self.login.credentials)
+
+
+@asynccontextmanager
+async def connect(options: Options, api: Api, origin: str, stop: Stop) -> AsyncIterator[Connection]:
+    target = Target(origin, options.transport)
+    await check_reachable(target)
+    login = await log_in(options, api, origin)
+    target = replace(target, credentials=login.credentials)
+    async with open_sender(target, options.load.concurrency) as sender:
+        client = Client(sender, login, stop, options.transport.timeout)
+        if options.reset_target:
+            await _reset(client, api)
+        yield Connection(target, login, client)
+
+
+async def _reset(client: Client, api: Api) -> None:
+    listed = [operation for operation in api.operations if operation.path == "/reset"]
+    path = next((operation.base_path for operation in (*listed, *api.operations)), "") + "/reset"
+    try:
+        exchange = await client.send(Request("POST", path, body=b""), "POST /reset")
+    except HaltError:
+        return
+    if not exchange.ok:
+        raise TargetError(
+            f"POST {path} did not reset the target: it gave {exchange.status or exchange.detail}.",
+            "Add that route to the API, or leave out --reset-target and RUBRIC_ALLOW_RESET.",
+        )
+    if await client.login.refresh():  # a reset may end every session
+        client.sender.credentials = client.login.credentials

@@ -1,0 +1,153 @@
+"""Finds the document, reads it, and settles the base path of each operation."""
+
+import re
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import anyio
+
+from ...core.errors import DocumentError
+from ...core.operation import Api
+from ...core.options import Options
+from ...core.target import Target
+from ...fuzzer.spec.document import Document, NotOpenApi, read_document, read_file
+from ...fuzzer.spec.files import Remote, origin_of
+from ...fuzzer.spec.limits import LimitError
+from ...fuzzer.spec.servers import rebase
+from ..login import credentials_for_document, given_credentials
+from .address import Address, has_document_name, names_file, parse_address, unwrapped
+from .fetch import BehindLogin, Fetched, Fetcher, shown
+from .places import Place, base_of, embedded, places, pointers
+
+_OPENS_LIKE_ONE = re.compile(rb"""(^|[{,])\s*["']?(openapi|swagger)["']?\s*:\s*["']?\d""", re.M)
+_MAX_HOPS = 3  # a page, its script, its configuration, the document
+
+
+@dataclass(frozen=True)
+class Discovered:
+    api: Api
+    origin: str  # empty when a document was read without a URL
+    source: str  # the document's file or URL, fit to show
+    document: Document = field(repr=False)
+
+
+async def find_api(options: Options) -> Discovered:
+    """With a `spec`, the URL may be empty: then the document alone is read."""
+    address = parse_address(options.url) if options.url or not options.spec else Address("")
+    target = Target(address.origin, options.transport, given_credentials(options))
+    try:
+        return await _find(options, address, target)
+    except BehindLogin:
+        credentials = address.origin and await credentials_for_document(options, address.origin)
+        if not credentials:
+            raise
+    return await _find(options, address, replace(target, credentials=credentials))
+
+
+async def _find(options: Options, address: Address, target: Target) -> Discovered:
+    origins = {address.origin, *(parse_address(url).origin for url in options.allow_ref_origins)}
+    async with aclosing(Fetcher(target)) as fetcher:
+        search = _Search(fetcher, address, origins)
+        if options.spec:
+            document, source = await search.given(options.spec)
+            api = _with_base(document, address, None)
+        else:
+            document, place = await search.everywhere()
+            api, source = _with_base(document, address, place), shown(document.root.address)
+    return Discovered(api, address.origin, source, document)
+
+
+class _Search:
+    def __init__(self, fetcher: Fetcher, address: Address, origins: set[str]) -> None:
+        self._fetcher = fetcher
+        self._address = address
+        self._remote = Remote(fetcher.read, origins)
+        self._origins = origins
+        self._tried: set[str] = set()
+        self._clues: list[DocumentError] = []  # what best explains a search that finds nothing
+
+    async def given(self, spec: str) -> tuple[Document, str]:
+        if names_file(spec):
+            path = Path(unwrapped(spec)).expanduser()
+            origin = self._address.origin
+            document = await anyio.to_thread.run_sync(read_file, path, self._remote, origin)
+            return document, str(path)
+        address = parse_address(spec)
+        self._origins.add(address.origin)
+        answer = await self._fetcher.get(address.url)
+        if not answer.ok:
+            raise answer.refusal()
+        return await self._read(answer.body, answer.url), shown(answer.url)
+
+    async def everywhere(self) -> tuple[Document, Place]:
+        for place in places(self._address):
+            if document := await self._look(place, _MAX_HOPS):
+                return document, place
+        if self._clues:
+            raise next((c for c in self._clues if isinstance(c, BehindLogin)), self._clues[0])
+        raise DocumentError(
+            f"No OpenAPI document at {shown(self._address.url)}: "
+            f"tried /openapi.json and {len(self._tried) - 1} other usual places.",
+            "Give the document with --spec FILE or URL, or add the API's base path to the URL.",
+        )
+
+    async def _look(self, place: Place, hops: int) -> Document | None:
+        if place.url in self._tried:
+            return None
+        self._tried.add(place.url)
+        answer = await self._fetcher.get(place.url)
+        is_named = place.url == self._address.url and has_document_name(shown(place.url))
+        if is_named and not answer.ok:
+            raise answer.refusal()  # another document would not be the one that was asked for
+        if answer.location or answer.status in (401, 403) or answer.status >= 500:
+            self._clues.append(answer.refusal())
+        if not answer.ok:
+            return None
+        try:
+            return await self._read(answer.body, answer.url)
+        except DocumentError as error:
+            is_script = place.url.endswith(".js") or answer.body.lstrip().startswith(b"<")
+            is_broken = not is_script and _OPENS_LIKE_ONE.search(answer.body, 0, 100_000)
+            if is_named or is_broken or isinstance(error, LimitError):
+                raise
+            if place.url.endswith("/openapi.json") and not isinstance(error, NotOpenApi):
+                self._clues.append(error)
+        return await self._through(answer, hops) if place.is_page and hops else None
+
+    async def _through(self, page: Fetched, hops: int) -> Document | None:
+        if _OPENS_LIKE_ONE.search(data := embedded(page.body)):
+            return await self._read(data, page.url)
+        for url in pointers(page.body, page.url):
+            if origin_of(url) == self._address.origin:
+                if document := await self._look(Place(url, is_page=True), hops - 1):
+                    return document
+            elif has_document_name(shown(url)):
+                message = f"{shown(page.url)} takes its document from another origin."
+                self._clues.insert(0, DocumentError(message, f"To use it, add --spec {url}"))
+        return None
+
+    async def _read(self, data: bytes, url: str) -> Document:
+        return await anyio.to_thread.run_sync(
+            read_document, data, url, shown(url), self._remote, self._address.origin
+        )
+
+
+def _with_base(document: Document, address: Address, place: Place | None) -> Api:
+    api, typed, base = document.api, address.path.rstrip("/"), base_of(address.path)
+    above = place is not None and place.above
+    if (
+        place
+        and place.url == address.url
+        and base == typed
+        and not document.root.address.endswith("/")
+    ):
+        base = typed.rpartition("/")[0]  # a document or page under a name of its own
+    if base == typed or any(operation.base_path.endswith(typed) for operation in api.operations):
+        return rebase(api, typed, document_elsewhere=above)
+    # The URL names the document or its page. Its folder says less than the document's own server.
+    if document.names_server and not any(
+        operation.base_path and base.endswith(operation.base_path) for operation in api.operations
+    ):
+        return api
+    return rebase(api, base, document_elsewhere=above)

@@ -1,0 +1,48 @@
+"""The arguments that let a finding's curl command log in, with no credential in them."""
+
+import re
+import shlex
+
+from ...core.target import Transport
+from ...core.urls import public_url
+from .login import Login
+from .parts import Part
+
+
+def curl_arguments(login: Login, transport: Transport) -> list[str]:
+    """Shell-ready words. Each secret is an environment variable, for the shell to expand."""
+    words = connection_arguments(transport)
+    for part in login.parts:
+        if part.location == "header" and login.basic and part.prefix == "Basic ":
+            words += ["-u", '"$RUBRIC_USERNAME:$RUBRIC_PASSWORD"']
+        elif part.location == "header":
+            words += ["-H", f'"{_text(part, ": ")}"']
+        elif part.location == "query":
+            words += ["--url-query", f'"{_text(part, "=")}"']
+    if cookies := [_text(part, "=") for part in login.parts if part.location == "cookie"]:
+        words += ["-b", f'"{"; ".join(cookies)}"']
+    return words
+
+
+def connection_arguments(transport: Transport) -> list[str]:
+    words = ["-k"] * transport.allow_self_signed + ["--http2"] * transport.http2
+    files = {
+        "--cacert": transport.ca_file,
+        "--cert": transport.client_cert,
+        "--key": transport.client_key,
+    }
+    for flag, path in files.items():
+        if path:
+            words += [flag, shlex.quote(path)]
+    if transport.proxy:
+        has_secret = public_url(transport.proxy) != transport.proxy
+        words += ["-x", '"$RUBRIC_PROXY"' if has_secret else shlex.quote(transport.proxy)]
+    return words
+
+
+def _text(part: Part, separator: str) -> str:
+    """What goes between double quotes."""
+    public = part.name + separator + part.prefix + ("" if part.variable else part.value)
+    # A backslash does not stop history expansion at `!`, but single quotes do.
+    escaped = re.sub(r'([\\"$`])', r"\\\1", public).replace("!", "\"'!'\"")
+    return escaped + (f"${part.variable}" if part.variable else "")

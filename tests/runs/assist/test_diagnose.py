@@ -1,0 +1,152 @@
+import asyncio
+import json
+
+import pytest
+
+from rubric.core.redaction import Redactor
+from rubric.core.run import SEVERITIES, Finding, SeenResponse, SentRequest
+from rubric.fuzzer.spec import load_data
+from rubric.llm import open_llm
+from rubric.runs.assist.diagnose import MAX_ASKED, diagnose
+from rubric.sample_api import create_app
+from support.fake_llm import PROVIDERS, Fault, fake_llm
+
+API = load_data(create_app().openapi())
+ANSWER = {"cause": "It indexes the name.", "fix": "Check the length."}
+
+
+def finding(kind="server_error", body='{"name": ""}', said="", target="/users", **more):
+    fields = {"id": "f1", "endpoint": "POST /users", "cause": "fails when name is empty", **more}
+    return Finding(
+        kind=kind,
+        severity=SEVERITIES[kind],
+        count=1,
+        curl="curl",
+        request=SentRequest(method="POST", target=target, body=body, headers={"X-A": "in-header"}),
+        response=SeenResponse(status=500, body=said),
+        **fields,
+    )
+
+
+def diagnosed(*findings, llm=None):
+    return asyncio.run(diagnose(list(findings), API, llm, {}))
+
+
+def test_without_an_llm_the_cause_is_the_shrunk_requests():
+    [found] = diagnosed(finding())
+    assert (found.endpoint, found.payload, found.source) == ("POST /users", {"name": ""}, "local")
+    assert found.cause == "fails when name is empty"
+    assert "minLength" in found.fix
+
+
+def test_each_kind_of_failure_has_its_own_fix_and_errors_come_first():
+    kinds = sorted(SEVERITIES)
+    found = diagnosed(*(finding(kind, id=kind) for kind in kinds))
+    assert [SEVERITIES[it.finding] for it in found] == ["error"] * 7 + ["warning"] * 4
+    assert len({it.fix for it in found}) == 11
+
+
+@pytest.mark.parametrize(
+    ("said", "words"),
+    [
+        ("IntegrityError: UNIQUE constraint failed", "answer 409"),
+        ("invalid byte sequence for encoding", "Refuse NUL"),
+    ],
+)
+def test_the_servers_own_words_come_first(said, words):
+    assert words in diagnosed(finding(said=said))[0].fix
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"),
+    [
+        ("fails when role is null", "Handle null in role"),
+        ("fails when role is missing", "default"),
+        ("fails when role is blank", "role has content"),
+        ("fails when query parameter page is -1", "page is above zero"),
+        ("fails when page is 0 and size is 7", "page is above zero"),
+        ("fails when share is 0.5", "looks up share"),
+        (
+            "fails when quantity is 2147483647",
+            "quantity, or a value computed from it, probably over",
+        ),
+        ("fails when price is 1.7e+308", "overflows"),
+        ("fails when id is a number of 400 digits", "overflows"),
+        ("fails when tags has 1,000 items", "maxItems"),
+        (r'fails when name is "a\u0000"', "NUL"),
+        (r'fails when name is "\ud800"', "lone surrogate"),
+        (r'fails when name is "\ud83d\ude00"', "non-ASCII"),
+        ('fails when name is "O\'Neil"', "bound parameter"),
+        ('fails when missing is "null or empty"', "looks up missing"),
+        ("fails when coupon is given", "handles coupon"),
+        ("fails when the body is not UTF-8", "parser"),
+        ("fails when the body is 5,000 nested lists", "parser"),
+        ("fails when the body is null", "Handle null in the body"),
+        ("fails when path parameter id names a resource that was deleted", "answer 404"),
+        ("fails only under concurrency, from about 4 requests at once", "without a lock"),
+        ("fails after POST /users succeeds when name is empty", "when it is written"),
+        ("failed, but not when it was sent again by itself", "not the cause"),
+        ("", "stack trace"),
+    ],
+)
+def test_the_fix_follows_the_cause(cause, words):
+    assert words in diagnosed(finding(said="Internal Server Error", cause=cause))[0].fix
+
+
+def test_the_fix_says_whether_the_schema_or_the_server_lacks_the_check():
+    valid, invalid = diagnosed(finding(tier="edge_cases"), finding(tier="malformed"))
+    assert "The schema allows this" in valid.fix
+    assert "The schema forbids this request" in invalid.fix
+
+
+@pytest.mark.parametrize("body", ['{"a": NaN}', '{"a": "\\ud800"}', '{"a', "[" * 300 + "]" * 300])
+def test_a_payload_that_a_report_cannot_hold_stays_text(body):
+    [found] = diagnosed(finding(body=body))
+    assert json.loads(found.model_dump_json())["payload"] == body
+
+
+def test_without_a_body_the_payload_is_the_parameters():
+    failure = finding(body=None, endpoint="GET /a/{id}/b", target="/v1/a/x%2F1/b?n=&q=a%20b")
+    assert diagnosed(failure)[0].payload == {"id": "x/1", "n": "", "q": "a b"}
+
+
+@pytest.mark.parametrize("provider", PROVIDERS)
+def test_the_llm_sees_no_secret_and_only_the_start_of_the_response(provider):
+    body = json.dumps({"user": {"password": "planted-1", "to": "planted@example.org"}, "n": 5})
+    said = "saw planted-1 and planted-2 ".ljust(285, ".") + "planted-own-token" + " x" * 9 + " late"
+    failure = finding(
+        body=body, said=said, target="/users?token=planted-2", cause='fails with "planted-1"'
+    )
+    with fake_llm(ANSWER) as server:
+        llm = open_llm(server.options(provider), Redactor(["planted-own-token"]))
+        [found] = diagnosed(failure, llm=llm)
+    for unsent in ("planted", "late", "in-header"):
+        assert unsent not in server.calls[0].user
+    for sent in ("POST /users", "- name (string, maxLength 80, required)", '"n": 5', "500 saw"):
+        assert sent in server.calls[0].user
+    assert len(server.calls[0].user.rpartition("Response: 500 ")[2]) in (299, 300)
+    assert found.cause.endswith(". It indexes the name.")
+    assert (found.fix, found.source) == ("Check the length.", "llm")
+
+
+@pytest.mark.parametrize("answer", [Fault.RETIRED, Fault.REFUSAL, {"cause": " ", "fix": ""}])
+def test_a_useless_llm_leaves_the_local_diagnosis(answer):
+    with fake_llm(answer) as server:
+        llm = open_llm(server.options(), Redactor())
+        assert diagnosed(finding(), llm=llm) == diagnosed(finding())
+
+
+def test_only_so_many_failures_are_sent():
+    with fake_llm(ANSWER) as server:
+        llm = open_llm(server.options(), Redactor())
+        found = diagnosed(finding("leak"), *(finding(id=str(n)) for n in range(12)), llm=llm)
+    assert [it.source for it in found] == ["llm"] * MAX_ASKED + ["local"] * 3
+
+
+def test_the_same_failure_with_other_ids_is_answered_from_the_cache(tmp_path):
+    with fake_llm(ANSWER) as server:
+        for serial in ("1f3a", "77b0"):
+            llm = open_llm(server.options(cache_dir=str(tmp_path)), Redactor())
+            failure = finding(body=f'{{"email": "u{serial}"}}', said=f"error, request {serial}")
+            assert diagnosed(failure, llm=llm)[0].source == "llm"
+    assert len(server.calls) == 1
