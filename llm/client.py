@@ -11,7 +11,7 @@ from ..core.operation import Json
 from ..core.options import LlmOptions
 from ..core.redaction import Redactor
 from ..core.run import LlmUsage
-from . import retry as patience
+from . import retry
 from .budget import TokenBudget, estimate
 from .cache import Cache
 from .chat import Groq, OpenAi
@@ -184,7 +184,7 @@ class Llm:
         if self._stopped:
             raise self._stopped
         self._counts.update(calls=1)
-        reply = await patience.complete(self._provider, question, self._timeout)
+        reply = await retry.complete(self._provider, question, self._timeout)
         reply = Reply(
             reply.text,
             max(reply.prompt_tokens, 0) or _size(question),  # some servers do not count

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 import pytest
 
-from rubric.core import figures as measure
+from rubric.core import figures
 from rubric.core.plan import EndpointPlan
 from rubric.core.target import Credentials
 from rubric.engine.http.body import BodyBuffer, Room
@@ -108,9 +108,9 @@ def test_time_to_first_byte_is_kept_for_streams():
 
     with raw_server(by_path(stream=stream)) as server:
         tally = run(plan(server.url, get("/stream"), get("/plain"), requests=6))
-    figures = measure.endpoint_figures(tally, "GET /stream")
+    figures = figures.endpoint_figures(tally, "GET /stream")
     assert figures["first_byte_p95_ms"] < figures["p95_ms"] - 100
-    assert measure.endpoint_figures(tally, "GET /plain")["first_byte_p95_ms"] is None
+    assert figures.endpoint_figures(tally, "GET /plain")["first_byte_p95_ms"] is None
 
 
 def test_cookies_go_back_to_the_server_but_never_replace_the_users():

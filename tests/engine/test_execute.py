@@ -9,7 +9,7 @@ import anyio
 import pytest
 from hdrh.histogram import HdrHistogram
 
-from rubric.core import figures as measure
+from rubric.core import figures
 from rubric.core.capture import Capture, Source
 from rubric.core.case import Tier
 from rubric.core.errors import UsageError
@@ -46,7 +46,7 @@ def test_the_servers_count_is_the_sum_of_the_three_counts(workers):
     assert server.count == sent(tally)
     assert not store.rows and not tally.leftover_count
     assert tally.serials_used >= len(store.names)
-    assert sum(second.requests for second in measure.series(tally)) == 400
+    assert sum(second.requests for second in figures.series(tally)) == 400
     assert sum(sample.count for sample in tally.samples) == 400
     assert tally.client.workers == workers
 
@@ -94,7 +94,7 @@ def test_percentiles_follow_what_the_server_did_and_leave_out_4xx():
     mixed = EndpointPlan("GET /x", (step("/good"), step("/bad", Tier.MALFORMED)))
     with raw_server(handler) as server:
         tally = run(plan(server.url, mixed, requests=40))
-    figures = measure.endpoint_figures(tally, "GET /x")
+    figures = figures.endpoint_figures(tally, "GET /x")
     assert 50 <= figures["p50_ms"] < 300 <= figures["p95_ms"]
     assert (figures["sample_size"], figures["low_sample"]) == (20, True)
     assert figures["tiers"]["malformed"].status_4xx == 20
@@ -284,14 +284,14 @@ def test_every_small_answer_is_checked_and_each_kind_is_sampled_once():
         tally = run(plan(server.url, get("/a", NEEDS_ID), requests=100, concurrency=1))
     kinds = {(sample.miss and sample.miss.kind): sample.count for sample in tally.samples}
     assert kinds == {None: 97, "type id": 2, "json ": 1}
-    assert measure.endpoint_figures(tally, "GET /a")["checked_pct"] == 100
+    assert figures.endpoint_figures(tally, "GET /a")["checked_pct"] == 100
 
 
 def test_large_answers_are_sampled_and_the_share_is_reported():
     answer = response(200, [{"id": n} for n in range(100_000)] + [{}])
     with raw_server(lambda seen: answer) as server:
         tally = run(plan(server.url, get("/a", {"items": NEEDS_ID}), requests=60, concurrency=4))
-    assert 0 < measure.endpoint_figures(tally, "GET /a")["checked_pct"] < 100
+    assert 0 < figures.endpoint_figures(tally, "GET /a")["checked_pct"] < 100
     [missed] = [sample for sample in tally.samples if sample.miss]
     assert (missed.miss.where, len(missed.exchange.body), missed.exchange.cut) == (
         "[*]",

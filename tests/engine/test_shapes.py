@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from rubric.core import figures as measure
+from rubric.core import figures
 from rubric.core.case import Tier
 from rubric.core.plan import EndpointPlan, Stage
 from rubric.engine.load.pacing import Profile, arrivals
@@ -129,7 +129,7 @@ def test_a_stall_at_a_fixed_rate_shows_in_p95():
 
     with raw_server(handler) as server:
         tally = run(plan(server.url, rate=100.0, requests=200, concurrency=2))
-    figures = measure.endpoint_figures(tally, "GET /")
+    figures = figures.endpoint_figures(tally, "GET /")
     assert figures["requests"] == 200
     assert figures["p95_ms"] > 800 > figures["service_p95_ms"]
 
@@ -138,15 +138,15 @@ def test_requests_that_could_not_be_sent_are_counted():
     with raw_server(after(0.1)) as server:
         tally = run(plan(server.url, rate=100.0, duration=0.5, concurrency=1))
     assert server.count == tally.requests < 10
-    assert measure.summary_figures(tally)["unsent_requests"] == 50 - tally.requests
-    assert "raise --concurrency" in measure.load_warnings(tally)[0]
+    assert figures.summary_figures(tally)["unsent_requests"] == 50 - tally.requests
+    assert "raise --concurrency" in figures.load_warnings(tally)[0]
 
 
 def test_a_rate_beyond_this_machine_ends_on_time_and_says_so():
     with raw_server() as server:
         tally = run(plan(server.url, rate=20_000_000.0, duration=0.6))
     assert tally.requests + tally.unsent_requests == pytest.approx(12_000_000, abs=1)
-    assert "Rubric was the bottleneck" in measure.client_health(tally).bottleneck
+    assert "Rubric was the bottleneck" in figures.client_health(tally).bottleneck
 
 
 @pytest.mark.parametrize("load", [{}, {"rate": 100.0}])
@@ -173,4 +173,4 @@ def test_concurrency_stages():
         tally = run(plan(server.url, stages=stages, staged="concurrency"))
     assert (levels[:3], max(levels), levels[-2:]) == ([1] * 3, 6, [1] * 2)
     assert tally.seconds == pytest.approx(1.7)
-    assert [second.second for second in measure.series(tally)][:2] == [0, 1]
+    assert [second.second for second in figures.series(tally)][:2] == [0, 1]

@@ -3,7 +3,7 @@
 import pytest
 
 from rubric.core.run import Change
-from rubric.reports import content as outline
+from rubric.reports import content
 from rubric.reports.html import render_html
 from rubric.reports.junit import render_junit
 from rubric.reports.markdown import render_markdown
@@ -46,7 +46,7 @@ def test_a_change_fails_no_junit_test():
 @pytest.mark.parametrize("render", FORMATS)
 def test_a_change_without_a_suspect_says_so(render):
     change = CHANGE.model_copy(update={"requests": []})
-    assert outline.NO_SUSPECT in render(run_with(changed=[change]))
+    assert content.NO_SUSPECT in render(run_with(changed=[change]))
 
 
 @pytest.mark.parametrize("render", FORMATS)
