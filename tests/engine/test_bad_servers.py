@@ -108,8 +108,8 @@ def test_time_to_first_byte_is_kept_for_streams():
 
     with raw_server(by_path(stream=stream)) as server:
         tally = run(plan(server.url, get("/stream"), get("/plain"), requests=6))
-    figures = figures.endpoint_figures(tally, "GET /stream")
-    assert figures["first_byte_p95_ms"] < figures["p95_ms"] - 100
+    shown = figures.endpoint_figures(tally, "GET /stream")
+    assert shown["first_byte_p95_ms"] < shown["p95_ms"] - 100
     assert figures.endpoint_figures(tally, "GET /plain")["first_byte_p95_ms"] is None
 
 

@@ -94,12 +94,12 @@ def test_percentiles_follow_what_the_server_did_and_leave_out_4xx():
     mixed = EndpointPlan("GET /x", (step("/good"), step("/bad", Tier.MALFORMED)))
     with raw_server(handler) as server:
         tally = run(plan(server.url, mixed, requests=40))
-    figures = figures.endpoint_figures(tally, "GET /x")
-    assert 50 <= figures["p50_ms"] < 300 <= figures["p95_ms"]
-    assert (figures["sample_size"], figures["low_sample"]) == (20, True)
-    assert figures["tiers"]["malformed"].status_4xx == 20
-    decoded = HdrHistogram.decode(figures["histogram"])
-    assert decoded.get_value_at_percentile(95) / 1000 == figures["p95_ms"]
+    shown = figures.endpoint_figures(tally, "GET /x")
+    assert 50 <= shown["p50_ms"] < 300 <= shown["p95_ms"]
+    assert (shown["sample_size"], shown["low_sample"]) == (20, True)
+    assert shown["tiers"]["malformed"].status_4xx == 20
+    decoded = HdrHistogram.decode(shown["histogram"])
+    assert decoded.get_value_at_percentile(95) / 1000 == shown["p95_ms"]
 
 
 def test_a_delete_alone_is_supplied_with_rows_as_set_up():

@@ -129,9 +129,9 @@ def test_a_stall_at_a_fixed_rate_shows_in_p95():
 
     with raw_server(handler) as server:
         tally = run(plan(server.url, rate=100.0, requests=200, concurrency=2))
-    figures = figures.endpoint_figures(tally, "GET /")
-    assert figures["requests"] == 200
-    assert figures["p95_ms"] > 800 > figures["service_p95_ms"]
+    shown = figures.endpoint_figures(tally, "GET /")
+    assert shown["requests"] == 200
+    assert shown["p95_ms"] > 800 > shown["service_p95_ms"]
 
 
 def test_requests_that_could_not_be_sent_are_counted():
