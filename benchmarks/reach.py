@@ -163,7 +163,10 @@ def main() -> None:
     given = parse_arguments()
     folder = prepare(given)
     print(f"Logs, reports and each run's causes go to {folder}", file=sys.stderr)
-    scores = play_all(given, folder)
+    try:
+        scores = play_all(given, folder)
+    except KeyboardInterrupt:
+        sys.exit(f"Interrupted. Go on with --resume {folder}")
     if given.happy:
         print_happy(scores, given.seeds)
         return

@@ -2,7 +2,7 @@
 
 There is one reader for each server, since some also log a traceback for an answer of 4xx. Each is
 given the log and the answers of 500, and yields a cause for every 500 that it can explain. Where
-in doubt it merges: a cause never holds a path, an operation or a value that was sent.
+in doubt it merges, so one fault that many operations share is one cause.
 """
 
 import gzip

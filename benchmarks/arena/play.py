@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -112,4 +113,5 @@ def _inside(folder: Path, name: str, tool: str, seed: int, seconds: int) -> None
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # on Ctrl-C, `play` ends the whole namespace
     _inside(Path(sys.argv[1]), *sys.argv[2:4], *map(int, sys.argv[4:]))
