@@ -45,10 +45,23 @@ class StoreError(RubricError):
 
 
 @contextmanager
+def unwrapped() -> Iterator[None]:
+    """Raises the error itself, in place of the group that a task group wraps it in."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        error: Exception = group
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error from error.__cause__
+
+
+@contextmanager
 def owning_faults() -> Iterator[None]:
     """Turns a fault of Rubric's own into exit 2. A traceback exits 1, which would blame the API."""
     try:
-        yield
+        with unwrapped():
+            yield
     except (RubricError, BrokenPipeError):
         raise
     except Exception as error:
@@ -57,10 +70,6 @@ def owning_faults() -> Iterator[None]:
 
 def _own_fault(error: Exception) -> RubricError:
     """Without the error's text, which nothing has redacted."""
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, RubricError):
-        return error
     place = traceback.extract_tb(error.__traceback__)[-1]
     return RubricError(
         f"Rubric hit a fault of its own: {type(error).__name__} in {place.name}, "

@@ -12,6 +12,7 @@ from .operation import Json
 
 MAX_BODY_BYTES = 10 * 1024 * 1024
 MAX_HEADER_BYTES = 256 * 1024
+GONE = (404, 410)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +71,11 @@ class Exchange:
     @property
     def text(self) -> str:
         return self.body.decode(errors="replace")
+
+    @property
+    def arrived(self) -> bool:
+        """Whether the server may have seen the request."""
+        return self.failure not in (Failure.REFUSED, Failure.UNSENT)
 
     def json(self) -> Json:
         """The parsed body, or ABSENT when it is not JSON. One stored row with bytes that are not

@@ -67,6 +67,7 @@ class Response:
     content: Mapping[str, Schema] = field(default_factory=dict)  # by media type or range
     headers: tuple[str, ...] = ()  # lower case
     links: tuple[Link, ...] = ()
+    description: str = ""
 
 
 @dataclass(frozen=True)

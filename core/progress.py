@@ -1,6 +1,12 @@
 """How a run tells its caller what it is doing, and how the caller stops it."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+from .exchange import Exchange
+from .tally import Tally
+
+Purpose = Literal["set-up", "measured", "clean-up"]
 
 
 @dataclass(frozen=True)
@@ -22,8 +28,21 @@ class Progress:
     rows: tuple[ProgressRow, ...] = ()
 
 
+@dataclass(frozen=True)
+class Sent:
+    exchange: Exchange
+    endpoint: str  # empty for a request that is of no operation
+    purpose: Purpose
+
+
 class Watcher:
-    """Hears nothing; a display overrides it."""
+    """The one stream that every output reads. Nothing in it is redacted: a sink does that."""
+
+    def sent(self, sent: Sent) -> None:
+        """Each exchange outside the timed phase."""
+
+    def counted(self, tally: Tally) -> None:
+        """What the phase has measured so far, whenever more arrives."""
 
     def progress(self, progress: Progress) -> None:
         """Called a few times a second."""

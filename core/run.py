@@ -17,23 +17,6 @@ Severity: TypeAlias = Literal["error", "warning", "note"]
 Count: TypeAlias = Annotated[int, Field(ge=0, le=2**53)]
 Amount: TypeAlias = Annotated[float, Field(ge=0, le=2**53)]  # so never NaN or infinite
 
-SEVERITIES: dict[str, Severity] = {
-    "server_error": "error",
-    "connection_drop": "error",
-    "timeout": "error",
-    "rule": "error",
-    "race": "error",
-    "auth_ignored": "error",
-    "use_after_delete": "error",
-    "response_schema": "warning",
-    "accepted_invalid": "warning",
-    "leak": "warning",
-    "slow_input": "warning",
-    "undocumented_status": "note",
-    "rejected_valid": "note",
-    "not_implemented": "note",
-}
-
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)

@@ -20,8 +20,13 @@ _NOT_MODIFIED = 304
 _HTML = frozenset({"text/html", "application/xhtml+xml"})
 _ADMITS_HTML = _HTML | {"text/*"}
 _ANYTHING = "*/*"
-_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*([\[{]|null\s*$|$)")
+_NO_CONTENT = (202, 204, 205)
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*([\[{]|null\s*$)")
+# What frameworks send for a write that returns nothing, or a bare ID.
+_RECEIPT = re.compile(rb'(?i)\s*"?(ok|created|updated|deleted|success|true|[\w-]*\d[\w-]*)?"?\s*')
+_LOGIN = re.compile(r"(?i)\b(log|sign)[-_ ]?(in|on)\b|\bsso\b|(un|not )auth")
 _TAG = re.compile(rb"<(!doctype|[a-z][a-z0-9]*)[\s/>]", re.IGNORECASE)
+_LONGEST_RECEIPT = 80
 _LOOKED_AT = 2048  # bytes
 _LONGEST_TARGET = 200
 _FAILURES = {
@@ -39,12 +44,20 @@ class Success:
 
     redirects: frozenset[str] = frozenset()  # declared: "302" or "3XX"
     pages: bool | None = None  # whether it gives HTML; None where the document does not say
-    only_data: bool = False  # a read that is declared to give a JSON object or array, and no more
+    only_data: bool = False  # it is declared to give a JSON object or array, and no more
+    is_read: bool = False
+    may_refuse: bool = False  # by a redirect that it declares
 
     @classmethod
     def of(cls, operation: Operation) -> "Success":
-        redirects = frozenset(key for key in operation.responses if key.startswith("3"))
         good = {key: it for key, it in operation.responses.items() if key.startswith("2")}
+        # Beside an answer with data, a redirect to the login is how the operation refuses.
+        may_refuse = bool(good) and not _LOGIN.search(operation.path)
+        redirects = frozenset(
+            key
+            for key, response in operation.responses.items()
+            if key.startswith("3") and not (may_refuse and _LOGIN.search(response.description))
+        )
         content = [
             (bare_type(media_type), _is_structure(schema, operation.defs))
             for response in good.values()
@@ -58,7 +71,7 @@ class Success:
         else:
             pages = False if good.keys() == {"204"} else None
         only_data = bool(content) and all(is_json(it) and structure for it, structure in content)
-        return cls(redirects, pages, only_data and operation.method == "GET")
+        return cls(redirects, pages, only_data, operation.method == "GET", may_refuse)
 
     def after(self, first: Exchange) -> "Success":
         """Where the document is silent on pages, the first answer that worked settles it."""
@@ -72,13 +85,15 @@ class Success:
             declared = str(status) in self.redirects or "3XX" in self.redirects
             return status == _NOT_MODIFIED or (declared and 300 <= status < 400)
         media_type = bare_type(content_type)
-        if self.only_data and "json" not in media_type:
-            return _may_be_json
+        if self.only_data and "json" not in media_type and status not in _NO_CONTENT:
+            return _starts_as_json if self.is_read else _is_json_or_receipt
         if self.pages is False and media_type in _HTML:
             return _is_no_page
         return True
 
     def holds(self, exchange: Exchange) -> bool:
+        if self.may_refuse and _LOGIN.search(redirect_target(exchange)):
+            return False
         verdict = self.test(exchange.status, exchange.headers.get("content-type", ""))
         return verdict if isinstance(verdict, bool) else verdict(exchange.body)
 
@@ -126,13 +141,18 @@ def is_json(media_type: str) -> bool:
     return media_type.endswith(("/json", "+json"))
 
 
-def _may_be_json(body: bytes) -> bool:
+def _starts_as_json(body: bytes) -> bool:
     return _JSON_START.match(body) is not None
+
+
+def _is_json_or_receipt(body: bytes) -> bool:
+    is_receipt = len(body) < _LONGEST_RECEIPT and _RECEIPT.fullmatch(body) is not None
+    return is_receipt or _starts_as_json(body)
 
 
 def _is_no_page(body: bytes) -> bool:
     """Several frameworks call whatever text they are given HTML."""
-    return _may_be_json(body) or _TAG.search(body, 0, _LOOKED_AT) is None
+    return _starts_as_json(body) or _TAG.search(body, 0, _LOOKED_AT) is None
 
 
 def _is_structure(schema: Schema, defs: Mapping[str, Schema]) -> bool:

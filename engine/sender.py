@@ -7,15 +7,16 @@ from collections.abc import AsyncIterator, Sequence
 import anyio
 
 from ..core.exchange import Exchange, Failure, Request
-from ..core.target import Target
+from ..core.target import Credentials, Target
 from .http.body import decode
 from .http.channel import Network, clock
 from .http.head import GarbledError, Head
 from .http.message import address
-from .http.message import anonymous as without_secrets
 from .http.network import allow_connections, open_network
 
 __all__ = ["Sender", "open_sender"]
+
+_NONE = Credentials()
 
 
 @contextlib.asynccontextmanager
@@ -25,15 +26,14 @@ async def open_sender(target: Target, concurrency: int) -> AsyncIterator["Sender
 
 
 class Sender:
-    """Never raises for a target's failure. Keeps no cookies, so a request can be replayed alone."""
+    """Never raises for a target's failure. Holds no credentials or cookies of its own."""
 
     def __init__(self, network: Network, concurrency: int) -> None:
-        self.credentials = network.target.credentials
         self.concurrency = concurrency
         self.origin = network.target.origin
         self._network = network
         self._authority = network.target.authority
-        self._timeout = network.target.transport.timeout
+        self.timeout = network.target.transport.timeout
         self._places = asyncio.Semaphore(concurrency)
         self._gathering = asyncio.Lock()  # two half-gathered groups would wait for each other
         self._idle: list[_Call] = []
@@ -52,31 +52,33 @@ class Sender:
         return self._network.repeats
 
     async def send(
-        self, request: Request, *, anonymous: bool = False, timeout: float | None = None
+        self, request: Request, credentials: Credentials = _NONE, timeout: float | None = None
     ) -> Exchange:
         """Waits for a free connection first. That wait is not latency."""
         async with self._call() as call:
-            call.start(request, self._pack(request, anonymous), timeout or self._timeout)
+            call.start(request, self._pack(request, credentials), timeout or self.timeout)
             return await call.result
 
-    async def send_together(self, requests: Sequence[Request]) -> list[Exchange]:
+    async def send_together(
+        self, requests: Sequence[Request], credentials: Credentials = _NONE
+    ) -> list[Exchange]:
         """Connects first, then writes all at one instant, at most `concurrency` at a time."""
         exchanges: list[Exchange] = []
         for start in range(0, len(requests), self.concurrency):
-            exchanges += await self._burst(requests[start : start + self.concurrency])
+            exchanges += await self._burst(requests[start : start + self.concurrency], credentials)
         return exchanges
 
-    async def _burst(self, requests: Sequence[Request]) -> list[Exchange]:
+    async def _burst(self, requests: Sequence[Request], credentials: Credentials) -> list[Exchange]:
         async with contextlib.AsyncExitStack() as stack:
             async with self._gathering:
                 calls = [await stack.enter_async_context(self._call()) for _ in requests]
-            with anyio.move_on_after(min(self._timeout, 2.0)):
+            with anyio.move_on_after(min(self.timeout, 2.0)):
                 async with anyio.create_task_group() as group:
                     for call in calls:
                         group.start_soon(call.channel.connect)
-            payloads = [self._pack(request, anonymous=False) for request in requests]
+            payloads = [self._pack(request, credentials) for request in requests]
             for call, request, payload in zip(calls, requests, payloads, strict=True):
-                call.start(request, payload, self._timeout)
+                call.start(request, payload, self.timeout)
             return [await call.result for call in calls]
 
     @contextlib.asynccontextmanager
@@ -89,8 +91,7 @@ class Sender:
                 call.close()
                 self._idle.append(call)
 
-    def _pack(self, request: Request, anonymous: bool) -> object:
-        credentials = without_secrets(self.credentials) if anonymous else self.credentials
+    def _pack(self, request: Request, credentials: Credentials) -> object:
         return self._network.pack(address(request, self._authority, credentials))
 
 

@@ -23,6 +23,7 @@ from ..engine.sender import open_sender
 from ..llm.excerpts import RESPONSE_CHARS
 from ..target.discover.address import parse_address
 from ..target.fetch import check_reachable
+from ..target.identity import Identity
 from ..target.login import log_in
 from .calling import call_user
 from .trajectories import AgentError
@@ -40,25 +41,23 @@ async def http_agent(options: Options, concurrency: int, redactor: Redactor) -> 
     path = replace(address, origin="", path=address.path or "/").url
     await check_reachable(Target(address.origin, options.transport))
     login = await log_in(options, Api("", "", ()), address.origin)
-    target = Target(address.origin, options.transport, login.credentials)
-
-    async with open_sender(target, concurrency) as sender:
-
-        def take_credentials() -> None:
-            sender.credentials = login.credentials
-            for secret in login.secrets:
-                redactor.add(secret)
+    user = Identity(login)
+    async with open_sender(Target(address.origin, options.transport), concurrency) as sender:
 
         async def call(given: Json) -> object:
             body = given if isinstance(given, dict) else {"input": given}
             request = Request("POST", path, _JSON, json.dumps(body).encode())
-            exchange = await sender.send(request)
-            if exchange.status == 401 and await login.refresh():
-                take_credentials()
-                exchange = await sender.send(request)
+            exchange = await sender.send(request, user.credentials)
+            if exchange.status == 401 and await user.renew():
+                hide_secrets()
+                exchange = await sender.send(request, user.credentials)
             return _answer(exchange, redactor)
 
-        take_credentials()
+        def hide_secrets() -> None:
+            for secret in login.secrets:
+                redactor.add(secret)
+
+        hide_secrets()
         yield call
 
 

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..core.faults import faults_of
-from ..core.run import SEVERITIES, Finding, Run
+from ..core.run import Finding, Run
 from ..core.text import counted
 from . import content
 
-_KINDS = {kind: rank for rank, kind in enumerate(SEVERITIES)}
 # So odd a value breaks every input that it reaches for one reason: a huge number, a NUL, year 1.
 _ODD_VALUE = re.compile(r'fails when [^"]+ is (-?\d{10,}|"[^"]{6,}")')
 
@@ -62,7 +61,8 @@ def causes_of(run: Run, findings: Iterable[Finding]) -> list[Cause]:
     for found in alike.values():
         example = min(found, key=lambda f: (f.id not in explained, len(f.curl)))
         causes.append(Cause(example, [finding for finding in found if finding is not example]))
-    return sorted(causes, key=_rank)
+    kinds = list(dict.fromkeys(finding.kind for finding in run.findings))  # the gravest first
+    return sorted(causes, key=lambda cause: _rank(cause, kinds))
 
 
 def grouped_causes(run: Run) -> dict[str, list[Cause]]:
@@ -84,7 +84,7 @@ def foremost(causes: list[Cause], most: int) -> list[Cause]:
     return [causes[index] for index in sorted(chosen)]
 
 
-def _rank(cause: Cause) -> tuple[int, int, int, str]:
+def _rank(cause: Cause, kinds: list[str]) -> tuple[int, int, int, str]:
     example = cause.example
     group = content.GROUPS.index(content.group_of(example))
-    return group, _KINDS.get(example.kind, len(_KINDS)), -cause.elsewhere, example.endpoint
+    return group, kinds.index(example.kind), -cause.elsewhere, example.endpoint

@@ -105,7 +105,7 @@ async def clean(
     # The settings of a run may ask for a reset, or choose among operations. Neither applies here.
     options = replace(options, url=url, reset_target=False, include=(), exclude=())
     api = await earlier_document(options, header.spec)
-    async with connect(options, api, address.origin, stop) as connection:
+    async with connect(options, api, address.origin, watcher, stop) as connection:
         for index, ledger in enumerate(ledgers):
             watcher.progress(Progress("clean-up", index / len(ledgers)))
             cleaned.append(await _clean_one(ledger, connection, options, dry_run=dry_run))

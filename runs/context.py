@@ -4,6 +4,7 @@ import contextlib
 import math
 import secrets
 import time
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
@@ -11,14 +12,14 @@ from typing import Any
 
 import anyio
 
-from ..core.case import Case, Tier
-from ..core.contract import SchemaMiss
+from ..core.case import Case
 from ..core.operation import Api
 from ..core.options import Options
 from ..core.progress import Progress, Stop, Watcher
 from ..core.redaction import Redactor
 from ..core.run import Change
 from ..core.selection import select
+from ..core.tally import Tally
 from ..core.text import counted
 from ..fuzzer.graph import build_graph
 from ..llm import Llm, open_llm
@@ -27,12 +28,11 @@ from ..rules.responses import ResponseRules
 from ..target.client import HaltError
 from ..target.connection import Connection, connect
 from ..target.discover import find_api
-from .findings.collector import Candidate, Collector
-from .findings.confirm import history
-from .findings.symptoms import Oracle
+from ..target.identity import Identity
+from .findings.collector import Collector
 from .reach.explorer import Explorer
 from .resources.changes import Watch
-from .resources.draft import Attempt
+from .resources.draft import Attempt, Draft, Resource, UnsentError, success_of
 from .resources.pins import check_pins, pinned_secrets
 from .resources.scope import scope_of
 from .resources.writing import clean_up, journal_warnings, left_behind_notice, open_dispatcher
@@ -63,10 +63,13 @@ class RunContext:
         )
         self.rules = ResponseRules(self.rule_data)
         self.dispatcher = open_dispatcher(self.graph, options, connection, self.scope, self.seed)
-        self.dispatcher.on_attempt = self.judge
+        self.known, self.collector = self.dispatcher.known, Collector(self.dispatcher)
+        self.dispatcher.on_attempt = self.collector.check
         self.watch = Watch(self.dispatcher)
         self.explorer = Explorer(self.dispatcher, self.watch, self._show_reach)
-        self.oracle, self.collector = Oracle(api), Collector(self.dispatcher)
+        self.tally = Tally()  # these three are for `measure`
+        self.origins: dict[str, Counter[str]] = defaultdict(Counter)
+        self.requests_left = options.load.requests or math.inf
         self.proposals: dict[str, list[Case]] = {}
         self.rule_examples: dict[tuple[str, str], Attempt] = {}  # by endpoint and rule
         self.leftovers: list[str] = []
@@ -79,28 +82,42 @@ class RunContext:
             self._redactor.add(secret)
         return self._redactor
 
-    def _show_reach(self) -> None:
-        tested = [node.endpoint for node in self.scope.tested]
-        reached = sum(endpoint in self.dispatcher.reached for endpoint in tested)
-        tried = sum(endpoint in self.explorer.searches for endpoint in tested)
-        detail = f"{reached} of {len(tested)} operations reached"
-        self.watcher.progress(Progress("set-up", tried / max(1, len(tested)), detail))
+    @property
+    def reach_in_words(self) -> str:
+        reached = sum(node.endpoint in self.known.reached for node in self.scope.tested)
+        return f"{reached} of {len(self.scope.tested)} operations reached"
 
-    def judge(
-        self, attempt: Attempt, miss: SchemaMiss | None = None, count: int = 1
-    ) -> list[Candidate]:
-        """Enters whatever is wrong with an answer in the collector."""
-        node, candidates = attempt.draft.node, []
-        self.collector.tried.note(attempt)
-        for symptom in self.oracle.symptoms(attempt, miss):
-            if symptom.kind in ("accepted_invalid", "rejected_valid"):
-                # Real IDs went in after the case was labelled, so the label is checked again.
-                invalid = self.dispatcher.drafter.cases(node).violation(attempt.binding.inputs)
-                if bool(invalid) != (attempt.draft.case.tier is Tier.MALFORMED):
-                    continue
-            candidate = Candidate(symptom, attempt, history(attempt), count=count)
-            candidates.append(self.collector.add(candidate))
-        return candidates
+    def _show_reach(self) -> None:
+        tested = self.scope.tested
+        tried = sum(node.endpoint in self.explorer.searches for node in tested)
+        self.watcher.progress(Progress("set-up", tried / max(1, len(tested)), self.reach_in_words))
+
+    async def measure(
+        self, draft: Draft, actor: Identity | None = None
+    ) -> tuple[Attempt, Resource | None]:
+        """Sends a request that counts in the figures of `fuzz`. The caller checks the answer."""
+        if self.requests_left < 1:
+            raise HaltError
+        self.requests_left -= 1
+        try:
+            attempt, made = await self.dispatcher.send(draft, actor=actor, purpose="measured")
+        except UnsentError:
+            self.requests_left += 1
+            raise
+        endpoint, exchange, case = draft.node.endpoint, attempt.exchange, draft.case
+        success = success_of(draft.node, self.known.reached).holds(exchange)
+        self.tally.record(endpoint, case.tier, exchange, success=success)
+        self.origins[endpoint][case.origin] += 1
+        if rules := self.rules.for_endpoint(endpoint):
+            inputs = attempt.binding.inputs
+            rules.check(exchange, case.tier, {**inputs.query, **inputs.path}, self.tally.rules)
+            self.note_rule_failures(attempt)
+        self.show(self.tally)
+        return attempt, made
+
+    def show(self, tally: Tally) -> None:
+        for watcher in self.client.watchers:
+            watcher.counted(tally)
 
     def note_rule_failures(self, attempt: Attempt) -> None:
         """Keeps a request for each failing rule, so that its finding can be replayed."""
@@ -154,23 +171,15 @@ async def open_context(options: Options, watcher: Watcher, stop: Stop) -> AsyncI
     found = await find_api(options)
     check_pins(options, found.api)
     select(found.api, options.include, options.exclude)
-    failure = None
-    async with connect(options, found.api, found.origin, stop) as connection:
+    async with connect(options, found.api, found.origin, watcher, stop) as connection:
         context = RunContext(options, found.api, connection, watcher, redactor, llm)
-        count = len(context.scope.selected)
-        watcher.note(
-            f"{count} operation{'s' * (count != 1)} at {found.origin}, seed {context.seed}"
-        )
+        operations = counted(len(context.scope.selected), "operation")
+        watcher.note(f"{operations} at {found.origin}, seed {context.seed}")
         for notice in left_behind_notice(options, found.origin):
             watcher.note(notice)
             context.warnings.append(notice)
         try:
             yield context
-        except Exception as error:  # raised outside the sender, whose task group would wrap it
-            failure = error
         finally:
-            if not context.client.cleaning:
-                with anyio.CancelScope(shield=True):
-                    await context.clean_up()
-    if failure:
-        raise failure
+            with anyio.CancelScope(shield=True):
+                await context.clean_up()

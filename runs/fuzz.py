@@ -2,16 +2,16 @@
 
 import math
 import time
+from functools import partial
 
 from ..core.case import Tier
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.run import Run
 from ..core.text import counted, duration
-from .checks.races import find_races
+from .checks import run_checks
 from .context import open_context
 from .fuzzing.loop import Fuzzer
-from .fuzzing.probes import probe
 from .results.record import record
 from .results.verdicts import Measured
 from .set_up import set_up
@@ -32,20 +32,20 @@ async def run_fuzz(options: Options, watcher: Watcher, stop: Stop) -> Run:
 
         await set_up(context, nodes, tuple(Tier), share(_SET_UP_SHARE))
         set_up_seconds = budget - (end - time.monotonic())
-        fuzzer.access.begin()
-        await context.within(share(_PROBE_SHARE), lambda: probe(fuzzer))
-        endpoints = [node.endpoint for node in nodes]
-        await context.within(share(_RACE_SHARE), lambda: find_races(context, endpoints))
+        context.client.watchers += [fuzzer, fuzzer.access]
+        checks = partial(run_checks, context, [node.endpoint for node in nodes])
+        await context.within(share(_PROBE_SHARE), partial(checks, under_load=False))
+        await context.within(share(_RACE_SHARE), partial(checks, under_load=True))
         await context.within(share(1), fuzzer.run)
-        fuzzer.access.end()
+        fuzzer.access.end(budget)
     measured = Measured(
         "fuzz",
-        fuzzer.tally,
-        fuzzer.origins,
+        context.tally,
+        context.origins,
         shortfall=fuzzer.access.throttling() or _starved(fuzzer, set_up_seconds, budget),
         fuzzed=fuzzer.fuzzed,
         lost=fuzzer.access.lost(),
-        by_count=fuzzer.sent_all,
+        by_count=context.requests_left < 1,
     )
     return await record(context, measured)
 
@@ -59,16 +59,18 @@ def _starved(fuzzer: Fuzzer, set_up_seconds: float, budget: float) -> str:
         endpoint
         for endpoint in endpoints
         if endpoint not in fuzzer.fuzzed
-        and (endpoint not in tried or endpoint in context.dispatcher.working)
+        and (endpoint not in tried or endpoint in context.known.working)
     ]
     ended_early = context.stop.requested or context.client.abort_reason
     if not starved or ended_early or set_up_seconds < budget / 2:
         return ""
-    if fuzzer.sent_all and len(tried) == len(endpoints):
+    if context.requests_left < 1 and len(tried) == len(endpoints):
         return ""
     whole_set_up = set_up_seconds * len(endpoints) / max(1, len(tried))
     needed = math.ceil(max(_BUDGET_PER_SET_UP * whole_set_up, 2 * budget) / 10) * 10
-    waited = ", as the server answered 429" if context.client.throttled else ""
+    waited = (
+        ", as the server answered 429" if context.client.pauses.asked > set_up_seconds / 2 else ""
+    )
     return (
         f"set-up took {duration(set_up_seconds)} of the {duration(budget)}{waited}, and"
         f" {len(starved):,} of {counted(len(endpoints), 'operation')} got no fuzzing;"

@@ -1,9 +1,13 @@
 """`rubric run`: reach every operation, load it, and judge it against the thresholds."""
 
+from functools import partial
+
+from ..core.case import Tier
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.run import Run
 from ..engine.execute import check_load
+from .checks.access import Access
 from .context import open_context
 from .loading.choice import sized
 from .loading.doubts import measure_further
@@ -11,6 +15,8 @@ from .loading.timed import Timed
 from .results.record import record
 from .results.suite import load_not_sent
 from .results.verdicts import Measured
+
+_CONTROL_SECONDS = 30.0
 
 
 async def run_load(options: Options, watcher: Watcher, stop: Stop) -> Run:
@@ -22,7 +28,10 @@ async def run_load(options: Options, watcher: Watcher, stop: Stop) -> Run:
         tally = await timed.run(timed.plan)
         unsent = "" if tally.stopped or stop.requested else load_not_sent(tally, context.options)
         further = 0 if unsent else await measure_further(timed, tally)
+        access = Access(context)
+        if Tier.HAPPY not in options.tiers:  # any refusal may have been the request's own fault
+            controls = partial(context.dispatcher.each, list(tally.endpoints), access.control)
+            await context.within(_CONTROL_SECONDS, controls)
         await timed.follow_up()
-    return await record(
-        context, Measured("run", tally, timed.origins, shortfall=unsent, further=further)
-    )
+    measured = Measured("run", tally, timed.origins, unsent, further, lost=access.lost())
+    return await record(context, measured)

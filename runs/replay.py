@@ -40,7 +40,7 @@ async def replay(
     for notice in left_behind_notice(options, origin):
         watcher.note(notice)
     results: list[Replayed] = []
-    async with connect(options, api, origin, stop) as connection:
+    async with connect(options, api, origin, watcher, stop) as connection:
         for index, finding in enumerate(chosen):
             if stop.requested:
                 break

@@ -34,7 +34,7 @@ async def set_up(
     async def look_at(node: Node) -> None:
         read = await survey(dispatcher, node) if node.writes else None
         if writes and shows_a_setting(node):
-            read = dispatcher.working.get(node.endpoint)
+            read = dispatcher.known.working.get(node.endpoint)
         if read:
             await watch.add_setting(read)
 
@@ -62,7 +62,7 @@ async def _ask_llm(
         for _ in range(_LLM_REPAIRS):
             if (
                 not refused
-                or node.endpoint in dispatcher.working
+                or node.endpoint in dispatcher.known.working
                 or time.monotonic() - began > seconds / 2
             ):
                 break
@@ -86,14 +86,14 @@ def _check_login(context: RunContext) -> None:
     """Credentials that get nothing but 401 where they matter are a refused login."""
     dispatcher, searches = context.dispatcher, context.explorer.searches.values()
     refused = [s for s in searches if s.best and s.best.exchange.status == 401]
-    refused = [s for s in refused if s.node.endpoint not in dispatcher.reached]
+    refused = [s for s in refused if s.node.endpoint not in dispatcher.known.reached]
     if not refused or not context.connection.login.present or context.client.abort_reason:
         return
     if any(s.node.operation.needs_login for s in searches):
         others = [s for s in searches if s.node.operation.needs_login and s not in refused]
         wrong = not others
     else:
-        wrong = len(refused) > max(len(dispatcher.reached), len(searches) / 2)
+        wrong = len(refused) > max(len(dispatcher.known.reached), len(searches) / 2)
     if wrong:
         raise LoginError(
             f"The API refused the credentials: {refused[0].node.endpoint} answered 401, and so did "

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import anyio
 
+from ..core.errors import unwrapped
 from ..core.progress import Stop, Watcher
 
 Result = TypeVar("Result")
@@ -27,19 +28,12 @@ def run_stoppable(work: Callable[[Stop], Awaitable[Result]], watcher: Watcher) -
     stop = Stop()
     options = {"use_uvloop": importlib.util.find_spec("uvloop") is not None}
     with _signals(stop):
-        outcome = anyio.run(_supervise, work, stop, watcher, backend_options=options)
-    if not outcome:
-        raise KeyboardInterrupt
-    if isinstance(result := outcome[0], Exception):
-        raise result
-    return result
+        return anyio.run(_supervise, work, stop, watcher, backend_options=options)
 
 
 async def _supervise(
     work: Callable[[Stop], Awaitable[Result]], stop: Stop, watcher: Watcher
-) -> list[Result | Exception]:
-    outcome: list[Result | Exception] = []
-
+) -> Result:
     async def watch() -> None:
         await _until(lambda: stop.requested)
         watcher.note("Stopping and cleaning up. Press Ctrl-C again to skip the clean-up.")
@@ -47,14 +41,13 @@ async def _supervise(
         await anyio.sleep(GRACE_SECONDS)
         group.cancel_scope.cancel()
 
-    async with anyio.create_task_group() as group:
-        group.start_soon(watch)
-        try:
-            outcome.append(await work(stop))
-        except Exception as error:  # carried out by hand, or the group would wrap it
-            outcome.append(error)
-        group.cancel_scope.cancel()
-    return outcome
+    with unwrapped():
+        async with anyio.create_task_group() as group:
+            group.start_soon(watch)
+            result = await work(stop)
+            group.cancel_scope.cancel()
+            return result
+    raise KeyboardInterrupt
 
 
 async def _until(condition: Callable[[], bool]) -> None:

@@ -8,7 +8,7 @@ from ..core.errors import TargetError
 from ..core.exchange import Request
 from ..core.operation import Api
 from ..core.options import Options
-from ..core.progress import Stop
+from ..core.progress import Stop, Watcher
 from ..core.target import Target
 from ..engine.sender import open_sender
 from .client import Client, HaltError
@@ -24,21 +24,24 @@ class Connection:
 
     @property
     def requests_sent(self) -> int:
-        return self.client.sent + self.login.requests_sent + self.client.sender.stale_resends
+        return (
+            self.client.sent.total() + self.login.requests_sent + self.client.sender.stale_resends
+        )
 
     @property
     def current_target(self) -> Target:
-        return replace(self.target, credentials=self.login.credentials)
+        return replace(self.target, credentials=self.client.user.credentials)
 
 
 @asynccontextmanager
-async def connect(options: Options, api: Api, origin: str, stop: Stop) -> AsyncIterator[Connection]:
+async def connect(
+    options: Options, api: Api, origin: str, watcher: Watcher, stop: Stop
+) -> AsyncIterator[Connection]:
     target = Target(origin, options.transport)
     await check_reachable(target)
     login = await log_in(options, api, origin)
-    target = replace(target, credentials=login.credentials)
     async with open_sender(target, options.load.concurrency) as sender:
-        client = Client(sender, login, stop, options.transport.timeout)
+        client = Client(sender, login, stop, watcher)
         if options.reset_target:
             await _reset(client, api)
         yield Connection(target, login, client)
@@ -56,5 +59,4 @@ async def _reset(client: Client, api: Api) -> None:
             f"POST {path} did not reset the target: it gave {exchange.status or exchange.detail}.",
             "Add that route to the API, or leave out --reset-target and RUBRIC_ALLOW_RESET.",
         )
-    if await client.login.refresh():  # a reset may end every session
-        client.sender.credentials = client.login.credentials
+    await client.user.renew()  # a reset may end every session

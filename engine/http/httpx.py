@@ -5,6 +5,7 @@ connections, and that time would be measured as the server's.
 """
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable, Iterator, MutableMapping
 from importlib.util import find_spec
 from typing import Any
@@ -151,7 +152,7 @@ class HttpxChannel(Channel):
 def open_transport(target: Target) -> httpx.AsyncBaseTransport:
     settings = target.transport
     if settings.app is not None:
-        return httpx.ASGITransport(_BoundedApp(settings.app), raise_app_exceptions=False)
+        return httpx.ASGITransport(_BoundedApp(settings.app))
     if settings.http2 and not find_spec("h2"):
         raise UsageError("HTTP/2 needs the h2 package", "Install it beside Rubric: pip install h2")
     try:
@@ -188,15 +189,21 @@ class _BoundedApp:
     async def __call__(
         self, scope: _Event, receive: Callable[[], Awaitable[_Event]], send: _Send
     ) -> None:
-        size, ended = 0, False
+        size, began, ended = 0, False, False
 
         async def bounded_send(event: _Event) -> None:
-            nonlocal size, ended
+            nonlocal size, began, ended
+            began = True
             ended = event["type"] == "http.response.body" and not event.get("more_body")
             await send({**event, "body": b""} if size > MAX_BODY_BYTES else event)
             size += len(event.get("body", b""))
             await checkpoint()
 
-        await self._app(scope, receive, bounded_send)
-        if not ended:
-            raise RuntimeError("the app returned before it finished its answer")
+        # As a server does: a crash is a 500, or a dropped connection once the answer has begun.
+        with contextlib.suppress(Exception):
+            await self._app(scope, receive, bounded_send)
+        if not began:
+            await send({"type": "http.response.start", "status": 500})
+            await send({"type": "http.response.body"})
+        elif not ended:
+            raise httpx.ReadError("the application stopped in the middle of its answer")

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import anyio
 
-from ...core.exchange import Exchange, Failure, Request
+from ...core.exchange import GONE, Exchange, Failure, Request
 from ..sender import Sender
 from .pools import PoolRows, RowStack
 from .state import ShardState
 
-_GONE = (404, 410)
 _PASSING = (401, 409, 423, 429)  # with 5xx and no answer, the refusals that may not last
 _REFUSALS_IN_A_ROW = 200
 _ALONE_WEIGHT = 10  # one at a time, each refusal takes longer and says more
@@ -56,7 +55,7 @@ class PoolCleanup:
                 stack.push(row)
                 raise
             status = exchange.status
-            if 200 <= status < 300 or status in _GONE:
+            if 200 <= status < 300 or status in GONE:
                 self._refusals = self._timeouts = 0
                 rows.deleted(row)
                 continue
@@ -76,12 +75,11 @@ class PoolCleanup:
         if learned := state.packer.jar.pairs(request.target):
             cookies = dict(learned) | dict(credentials.cookies)
             credentials = replace(credentials, cookies=tuple(cookies.items()))
-        self._sender.credentials = credentials
         arrived = True
         self.in_flight += 1
         try:
-            exchange = await self._sender.send(request)
-            arrived = exchange.failure not in (Failure.REFUSED, Failure.UNSENT)
+            exchange = await self._sender.send(request, credentials)
+            arrived = exchange.arrived
         finally:
             self.in_flight -= 1
             state.unmeasured.cleanup_requests += arrived

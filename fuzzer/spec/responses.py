@@ -39,7 +39,7 @@ def read_responses(
             for link in (refs.follow(entry) for _, entry in declared.entries())
             if link.is_mapping() and (endpoint := endpoint_of(link))
         )
-        responses[status] = Response(content, headers, links)
+        responses[status] = Response(content, headers, links, node["description"].text())
     return responses
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from ...core.run import EndpointResult, Finding, Run
+from ..content import UNTESTED
 
 # "unclear" is larger than the tolerance, but noise could explain it.
 Verdict: TypeAlias = Literal["worse", "better", "unclear", "same", "not compared"]
@@ -81,7 +82,7 @@ class Comparison:
     @property
     def overlaps(self) -> bool:
         """Whether both runs tested any one thing."""
-        both = (c.before.requests and c.after.requests for c in self.endpoints)
+        both = ({c.before.status, c.after.status}.isdisjoint(UNTESTED) for c in self.endpoints)
         return any(both) or bool(self.before.capacity and self.after.capacity)
 
     @property

@@ -13,7 +13,7 @@ from ...core.operation import Api, Json, Operation
 from ...core.run import Diagnostic, Finding, SentRequest
 from ...llm import Llm, LlmError
 from ...llm.excerpts import show_payload, show_response, steady
-from ..findings.advice import advise
+from ..findings.kinds import FindingKind
 from .schema_summary import summarise
 
 MAX_ASKED = 10
@@ -21,11 +21,6 @@ SECONDS = 90.0
 _LONGEST_ANSWER = 500
 _DEEPEST_PAYLOAD = 50
 
-# The causes of the other kinds quote the response, of which an LLM gets only the start.
-_ASKED_KINDS = {
-    *("server_error", "connection_drop", "timeout", "slow_input"),
-    *("race", "auth_ignored", "use_after_delete"),
-}
 _SYSTEM = (
     "You diagnose a failure that an API test found. Answer in JSON: `cause` is the likeliest fault "
     "in the server, and `fix` is the change to make, one or two sentences each. Rely on the "
@@ -39,19 +34,24 @@ class _Diagnosis(BaseModel):
 
 
 async def diagnose(
-    findings: list[Finding], api: Api, llm: Llm | None, hints: Mapping[tuple[str, str], str]
+    findings: list[Finding],
+    kinds: Mapping[str, FindingKind],
+    fixes: Mapping[str, str],
+    api: Api,
+    llm: Llm | None,
 ) -> list[Diagnostic]:
     """One for each error and warning, errors first. The findings are already redacted."""
     failures = [finding for finding in findings if finding.severity != "note"]
     failures.sort(key=lambda finding: finding.severity != "error")
-    diagnostics = [_local(it, hints.get((it.endpoint, it.title), "")) for it in failures]
+    diagnostics = [_local(it, kinds[it.kind], fixes[it.id]) for it in failures]
     if llm is None:
         return diagnostics
     operations = {operation.endpoint: operation for operation in api.operations}
     asked = [
         (index, finding)
         for index, finding in enumerate(failures)
-        if finding.kind in _ASKED_KINDS and not finding.accepted and finding.endpoint in operations
+        if not (kinds[finding.kind].quotes_answer or finding.accepted)
+        and finding.endpoint in operations
     ]
     with anyio.move_on_after(SECONDS) as clock:
         for index, finding in asked[:MAX_ASKED]:
@@ -63,15 +63,15 @@ async def diagnose(
     return diagnostics
 
 
-def _local(finding: Finding, hint: str) -> Diagnostic:
+def _local(finding: Finding, kind: FindingKind, fix: str) -> Diagnostic:
     cause = finding.cause or finding.title or finding.kind.replace("_", " ")
-    if finding.kind in ("rule", "response_schema", "accepted_invalid") and finding.cause:
+    if kind.quotes_answer and finding.cause:
         cause = f"{finding.title}: {cause}"  # alone, it would not say what went wrong
     return Diagnostic(
         endpoint=finding.endpoint,
         payload=_payload(finding.endpoint, finding.request) if finding.request else {},
         cause=cause,
-        fix=hint or advise(finding),
+        fix=fix,
         finding=finding.id,
     )
 

@@ -9,27 +9,34 @@ from ...fuzzer.graph import Effect, Node
 from ...fuzzer.graph.words import plain
 from ..context import RunContext
 from ..findings.collector import Candidate
+from ..findings.kinds import FindingKind
 from ..findings.symptoms import Symptom
 from ..reach.growth import optional_parts, with_part
 from ..resources.draft import Attempt, Draft
 from ..resources.keys import at_top, key_names, target_of
+from .check import Check
 
+RACE = FindingKind(
+    "race",
+    "error",
+    "Requests that overlap interfere. Make the check and the write one step: a unique constraint, "
+    "a conditional update or a transaction with a row lock. Answer 409 to the loser.",
+)
 _AT_ONCE, _ROUNDS = 8, 2
+_SLOWEST_MS = 1000  # a slower endpoint would use up the time for all the others
 
 
-async def find_races(context: RunContext, endpoints: Collection[str]) -> None:
+async def probe(context: RunContext, endpoints: Collection[str]) -> None:
     """One endpoint at a time, so that the requests in flight stay within --concurrency."""
-    dispatcher, count = context.dispatcher, min(_AT_ONCE, context.options.load.concurrency)
-    nodes = [
-        n for n in dispatcher.nodes(endpoints) if n.writes and n.endpoint in dispatcher.working
-    ]
-    nodes = [node for node in nodes if node.endpoint not in dispatcher.settings]
+    known, count = context.known, min(_AT_ONCE, context.options.load.concurrency)
+    nodes = [draft.node for draft in known.drafts(endpoints) if draft.node.writes]
+    nodes = [node for node in nodes if node.endpoint not in known.settings]
     if count < 2 or not context.options.races:
         return
     for index, node in enumerate(sorted(nodes, key=lambda node: not node.makes)):
         context.watcher.progress(Progress("races", index / len(nodes), node.endpoint))
-        if dispatcher.reached[node.endpoint].exchange.latency_ms < 1000:
-            await dispatcher.each([node], _Race(context, count).run)
+        if known.reached[node.endpoint].exchange.latency_ms < _SLOWEST_MS:
+            await context.dispatcher.each([node], _Race(context, count).run)
 
 
 class _Race:
@@ -37,7 +44,7 @@ class _Race:
         self.context, self.dispatcher, self.count = context, context.dispatcher, count
 
     async def run(self, node: Node) -> None:
-        dispatcher, draft = self.dispatcher, self.dispatcher.working[node.endpoint]
+        dispatcher, draft = self.dispatcher, self.dispatcher.known.working[node.endpoint]
         once = node.endpoint in self.context.explorer.verifier.refuses_duplicates or draft.one_shot
         if node.makes and not dispatcher.graph.kinds[node.makes].deleters and not once:
             return  # it would only leave more rows behind
@@ -63,12 +70,12 @@ class _Race:
         if crashed and await self._sound_in_turn(draft):
             title = f"{len(crashed)} of {self.count} simultaneous requests got 500"
             self._report(
-                Symptom("race", title, "crash", f"crashes when {what}"), crashed[0], attempts
+                Symptom(RACE.name, title, "crash", f"crashes when {what}"), crashed[0], attempts
             )
         elif once and len(won) > 1 and _distinct(won) and await self._sound_in_turn(draft, True):
             title = f"{len(won)} of {self.count} simultaneous requests succeeded"
             cause = f"a repeat is refused when sent in turn, but not when {what}"
-            self._report(Symptom("race", title, "repeat", cause), won[0], attempts)
+            self._report(Symptom(RACE.name, title, "repeat", cause), won[0], attempts)
         else:
             return False
         return True
@@ -113,7 +120,7 @@ class _Race:
             if (read := await self._read_back(attempts, spots)) and not read[1]:
                 names = " and ".join(str(spot[-1]) for spot in spots)
                 cause = f"one change is lost when {names} are changed at once"
-                symptom = Symptom("race", "an update that got a 2xx was lost", "lost", cause)
+                symptom = Symptom(RACE.name, "an update that got a 2xx was lost", "lost", cause)
                 self._report(symptom, attempts[0], attempts).after = read[0]
                 return
             if read:
@@ -129,9 +136,9 @@ class _Race:
         readers = [
             name
             for name in dispatcher.graph.kinds[target.kind].readers
-            if name in dispatcher.working
+            if name in dispatcher.known.working
         ]
-        draft = dispatcher.aimed_at(readers[0], target) if readers else None
+        draft = dispatcher.known.aimed_at(readers[0], target) if readers else None
         read = (await dispatcher.send(draft))[0] if draft else None
         if read is None or not read.succeeded:
             return None
@@ -149,3 +156,6 @@ def _distinct(won: list[Attempt]) -> bool:
     if won[0].draft.node.makes is None:
         return True
     return len(created) > 1 or len({attempt.exchange.body for attempt in won}) > 1
+
+
+CHECK = Check(RACE, probe, under_load=True)

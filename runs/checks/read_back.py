@@ -1,69 +1,70 @@
 """An odd value that a write accepts may break whatever reads it later."""
 
-from __future__ import annotations
-
 import contextlib
-from typing import TYPE_CHECKING
 
+from ..context import RunContext
 from ..findings.cause import explain
 from ..findings.collector import Candidate
 from ..findings.shrink import shrink
 from ..findings.symptoms import crash
 from ..resources.draft import Attempt, Draft, Resource, UnsentError
 from ..resources.keys import target_of
-
-if TYPE_CHECKING:
-    from ..fuzzing.loop import Fuzzer
+from .check import Check, Fuzzed
 
 _SHRINK_BUDGET = 16  # each try is a write, a read and a delete
 
 
-async def read_back(
-    fuzzer: Fuzzer, write: Attempt, resource: Resource | None, *, delete: bool
-) -> None:
-    dispatcher = fuzzer.dispatcher
+async def follow(context: RunContext, fuzzed: Fuzzed) -> None:
+    write, dispatcher = fuzzed.attempt, context.dispatcher
+    resource = fuzzed.made or target_of(write)
+    if not write.succeeded or not write.draft.node.writes:
+        return
     if resource is None or not resource.own or resource.gone or resource.retired:
         return
     kind = dispatcher.graph.kinds[resource.kind]
     check = next(
-        (name for name in (*kind.readers, *kind.listers) if name in dispatcher.working), ""
+        (name for name in (*kind.readers, *kind.listers) if name in context.known.working), ""
     )
-    first = await _breaks(fuzzer, check, write, resource) if check else None
+    first = await _breaks(context, check, write, resource) if check else None
     if first is None:
         # A create may have answered with a row that other requests rely on.
-        if delete and not resource.gone and resource not in dispatcher.inventory.roles.values():
-            await fuzzer.dispatcher.delete(resource)
+        if (
+            fuzzed.made
+            and not resource.gone
+            and resource not in dispatcher.inventory.roles.values()
+        ):
+            await dispatcher.delete(resource)
         return
-    known = fuzzer.context.collector.knows(first)
+    known = context.collector.knows(first)
     candidates = [first]
     try:
-        await _spread(fuzzer, candidates, write, resource)
+        await _spread(context, candidates, write, resource)
         if not known and resource.gone:  # or else it could be what breaks the next try
-            candidates = await _shrunk(fuzzer, first, write) or candidates
+            candidates = await _shrunk(context, first, write) or candidates
     finally:
-        for candidate in (
-            candidate for candidate in candidates if candidate.endpoint in fuzzer.campaigns
-        ):
-            fuzzer.context.collector.add(candidate, first_seen=write)
+        tested = {node.endpoint for node in context.scope.tested}
+        for candidate in candidates:
+            if candidate.endpoint in tested:
+                context.collector.add(candidate, first_seen=write)
 
 
 async def _spread(
-    fuzzer: Fuzzer, candidates: list[Candidate], write: Attempt, resource: Resource
+    context: RunContext, candidates: list[Candidate], write: Attempt, resource: Resource
 ) -> None:
     """Adds what else the resource breaks, and deletes it."""
-    dispatcher = fuzzer.dispatcher
+    dispatcher = context.dispatcher
     kind = dispatcher.graph.kinds[resource.kind]
-    for endpoint, draft in list(dispatcher.working.items()):
+    for endpoint, draft in list(context.known.working.items()):
         uses = any(resource.kind in need.kinds for need in draft.refs.values())
         done = endpoint in kind.deleters or endpoint == candidates[0].endpoint
         if (uses or endpoint in kind.listers) and not done and not resource.gone:
-            candidates += filter(None, [await _breaks(fuzzer, endpoint, write, resource)])
-    await _discard(fuzzer, resource)
+            candidates += filter(None, [await _breaks(context, endpoint, write, resource)])
+    await _discard(context, resource)
 
 
-async def _shrunk(fuzzer: Fuzzer, first: Candidate, write: Attempt) -> list[Candidate]:
+async def _shrunk(context: RunContext, first: Candidate, write: Attempt) -> list[Candidate]:
     """The findings again, from the smallest write that breaks the same read in the same way."""
-    dispatcher, node = fuzzer.dispatcher, write.draft.node
+    dispatcher, node = context.dispatcher, write.draft.node
 
     async def breakage(draft: Draft, *, spread: bool = False) -> list[Candidate]:
         with contextlib.suppress(UnsentError):
@@ -71,41 +72,41 @@ async def _shrunk(fuzzer: Fuzzer, first: Candidate, write: Attempt) -> list[Cand
             attempt, made = await dispatcher.send(draft)
             resource = made or target_of(attempt)
             if attempt.succeeded and resource and resource.own:
-                candidate = await _breaks(fuzzer, first.endpoint, attempt, resource)
+                candidate = await _breaks(context, first.endpoint, attempt, resource)
                 candidates = [candidate] if candidate and candidate.symptom == first.symptom else []
                 if candidates and spread:
-                    await _spread(fuzzer, candidates, attempt, resource)
-                await _discard(fuzzer, resource)
+                    await _spread(context, candidates, attempt, resource)
+                await _discard(context, resource)
                 return candidates
         return []
 
     async def still_fails(draft: Draft) -> bool:
         return bool(await breakage(draft))
 
-    base, required = dispatcher.base(node.endpoint), dispatcher.drafter.cases(node).required
+    base, required = context.known.base(node.endpoint), dispatcher.drafter.cases(node).required
     smallest = await shrink(write.draft, base, still_fails, required, _SHRINK_BUDGET)
     return [] if smallest is write.draft else await breakage(smallest, spread=True)
 
 
-async def _discard(fuzzer: Fuzzer, resource: Resource) -> None:
+async def _discard(context: RunContext, resource: Resource) -> None:
     resource.retired = True
     if not resource.gone:
-        await fuzzer.dispatcher.delete(resource)
+        await context.dispatcher.delete(resource)
 
 
 async def _breaks(
-    fuzzer: Fuzzer, endpoint: str, write: Attempt, resource: Resource
+    context: RunContext, endpoint: str, write: Attempt, resource: Resource
 ) -> Candidate | None:
-    dispatcher = fuzzer.dispatcher
+    dispatcher = context.dispatcher
     lists = endpoint in dispatcher.graph.kinds[resource.kind].listers
     draft: Draft | None = (
-        dispatcher.working[endpoint] if lists else dispatcher.aimed_at(endpoint, resource)
+        context.known.working[endpoint] if lists else context.known.aimed_at(endpoint, resource)
     )
     with contextlib.suppress(UnsentError):
         attempt = (await dispatcher.send(draft))[0] if draft else None
         symptom = crash(attempt.exchange, attempt.binding.inputs) if attempt else None
         if attempt and symptom and symptom.kind == "server_error":
-            base = dispatcher.working.get(write.draft.node.endpoint)
+            base = context.known.working.get(write.draft.node.endpoint)
             given = explain(write.draft, base, "").strip() if base else ""
             cause = f"fails after {write.draft.node.endpoint} succeeds {given}".strip()
             before = [resource.source, *(w for w in resource.writes if w is not attempt)]
@@ -113,3 +114,6 @@ async def _breaks(
                 symptom, attempt, before, write=write, trigger="stored", cause=cause, examined=True
             )
     return None
+
+
+CHECK = Check(follow=follow)

@@ -1,34 +1,13 @@
 """What to do about a finding, from its kind, its cause and the server's own words. No LLM."""
 
 import re
+from dataclasses import dataclass
 
-from ...core.case import Tier
-from ...core.run import Finding
-
-_BY_KIND = {
-    "server_error": "Send the curl command, and read the stack trace in the server's log. Handle "
-    "this input there: answer 400 or 422 if it is not allowed, and say so in the schema.",
-    "connection_drop": "The server closed the connection without a whole answer. Look in its log "
-    "for a crashed or killed worker, or an exception raised after the headers were sent.",
-    "timeout": "Find what the handler waits for (a lock, a query, another service) and give that "
-    "wait a limit. Bound the input's size in the schema. If the wait is expected, raise --timeout.",
-    "rule": "Change the response so that the rule holds. If the response is right, narrow the "
-    "criterion with `endpoint` or `when`.",
-    "race": "Requests that overlap interfere. Make the check and the write one step: a unique "
-    "constraint, a conditional update or a transaction with a row lock. Answer 409 to the loser.",
-    "auth_ignored": "The document asks for credentials, and the server answered without them. "
-    "Add the authentication check to this route, or remove `security` if it is public.",
-    "use_after_delete": "A deleted resource still answers. Leave soft-deleted rows out of this "
-    "query, or clear the cache on delete, and answer 404 or 410.",
-    "response_schema": "Make the response and the document agree: correct the handler, or correct "
-    "the schema (a field that can be null or absent must say so).",
-    "accepted_invalid": "Validate this input and answer 400 or 422, or loosen the schema if the "
-    "server is meant to take it.",
-    "leak": "Turn off debug output. Log the details, and answer with a plain message and a request "
-    "id. If a secret was shown, replace it.",
-    "slow_input": "This input costs far more than others. Bound it (maximum, maxLength, maxItems), "
-    "and look for a backtracking pattern or a query without a limit.",
-}
+from ...core.case import ABSENT, Tier, spot_name
+from ...core.operation import Json
+from .collector import Candidate
+from .culprit import ORDINARY
+from .kinds import FindingKind
 
 # The names that common runtimes and databases give a fault, when the response shows them.
 _BY_RESPONSE = {
@@ -56,92 +35,120 @@ _BY_RESPONSE = {
     "before processing it.",
 }
 
-# Causes as `findings` words them. Each pattern starts at the cause's start, so that a field's name
-# or value cannot be taken for the wording.
-_BY_CAUSE = {
-    r"fails only under concurrency": "It takes overlapping requests. Look for shared state without "
-    "a lock, and for a pool that runs dry; answer 503 or 429 when overloaded.",
-    r"failed, but not when": "The input alone is not the cause. Read the server's log at the time "
-    "of the run, and look for state that earlier requests left, or a dependency that failed.",
-    r"fails after ": "That write stored a value that this operation cannot read back. Refuse the "
-    "value when it is written, and repair the rows that already hold it.",
-    r"fails with ": "The credential check itself crashes. Answer 401 for a credential that is "
-    "absent or cannot be parsed.",
-    r"fails on a valid request": "No request to this operation worked, so look for a fault in the "
-    "handler itself or in what it needs: a migration, a setting, another service.",
-    r"fails on a request that also worked": "The same request works at other times. Look for a "
-    "duplicate that should get 409, and for state that earlier requests left.",
-    r"fails when (each key of )?the (body|file)(?! has \d)"
-    r"(?! is (\W|\d+$|null|empty|blank|missing|true|false))": "The parser raises. Catch that "
-    "before the handler runs, and answer 400, or 415 for a wrong media type.",
+# For a crash that no field's value brings about.
+_BY_TRIGGER = {
+    "concurrent": "It takes overlapping requests. Look for shared state without a lock, and for a "
+    "pool that runs dry; answer 503 or 429 when overloaded.",
+    "flaky": "The input alone is not the cause. Read the server's log at the time of the run, and "
+    "look for state that earlier requests left, or a dependency that failed.",
+    "stored": "That write stored a value that this operation cannot read back. Refuse the value "
+    "when it is written, and repair the rows that already hold it.",
+    "anonymous": "The credential check itself crashes. Answer 401 for a credential that is absent "
+    "or cannot be parsed.",
+    "always": "No request to this operation worked, so look for a fault in the handler itself or "
+    "in what it needs: a migration, a setting, another service.",
+    "any": "The same request works at other times. Look for a duplicate that should get 409, and "
+    "for state that earlier requests left.",
+    "damaged": "The parser raises. Catch that before the handler runs, and answer 400, or 415 for "
+    "a wrong media type.",
 }
-
-_INPUT = re.compile(r"fails when (?P<name>.+?) (?P<what>(?:is|has|names) .*)", re.DOTALL)
-# What is odd about the first input that a cause names: what to look for, and the schema's remedy.
-_BY_INPUT = {
-    r"names a resource": (
+_UNSTORABLE = "{name} holds a NUL or a lone surrogate, which many databases and encoders refuse."
+# By the class of the culprit's value: what to look for, and the schema's remedy.
+_BY_CLASS = {
+    "absent": (
         "Check that the resource in {name} exists before using it, and answer 404, or 422 for a "
         "reference in the body.",
         "",
     ),
-    r"is missing": ("The code needs {name}. Give it a default.", "make it required"),
-    r"is null": ("Handle null in {name}.", "disallow null"),
-    r"is (empty|blank)": (
+    "missing": ("The code needs {name}. Give it a default.", "make it required"),
+    "null": ("Handle null in {name}.", "disallow null"),
+    "empty": (
         "The code assumes that {name} has content. Handle the empty value.",
         "set minLength or minItems",
     ),
-    r"has [\d,]+ ": (
-        "{name} is probably longer than its column or buffer.",
-        "set maxLength or maxItems",
-    ),
-    r"is (-?\d{10}|-?[\d.]+e\+|-?Infinity|NaN|a number of)": (
+    "long": ("{name} is probably longer than its column or buffer.", "set maxLength or maxItems"),
+    "huge": (
         "{name}, or a value computed from it, probably overflows its type or column. Check the "
         "range before the arithmetic, or use a wider type.",
         "set a minimum and a maximum",
     ),
-    r"is (-\d|0(\.0)?(?![\d.]))": (
+    "low": (
         "The code assumes that {name} is above zero: look for a division, an index or an offset.",
         "set a minimum",
     ),
-    r'is "[^"]*\\(u0000|ud[89a-f]..(?!\\ud[c-f])(?<!\\ud[89ab]..\\ud...))': (
-        "{name} holds a NUL or a lone surrogate, which many databases and encoders refuse.",
-        "set a pattern",
-    ),
-    r'is "[^"]*\\[unrt]': (
+    "nul": (_UNSTORABLE, "set a pattern"),
+    "surrogate": (_UNSTORABLE, "set a pattern"),
+    "characters": (
         "{name} holds control or non-ASCII characters. Use UTF-8 throughout (utf8mb4 in MySQL), "
         "and escape the value wherever it goes into a header, a path or a query.",
         "set a pattern",
     ),
-    r"""is "[^"]*['%;\\<{]""": (
+    "punctuation": (
         "{name} holds punctuation that means something in SQL, patterns or templates. Pass it as "
         "a bound parameter, or escape it.",
         "",
     ),
-    r"is given": ("The code that handles {name} crashes. Find the trace in the server's log.", ""),
-    r"": ("Find where the handler parses or looks up {name}, and handle this value.", "narrow it"),
+    "given": ("The code that handles {name} crashes. Find the trace in the server's log.", ""),
 }
+_SEARCHED = 1000  # characters of an answer
+_OTHER = ("Find where the handler parses or looks up {name}, and handle this value.", "narrow it")
+_PUNCTUATION = re.compile(r"""['"%;\\<{]""")
 
 
-def advise(finding: Finding) -> str:
+@dataclass(frozen=True)
+class Blame:
+    """What brings a crash about."""
+
+    kind: str = ""  # a trigger, or the class of the culprit's value
+    name: str = ""  # of the culprit field
+    value: Json = ABSENT  # ABSENT for an ID or a unique value
+    invalid: bool = False  # the schema forbids the request
+    said: str = ""  # the server's answer
+
+
+def blame_of(candidate: Candidate, *, works: bool) -> Blame:
+    """`works` says that some request to its endpoint has succeeded."""
+    draft, said = candidate.attempt.draft, candidate.attempt.exchange.text
+    if candidate.anonymous:
+        return Blame("anonymous", said=said)
+    if candidate.trigger == "any" and not works:
+        return Blame("always", said=said)
+    if candidate.trigger != "input":
+        return Blame(candidate.trigger, said=said)
+    culprit = candidate.culprits[0]
+    is_stand_in = culprit.spot in draft.refs or culprit.spot in draft.uniques
+    return Blame(
+        "damaged" if culprit.kind == "media type" else culprit.kind,
+        spot_name(culprit.spot),
+        ABSENT if is_stand_in else draft.inputs.get(culprit.spot),
+        draft.case.tier is Tier.MALFORMED,
+        said,
+    )
+
+
+def advise(kind: FindingKind, blame: Blame) -> str:
     """The most specific fix that the evidence supports."""
-    if finding.kind != "server_error":
-        return _BY_KIND[finding.kind]
-    said = finding.response.body if finding.response else ""
+    if kind.name != "server_error":
+        return kind.fix
     for pattern, fix in _BY_RESPONSE.items():
-        if re.search(pattern, said, re.IGNORECASE):
+        if re.search(pattern, blame.said[:_SEARCHED], re.IGNORECASE):
             return fix
-    for pattern, fix in _BY_CAUSE.items():
-        if re.match(pattern, finding.cause):
-            return fix
-    culprit = _INPUT.match(finding.cause)
-    if culprit is None:
-        return _BY_KIND[finding.kind]
-    name, what = culprit["name"], culprit["what"]
-    if finding.tier == Tier.MALFORMED and not what.startswith("names"):
+    if blame.kind in _BY_TRIGGER or not blame.name:
+        return _BY_TRIGGER.get(blame.kind, kind.fix)
+    if blame.invalid and blame.kind != "absent":
         return (
-            f"The schema forbids this request, and the server does not check. Validate {name} "
-            "before using it, and answer 400 or 422."
+            f"The schema forbids this request, and the server does not check. Validate "
+            f"{blame.name} before using it, and answer 400 or 422."
         )
-    fix, limit = next(it for pattern, it in _BY_INPUT.items() if re.match(pattern, what))
+    value_class = blame.kind
+    if value_class == ORDINARY and blame.value is ABSENT:
+        value_class = "given"
+    elif (
+        value_class == ORDINARY
+        and isinstance(blame.value, str)
+        and _PUNCTUATION.search(blame.value)
+    ):
+        value_class = "punctuation"
+    fix, limit = _BY_CLASS.get(value_class, _OTHER)
     remedy = f" The schema allows this: to refuse it, {limit} and answer 422." if limit else ""
-    return fix.format(name=name) + remedy
+    return fix.format(name=blame.name) + remedy

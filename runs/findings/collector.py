@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ...core.case import Tier
+from ...core.contract import SchemaMiss
 from ...core.faults import input_digest
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft
 from .cause import TRIGGERS
 from .culprit import ORDINARY, Culprit, blame, changes, held
-from .symptoms import Symptom
+from .symptoms import Oracle, Symptom
 from .tried import Tried
 
 BY_INPUT = frozenset({"server_error", "connection_drop", "timeout"})
@@ -28,7 +29,6 @@ class Candidate:
     after: Attempt | None = None  # the read that shows the harm
     write: Attempt | None = None  # what stored the value that breaks it
     original: Attempt | None = None  # the create whose unique values it sends again
-    anonymous: bool = False
     count: int = 1
     trigger: str = ""  # what brings a crash about: "input", "stored", "any" or one of BY_CHANCE
     cause: str = ""
@@ -45,6 +45,10 @@ class Candidate:
     @property
     def endpoint(self) -> str:
         return self.attempt.draft.node.endpoint
+
+    @property
+    def anonymous(self) -> bool:
+        return self.attempt.anonymous
 
     @property
     def blamed(self) -> Draft:
@@ -98,6 +102,25 @@ class Collector:
         self._dispatcher = dispatcher
         self._candidates: dict[tuple[str, str, str], list[Candidate]] = defaultdict(list)
         self.tried = Tried(dispatcher)
+        self.oracle = Oracle(dispatcher.graph.api)
+
+    def check(
+        self, attempt: Attempt, miss: SchemaMiss | None = None, count: int = 1
+    ) -> list[Candidate]:
+        """Takes in whatever is wrong with an answer. Returns the candidates that are new."""
+        draft, new = attempt.draft, []
+        self.tried.note(attempt)
+        for symptom in self.oracle.symptoms(attempt, miss):
+            if symptom.kind in ("accepted_invalid", "rejected_valid"):
+                # Real IDs went in after the case was labelled, so the label is checked again.
+                cases = self._dispatcher.drafter.cases(draft.node)
+                is_invalid = bool(cases.violation(attempt.binding.inputs))
+                if is_invalid != (draft.case.tier is Tier.MALFORMED):
+                    continue
+            candidate = Candidate(symptom, attempt, attempt.history(), count=count)
+            if self.add(candidate) is candidate:
+                new.append(candidate)
+        return new
 
     def add(self, candidate: Candidate, first_seen: Attempt | None = None) -> Candidate:
         """Returns the candidate that now holds it. `first_seen` is its write before shrinking."""
@@ -181,7 +204,7 @@ class Collector:
     def _explanation(
         self, candidate: Candidate, candidates: list[Candidate]
     ) -> tuple[Candidate | None, list[Culprit]]:
-        never_works = candidate.endpoint not in self._dispatcher.working
+        never_works = candidate.endpoint not in self._dispatcher.known.working
         for other in candidates:
             if found := other.explains(candidate):
                 return other, found

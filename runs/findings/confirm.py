@@ -27,7 +27,7 @@ async def confirm(dispatcher: Dispatcher, candidate: Candidate, concurrency: int
 async def _confirm(dispatcher: Dispatcher, candidate: Candidate, concurrency: int) -> None:
     candidate.examined = True
     base, draft, crowded = (
-        dispatcher.base(candidate.endpoint),
+        dispatcher.known.base(candidate.endpoint),
         candidate.attempt.draft,
         candidate.attempt.crowded,
     )
@@ -76,7 +76,7 @@ class _Trial:
             self._spent += attempt.exchange.latency_ms / 1000
             if _shows(attempt, self._candidate):
                 self._candidate.attempt = attempt
-                self._candidate.before = history(attempt) if draft.resources else ()
+                self._candidate.before = attempt.history() if draft.resources else ()
                 return True
             # Its plain values would make a later try a duplicate.
             is_new = made is not None and made.own and made.source is attempt
@@ -96,7 +96,7 @@ class _Trial:
 
 def _with_ordinary_value(dispatcher: Dispatcher, draft: Draft) -> Draft | None:
     """An optional field may break the endpoint whatever it holds, and then no class is to blame."""
-    base, culprits = dispatcher.base(draft.node.endpoint), blame(dispatcher, draft)
+    base, culprits = dispatcher.known.base(draft.node.endpoint), blame(dispatcher, draft)
     if base and len(culprits) == 1 and culprits[0].kind != ORDINARY:
         spot = culprits[0].spot
         value = ordinary_value(dispatcher, draft, spot)
@@ -138,9 +138,3 @@ async def _level(dispatcher: Dispatcher, candidate: Candidate, most: int) -> int
             low = level
         level = min(2 * level, most) if found is None else (low + found) // 2
     return found
-
-
-def history(attempt: Attempt) -> list[Attempt]:
-    """The accepted writes to the resources that a request used."""
-    resources = dict.fromkeys(pick.resource for pick in attempt.binding.picks.values())
-    return [write for resource in resources for write in resource.writes if write is not attempt]

@@ -29,7 +29,7 @@ class Culprit:
 
 def blame(dispatcher: Dispatcher, draft: Draft) -> tuple[Culprit, ...]:
     """All that sets a request apart from its endpoint's plain one."""
-    base = dispatcher.base(draft.node.endpoint)
+    base = dispatcher.known.base(draft.node.endpoint)
     if base is None:
         return ()
     if whole := _of_the_whole(draft):
@@ -42,7 +42,7 @@ def blame(dispatcher: Dispatcher, draft: Draft) -> tuple[Culprit, ...]:
 
 def held(dispatcher: Dispatcher, draft: Draft) -> list[Culprit]:
     """Those, and what lies inside them: any could be a known fault's culprit."""
-    found, base = list(blame(dispatcher, draft)), dispatcher.base(draft.node.endpoint)
+    found, base = list(blame(dispatcher, draft)), dispatcher.known.base(draft.node.endpoint)
     if base is None or _of_the_whole(draft):
         return found
     inner = (s for top in differences(draft, base) for s, _ in walk(draft.inputs.get(top), top))
@@ -51,7 +51,7 @@ def held(dispatcher: Dispatcher, draft: Draft) -> list[Culprit]:
 
 def changes(dispatcher: Dispatcher, draft: Draft) -> list[str]:
     """The words of `blame`, which cost far less than the rest of it."""
-    base = dispatcher.base(draft.node.endpoint)
+    base = dispatcher.known.base(draft.node.endpoint)
     if base is None:
         return []
     if whole := _of_the_whole(draft):

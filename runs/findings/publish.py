@@ -4,24 +4,25 @@ Requests are redacted here, before they are cut or quoted for a shell.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...core.exchange import Exchange
 from ...core.operation import Json
 from ...core.recipe import Recipe, StoredTemplate
 from ...core.redaction import MASK, Redactor
-from ...core.run import SEVERITIES, Finding, SeenResponse, SentRequest
+from ...core.run import Finding, SeenResponse, SentRequest
 from ...core.template import Slot
 from ..resources.dispatcher import Dispatcher
 from .accepting import accepted_among
+from .advice import advise, blame_of
 from .cause import explain
 from .collector import BY_INPUT, Candidate, Collector
 from .curl import CurlWriter, Server
 from .faults import Traced, bundle, trace
+from .kinds import FindingKind
 from .recipes import RecipeWriter
 
 _SHOWN_REQUEST, _SHOWN_RESPONSE = 4000, 1000
-_ORDER = list(SEVERITIES)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Publisher:
     login_arguments: Sequence[str]
     connect_arguments: Sequence[str]
     accepted: Mapping[str, str]  # the causes of known faults, by id
+    kinds: Mapping[str, FindingKind]  # in the order of a report
+    fixes: dict[str, str] = field(default_factory=dict)  # by finding; `findings` fills it in
 
     def findings(self, collector: Collector) -> list[Finding]:
         found = []
@@ -39,7 +42,7 @@ class Publisher:
             traced = trace(candidates, self._cause)
             accepted = accepted_among(traced, self.accepted, collector.tried)
             found += [self._finding(*each) for each in bundle(traced, accepted)]
-        return sorted(found, key=lambda f: (_ORDER.index(f.kind), f.endpoint, f.id))
+        return sorted(found, key=lambda f: (list(self.kinds).index(f.kind), f.endpoint, f.id))
 
     def _finding(self, name: str, traced: Sequence[Traced], accepted: bool) -> Finding:
         candidate, hide = traced[0].candidate, self.redactor.secrets
@@ -49,10 +52,13 @@ class Publisher:
         values = {name: self._scrubbed_value(value) for name, value in writer.values.items()}
         server = Server(self.origin, self.login_arguments, self.connect_arguments)
         case, exchange = candidate.attempt.draft.case, candidate.attempt.exchange
+        kind = self.kinds[candidate.symptom.kind]
+        works = candidate.endpoint in self.dispatcher.known.working
+        self.fixes[name] = advise(kind, blame_of(candidate, works=works))
         return Finding(
             id=name,
             kind=candidate.symptom.kind,
-            severity=SEVERITIES[candidate.symptom.kind],
+            severity=kind.severity,
             endpoint=candidate.endpoint,
             count=sum(one.count for one in traced),
             curl=CurlWriter(self.dispatcher, server, recipe, values).command(),
@@ -70,13 +76,13 @@ class Publisher:
     def _cause(self, candidate: Candidate) -> str:
         if candidate.cause or candidate.symptom.cause:
             return candidate.cause or candidate.symptom.cause
-        base, draft = self.dispatcher.base(candidate.endpoint), candidate.attempt.draft
+        base, draft = self.dispatcher.known.base(candidate.endpoint), candidate.attempt.draft
         crashed = candidate.symptom.kind in BY_INPUT
         if base and (said := explain(draft, base, "fails" if crashed else "seen")):
             return said
         if not crashed:
             return "seen on a valid request"
-        worked = candidate.endpoint in self.dispatcher.working
+        worked = candidate.endpoint in self.dispatcher.known.working
         return "fails on a request that also worked" if worked else "fails on a valid request"
 
     def _request(self, exchange: Exchange) -> SentRequest:

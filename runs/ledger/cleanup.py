@@ -5,12 +5,12 @@ It serves the end of a run, `replay` and `rubric cleanup`, and needs nothing but
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 
 import anyio
 
-from ...core.exchange import Exchange, Failure
+from ...core.exchange import GONE, Exchange, Failure
 from ...core.ledger import Entry, KeyRule, Table, loaded
 from ...core.operation import Json
 from ...core.recipe import StoredTemplate
@@ -18,13 +18,12 @@ from ...core.secret_shapes import MASK
 from ...core.text import counted
 from ...fuzzer.graph import Need
 from ...fuzzer.graph.entities import entities, fields_of, key_fields
-from ...target.client import Client, HaltError
+from ...target.client import Client, HaltError, each
 from .ledger import Ledger, shown_key
 from .pages import Limit, Listed, read_list
 from .rows import digest, folded, is_tombstone, key_of, values_of
 from .serials import nameable, unguessable
 
-_GONE = (404, 410)
 _NO_SUCH_LIST = (400, 404, 410, 422)  # what the list under a made-up ID answers
 _PASSING = (0, 401, 403, 408, 429, 502, 503, 504)  # another try may get another answer
 _LISTED = 100  # keys, for each endpoint and reason
@@ -82,7 +81,7 @@ class Cleanup:
         tables = [t for t in ledger.tables.values() if t.listing and (t.marked or t.witnesses)]
         in_doubt = [t for t in tables if self._earlier or t.name in doubted]
         with contextlib.suppress(HaltError):
-            await self._each(in_doubt, lambda table: self._search(table, _SEARCH))
+            await each(in_doubt, lambda table: self._search(table, _SEARCH), self._parallel)
             await self._delete_all()
             if not self._dry_run:
                 await self._confirm([t for t in tables if not t.parent or t in in_doubt], in_doubt)
@@ -156,7 +155,7 @@ class Cleanup:
             before = len(self._ledger.entries)
             self._refusals.clear()
             for _, layer in groupby(waiting, lambda entry: tables[entry.table].depth):
-                await self._each(list(layer), self._delete, parallel)
+                await each(list(layer), self._delete, parallel)
             if len(self._ledger.entries) == before and parallel == 1:
                 return
             parallel = 1  # some servers fail only when writes overlap
@@ -181,8 +180,8 @@ class Cleanup:
                 continue
             answer = f"its {delete.method} answered {exchange.status or exchange.failure}"
             self._timeouts = self._timeouts + 1 if exchange.failure is Failure.TIMEOUT else 0
-            if 200 <= exchange.status < 300 or exchange.status in (303, *_GONE):
-                self._note_deleted(entry, answer, really=exchange.status not in _GONE)
+            if 200 <= exchange.status < 300 or exchange.status in (303, *GONE):
+                self._note_deleted(entry, answer, really=exchange.status not in GONE)
                 return
             if exchange.status == 302 and await self._is_gone(entry):
                 self._note_deleted(entry, answer, really=True)
@@ -201,7 +200,7 @@ class Cleanup:
         """For a row that an earlier run wrote down. A row that is gone leaves the ledger."""
         table = self._ledger.tables[entry.table]
         exchange = await self._send(entry.read, entry) if entry.read else None
-        if exchange and exchange.status in _GONE:
+        if exchange and exchange.status in GONE:
             self._ledger.deleted(entry, check=False)
             return False
         if table.untried and not entry.unguessable:
@@ -403,7 +402,7 @@ class Cleanup:
 
         async def check(entry: Entry) -> None:
             exchange = await self._send(entry.read, entry) if entry.read else None
-            if exchange and exchange.status in _GONE:
+            if exchange and exchange.status in GONE:
                 self._ledger.deleted(entry, check=False)
             elif exchange and exchange.status == 200 and not self._earlier:
                 self._proved.add(entry.id)  # so it has not gone with its parent
@@ -411,37 +410,18 @@ class Cleanup:
         for entries in by_table.values() if self._timeouts < _TIMEOUTS_IN_A_ROW else ():
             for start in range(0, len(entries), _CHECKED_LEFTOVERS):
                 some = entries[start : start + _CHECKED_LEFTOVERS]
-                await self._each(some, check)
+                await each(some, check, self._parallel)
                 if all(entry.id in self._ledger.entries for entry in some):
                     break
 
     async def _is_gone(self, entry: Entry) -> bool:
         exchange = await self._send(entry.read, entry) if entry.read else None
-        return exchange is not None and exchange.status in _GONE
+        return exchange is not None and exchange.status in GONE
 
     async def _send(self, request: StoredTemplate, entry: Entry) -> Exchange | None:
         if MASK in request.model_dump_json():
             return None
         return await self._client.send(loaded(request), self._ledger.tables[entry.table].endpoint)
-
-    async def _each(
-        self, items: Iterable[Json], work: Callable[[Json], Awaitable[object]], parallel: int = 0
-    ) -> None:
-        waiting, halted = iter(items), False
-
-        async def worker() -> None:
-            nonlocal halted
-            try:
-                for item in waiting:
-                    await work(item)
-            except HaltError:
-                halted = True
-
-        async with anyio.create_task_group() as group:
-            for _ in range(parallel or self._parallel):
-                group.start_soon(worker)
-        if halted:
-            raise HaltError
 
 
 def _shows_any(table: Table, read: Exchange) -> bool:

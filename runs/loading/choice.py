@@ -46,7 +46,7 @@ async def choose_drafts(context: RunContext, nodes: list[Node]) -> dict[str, lis
 
     async def grow(node: Node) -> None:
         proposed = [c for c in context.proposals.get(node.endpoint, ()) if c.tier is Tier.HAPPY]
-        base, count = dispatcher.working[node.endpoint], wanted(node, Tier.HAPPY)
+        base, count = dispatcher.known.working[node.endpoint], wanted(node, Tier.HAPPY)
         chosen[node.endpoint] = await happy_drafts(dispatcher, base, count, proposed)
         if len(chosen[node.endpoint]) < count and node.effect is Effect.ACTION and base.refs:
             revived = await context.explorer.verifier.revive(
@@ -57,11 +57,11 @@ async def choose_drafts(context: RunContext, nodes: list[Node]) -> dict[str, lis
         context.watcher.progress(Progress("set-up", len(chosen) / len(nodes), "trying more cases"))
 
     if Tier.HAPPY in options.tiers:
-        reached = [node for node in nodes if node.endpoint in dispatcher.working]
+        reached = [node for node in nodes if node.endpoint in dispatcher.known.working]
         await context.within(30, lambda: dispatcher.each(reached, grow))
     for node in nodes:
-        base = context.dispatcher.closest_draft(node.endpoint)
-        if base is None or node.endpoint not in dispatcher.allowed:
+        base = context.known.closest_draft(node.endpoint)
+        if base is None or node.endpoint not in dispatcher.known.allowed:
             continue
         drafts = chosen.setdefault(node.endpoint, [])
         if Tier.HAPPY in options.tiers and not drafts:
@@ -75,7 +75,7 @@ async def choose_drafts(context: RunContext, nodes: list[Node]) -> dict[str, lis
 def _unproved(context: RunContext, base: Draft, count: int) -> list[Draft]:
     """Where nothing worked, the document's word is all there is to go by."""
     drafter = context.dispatcher.drafter
-    if base.node.endpoint in (*context.dispatcher.working, *context.dispatcher.settings):
+    if base.node.endpoint in (*context.known.working, *context.known.settings):
         return [base]
     cases = drafter.cases(base.node).tier(Tier.HAPPY)[:count]
     first = drafter.first(base.node, cases[0].inputs) if cases else base

@@ -23,7 +23,7 @@ async def measure_further(timed: Timed, tally: Tally) -> int:
         wanted = {
             endpoint.endpoint: count
             for endpoint in plan.endpoints
-            if (count := _wanted(endpoint, tally, endpoint.endpoint in context.dispatcher.reached))
+            if (count := _wanted(endpoint, tally, endpoint.endpoint in context.known.reached))
         }
         if not wanted:
             break

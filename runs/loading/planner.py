@@ -58,16 +58,16 @@ class Planner:
 
     def _endpoint(self, node: Node, steps: tuple[Step, ...]) -> EndpointPlan:
         context, limits = self.context, self.context.options.limits(node.endpoint)
-        contract = context.oracle.contract(node.operation)
+        contract = context.collector.oracle.contract(node.operation)
         return EndpointPlan(
             node.endpoint,
             steps,
-            replace(contract, success=success_of(node, self.dispatcher.reached)),
+            replace(contract, success=success_of(node, self.dispatcher.known.reached)),
             context.options.weight(node.endpoint),
             limits.p95_ms,
             limits.error_rate,
             # Where no request is known to work, a refusal says nothing about the server.
-            limits.min_success if node.endpoint in self.dispatcher.working else 0.0,
+            limits.min_success if node.endpoint in self.dispatcher.known.working else 0.0,
         )
 
     async def _step(
@@ -119,14 +119,14 @@ class Planner:
     ) -> tuple[Step, dict[Spot, str]] | None:
         """The step with a new resource for each request, if the run can make one."""
         node, pick = draft.node, binding.picks.get(target_spot(draft.node, draft.refs))
-        base = self.dispatcher.working.get(node.endpoint)
+        base = self.dispatcher.known.working.get(node.endpoint)
         if not pick or not pick.resource.own or not base or not (node.subject or draft.one_shot):
             return None
         maker = pick.resource.source.draft.node
         undoing, deletes = self.dispatcher.undo.undoing, node.effect is Effect.DELETE
         deleting = undoing(maker, base if deletes else None)
         undo = deleting or undoing(maker, base)
-        if undo is None or maker.endpoint not in self.dispatcher.creating:
+        if undo is None or maker.endpoint not in self.dispatcher.known.creating:
             if (
                 deletes
                 and node.subject
@@ -169,7 +169,7 @@ class Planner:
             return
         supply = None
         if undo.in_answer:
-            draft = self.dispatcher.creating[undo.maker.endpoint]
+            draft = self.dispatcher.known.creating[undo.maker.endpoint]
             binding, _ = await self.dispatcher.prepare(draft)
             supply, _ = await self._step(draft, binding, into=undo)
             assert supply.capture is not None

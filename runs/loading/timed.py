@@ -2,12 +2,12 @@
 
 import contextlib
 import math
-import time
 from collections import Counter
 from dataclasses import replace
 
 import anyio
 
+from ...core.errors import unwrapped
 from ...core.exchange import Failure
 from ...core.figures import progress_rows
 from ...core.plan import Load, Plan
@@ -15,7 +15,7 @@ from ...core.progress import Progress
 from ...core.tally import Tally
 from ...engine.execute import Control, check_cluster, execute
 from ...target.client import HaltError
-from ..checks.races import find_races
+from ..checks import run_checks
 from ..context import RunContext
 from ..findings.confirm import confirm
 from ..resources.draft import Resource
@@ -23,9 +23,9 @@ from ..set_up import set_up
 from .choice import affordable, choose_drafts
 from .planner import Planner
 
-_SET_UP_SECONDS, _EXAMINE_SECONDS, _RACE_SECONDS = 300.0, 20.0, 15.0
+_SET_UP_SECONDS, _CONFIRM_SECONDS, _RACE_SECONDS = 300.0, 20.0, 15.0
 _FASTEST = 200_000  # requests a second, for the range that marks are reserved from
-_EXPIRING = 2.0  # seconds left of a login that is worth renewing
+_LOGIN_POLL = 0.1  # seconds
 
 
 class Timed:
@@ -63,6 +63,7 @@ class Timed:
 
         def show(tally: Tally) -> None:
             self._latest, load = tally, plan.load
+            context.show(tally)
             done = tally.requests / load.requests if load.requests else 0.0
             share = max(done, tally.seconds / (load.seconds or math.inf))
             context.watcher.progress(
@@ -78,26 +79,22 @@ class Timed:
         control, self._latest = Control(context.stop, show, ledger.pooled), Tally()
         target, first = context.connection.current_target, ledger.serials.first_unused
         plan = replace(plan, target=target, first_serial=first)
-        result: Tally | Exception = Tally()
-        ended_well = False
-        async with anyio.create_task_group() as group:
-            group.start_soon(self._keep_login, control)
-            try:
-                result = await execute(
-                    plan, workers=options.workers, scheduler=options.scheduler, control=control
-                )
-                ended_well = not result.client.lost_workers
-            except Exception as error:  # raised outside the group, which would wrap it
-                result = error
-            finally:
-                all_deleted = ended_well and isinstance(result, Tally) and not result.leftover_count
-                self._take_rows_back(stock, all_deleted=all_deleted)
-            group.cancel_scope.cancel()
-        if isinstance(result, Exception):
-            raise result
+        all_deleted = False
+        try:
+            with unwrapped():
+                async with anyio.create_task_group() as group:
+                    group.start_soon(self._keep_login, control)
+                    result = await execute(
+                        plan, workers=options.workers, scheduler=options.scheduler, control=control
+                    )
+                    all_deleted = not (result.client.lost_workers or result.leftover_count)
+                    group.cancel_scope.cancel()
+        finally:
+            self._take_rows_back(stock, all_deleted=all_deleted)
         with contextlib.suppress(HaltError):  # a short phase can end between two looks
             if refused := self._newly_refused(result, Counter()):
-                await context.client.check_login(refused)
+                await context.client.check_login(refused, context.client.user)
+        context.show(result)
         self._absorb(result)
         return result
 
@@ -111,26 +108,26 @@ class Timed:
             dispatcher.ledger.doubtful.update(self.planner.tables.values())
 
     async def _keep_login(self, control: Control) -> None:
-        client, seen, renewal_due = self.context.client, Counter[str](), 0.0
-        while client.login.present:
-            await anyio.sleep(0.1)
-            left, refused = client.login.expires_in(), self._newly_refused(self._latest, seen)
-            expiring = left is not None and left <= _EXPIRING and time.monotonic() >= renewal_due
-            if not expiring and not refused:
+        client, user, seen = self.context.client, self.context.client.user, Counter[str]()
+        while user.logs_in:
+            await anyio.sleep(_LOGIN_POLL)
+            refused = self._newly_refused(self._latest, seen)
+            if not user.expiring and not refused:
                 continue
             try:
                 async with control.place():
-                    if await client.keep_fresh() or (refused and await client.check_login(refused)):
-                        control.set_credentials(client.login.credentials)
+                    await user.keep_fresh()
+                    if refused:
+                        await client.check_login(refused, user)
+                    control.set_credentials(user.credentials)
             except HaltError:
                 control.halt()
                 return
-            renewal_due = time.monotonic() + _EXPIRING / 4
 
     def _newly_refused(self, tally: Tally, seen: Counter[str]) -> str | None:
         """An endpoint that had worked, and has got 401s since the last look."""
-        client, working = self.context.client, self.context.dispatcher.working
-        for endpoint, counts in tally.endpoints.items() if client.login.present else ():
+        client, working = self.context.client, self.context.known.working
+        for endpoint, counts in tally.endpoints.items() if client.user.logs_in else ():
             if endpoint in working and counts.statuses[401] > seen[endpoint]:
                 seen.update(
                     {name: c.statuses[401] - seen[name] for name, c in tally.endpoints.items()}
@@ -144,9 +141,8 @@ class Timed:
         for sample in tally.samples:
             attempt = self.planner.attempt(sample)
             context.note_rule_failures(attempt)
-            for candidate in context.judge(attempt, sample.miss, sample.count):
-                if candidate.attempt is attempt:
-                    candidate.least_in_flight = sample.min_in_flight
+            for candidate in context.collector.check(attempt, sample.miss, sample.count):
+                candidate.least_in_flight = sample.min_in_flight
         ledger, tables = context.dispatcher.ledger, self.planner.tables
         ledger.doubtful.update(name for name in tally.doubtful if name in ledger.tables)
         for name, count in tally.untracked.items():
@@ -168,8 +164,10 @@ class Timed:
                 context.watcher.progress(Progress("shrink", None, candidate.endpoint))
                 await confirm(context.dispatcher, candidate, most)
 
-        await context.within(_EXAMINE_SECONDS, explain)
-        await context.within(_RACE_SECONDS, lambda: find_races(context, self.planner.planned))
+        await context.within(_CONFIRM_SECONDS, explain)
+        await context.within(
+            _RACE_SECONDS, lambda: run_checks(context, self.planner.planned, under_load=True)
+        )
 
 
 def _most_serials(load: Load) -> int:

@@ -30,7 +30,7 @@ class Explorer:
         await self.dispatcher.each(reads, lambda node: self.reach(node, _TRIES[0]))
 
     async def first_round(self, nodes: Sequence[Node]) -> None:
-        graph, allowed = self.dispatcher.graph, self.dispatcher.allowed
+        graph, allowed = self.dispatcher.graph, self.dispatcher.known.allowed
         nodes = [n for n in nodes if n.endpoint not in self.searches and n.endpoint in allowed]
 
         def stage(node: Node) -> int:
@@ -48,17 +48,19 @@ class Explorer:
     async def later_rounds(self) -> None:
         """Stops at the first round, after the second, in which nothing more was reached."""
         for index, tries in enumerate((*_TRIES[1:], *[_TRIES[1]] * 4)):
-            before = len(self.dispatcher.working)
+            before = len(self.dispatcher.known.working)
             if index == 0 and any(
-                a.exchange.status == 202 for a in self.dispatcher.reached.values()
+                a.exchange.status == 202 for a in self.dispatcher.known.reached.values()
             ):
                 await anyio.sleep(0.5)  # what was accepted may not exist yet
             await self.retry(tries)
-            if len(self.dispatcher.working) == before and index:
+            if len(self.dispatcher.known.working) == before and index:
                 return
 
     async def retry(self, tries: int) -> None:
-        waiting = [s.node for e, s in self.searches.items() if e not in self.dispatcher.working]
+        waiting = [
+            s.node for e, s in self.searches.items() if e not in self.dispatcher.known.working
+        ]
         await self.dispatcher.each(self._empty_lists(waiting), self._list_again)
         for makes in (True, False):
             group = [node for node in waiting if bool(node.makes) == makes and self._hopeful(node)]
@@ -71,16 +73,18 @@ class Explorer:
         empty = (
             dispatcher.graph.kinds[kind] for kind in kinds if not dispatcher.inventory.usable(kind)
         )
-        return [name for kind in empty for name in kind.listers[:1] if name in dispatcher.working]
+        return [
+            name for kind in empty for name in kind.listers[:1] if name in dispatcher.known.working
+        ]
 
     async def _list_again(self, endpoint: str) -> None:
-        attempt = await self.dispatcher.attempt(self.dispatcher.working[endpoint])
+        attempt = await self.dispatcher.attempt(self.dispatcher.known.working[endpoint])
         if attempt.succeeded:
             self.dispatcher.inventory.look(attempt, even_own=True)
 
     def _hopeful(self, node: Node) -> bool:
         best = self.searches[node.endpoint].best
-        if node.endpoint not in self.dispatcher.allowed:
+        if node.endpoint not in self.dispatcher.known.allowed:
             return False
         return best is None or best.exchange.status not in (0, 405, 501)
 

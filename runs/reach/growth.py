@@ -32,7 +32,7 @@ async def happy_drafts(
     dispatcher: Dispatcher, base: Draft, wanted: int, proposed: Sequence[Case]
 ) -> list[Draft]:
     """Valid requests that the server was seen not to refuse. One that crashes it stays in."""
-    if base.node.endpoint in dispatcher.settings:
+    if base.node.endpoint in dispatcher.known.settings:
         return [base]
     kept, spent, refusals = [base], 0.0, 0
     richest = base
@@ -86,7 +86,7 @@ def _as_proved(dispatcher: Dispatcher, attempt: Attempt) -> bool:
     """Whether a create made a row of the run's own, where its plain form does."""
     endpoint = attempt.draft.node.endpoint
     if (
-        endpoint not in dispatcher.creating
+        endpoint not in dispatcher.known.creating
         or attempt.draft.node.chooses_key
         or not attempt.succeeded
     ):

@@ -33,7 +33,7 @@ class Search:
 
     @property
     def best(self) -> Attempt | None:
-        return self.dispatcher.closest.get(self.node.endpoint)
+        return self.dispatcher.known.closest.get(self.node.endpoint)
 
     async def run(self, tries: int, extra: Draft | None = None) -> Attempt | None:
         """Starts again from the beginning and from its best so far, since there are new rows."""
@@ -72,8 +72,8 @@ class Search:
 
     def _starts(self) -> Iterator[Draft]:
         dispatcher, node = self.dispatcher, self.node
-        if node.endpoint in dispatcher.settings:
-            yield dispatcher.settings[node.endpoint]
+        if node.endpoint in dispatcher.known.settings:
+            yield dispatcher.known.settings[node.endpoint]
             return
         for index, inputs in enumerate(self.cases.starts()):
             draft = dispatcher.drafter.first(node, inputs)
@@ -88,7 +88,7 @@ class Search:
                 continue
             yield from (
                 (draft, new)
-                if dispatcher.creating.keys() & dispatcher.graph.key_makers(node)
+                if dispatcher.known.creating.keys() & dispatcher.graph.key_makers(node)
                 else (new,)
             )
 
@@ -150,9 +150,9 @@ class Search:
         self, attempt: Attempt, cost: float, changed: tuple[Spot, ...], first: bool
     ) -> None:
         draft, exchange = attempt.draft, attempt.exchange
-        if self.node.endpoint in self.dispatcher.settings:
-            self.dispatcher.closest[self.node.endpoint] = attempt
-            for other in filter(None, [self.dispatcher.narrow_setting(self.node.endpoint)]):
+        if self.node.endpoint in self.dispatcher.known.settings:
+            self.dispatcher.known.closest[self.node.endpoint] = attempt
+            for other in filter(None, [self.dispatcher.known.narrow_setting(self.node.endpoint)]):
                 self._push(other, cost)
             return
         fixes = repairs(self.cases, attempt.binding.inputs, exchange)
@@ -161,7 +161,7 @@ class Search:
         back = self.best is not None and _progress(attempt) < _progress(self.best)
         back |= self.best is not None and bool(draft.key_choice) and exchange.status == 404
         if not back and not (sideways and self.best):
-            self.dispatcher.closest[self.node.endpoint] = attempt
+            self.dispatcher.known.closest[self.node.endpoint] = attempt
         floor = cost + 2 if back or sideways else min(cost, 0) - 1
         settled = attempt.sent_draft()
         for index, fix in enumerate(fixes):

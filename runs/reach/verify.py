@@ -33,13 +33,13 @@ class Verifier:
             draft = replace(
                 draft, resources={s: r for s, r in draft.resources.items() if not r.gone}
             )
-        dispatcher.working[node.endpoint] = draft
+        dispatcher.known.working[node.endpoint] = draft
         if not attempt.succeeded and not node.makes:
             return
         made = dispatcher.creates.latest.get(node.endpoint) if node.makes else None
         if not node.writes:
             self._learn_from_read(attempt)
-        elif node.endpoint in dispatcher.settings:
+        elif node.endpoint in dispatcher.known.settings:
             await self._stop_if_changed(
                 node.endpoint, dispatcher.watched_for.get(node.endpoint, ())
             )
@@ -48,18 +48,18 @@ class Verifier:
         elif made and made.source is attempt and not await self._can_be_undone(made):
             return
         elif new_key_spot(draft) and (target := target_of(attempt)) and target.retired:  # renamed
-            dispatcher.working[node.endpoint] = replace(draft, one_shot=True, resources={})
+            dispatcher.known.working[node.endpoint] = replace(draft, one_shot=True, resources={})
         elif node.effect is Effect.DELETE:
             for kind in (k for k in dispatcher.graph.kinds.values() if node.endpoint in k.deleters):
                 dispatcher.undo.refresh(kind.id)
         elif attempt.exchange.latency_ms < 1000:
-            dispatcher.working[node.endpoint] = await self._repeatable(draft)
+            dispatcher.known.working[node.endpoint] = await self._repeatable(draft)
 
     def _learn_from_read(self, attempt: Attempt) -> None:
         dispatcher, node = self.dispatcher, attempt.draft.node
         found = dispatcher.inventory.look(attempt)
         if not any(p.resource.own for p in attempt.binding.picks.values()):
-            dispatcher.client.remember(
+            dispatcher.client.user.remember(
                 node.endpoint, attempt.exchange.request, node.operation.needs_login
             )
         spot = target_spot(node, attempt.draft.refs)
@@ -72,8 +72,8 @@ class Verifier:
         if read.kind in need.kinds and same_row and (pick.proved or not read.own):
             dispatcher.inventory.keys.setdefault((read.kind, need.name), pick.field)
             if dispatcher.inventory.keys[read.kind, need.name] == pick.field:
-                dispatcher.working[node.endpoint] = replace(
-                    dispatcher.working[node.endpoint], key_choice={}
+                dispatcher.known.working[node.endpoint] = replace(
+                    dispatcher.known.working[node.endpoint], key_choice={}
                 )
 
     async def _verify_create(self, made: Resource, draft: Draft) -> None:
@@ -86,11 +86,11 @@ class Verifier:
         proved = await self._second_row(made, draft)
         if proved is None or not await self._can_be_undone(proved):
             return
-        draft = dispatcher.creating[node.endpoint] = dispatcher.working[node.endpoint]
+        draft = dispatcher.known.creating[node.endpoint] = dispatcher.known.working[node.endpoint]
         if not node.chooses_key:
             draft = await self._with_keys(draft)
         draft = await self._repeatable(draft)
-        dispatcher.working[node.endpoint] = dispatcher.creating[node.endpoint] = draft
+        dispatcher.known.working[node.endpoint] = dispatcher.known.creating[node.endpoint] = draft
         if node.chooses_key:
             return
         first, again = await dispatcher.send(draft)
@@ -106,7 +106,7 @@ class Verifier:
         The form of the request that does so becomes the working one.
         """
         dispatcher, endpoint = self.dispatcher, draft.node.endpoint
-        dispatcher.working[endpoint] = draft
+        dispatcher.known.working[endpoint] = draft
         if made.own and (draft.node.chooses_key or dispatcher.inventory.serials.is_ours(made.key)):
             return made
         forms = [draft] if made.verdict != "old" else []
@@ -124,7 +124,7 @@ class Verifier:
             if other and other.source is attempt and other.verdict == "waiting":
                 attempt, other = await dispatcher.send(form)
             if other and other.own and other.source is attempt:
-                dispatcher.working[endpoint] = form
+                dispatcher.known.working[endpoint] = form
                 if repeats and made.own and not self._is_surely_new(made):
                     dispatcher.creates.disown(made)
                 return other
@@ -136,7 +136,7 @@ class Verifier:
             dispatcher.proofs.forget(endpoint)
         if repeats and dispatcher.drafter.guard.enabled:
             why = "it answers with one row whatever it is sent, and may overwrite it"
-            dispatcher.skip(endpoint, why + LIFT)
+            dispatcher.known.skip(endpoint, why + LIFT)
         return None
 
     def _is_surely_new(self, made: Resource) -> bool:
@@ -173,7 +173,7 @@ class Verifier:
         deletion = await dispatcher.delete(made) if made.own else None
         if deletion is None or deletion.exchange.status in _NEVER_DELETES:
             what = "names an existing row" if named else "grants access"
-            dispatcher.skip(
+            dispatcher.known.skip(
                 node.endpoint, f"it {what}, and what it made could not be deleted{LIFT}"
             )
             return False
@@ -182,16 +182,20 @@ class Verifier:
     async def _stop_if_changed(self, endpoint: str, kinds: Collection[str]) -> bool:
         changes = await self._changes(kinds) if kinds else []
         if changes:
-            self.dispatcher.skip(endpoint, f"its first request changed {changes[0].what}{LIFT}")
+            self.dispatcher.known.skip(
+                endpoint, f"its first request changed {changes[0].what}{LIFT}"
+            )
         return bool(changes)
 
     async def revive(self, endpoint: str) -> Draft:
         """For a request that has stopped working: a form of it that works again, if any."""
         dispatcher = self.dispatcher
-        dispatcher.working[endpoint] = await self._repeatable(dispatcher.working[endpoint])
-        if endpoint in dispatcher.creating:
-            dispatcher.creating[endpoint] = dispatcher.working[endpoint]
-        return dispatcher.working[endpoint]
+        dispatcher.known.working[endpoint] = await self._repeatable(
+            dispatcher.known.working[endpoint]
+        )
+        if endpoint in dispatcher.known.creating:
+            dispatcher.known.creating[endpoint] = dispatcher.known.working[endpoint]
+        return dispatcher.known.working[endpoint]
 
     async def _with_keys(self, draft: Draft) -> Draft:
         """Adds the optional fields by which other operations look the resource up."""

@@ -76,7 +76,12 @@ class Player:
         await steps.survey(documented)
         if not recipe.together:
             await _lead_up(steps, recipe)
-            attempt = await steps.send(recipe.steps[-1], anonymous=recipe.anonymous)
+            client, last = dispatcher.client, recipe.steps[-1]
+            attempt = await steps.send(last, client.nobody if recipe.anonymous else client.user)
+            # A refusal without the login shows nothing if the login is turned away too.
+            refused = recipe.anonymous and not attempt.succeeded and client.user.logs_in
+            if refused and (away := turned_away(await steps.send(last))):
+                raise CannotTellError(f"with the login too, it gave {away}")
             verdicts = Verdicts(dispatcher, self._rules, self._finding, recipe)
             return await verdicts.judge(attempt, documented=self._finding.endpoint in documented)
         for _ in range(_TRIES_AT_ONCE):

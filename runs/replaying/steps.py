@@ -11,6 +11,7 @@ from ...core.exchange import Request
 from ...core.operation import Json
 from ...core.recipe import Recipe, RecipeStep
 from ...core.unique import Unique
+from ...target.identity import Identity
 from ..reach.explorer import Explorer
 from ..resources.changes import Watch
 from ..resources.dispatcher import Dispatcher
@@ -57,12 +58,12 @@ class Steps:
                 blind
                 and node.writes
                 and dispatcher.drafter.guard.enabled
-                and endpoint in dispatcher.allowed
+                and endpoint in dispatcher.known.allowed
             ):
                 why = "only the document can show that it is no setting; give --spec"
-                dispatcher.skip(endpoint, f"{why}, or --allow-destructive")
-            if endpoint not in dispatcher.allowed:
-                why = dispatcher.skipped.get(endpoint, "the settings exclude it")
+                dispatcher.known.skip(endpoint, f"{why}, or --allow-destructive")
+            if endpoint not in dispatcher.known.allowed:
+                why = dispatcher.known.skipped.get(endpoint, "the settings exclude it")
                 raise CannotTellError(f"{endpoint} was not sent: {why}")
 
     def begin(self) -> None:
@@ -71,10 +72,11 @@ class Steps:
         for step in self._recipe.every_step:
             self.values |= self._fresh(step)
 
-    async def send(self, step: RecipeStep, *, anonymous: bool = False) -> Attempt:
+    async def send(self, step: RecipeStep, actor: Identity | None = None) -> Attempt:
         prepared = await self._cleared(step, self.values)
+        actor = actor or self._dispatcher.client.user
         try:
-            attempt, made = await self._dispatcher.deliver(*prepared, anonymous)
+            attempt, made = await self._dispatcher.deliver(*prepared, actor)
         except UnsentError as error:
             raise CannotTellError(f"{step.endpoint} could not be sent: {error}") from None
         if made:
@@ -146,7 +148,7 @@ class Steps:
         if known or node.endpoint in self._explored or not node.makes or node.chooses_key:
             return False
         self._explored.add(node.endpoint)
-        needed = with_helpers(dispatcher.graph, [node], dispatcher.allowed)
+        needed = with_helpers(dispatcher.graph, [node], dispatcher.known.allowed)
         makers = [other for other in needed if other.makes]
         if not all(dispatcher.graph.kinds[str(maker.makes)].deleters for maker in makers):
             return False
@@ -165,7 +167,9 @@ class Steps:
             for other in self._recipe.every_step if step.request.slots else ():
                 values |= self._fresh(other) if other.endpoint == step.endpoint else {}
             with contextlib.suppress(CannotTellError, UnsentError):
-                await self._dispatcher.deliver(*await self._cleared(step, values))
+                await self._dispatcher.deliver(
+                    *await self._cleared(step, values), self._dispatcher.client.user
+                )
 
     def _take_keys(self, step: RecipeStep, attempt: Attempt, made: Resource | None) -> None:
         exchange, fields = attempt.exchange, made.fields if made else {}

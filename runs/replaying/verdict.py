@@ -6,23 +6,22 @@ from typing import Literal
 
 from ...core.capture import is_key
 from ...core.case import Inputs
-from ...core.exchange import Exchange, Request
+from ...core.exchange import GONE, Exchange, Request
 from ...core.recipe import Recipe
 from ...core.run import Finding
+from ...core.success import failure_name
 from ...fuzzer.wire import Unsendable, encode
 from ...rules.responses import ResponseRules
-from ..findings.symptoms import Oracle, crash, leak
+from ..checks import KINDS
+from ..findings.symptoms import Oracle, crash
 from ..resources.dispatcher import Dispatcher
-from ..resources.draft import Attempt
+from ..resources.draft import Attempt, counts_as_reached
 from .errors import CannotTellError
 
 Outcome = Literal["reproduced", "fixed", "inconclusive"]
 
-_SUCCESS_IS_THE_FAULT = ("auth_ignored", "use_after_delete", "accepted_invalid")
 _NO_LOGIN = (401, 403)
-_NOT_FOUND = (404, 410)
 _BEFORE_THE_HANDLER = (405, 407, 408, 429, 501, 502, 503, 504)
-_SLOW_MS = 1000
 _SIBLINGS = 3
 
 
@@ -35,10 +34,12 @@ def turned_away(attempt: Attempt) -> str:
         return f"{status}, so the login was refused"
     if status in _BEFORE_THE_HANDLER:
         return str(status)
-    if 300 <= status < 400 and status != 304 and documented is None:
+    if 300 <= status < 400 and not counts_as_reached(attempt):
         return f"{status}, a redirect"
     if _is_page(exchange) and not (documented and any("html" in it for it in documented.content)):
         return f"{status} with an HTML page"
+    if attempt.succeeded and not counts_as_reached(attempt):
+        return failure_name(status)
     return ""
 
 
@@ -51,12 +52,8 @@ class Verdicts:
     def __init__(
         self, dispatcher: Dispatcher, rules: ResponseRules, finding: Finding, recipe: Recipe
     ):
-        self._dispatcher, self._rules, self._finding, self._recipe = (
-            dispatcher,
-            rules,
-            finding,
-            recipe,
-        )
+        self._dispatcher, self._rules = dispatcher, rules
+        self._finding, self._recipe = finding, recipe
 
     async def judge(self, attempt: Attempt, *, documented: bool) -> tuple[Outcome, str]:
         """Of the finding's own request. Raises CannotTellError."""
@@ -75,8 +72,10 @@ class Verdicts:
             raise CannotTellError(f"give {needs} to check the answer")
         if crash(exchange, Inputs()):
             raise CannotTellError(detail)
-        if status in _NOT_FOUND:
+        if status in GONE:
             detail += f", and {await self._control(attempt)}"
+        elif status >= 400 and not is_stopped and await self._is_as_for_no_route(attempt):
+            raise CannotTellError(f"it gave {status}, and so does a route that does not exist")
         return "fixed", detail
 
     def _as_before(self, exchange: Exchange) -> bool:
@@ -90,29 +89,19 @@ class Verdicts:
         return not _is_page(exchange) or "html" in was.headers.get("content-type", "")
 
     def _shows(self, attempt: Attempt, documented: bool) -> bool | None:
-        finding, recipe, exchange = self._finding, self._recipe, attempt.exchange
-        status, operation = exchange.status, attempt.draft.node.operation
-        if finding.kind in _SUCCESS_IS_THE_FAULT:
-            return attempt.succeeded
+        """None where the document or the rules that could say are not at hand."""
+        finding, recipe = self._finding, self._recipe
+        if finding.kind not in KINDS:
+            raise CannotTellError("this version of Rubric does not know that kind of finding")
+        if shows := KINDS[finding.kind].shows:
+            return shows(attempt)
         if finding.kind == "rule":
             rules = self._rules.for_endpoint(finding.endpoint)
             if not rules:
                 return None
-            return recipe.detail in rules.failures(exchange, finding.tier, recipe.params)
-        if finding.kind in ("response_schema", "undocumented_status"):
-            oracle = Oracle(self._dispatcher.graph.api)
-            if not documented:
-                return None
-            if finding.kind == "response_schema":
-                return oracle.miss(operation, exchange) is not None
-            return oracle.contract(operation).content(status) is None
-        simple = {
-            "leak": leak(exchange) is not None,
-            "slow_input": exchange.latency_ms > _SLOW_MS,
-            "rejected_valid": status in (400, 422),
-            "not_implemented": status == 501,
-        }
-        return simple.get(finding.kind, status != 501 and crash(exchange, Inputs()) is not None)
+            return recipe.detail in rules.failures(attempt.exchange, finding.tier, recipe.params)
+        symptoms = Oracle(self._dispatcher.graph.api).symptoms(attempt)
+        return any(symptom.kind == finding.kind for symptom in symptoms) if documented else None
 
     async def _control(self, attempt: Attempt) -> str:
         """Why a 404 is the handler's word for a missing row. Raises CannotTellError otherwise."""
@@ -129,7 +118,7 @@ class Verdicts:
                 exchange = await self._dispatcher.client.send(request, endpoint)
                 if exchange.status == 200 and not _is_page(exchange):
                     return f"{endpoint} works"
-            if await self._differs_from_no_route(attempt):
+            if not await self._is_as_for_no_route(attempt):
                 return "not as for an unknown route"
         raise CannotTellError(f"it gave {status}, and nothing shows that its route is there")
 
@@ -150,20 +139,21 @@ class Verdicts:
         dispatcher, path = self._dispatcher, attempt.draft.node.operation.path
         reads = [
             node
-            for node in dispatcher.nodes(dispatcher.graph.nodes)
+            for node in dispatcher.known.nodes(dispatcher.graph.nodes)
             if node.operation.method == "GET"
             and "{" not in node.operation.path
             and node.operation.path.strip("/")
             and f"{path}/".startswith(f"{node.operation.path.rstrip('/')}/")
         ]
         for node in reads[:_SIBLINGS]:
-            if draft := dispatcher.best_draft(node.endpoint):
+            if draft := dispatcher.known.best_draft(node.endpoint):
                 try:
                     yield node.endpoint, encode(node.operation, draft.inputs)
                 except Unsendable:
                     continue
 
-    async def _differs_from_no_route(self, attempt: Attempt) -> bool:
+    async def _is_as_for_no_route(self, attempt: Attempt) -> bool:
+        """Whether a gateway or a router may have given this refusal, and not the handler."""
         exchange, token = attempt.exchange, self._dispatcher.inventory.serials.token()
         above = attempt.draft.node.operation.base_path
         request = Request("GET", f"{above}/{token}/{token}", exchange.request.headers[:1])
@@ -172,7 +162,10 @@ class Verdicts:
         quoted = _words(f"{exchange.request.method} {exchange.request.target} GET {request.target}")
         said = [_words(answer.text) - quoted for answer in (exchange, other)]
         quoted_values = _words(" ".join(map(str, attempt.binding.inputs.path.values())))
-        return other.status in _NOT_FOUND and bool(said[0] - said[1] - quoted_values)
+        if exchange.status in GONE and other.status not in GONE:
+            return True  # so there is nothing to tell it from
+        is_alike = exchange.status in GONE or other.status == exchange.status
+        return is_alike and not said[0] - said[1] - quoted_values
 
 
 def _words(text: str) -> set[str]:

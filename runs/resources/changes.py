@@ -85,14 +85,14 @@ class Watch:
             request = encode(draft.node.operation, draft.inputs)
         except Unsendable:
             return
-        if draft.node.endpoint in self._dispatcher.allowed:
+        if draft.node.endpoint in self._dispatcher.known.allowed:
             await self._add(draft.node.endpoint, request, draft.node.operation.path, "")
 
     async def take_census(self, nodes: Sequence[Node], *, thorough: bool) -> None:
         """Reads the lists that have worked and, if `thorough`, a few rows and their children."""
         dispatcher = self._dispatcher
         for node in nodes:
-            attempt = dispatcher.reached.get(node.endpoint)
+            attempt = dispatcher.known.reached.get(node.endpoint)
             if node.lists and attempt and attempt.succeeded:
                 aimed = Aimed(attempt.draft, attempt.binding, attempt.exchange.request)
                 limit = SAMPLE if thorough else replace(SAMPLE, pages=1)

@@ -1,4 +1,9 @@
-"""One way to send a draft: bind it, guard it, send it, and learn from the answer."""
+"""One way to send a draft: bind it, guard it, send it, and learn from the answer.
+
+Invariants:
+- No write leaves unless `clear` has passed its very values, and told the ledger where to look.
+- A create is never cancelled between its sending and the record of what it made.
+"""
 
 import contextlib
 import traceback
@@ -13,10 +18,12 @@ from ...core.case import Tier
 from ...core.errors import RubricError
 from ...core.exchange import Exchange, Failure, Request
 from ...core.options import Options
+from ...core.progress import Purpose
 from ...fuzzer.cases import CaseMaker
 from ...fuzzer.graph import Effect, Graph, Node
 from ...fuzzer.wire import Unsendable, encode
-from ...target.client import Client, HaltError
+from ...target.client import Client, HaltError, each
+from ...target.identity import Identity
 from ...target.slashes import Slashes
 from ..ledger.ledger import Ledger
 from .binder import Binder
@@ -31,6 +38,7 @@ from .keys import parent_of, target_spot
 from .proof import Proofs
 from .routes import Routes
 from .undo import LedgerKeeper, table_name
+from .working import WorkingRequests
 from .write_gate import WriteGate
 
 T = TypeVar("T")
@@ -53,50 +61,28 @@ class Dispatcher:
         self.client = client
         self.ledger = ledger
         self.parallel = min(options.load.concurrency, _MOST_PARALLEL)
-        self.allowed = allowed  # the endpoints that may be sent
-        self.skipped = skipped  # why others may not
-        self.working: dict[str, Draft] = {}
-        self.creating: dict[str, Draft] = {}  # the working drafts that make a resource
-        self.closest: dict[str, Attempt] = {}  # the refusal that got furthest, where none works
-        self.reached: dict[str, Attempt] = {}  # each endpoint's first valid success
-        self.settings: dict[str, Draft] = {}  # the one request that each may be sent
         self.watched_for: dict[str, tuple[str, ...]] = {}  # the path that shows each setting
         self.restores: dict[str, Request] = {}  # with the guard lifted: puts a setting back
         self.accepted_writes: dict[tuple[str, tuple[str, ...]], Attempt] = {}  # one of each sort
         self.on_attempt: Callable[[Attempt], object] = lambda attempt: None
         self.internal_errors: Counter[str] = Counter()
-        client.slashes = Slashes(client.sender.origin, graph.nodes.values(), allowed, self.reached)
         self.write_gate = WriteGate()
         self.inventory = Inventory(graph, ledger)
         self.census = Census(client, ledger.serials)
-        guard = Guard(graph, maker, ledger.serials, self.census, client.login.identity, allowed)
+        guard = Guard(
+            graph, maker, ledger.serials, self.census, client.user.login.identity, allowed
+        )
         guard.enabled = not options.allow_destructive
         self.drafter = Drafter(graph, maker, guard, options)
+        self.known = known = WorkingRequests(self.drafter, allowed, skipped)
+        client.slashes = Slashes(client.sender.origin, graph.nodes.values(), allowed, known.reached)
         self.binder = Binder(self.inventory, self.drafter, self.make)
-        self.routes = Routes(graph, self.binder, self.best_draft, self.working)
+        self.routes = Routes(graph, self.binder, known.best_draft, known.working)
         self.proofs = Proofs(self.inventory, guard, self.routes, client)
         self.undo = LedgerKeeper(self.inventory, self.drafter, self.routes, self.proofs, ledger)
         self.creates = Creates(self.inventory, guard, self.proofs, self.undo, ledger)
-        self._first_tries: dict[str, Draft | None] = {}
         self._existing: dict[str, Existing] = {}  # by table
         self._rechecked: Counter[tuple[str, int]] = Counter()
-
-    def skip(self, endpoint: str, reason: str) -> None:
-        self.skipped[endpoint] = reason
-        self.allowed.discard(endpoint)
-        self.working.pop(endpoint, None)
-        self.creating.pop(endpoint, None)
-
-    def narrow_setting(self, endpoint: str) -> Draft | None:
-        """For a server that refuses its own read-only fields: the setting without them."""
-        draft = self.settings[endpoint]
-        declared = self.drafter.cases(draft.node).schema_at(draft.inputs, ("body",))
-        body = {k: v for k, v in draft.inputs.body.items() if k in declared.get("properties", ())}
-        if body == draft.inputs.body:
-            return None
-        inputs = self.drafter.guard.evidence.settings[endpoint] = replace(draft.inputs, body=body)
-        self.settings[endpoint] = draft.with_inputs(inputs)
-        return self.settings[endpoint]
 
     async def prepare(
         self, draft: Draft, making: frozenset[str] = frozenset()
@@ -122,14 +108,14 @@ class Dispatcher:
         self.drafter.check(draft, binding)
         if node.makes:
             self.undo.open_table(self.proofs.would_make(draft, binding))
-        if node.effect is not Effect.DELETE and node.endpoint not in self.settings:
+        if node.effect is not Effect.DELETE and node.endpoint not in self.known.settings:
             self.undo.note_values(draft, binding)
         return binding
 
     def _check_allowed(self, node: Node) -> None:
-        if node.endpoint not in self.allowed:
+        if node.endpoint not in self.known.allowed:
             left_out = f"{node.endpoint} is left out of this run"
-            raise UnsentError(self.skipped.get(node.endpoint, left_out))
+            raise UnsentError(self.known.skipped.get(node.endpoint, left_out))
 
     async def _rows_beside(self, draft: Draft, binding: Binding) -> Existing:
         """The existing rows among which a write makes or changes one."""
@@ -153,18 +139,19 @@ class Dispatcher:
         self,
         draft: Draft,
         *,
-        anonymous: bool = False,
+        actor: Identity | None = None,
+        purpose: Purpose = "set-up",
         alone: bool = False,
         making: frozenset[str] = frozenset(),
     ) -> tuple[Attempt, Resource | None]:
         """The attempt, and the resource that it answered with if it creates. Nobody is told."""
         binding, request = await self.prepare(draft, making)
-        attempt, made = await self.deliver(draft, binding, request, anonymous, alone)
-        status = attempt.exchange.status
-        refused = status == 401 and not anonymous and self.client.login.present
-        if refused and draft is self.working.get(draft.node.endpoint):
-            await self.client.check_login(draft.node.endpoint, worked=True)
-        if attempt.crowded and not (anonymous or alone):
+        actor = actor or self.client.user
+        attempt, made = await self.deliver(draft, binding, request, actor, purpose, alone)
+        refused = attempt.exchange.status == 401 and actor.logs_in
+        if refused and draft is self.known.working.get(draft.node.endpoint):
+            await self.client.check_login(draft.node.endpoint, actor, worked=True)
+        if attempt.crowded and not (actor.is_anonymous or alone):
             return await self._alone_instead(attempt, making)
         return attempt, made
 
@@ -173,7 +160,8 @@ class Dispatcher:
         draft: Draft,
         binding: Binding,
         request: Request,
-        anonymous: bool = False,
+        actor: Identity,
+        purpose: Purpose = "set-up",
         alone: bool = False,
     ) -> tuple[Attempt, Resource | None]:
         """Sends a request whose binding came from `clear`."""
@@ -181,22 +169,22 @@ class Dispatcher:
         # Ctrl-C must not come between a create and the note that it needs deleting.
         with anyio.CancelScope(shield=bool(node.makes)):
             async with self.write_gate.take(writes=node.writes, alone=alone) as turn:
-                exchange = await self._send_or_doubt(draft, binding, request, anonymous)
+                exchange = await self._send_or_doubt(draft, binding, request, actor, purpose)
             crowded = turn.crowded and exchange.status >= 500
-            attempt = Attempt(draft, binding, exchange, crowded)
+            attempt = Attempt(draft, binding, exchange, crowded, actor)
             made = await self._learn(attempt)
         return attempt, made
 
     async def _send_or_doubt(
-        self, draft: Draft, binding: Binding, request: Request, anonymous: bool
+        self, draft: Draft, binding: Binding, request: Request, actor: Identity, purpose: Purpose
     ) -> Exchange:
-        node, before = draft.node, self.client.sent
+        node, before = draft.node, self.client.sent.total()
         try:
             exchange = await self.client.send(
-                request, node.endpoint, anonymous=anonymous, patient=bool(node.makes)
+                request, node.endpoint, actor, purpose, patient=bool(node.makes)
             )
         except HaltError:
-            if node.makes and self.client.sent > before:  # it may have arrived
+            if node.makes and self.client.sent.total() > before:  # it may have arrived
                 self.ledger.doubtful.add(table_name(self.proofs.would_make(draft, binding)))
             raise
         if exchange.failure is Failure.UNSENT:
@@ -228,8 +216,9 @@ class Dispatcher:
         return attempt
 
     async def together(self, prepared: Sequence[tuple[Draft, Binding, Request]]) -> list[Attempt]:
+        requests, endpoint = [request for _, _, request in prepared], prepared[0][0].node.endpoint
         async with self.write_gate.take(writes=True, alone=True):
-            exchanges = await self.client.send_together([request for _, _, request in prepared])
+            exchanges = await self.client.send_together(requests, endpoint)
         attempts = [Attempt(d, b, e) for (d, b, _), e in zip(prepared, exchanges, strict=True)]
         with anyio.CancelScope(shield=True):
             for attempt in attempts:
@@ -239,7 +228,7 @@ class Dispatcher:
     async def _learn(self, attempt: Attempt) -> Resource | None:
         node, exchange = attempt.draft.node, attempt.exchange
         if counts_as_reached(attempt) and attempt.draft.case.tier is not Tier.MALFORMED:
-            self.reached.setdefault(node.endpoint, attempt)
+            self.known.reached.setdefault(node.endpoint, attempt)
         if node.writes and not 400 <= exchange.status < 500:
             named = (pick for pick in attempt.binding.picks.values() if not pick.proved)
             sort = node.endpoint, tuple(pick.resource.key for pick in named)
@@ -250,7 +239,7 @@ class Dispatcher:
     async def make(self, kind: str, making: frozenset[str] = frozenset()) -> Resource | None:
         """A new resource of the run's own, if a working request can create one."""
         for endpoint in self.graph.kinds[kind].makers if kind in self.graph.kinds else ():
-            if draft := self.creating.get(endpoint):
+            if draft := self.known.creating.get(endpoint):
                 try:
                     attempt, made = await self.send(draft, making=making)
                 except UnsentError:
@@ -263,34 +252,21 @@ class Dispatcher:
     async def delete(self, resource: Resource) -> Attempt | None:
         """Deletes a resource before clean-up would. Returns the last DELETE that was sent."""
         deleters, attempt = self.graph.kinds[resource.kind].deleters, None
-        for endpoint in sorted(deleters, key=lambda name: name not in self.working):
-            draft = self.aimed_at(endpoint, resource)
+        for endpoint in sorted(deleters, key=lambda name: name not in self.known.working):
+            draft = self.known.aimed_at(endpoint, resource)
             with contextlib.suppress(UnsentError):
                 if draft and not resource.gone:
-                    attempt, _ = await self.send(draft)
-                    self.client.cleanup_sent += 1
+                    attempt, _ = await self.send(draft, purpose="clean-up")
         return attempt
 
     async def each(self, items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:
         """Works through items a few at a time. Raises HaltError if that was cut short."""
-        waiting, halted = iter(items), False
 
-        async def worker() -> None:
-            nonlocal halted
-            for item in waiting:
-                try:
-                    with self.one_step():
-                        await work(item)
-                except HaltError:
-                    halted = True
-                    return
-                await anyio.lowlevel.checkpoint()
+        async def step(item: T) -> None:
+            with self.one_step():
+                await work(item)
 
-        async with anyio.create_task_group() as group:
-            for _ in range(self.parallel):
-                group.start_soon(worker)
-        if halted:
-            raise HaltError
+        await each(items, step, self.parallel)
 
     @contextlib.contextmanager
     def one_step(self) -> Iterator[None]:
@@ -303,37 +279,5 @@ class Dispatcher:
             raise
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
-            self.internal_errors[
-                f"{type(error).__name__} in {place.name}, line {place.lineno}"
-            ] += 1
-
-    def nodes(self, endpoints: Iterable[str]) -> list[Node]:
-        return [self.graph.nodes[endpoint] for endpoint in endpoints if endpoint in self.allowed]
-
-    def base(self, endpoint: str) -> Draft | None:
-        """What an endpoint's other requests vary: the one that works, or else came closest."""
-        closest = self.closest.get(endpoint)
-        return self.working.get(endpoint) or (closest.sent_draft() if closest else None)
-
-    def closest_draft(self, endpoint: str) -> Draft | None:
-        return self.base(endpoint) or self.best_draft(endpoint)
-
-    def best_draft(self, endpoint: str) -> Draft | None:
-        """An endpoint's working request, or else its first try."""
-        node = self.graph.nodes[endpoint]
-        if endpoint in self.working or endpoint not in self.allowed:
-            return self.working.get(endpoint)
-        if endpoint not in self._first_tries:
-            starts = self.drafter.cases(node).starts()
-            self._first_tries[endpoint] = self.drafter.first(node, starts[0]) if starts else None
-        return self.settings.get(endpoint) or self._first_tries[endpoint]
-
-    def aimed_at(self, endpoint: str, resource: Resource) -> Draft | None:
-        """That request, for this very resource."""
-        node, draft = self.graph.nodes[endpoint], self.best_draft(endpoint)
-        if draft is None:
-            return None
-        spots = [s for s, need in draft.refs.items() if resource.kind in need.kinds]
-        path = [("path", name) for name in node.path_needs if ("path", name) in spots]
-        resources = dict.fromkeys(path[-1:] or spots[:1], resource)
-        return replace(draft, resources=resources) if resources else None
+            what = f"{type(error).__name__} in {place.name}, line {place.lineno}"
+            self.internal_errors[what] += 1

@@ -15,6 +15,7 @@ from ...core.success import Success
 from ...core.unique import Unique
 from ...fuzzer.graph import Need, Node
 from ...fuzzer.graph.entities import Fields, primary_key
+from ...target.identity import Identity
 from .existing import UNKNOWN, Existing
 
 
@@ -136,10 +137,20 @@ class Attempt:
     binding: Binding
     exchange: Exchange
     crowded: bool = False  # it got a 5xx while another request was writing
+    actor: Identity | None = None  # who sent it, and so owns what it made; None for the user
+
+    @property
+    def anonymous(self) -> bool:
+        return self.actor is not None and self.actor.is_anonymous
 
     @property
     def succeeded(self) -> bool:
         return 200 <= self.exchange.status < 300
+
+    def history(self) -> list[Attempt]:
+        """The accepted writes to the resources that it used."""
+        resources = dict.fromkeys(pick.resource for pick in self.binding.picks.values())
+        return [write for resource in resources for write in resource.writes if write is not self]
 
     def sent_draft(self) -> Draft:
         """Its draft, with the values that were really sent as the stand-ins."""
@@ -162,6 +173,9 @@ def counts_as_reached(attempt: Attempt) -> bool:
 
 
 def success_of(node: Node, reached: Mapping[str, Attempt]) -> Success:
-    """What the document allows, narrowed by the endpoint's first success."""
+    """What the document allows, narrowed by the endpoint's first success.
+
+    The timed phase does not read where a redirect leads, so set-up must have seen one work.
+    """
     success, first = Success.of(node.operation), reached.get(node.endpoint)
-    return success.after(first.exchange) if first else success
+    return success.after(first.exchange) if first else replace(success, redirects=frozenset())

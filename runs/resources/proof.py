@@ -14,7 +14,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from ...core.case import ABSENT, Spot
-from ...core.exchange import Exchange, Request
+from ...core.exchange import GONE, Exchange, Request
 from ...core.operation import Json
 from ...core.secret_shapes import is_secret_name
 from ...fuzzer.graph import Graph, Node
@@ -46,7 +46,6 @@ _CANDIDATES = 3  # fields of an answer that are tried as its key
 _SEARCH = Limit(pages=40, rows=4000, seconds=5.0)  # for a new row in its list
 _FRUITLESS = 3  # creates whose row no list showed, before that list is no longer searched
 _MOST_WAITING = 50
-_GONE = (404, 410)
 
 
 @dataclass(frozen=True)
@@ -507,7 +506,7 @@ class Proofs:
             # It may answer for any key, with a default. But an old row means that it cut this one.
             free = far and folded(key) not in existing.keys
         else:
-            free = far or existing.complete or (exchange is not None and exchange.status in _GONE)
+            free = far or existing.complete or (exchange is not None and exchange.status in GONE)
         if free and far:
             self._sees_new_keys.add((node.endpoint, spot))
         return free

@@ -53,7 +53,7 @@ class _Read:
 
 async def survey(dispatcher: Dispatcher, node: Node) -> Draft | None:
     """Tells the guard what a write with no ID is, or skips it. Returns a setting's GET."""
-    guard, draft = dispatcher.drafter.guard, dispatcher.best_draft(node.endpoint)
+    guard, draft = dispatcher.drafter.guard, dispatcher.known.best_draft(node.endpoint)
     if draft is None or not node.writes:
         return None
     meant = pinned_for_it(dispatcher.drafter.options, node)
@@ -74,7 +74,7 @@ async def survey(dispatcher: Dispatcher, node: Node) -> Draft | None:
             )
     except (_SkipError, Unsendable) as skip:
         if guard.enabled:
-            dispatcher.skip(node.endpoint, f"{skip}{LIFT}")
+            dispatcher.known.skip(node.endpoint, f"{skip}{LIFT}")
     return read.draft if read else None
 
 
@@ -90,7 +90,7 @@ def _make_setting(dispatcher: Dispatcher, node: Node, inputs: Inputs) -> None:
     node.makes, node.effect = None, Effect.UPDATE
     dispatcher.drafter.guard.evidence.settings[node.endpoint] = inputs
     case = Case(node.endpoint, Tier.HAPPY, "its present values", inputs, labelled=False)
-    dispatcher.settings[node.endpoint] = Draft(node, case)
+    dispatcher.known.settings[node.endpoint] = Draft(node, case)
 
 
 async def _read_beside(dispatcher: Dispatcher, draft: Draft) -> _Read | None:
@@ -111,7 +111,7 @@ async def _read_beside(dispatcher: Dispatcher, draft: Draft) -> _Read | None:
         above = other is not None and other.operation.path.rstrip("/") == upper
         if other is None or (above and other.lists and _has_items(dispatcher.graph, other.lists)):
             continue
-        reader = dispatcher.best_draft(name)
+        reader = dispatcher.known.best_draft(name)
         if reader is None and above and node.effect is Effect.CREATE:
             continue
         if reader is None:

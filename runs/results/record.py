@@ -1,4 +1,4 @@
-"""Puts a finished context into one redacted Run."""
+"""Puts a finished run into one redacted Run."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from ...core.urls import public_url
 from ...target.discover.address import names_file
 from ...target.login import connection_arguments, curl_arguments
 from ..assist.diagnose import diagnose
+from ..checks import KINDS
 from ..context import RunContext
 from ..findings.collector import Candidate
 from ..findings.publish import Publisher
@@ -31,12 +32,14 @@ async def record(context: RunContext, measured: Measured) -> Run:
     for line in context.leftovers:  # nothing has read the answers that gave a timed phase's keys
         context.redactor.learned.read_keys(line)
     outcome = await conclude(context.rule_data, tally.rules, context.llm, context.redactor, stop)
-    findings = _findings(context, outcome)
-    failed = dict(outcome.failed)
-    if not timed:
-        failed = {
-            f.endpoint: f.title for f in findings[::-1] if f.severity == "error" and not f.accepted
-        }
+    findings, fixes = _findings(context, outcome)
+    errors = [f for f in findings[::-1] if f.severity == "error" and not f.accepted]
+    if timed:  # a crash is judged by the error rate
+        known = {f.endpoint for f in findings if f.kind == "rule" and f.accepted}
+        known -= {error.endpoint for error in errors if error.kind == "rule"}
+        failed = {name: why for name, why in outcome.failed.items() if name not in known}
+    else:
+        failed = {error.endpoint: error.title for error in errors}
     failed |= measured.lost
     results = [
         endpoint_result(context, measured, node.endpoint, failed.get(node.endpoint, ""))
@@ -56,9 +59,10 @@ async def record(context: RunContext, measured: Measured) -> Run:
     reasons += outcome.reasons
     if not reasons and not any(result.status == "PASSED" for result in results):
         reasons.append("no endpoint PASSED")
+    if stop.requested:
+        reasons.append("it was interrupted")
     llm = context.llm if options.diagnostics and not stop.requested else None
-    hints = {(rule.endpoint, rule.title): rule.hint for rule in outcome.failures}
-    diagnostics = await diagnose(findings, context.api, llm, hints)
+    diagnostics = await diagnose(findings, KINDS, fixes, context.api, llm)
     warnings = [
         *context.warnings,
         *outcome.warnings,
@@ -66,7 +70,7 @@ async def record(context: RunContext, measured: Measured) -> Run:
     ]
     warnings += [*load_warnings(tally), *_warnings(context, timed)]
     run = Run(
-        suite_result="SUITE FAILED" if reasons or stop.requested else "SUITE PASSED",
+        suite_result="SUITE FAILED" if reasons else "SUITE PASSED",
         seed=context.seed,
         thresholds=thresholds(options.limits(), options.min_reach),
         summary=_summary(context, measured, results, guarded=len(results) - len(unguarded)),
@@ -80,7 +84,7 @@ async def record(context: RunContext, measured: Measured) -> Run:
         rubric_version=__version__,
         transport=tally.transport or context.client.sender.name,
         interrupted=stop.requested,
-        reasons=reasons + ["it was interrupted"] * stop.requested,
+        reasons=reasons,
         own_faults=own_faults,
         settings=_settings(context),
         series=series(tally),
@@ -133,12 +137,13 @@ def _learn_from_timed_phase(redactor: Redactor, tally: Tally) -> None:
                 redactor.learned.read_sample(sampled.exchange, endpoint)
 
 
-def _findings(context: RunContext, outcome: RuleOutcome) -> list[Finding]:
+def _findings(context: RunContext, outcome: RuleOutcome) -> tuple[list[Finding], dict[str, str]]:
+    """Also returns the fix for each, by its id. A rule's own hint comes first."""
     dispatcher, transport = context.dispatcher, context.options.transport
     for failure in outcome.failures:
         attempt = context.rule_examples.get((failure.endpoint, failure.rule_id))
         search = context.explorer.searches.get(failure.endpoint)
-        near = dispatcher.reached.get(failure.endpoint) or (search.best if search else None)
+        near = dispatcher.known.reached.get(failure.endpoint) or (search.best if search else None)
         attempt = attempt or (near and replace(near, exchange=failure.exchange))
         if attempt:
             symptom = Symptom("rule", failure.title, failure.rule_id, failure.evidence)
@@ -150,15 +155,19 @@ def _findings(context: RunContext, outcome: RuleOutcome) -> list[Finding]:
         curl_arguments(context.connection.login, transport),
         connection_arguments(transport),
         context.options.accepted,
+        KINDS,
     )
-    return publisher.findings(context.collector)
+    findings = publisher.findings(context.collector)
+    hints = {(rule.endpoint, rule.title): rule.hint for rule in outcome.failures}
+    fixes = {f.id: hints.get((f.endpoint, f.title)) or publisher.fixes[f.id] for f in findings}
+    return findings, fixes
 
 
 def _summary(
     context: RunContext, measured: Measured, results: Sequence[EndpointResult], guarded: int
 ) -> Summary:
-    figures, cleanup = summary_figures(measured.tally), context.client.cleanup_sent
-    fuzzed = 0 if measured.timed else measured.tally.requests  # they go through the context
+    figures, cleanup = summary_figures(measured.tally), context.client.sent["clean-up"]
+    fuzzed = 0 if measured.timed else measured.tally.requests  # the client sent those too
     figures["setup_requests"] += context.connection.requests_sent - cleanup - fuzzed
     figures["cleanup_requests"] += cleanup
     statuses = Counter(result.status.lower() for result in results)
@@ -167,14 +176,15 @@ def _summary(
 
 def _warnings(context: RunContext, timed: bool) -> list[str]:
     warnings = []
-    if context.client.throttled:
+    if context.client.pauses.count:
+        when = " (in set-up only: the timed phase does not wait)" if timed else ""
+        times = context.client.pauses.count
         warnings.append(
-            f"The server asked Rubric to slow down {context.client.throttled:,} times, and it "
-            f"waited{' (in set-up only: the timed phase does not wait)' * timed}."
+            f"The server asked Rubric to slow down {times:,} times, and it waited{when}."
         )
     if context.api.warnings:
-        count = len(context.api.warnings)
-        warnings.append(f"The document has {count} flaw{'s' * (count > 1)}: see `rubric inspect`.")
+        flaws = counted(len(context.api.warnings), "flaw")
+        warnings.append(f"The document has {flaws}: see `rubric inspect`.")
     return warnings
 
 

@@ -26,7 +26,7 @@ class Measured:
     """What a command hands over to be judged."""
 
     command: Literal["run", "fuzz", "capacity"]
-    tally: Tally  # counts the engine's own set-up and clean-up; the context has its own
+    tally: Tally  # counts the engine's own set-up and clean-up; the client has its own
     origins: Mapping[str, Mapping[str, int]]
     shortfall: str = ""  # why less was measured than a pass needs
     further: int = 0  # requests that were added to settle a doubt
@@ -55,7 +55,10 @@ def guard_reason(context: RunContext, measured: Measured, endpoint: str) -> str:
     """Why a guard kept the endpoint from being tested, if one did."""
     if endpoint in context.scope.skipped:
         return context.scope.skipped[endpoint]
-    if endpoint in context.dispatcher.reached:
+    if endpoint in context.known.reached:
+        only_odd = measured.timed and Tier.HAPPY not in context.options.tiers
+        if only_odd and measured.origins and not measured.origins.get(endpoint, True):
+            return "it has no case of these tiers that is safe to send"
         return ""
     if measured.timed and endpoint == context.connection.login.endpoint:
         return "it worked for the run's login, but your credentials are never sent as load"
@@ -91,7 +94,7 @@ def endpoint_result(
 
 def _reached(context: RunContext, measured: Measured, endpoint: str, counts: EndpointTally) -> bool:
     """Where set-up found nothing, the timed phase sends guesses. One lucky guess is too little."""
-    if endpoint in context.dispatcher.reached:
+    if endpoint in context.known.reached:
         return True
     if not measured.timed and endpoint == context.connection.login.endpoint:
         return True
@@ -115,7 +118,7 @@ def _status(
         return "FAILED", f"error rate {percent(share)} is above {percent(most)}{_errors(counts)}"
     if failure:
         return "FAILED", failure
-    if not reached and (guarded := guard_reason(context, measured, endpoint)):
+    if not (reached and counts.requests) and (guarded := guard_reason(context, measured, endpoint)):
         return "SKIPPED", guarded
     search = context.explorer.searches.get(endpoint)
     if not reached and (counts.requests or (search and search.best)):
@@ -209,13 +212,13 @@ def _values_to_pin(context: RunContext, attempt: Attempt) -> str:
                 "no other without --allow-destructive"
             )
         if why := _not_named(context, attempt, spot):
-            return f"{spot_name(spot)} names no existing row, as {why}: pin one in rubric.toml"
-        return f"nothing gave a value for {spot_name(spot)}: pin one in rubric.toml"
+            return f"{spot_name(spot)} names no existing row, as {why}, so pin one in rubric.toml"
+        return f"nothing gave a value for {spot_name(spot)}, so pin one in rubric.toml"
     for spot in draft.uniques if status == 404 and not draft.node.makes else ():
         if context.dispatcher.drafter.guard.references.is_id(draft.node, draft.inputs, spot):
-            return f"{spot_name(spot)} got a made-up ID, to harm nothing: pin one in rubric.toml"
+            return f"{spot_name(spot)} got a made-up ID, to harm nothing, so pin one in rubric.toml"
     if objection := context.explorer.searches[draft.node.endpoint].objection:
-        return f"other requests were not safe to send, as {objection}: pin values in rubric.toml"
+        return f"other requests were not safe to send, as {objection}, so pin values in rubric.toml"
     return "pin values that work in rubric.toml"
 
 

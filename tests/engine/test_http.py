@@ -10,6 +10,7 @@ import pytest
 
 from rubric.core.exchange import MAX_BODY_BYTES, Failure, Request
 from rubric.core.target import Credentials, Target, Transport
+from rubric.engine.http import message
 from rubric.engine.sender import open_sender
 from support.raw_server import after, by_path, raw_server, response
 
@@ -24,9 +25,9 @@ def use(request):
     if request.param == "uvloop":
         pytest.importorskip("uvloop")
 
-    def use(server, work, concurrency=1, credentials=None, **transport):
+    def use(server, work, concurrency=1, **transport):
         async def main():
-            target = Target(server.url, Transport(**transport), credentials or Credentials())
+            target = Target(server.url, Transport(**transport))
             async with open_sender(target, concurrency) as sender:
                 return await work(sender)
 
@@ -319,11 +320,11 @@ def test_the_users_values_replace_generated_ones(use):
     request = Request("GET", "/p?api+key=made&q=1", generated)
 
     async def work(sender):
-        await sender.send(request)
-        await sender.send(GET, anonymous=True)
+        await sender.send(request, credentials)
+        await sender.send(GET, message.anonymous(credentials))
 
     with raw_server() as server:
-        use(server, work, credentials=credentials)
+        use(server, work)
     known, anonymous = server.seen
     assert known.target == "/p?q=1&api%20key=a%26b"
     assert b"made" not in known.head and "content-length" not in known.headers

@@ -11,8 +11,18 @@ ROOT = Path(__file__).parents[2]
 PROJECT = ROOT / "pyproject.toml"
 CONTRACTS = tomllib.loads(PROJECT.read_text())["tool"]["importlinter"]["contracts"]
 PACKAGES = [path.parent.name for path in ROOT.glob("*/__init__.py")]
+INNER = [
+    f"{contract['containers'][0].removeprefix('rubric.')}/{name}"
+    for contract in CONTRACTS
+    if contract.get("exhaustive")
+    for layer in contract["layers"]
+    for name in layer.split(" | ")
+]
 WRONG = {
     "Imports run downward, and never along a line": ("engine", "from .. import fuzzer"),
+    "Inside runs too": ("runs/ledger", "from .. import reach"),
+    "Inside the engine too": ("engine/http", "from .. import load"),
+    "No package holds a cycle": ("runs/reach", "from .. import ledger"),
     "The sample API imports nothing of Rubric's": ("sample_api", "from .. import core"),
     "Only the command line imports the sample API": ("runs", "from .. import sample_api"),
     "The engine knows nothing of LLMs, and reports read only a Run": (
@@ -40,8 +50,8 @@ def test_the_source_keeps_them(tmp_path):
 
 
 def test_each_can_fail(tmp_path):
-    sources = dict(WRONG.values())
-    for name in ("", *PACKAGES):
+    sources = dict(WRONG.values()) | {"": "from .core import *"}
+    for name in ("", *PACKAGES, *INNER):
         (tmp_path / "rubric" / name).mkdir()
         (tmp_path / "rubric" / name / "__init__.py").write_text(sources.get(name, ""))
     assert broken_in(tmp_path) == set(WRONG)

@@ -5,7 +5,6 @@ import random
 from hdrh.histogram import HdrHistogram
 
 from rubric.core.run import (
-    SEVERITIES,
     Capacity,
     CapacityPoint,
     Change,
@@ -23,6 +22,7 @@ from rubric.core.run import (
     Summary,
     Thresholds,
 )
+from rubric.runs.checks import KINDS
 
 HOSTILE = (
     "<script>window.pwned=1</script><img src=//example.invalid/x onerror=pwned=1></pre></td>"
@@ -80,7 +80,7 @@ def finding(id, kind="server_error", endpoint="POST /users", **fields):
         "response": SeenResponse(status=500, body="Internal Server Error"),
     }
     return Finding(
-        id=id, kind=kind, severity=SEVERITIES[kind], endpoint=endpoint, **defaults | fields
+        id=id, kind=kind, severity=KINDS[kind].severity, endpoint=endpoint, **defaults | fields
     )
 
 

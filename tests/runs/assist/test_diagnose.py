@@ -4,10 +4,12 @@ import json
 import pytest
 
 from rubric.core.redaction import Redactor
-from rubric.core.run import SEVERITIES, Finding, SeenResponse, SentRequest
+from rubric.core.run import Finding, SeenResponse, SentRequest
 from rubric.fuzzer.spec import load_data
 from rubric.llm import open_llm
 from rubric.runs.assist.diagnose import MAX_ASKED, diagnose
+from rubric.runs.checks import KINDS
+from rubric.runs.findings.advice import Blame, advise
 from rubric.sample_api import create_app
 from support.fake_llm import PROVIDERS, Fault, fake_llm
 
@@ -19,7 +21,7 @@ def finding(kind="server_error", body='{"name": ""}', said="", target="/users", 
     fields = {"id": "f1", "endpoint": "POST /users", "cause": "fails when name is empty", **more}
     return Finding(
         kind=kind,
-        severity=SEVERITIES[kind],
+        severity=KINDS[kind].severity,
         count=1,
         curl="curl",
         request=SentRequest(method="POST", target=target, body=body, headers={"X-A": "in-header"}),
@@ -29,7 +31,8 @@ def finding(kind="server_error", body='{"name": ""}', said="", target="/users", 
 
 
 def diagnosed(*findings, llm=None):
-    return asyncio.run(diagnose(list(findings), API, llm, {}))
+    fixes = {it.id: advise(KINDS[it.kind], Blame("empty", "name", "")) for it in findings}
+    return asyncio.run(diagnose(list(findings), KINDS, fixes, API, llm))
 
 
 def test_without_an_llm_the_cause_is_the_shrunk_requests():
@@ -40,9 +43,9 @@ def test_without_an_llm_the_cause_is_the_shrunk_requests():
 
 
 def test_each_kind_of_failure_has_its_own_fix_and_errors_come_first():
-    kinds = sorted(SEVERITIES)
+    kinds = sorted(KINDS)
     found = diagnosed(*(finding(kind, id=kind) for kind in kinds))
-    assert [SEVERITIES[it.finding] for it in found] == ["error"] * 7 + ["warning"] * 4
+    assert [KINDS[it.finding].severity for it in found] == ["error"] * 7 + ["warning"] * 4
     assert len({it.fix for it in found}) == 11
 
 
@@ -54,49 +57,42 @@ def test_each_kind_of_failure_has_its_own_fix_and_errors_come_first():
     ],
 )
 def test_the_servers_own_words_come_first(said, words):
-    assert words in diagnosed(finding(said=said))[0].fix
+    assert words in advise(KINDS["server_error"], Blame("empty", "name", "", said=said))
 
 
 @pytest.mark.parametrize(
-    ("cause", "words"),
+    ("blame", "words"),
     [
-        ("fails when role is null", "Handle null in role"),
-        ("fails when role is missing", "default"),
-        ("fails when role is blank", "role has content"),
-        ("fails when query parameter page is -1", "page is above zero"),
-        ("fails when page is 0 and size is 7", "page is above zero"),
-        ("fails when share is 0.5", "looks up share"),
-        (
-            "fails when quantity is 2147483647",
-            "quantity, or a value computed from it, probably over",
-        ),
-        ("fails when price is 1.7e+308", "overflows"),
-        ("fails when id is a number of 400 digits", "overflows"),
-        ("fails when tags has 1,000 items", "maxItems"),
-        (r'fails when name is "a\u0000"', "NUL"),
-        (r'fails when name is "\ud800"', "lone surrogate"),
-        (r'fails when name is "\ud83d\ude00"', "non-ASCII"),
-        ('fails when name is "O\'Neil"', "bound parameter"),
-        ('fails when missing is "null or empty"', "looks up missing"),
-        ("fails when coupon is given", "handles coupon"),
-        ("fails when the body is not UTF-8", "parser"),
-        ("fails when the body is 5,000 nested lists", "parser"),
-        ("fails when the body is null", "Handle null in the body"),
-        ("fails when path parameter id names a resource that was deleted", "answer 404"),
-        ("fails only under concurrency, from about 4 requests at once", "without a lock"),
-        ("fails after POST /users succeeds when name is empty", "when it is written"),
-        ("failed, but not when it was sent again by itself", "not the cause"),
-        ("", "stack trace"),
+        (Blame("null", "role", None), "Handle null in role"),
+        (Blame("missing", "role"), "default"),
+        (Blame("empty", "role", " "), "role has content"),
+        (Blame("low", "query parameter page", -1), "page is above zero"),
+        (Blame("value", "share", 0.5), "looks up share"),
+        (Blame("huge", "quantity", 2**31), "quantity, or a value computed from it, probably over"),
+        (Blame("long", "tags", [0] * 1000), "maxItems"),
+        (Blame("nul", "name", "a\0"), "NUL"),
+        (Blame("surrogate", "name", "\ud800"), "lone surrogate"),
+        (Blame("characters", "name", "\U0001f600"), "non-ASCII"),
+        (Blame("value", "name", "O'Neil"), "bound parameter"),
+        (Blame("value", "missing", "null or empty"), "looks up missing"),
+        (Blame("value", "coupon"), "handles coupon"),
+        (Blame("damaged", "the body"), "parser"),
+        (Blame("null", "the body", None), "Handle null in the body"),
+        (Blame("absent", "path parameter id", invalid=True), "answer 404"),
+        (Blame("concurrent"), "without a lock"),
+        (Blame("stored"), "when it is written"),
+        (Blame("flaky"), "not the cause"),
+        (Blame(), "stack trace"),
     ],
 )
-def test_the_fix_follows_the_cause(cause, words):
-    assert words in diagnosed(finding(said="Internal Server Error", cause=cause))[0].fix
+def test_the_fix_follows_the_cause(blame, words):
+    assert words in advise(KINDS["server_error"], blame)
 
 
 def test_the_fix_says_whether_the_schema_or_the_server_lacks_the_check():
-    valid, invalid = diagnosed(finding(tier="edge_cases"), finding(tier="malformed"))
-    assert "The schema allows this" in valid.fix
-    assert "The schema forbids this request" in invalid.fix
+    crash = KINDS["server_error"]
+    assert "The schema allows this" in advise(crash, Blame("empty", "name", ""))
+    assert "The schema forbids this request" in advise(crash, Blame("empty", "name", "", True))
 
 
 @pytest.mark.parametrize("body", ['{"a": NaN}', '{"a": "\\ud800"}', '{"a', "[" * 300 + "]" * 300])
