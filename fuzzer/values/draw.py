@@ -1,7 +1,8 @@
-"""Pools of values drawn from Hypothesis strategies, the same for a seed in any process.
+"""Values drawn from Hypothesis strategies, the same for a seed in any process.
 
-Hypothesis's own source of choices mixes in literals from whatever local modules are loaded, and
-favours extremes. The backend here takes every choice from one seeded generator instead.
+Hypothesis's own source of choices mixes in literals from whatever local modules are loaded, so
+every choice comes from a seeded generator instead. Pools keep to readable values, and a sampler
+ranges over all that its strategy allows.
 """
 
 import contextlib
@@ -21,8 +22,20 @@ from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, Primit
 from hypothesis.internal.intervalsets import IntervalSet
 from hypothesis.strategies import SearchStrategy
 
+from ...core.case import ABSENT
+
 T = TypeVar("T")
 
+_BYTES_A_DRAW = 2048
+_SETTINGS = settings(
+    settings.get_profile("default"),
+    phases=[Phase.generate],
+    database=None,
+    deadline=None,
+    derandomize=False,
+    suppress_health_check=list(HealthCheck),
+    verbosity=Verbosity.quiet,
+)
 _random: ContextVar[Random] = ContextVar("random")
 _READABLE = (string.ascii_lowercase + string.digits + string.ascii_uppercase, string.punctuation)
 
@@ -77,31 +90,36 @@ def _draw(build: Callable[[], SearchStrategy[T]], label: str, size: int) -> list
         if value not in drawn:
             drawn.append(value)
 
-    options = settings(
-        settings.get_profile("default"),
-        backend="rubric",
-        max_examples=size,
-        phases=[Phase.generate],
-        database=None,
-        deadline=None,
-        derandomize=False,
-        suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.quiet,
-    )
+    options = settings(_SETTINGS, backend="rubric", max_examples=size)
     _random.set(Random(label))
-    with _no_traces(), contextlib.suppress(HypothesisException):
+    with _quietly():
         seed(0)(options(given(build())(keep)))()
     # The first value is the simplest one whatever the seed, so it goes last.
     return drawn[1:] + drawn[:1]
 
 
+def sampler(strategy: SearchStrategy[T] | None) -> Callable[[Random], Any]:
+    """A function that draws one value, or ABSENT if the strategy gives none this time."""
+    if strategy is None:
+        return lambda _: ABSENT
+    drawn: list[T] = []
+    test: Any = _SETTINGS(given(strategy)(lambda value: drawn.append(value)))
+
+    def sample(rng: Random) -> Any:
+        with _quietly():
+            test.hypothesis.fuzz_one_input(rng.randbytes(_BYTES_A_DRAW))
+        return drawn.pop() if drawn else ABSENT
+
+    return sample
+
+
 @contextlib.contextmanager
-def _no_traces() -> Iterator[None]:
-    """Hypothesis does without its cache folder when it cannot create it."""
+def _quietly() -> Iterator[None]:
+    """No error, no warning and no file: Hypothesis does without a folder that it cannot create."""
     home = storage_directory(intent_to_write=False).home_directory
     set_hypothesis_home_dir(os.path.join(os.devnull, "none"))
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(HypothesisException):
             yield
     finally:
         set_hypothesis_home_dir(home)

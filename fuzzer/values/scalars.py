@@ -3,23 +3,34 @@
 import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from random import Random
 
 from hypothesis import strategies as st
 
 from ...core.operation import Json
 from ...core.schema import usable_pattern
 from . import samples
-from .draw import Pools
+from .draw import Pools, sampler
 from .hosts import reserve
 from .meanings import is_moment, listed_in, number_meaning, snake, text_meaning
 from .merge import Shape, clauses
 from .numbers import NumberRange
 from .patterns import matching, resize
-from .shapes import Shapes, matches
+from .shapes import Shapes, matches, members
 from .uploads import upload
 
 _ROWS = 48
 _LENGTHS = ("minLength", "maxLength")
+_FREE_TEXT = ("", "slug", "title", "sentence", "username", "password", "code", "token")
+_DATES = {
+    "date": st.dates().map(str),
+    "date-time": st.datetimes().map(lambda moment: f"{moment.isoformat()}Z"),
+}
+# Small letters, and all up to the end of ASCII, of the alphabets, and of the emoji.
+_ALPHABETS = [
+    st.characters(min_codepoint=first, max_codepoint=last, exclude_categories=["Cs"])
+    for first, last in ((ord("a"), ord("z")), (0, 0x7F), (0, 0x1FFF), (0, 0x1FAFF))
+]
 
 
 def rotated(items: list[Json], by: int) -> list[Json]:
@@ -30,6 +41,34 @@ def rotated(items: list[Json], by: int) -> list[Json]:
 def _is_bare(pattern: str) -> bool:
     """An anchor says where the match is meant to be, and one class alone means: not blank."""
     return not (pattern.startswith("^") or pattern.endswith("$") or pattern in (r"\S", r"\w", "."))
+
+
+def _strategy(shape: Shape, kind: str, name: str) -> st.SearchStrategy[Json] | None:
+    """None for containers, which `Values` composes faster, and for text such as a time zone."""
+    if listed := members(shape):
+        return st.sampled_from(listed)
+    if kind == "boolean":
+        return st.booleans()
+    if kind in ("integer", "number"):
+        return _any_number(NumberRange.of(shape))
+    if kind != "string":
+        return None
+    if "pattern" in shape:
+        return matching(shape["pattern"])
+    meaning = text_meaning(shape, name)
+    if meaning in _FREE_TEXT:
+        size = {"min_size": shape.get("minLength", 0), "max_size": shape.get("maxLength")}
+        return st.one_of([st.text(alphabet, **size) for alphabet in _ALPHABETS])
+    return _DATES.get(meaning)
+
+
+def _any_number(span: NumberRange) -> st.SearchStrategy[Json]:
+    # Each number of bits is as likely as the next. Drawn evenly, nearly all would be huge.
+    whole = st.integers(0, 64).flatmap(lambda bits: st.integers(-(2**bits), 2**bits))
+    numbers = (whole | st.floats(allow_nan=False, allow_infinity=False)).map(span.nearest)
+    if span.low is None or span.high is None:
+        return numbers
+    return numbers | st.floats(0, 1).map(span.at)
 
 
 class Scalars:
@@ -88,6 +127,13 @@ class Scalars:
         # For schemas that rule numbers out in other ways, such as `not` and `oneOf`.
         for target in (0, -1, 7, 0.5, 100, -100, 10**6):
             yield span.nearest(target)
+
+    def arbitrary(self, shape: Shape, kind: str, name: str, rng: Random) -> Json:
+        """Any value that the shape allows, plausible or not. ABSENT when none is drawn."""
+        draw = self._shapes.remember(
+            ("sampler", kind, name), shape, lambda: sampler(_strategy(shape, kind, name))
+        )
+        return draw(rng)
 
     def fitter(self, shape: Shape) -> Callable[[str], bool]:
         """Whether text of any length suits the shape, and names no real host."""

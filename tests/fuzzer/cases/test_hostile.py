@@ -116,7 +116,7 @@ def test_stacked_changes_stay_sendable_and_bounded(media_type):
     schema = fields(
         order=ORDER, lines={"type": "array", "items": ORDER, "uniqueItems": True, "maxItems": 3}
     )
-    cases, rng = body_cases(schema, media_type), Random(1)
+    cases, rng = body_cases(schema, media_type), Random(2)
     for _ in range(40):
         inputs = cases.starts()[0]
         for _ in range(8):
@@ -129,3 +129,41 @@ def test_stacked_changes_stay_sendable_and_bounded(media_type):
 def test_an_operation_with_no_inputs_can_still_be_explored():
     cases = cases_of({}, method="get")
     assert cases.explore(Inputs(), Random(1)).inputs != Inputs()
+
+
+def explored(schema, count):
+    cases, rng = body_cases(fields(it=schema)), Random(1)
+    made = (cases.explore(cases.starts()[0], rng) for _ in range(count))
+    return [case.inputs.get(("body", "it")) for case in made if case.tier is Tier.EDGE]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {**INTEGER, "minimum": 5000, "maximum": 900_000, "multipleOf": 7},
+        {**TEXT, "pattern": "^[A-F]{4}-[0-9]{4}$"},
+        {**TEXT, "format": "date"},
+        {**TEXT, "minLength": 12, "maxLength": 12},
+    ],
+)
+def test_exploration_draws_valid_values_that_no_list_holds(schema):
+    listed = [it.inputs.get(("body", "it")) for it in every_case(body_cases(fields(it=schema)))]
+    new = {ascii(value) for value in explored(schema, 600) if value not in listed}
+    assert len(new) >= 30
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {**TEXT, "minLength": 50_000},
+        {**TEXT, "minLength": 3, "maxLength": 2},
+        {**TEXT, "pattern": "^(?<!a)\\p{L}[^\\s\\S]$"},
+        {**INTEGER, "minimum": 3, "maximum": 2},
+        {"type": "number", "minimum": -1e308, "maximum": 1e308, "multipleOf": 1e-300},
+        {"enum": []},
+    ],
+)
+def test_exploration_goes_on_where_nothing_can_be_drawn(schema):
+    cases, rng = body_cases(fields(False, it=schema)), Random(1)
+    made = [cases.explore(Inputs(body={}), rng) for _ in range(100)]
+    assert len({ascii(case.inputs) for case in made}) > 30
