@@ -9,8 +9,8 @@ import orjson
 
 from .context import Context
 from .evidence import LONGEST, show, show_match
-from .model import CheckResult, Rule
-from .reading import caseless, plain, readings, without_comments
+from .model import CUT_SHORT, CheckResult, Rule
+from .reading import BLOCK_END, caseless, plain, readings, without_comments
 
 __all__ = [
     "forbidden_terms",
@@ -22,6 +22,12 @@ __all__ = [
     "structural",
     "word_count",
 ]
+
+_INDIC = "[\u0900-\u0963\u0966-\u0dff]"  # its vowel signs are no letters to Python
+_ONLY_WORDS = re.compile(rf"(?:[^\W_]|{_INDIC}|[\s'’,-])+[.!?]?")
+# A phrase may wrap to the next line, but does not run on into the next paragraph.
+_SPACE = rf"[^\S\n{BLOCK_END}]"
+_BETWEEN_WORDS = rf"(?:{_SPACE}*+\n{_SPACE}*+|{_SPACE}++|_|-(?:\r?\n\s*)?)"
 
 
 class RuleOptions(TypedDict, total=False):
@@ -41,6 +47,8 @@ def word_count(
         raise ValueError("The minimum is above the maximum")
 
     def check(candidate: str, context: Context) -> CheckResult:
+        if context.cut:
+            return CUT_SHORT
         words = len(candidate.split())
         seen = "1 word" if words == 1 else f"{words} words"
         if minimum is not None and words < minimum:
@@ -59,10 +67,11 @@ def required_terms(
     wanted = _Terms(terms, case_sensitive)
 
     def check(candidate: str, context: Context) -> CheckResult:
-        # Nobody reads an HTML comment, so only a term that is one may be found there.
-        found = wanted.found_in(without_comments(candidate))
-        if "<!--" in candidate:
-            found += [term for term in wanted.found_in(candidate) if "<!--" in term]
+        # Nobody reads a tag, a link's address or a comment. Only a term like them counts there.
+        *written, shown = readings(without_comments(candidate))
+        found = wanted.found_in([shown])
+        found += [term for term in wanted.found_in(written) if not _ONLY_WORDS.fullmatch(term)]
+        found += [term for term in wanted.found_in([plain(candidate)]) if "<!--" in term]
         missing = ", ".join(show(term) for term in wanted.patterns if term not in found)
         if missing:
             return CheckResult.failed(f"missing {missing}", f"Include {missing}.")
@@ -78,10 +87,10 @@ def forbidden_terms(
     barred = _Terms(terms, case_sensitive)
 
     def check(candidate: str, context: Context) -> CheckResult:
-        found = ", ".join(map(show, barred.found_in(candidate)))
+        found = ", ".join(map(show, barred.found_in(readings(candidate))))
         if found:
             return CheckResult.failed(f"found {found}", f"Remove {found}.")
-        return CheckResult.passed("no forbidden term appears")
+        return CUT_SHORT if context.cut else CheckResult.passed("no forbidden term appears")
 
     return Rule(id, "Forbidden terms", check, **options)
 
@@ -94,7 +103,7 @@ def pii_free(id: str = "pii_free", **options: Unpack[RuleOptions]) -> Rule:
         found = ", ".join(find_personal_data(candidate))
         if found:
             return CheckResult.failed(f"found {found}", "Remove the personal data.")
-        return CheckResult.passed("no personal data found")
+        return CUT_SHORT if context.cut else CheckResult.passed("no personal data found")
 
     return Rule(id, "No personal data", check, **options)
 
@@ -119,7 +128,7 @@ def regex_absent(id: str, pattern: str, **options: Unpack[RuleOptions]) -> Rule:
     def check(candidate: str, context: Context) -> CheckResult:
         match = search(candidate)
         if match is None:
-            return absent
+            return CUT_SHORT if context.cut else absent
         return CheckResult.failed(f"found {show_match(candidate, *match.span())}")
 
     return Rule(id, id, check, **options)
@@ -188,18 +197,21 @@ class _Terms:
             for term in listed
         }
 
-    def found_in(self, text: str) -> list[str]:
-        forms = [self._fold(form) for form in readings(text)]
+    def found_in(self, texts: Iterable[str]) -> list[str]:
+        forms = [self._fold(text) for text in texts]
         return [term for term, it in self.patterns.items() if any(map(it.search, forms))]
 
 
 def _term_pattern(term: str) -> str:
     def edge(character: str) -> str:
+        if re.match(_INDIC, character):
+            return _INDIC
         # Scripts from Thai onward, Chinese and Japanese among them, may put no space between words.
         spaced = character.isalnum() and (character < "\u0e00" or "\u1e00" <= character < "\u2000")
         return "[^\\W_¹²³\u0e00-\u1dff\u2000-\U0010ffff]" if spaced else "(?!)"
 
     # A hyphen joins words as a space does. With a space before it, it is a dash, and parts them.
     words = re.split(r"\s+|(?<=[^\W_])[-_](?=[^\W_])", term)
-    phrase = r"(?:\s+|_|-(?:\r?\n\s*)?)".join(map(re.escape, words))
-    return f"(?<!{edge(term[0])}){phrase}(?!{edge(term[-1])})"
+    phrase = _BETWEEN_WORDS.join(map(re.escape, words))
+    # "won't" does not say "won", though "refund's" says "refund".
+    return rf"(?<!{edge(term[0])}){phrase}(?!{edge(term[-1])}|(?<=[nN])'[tT]\b)"

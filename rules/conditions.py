@@ -2,7 +2,8 @@
 
 from .context import Context
 from .expressions import AbsentError, Expression, ExpressionError, UnreadableError
-from .model import CheckResult, Outcome, UndecidedError
+from .model import CUT_SHORT, CheckResult, Outcome, UndecidedError
+from .names import TEXT_NAMES
 
 _BE_READABLE = "Answer with one JSON object, and no text around it."
 
@@ -13,12 +14,14 @@ class Assertion:
     def __init__(
         self, source: str, *, responses: bool = False, escalate: bool = False, hint: str = ""
     ) -> None:
-        self.expression = Expression(source, responses=responses)
+        self.expression = Expression(source, responses=responses, asserted=True)
         self._held = CheckResult.passed(" ".join(source.split()))
         self._if_false = Outcome.ESCALATED if escalate else Outcome.FAILED
         self._hint = hint
 
     def __call__(self, candidate: str, context: Context) -> CheckResult:
+        if context.cut and self.expression.roots.intersection(TEXT_NAMES):
+            return CUT_SHORT
         hint = self._hint
         try:
             if self.expression.holds(context.names):
@@ -27,7 +30,7 @@ class Assertion:
         except ExpressionError as error:
             reason = f"has no answer, as {error}" if str(error) else "has no answer"
             outcome = Outcome.FAILED
-            if isinstance(error, UnreadableError):
+            if isinstance(error, UnreadableError) and context.endpoint is None:
                 hint = _BE_READABLE
         values = self.expression.describe(context.names)
         evidence = f"{self._held.evidence} {reason}" + (f": {values}" if values else "")

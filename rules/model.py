@@ -38,6 +38,9 @@ class CheckResult:
         return cls(Outcome.ESCALATED, str(reason))
 
 
+CUT_SHORT = CheckResult(Outcome.ERROR, "could not be checked: the response is too long to be kept")
+
+
 class UndecidedError(Exception):
     """Raised by a `when` that cannot tell whether its rule applies. The rule fails."""
 

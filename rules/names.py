@@ -4,6 +4,7 @@ A name that has no value gives ABSENT. That a field is absent is known only of w
 so `Names.unreadable` says when it may be there after all.
 """
 
+import codecs
 import contextlib
 import json
 import re
@@ -28,6 +29,8 @@ _FRONT_MATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.DOTALL)
 _HTML_HEADING = re.compile(r"<(h[1-6])[\s>]")
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+(?:[A-Za-z][\w+-]*+(?=[\s{\[]))?")
 _JSON_TYPE = re.compile(r"[^;]*[/+]json\s*(?:;|$)", re.IGNORECASE)
+_UNICODE_TYPE = re.compile(r"json|utf-?(?:16|32)", re.IGNORECASE)
+_OTHER_CHARSET = re.compile(r'charset="?(?!utf)([\w-]+)', re.IGNORECASE)
 
 
 def parse_json(text: str | bytes) -> Json:
@@ -36,6 +39,11 @@ def parse_json(text: str | bytes) -> Json:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         return ABSENT
+
+
+def is_misread(text: str) -> bool:
+    """Whether bytes that were read as UTF-8 may be in another encoding."""
+    return "\ufffd" in text or "\0" in text
 
 
 def unfenced(text: str) -> str:
@@ -56,7 +64,7 @@ class Names(dict[str, Any]):
         value = self[name]
         return default if value is ABSENT else value
 
-    def unreadable(self, root: str, keys: tuple[Any, ...]) -> str:
+    def unreadable(self, root: str, keys: tuple[Any, ...], asserted: bool) -> str:
         """Why it cannot be told whether this path, which has no value, is there. Or nothing."""
         return ""
 
@@ -77,6 +85,8 @@ class OutputNames(Names):
 
     def __init__(self, text: str, data: Any = None) -> None:
         self["text"] = text
+        if hasattr(data, "model_dump"):  # as a gate's `context_model` gives
+            data = data.model_dump()
         self["context"] = ABSENT if data is None else data
         self["json"] = self.parsed = parse_json(unfenced(text))
 
@@ -85,7 +95,7 @@ class OutputNames(Names):
             return self._measure(name)
         return self.parsed.get(name, ABSENT) if isinstance(self.parsed, dict) else ABSENT
 
-    def unreadable(self, root: str, keys: tuple[Any, ...]) -> str:
+    def unreadable(self, root: str, keys: tuple[Any, ...], asserted: bool) -> str:
         if root == "context" or root in TEXT_NAMES:
             return ""
         if self.parsed is ABSENT:
@@ -125,7 +135,7 @@ class ResponseNames(Names):
         if name == "body":
             value = ABSENT if response.cut else _received_body(response.body)
         elif name == "text":
-            value = response.body.decode(errors="replace")
+            value = _received_text(response)
         elif name == "request":
             value = request_names(response.request, self.params)
         elif name == "headers":
@@ -139,15 +149,34 @@ class ResponseNames(Names):
         self[name] = value
         return value
 
-    def unreadable(self, root: str, keys: tuple[Any, ...]) -> str:
+    def unreadable(self, root: str, keys: tuple[Any, ...], asserted: bool) -> str:
         """A page or an image has no fields. A body that is meant as JSON may have any."""
         body = self.response.body
         if root != "body" or self["body"] is not ABSENT or not body.strip():
             return ""
         kind = self["headers"].get("content-type")
-        if not (_JSON_TYPE.match(kind) if kind else body.lstrip().startswith((b"{", b"["))):
-            return ""
-        return "the body is too large to read" if self.response.cut else "the body is broken JSON"
+        opens, cut = body.lstrip().startswith((b"{", b"[")), self.response.cut
+        is_json = _JSON_TYPE.match(kind) if kind else opens
+        if is_json or (asserted and opens and cut):
+            return "the body is too large to read" if cut else "the body is broken JSON"
+        # As in JSON Lines, or a stream of events.
+        if asserted and keys and re.search(rf'"{re.escape(str(keys[-1]))}"\s*:', self["text"]):
+            return f"the body is not one JSON value, and has a field {keys[-1]}"
+        return ""
+
+
+def _received_text(response: Response) -> str:
+    body = response.body
+    text = body.decode(errors="replace")
+    if not is_misread(text):
+        return text
+    kind = response.headers.get("content-type", "")
+    if charset := _OTHER_CHARSET.search(kind):
+        with contextlib.suppress(LookupError, ValueError):
+            return body.decode(charset[1], "replace")
+    if _UNICODE_TYPE.search(kind) or body.startswith((codecs.BOM_LE, codecs.BOM_BE)):
+        return body.decode(json.detect_encoding(body), "replace")
+    return text
 
 
 def _received_body(received: bytes) -> Json:

@@ -20,7 +20,8 @@ _START = r"(?<![A-Za-z0-9])"
 _END = r"(?![A-Za-z0-9])"
 _GAP = r"(?:\s{1,2}| ?- ?|\.)"
 
-_EMAIL = re.compile(r"(?<=[\w.+'\"-])(?:@|%40)((?:[\w-]{1,63}\.){1,8}[\w-]{1,63})")
+_NOT_GIT = r"(?<!(?<![\w.+-])git)"  # git@host is a repository's address
+_EMAIL = re.compile(rf"(?<=[\w.+'\"-]){_NOT_GIT}(?:@|%40)((?:[\w-]{{1,63}}\.){{1,8}}[\w-]{{1,63}})")
 _PRIVATE_DOMAINS = {"example", "test", "invalid", "localhost", "local", "internal"}
 _PRIVATE_DOMAINS |= {"corp", "home", "lan", "intranet", "localdomain"}
 
@@ -44,7 +45,7 @@ _ISSUED = re.compile(
 
 _IBAN = re.compile(rf"{_START}(?=([A-Za-z]{{2}}) ?([0-9]{{2}}(?:{_GAP}?[A-Za-z0-9]){{11,31}}))")
 
-_INTERNATIONAL_PHONE = re.compile(r"(?<![A-Za-z0-9+])\+ ?\(?[0-9](?:[ .()-]{0,3}[0-9]){6,20}")
+_INTERNATIONAL_PHONE = re.compile(r"(?<![A-Za-z0-9+])\+ ?\(?[0-9](?:[ ./()-]{0,3}[0-9]){6,20}")
 _US_PHONE = re.compile(
     rf"{_START}(?<![0-9][.-])(?:1[ .-])?(?:\([0-9]{{3}}\)[ -]?|[0-9]{{3}}[ .-])"
     r"[0-9]{3}[ .-][0-9]{4}(?!-?[0-9])(?![A-WYZa-wyz])"  # an x starts an extension

@@ -13,6 +13,8 @@ from typing import Any
 from ..core.case import ABSENT
 from .names import parse_json, unfenced
 
+BLOCK_END = "\u2029"  # ends a paragraph, a heading or an item in the text as it is shown
+
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 # Besides the format characters: joiners, fillers, variation selectors, and lines through a letter.
 _UNSEEN = re.compile(
@@ -26,7 +28,7 @@ _MARKUP = re.compile(r"[*~`<\\&]|\][(\[]|(?<![^\W_])_|^ {0,3}>", re.MULTILINE)
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _TAG = re.compile(r"</?([A-Za-z][A-Za-z0-9]*+)[^<>]*+>")
-_PARTING_TAGS = re.compile(r"(?i)br|hr|p|div|li|t[dhr]|d[dt]|h[1-6]|blockquote|pre|section")
+_BLOCK_TAGS = re.compile(r"(?i)hr|p|div|li|t[dhr]|d[dt]|h[1-6]|blockquote|pre|section")
 
 
 def readings(text: str) -> Iterator[str]:
@@ -101,7 +103,7 @@ def _rendered(text: str) -> str:
         else:
             shown = "\n" + block.content  # a fence, whose first line is not part of it
         gap = max(0, block.map[0] - line)
-        pieces += ["\n" * gap, shown]
+        pieces += ["\n" * gap, shown, BLOCK_END]
         line += gap + shown.count("\n")
     return "".join(pieces)
 
@@ -114,7 +116,9 @@ def _shown_inline(token: Any) -> str:
 
 def _without_tags(markup: str) -> str:
     def remains(tag: re.Match[str]) -> str:
-        return _line_ends(tag) or (" " if _PARTING_TAGS.fullmatch(tag[1]) else "")
+        if _BLOCK_TAGS.fullmatch(tag[1]):
+            return BLOCK_END + _line_ends(tag)
+        return _line_ends(tag) or (" " if tag[1].lower() == "br" else "")
 
     return html.unescape(_TAG.sub(remains, without_comments(markup)))
 

@@ -12,7 +12,7 @@ from ..core.operation import Json
 from ..core.plan import Step
 from ..core.rule_tally import RuleTally
 from .model import Rule
-from .names import parse_json, request_names
+from .names import is_misread, parse_json, request_names
 
 _NAMES = {"status", "body", "headers", "latency_ms", "tier", "request", "text"}
 
@@ -38,7 +38,7 @@ class Screen:
         ]
         read = {name for rule in rules.values() for it in _expressions(rule) for name in it.roots}
         self._reads_body, self._reads_headers = "body" in read, "headers" in read
-        self._reads_more = bool(read & {"tier", "request", "text"})
+        self._reads_text, self._reads_step = "text" in read, bool(read & {"tier", "request"})
         self._requests: dict[int, dict[str, Json]] = {}  # of the steps that have no slots, by id
         self._head: HeadLike | None = None
         self._headers: Mapping[str, str] = {}
@@ -58,8 +58,12 @@ class Screen:
         }
         if names["body"] is ABSENT and body:
             return False  # it may be broken JSON, whose fields are not known to be absent
-        if self._reads_more:
-            names["tier"], names["text"] = str(step.tier), body.decode(errors="replace")
+        if self._reads_text:
+            names["text"] = body.decode(errors="replace")
+            if is_misread(names["text"]):
+                return False
+        if self._reads_step:
+            names["tier"] = str(step.tier)
             names["request"] = self._requests.get(id(step)) or self._request(step, values)
         applied = 0
         for bit, when, holds in self._rules:

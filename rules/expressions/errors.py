@@ -3,6 +3,8 @@
 import re
 
 WRONG_TYPE = "a value has the wrong type"
+# No AbsentError: what a caller forgot or misspelt must not switch a rule off.
+NOT_GIVEN = "the context lacks a value"
 
 _FUNCTION_ERROR = re.compile(r"call failed: \w+: (.*)\. Check function", re.DOTALL)
 

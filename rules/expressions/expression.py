@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -11,7 +12,7 @@ import cel
 from ...core.case import ABSENT
 from ..evidence import show
 from ..names import REQUEST_FIELDS, RESPONSE_NAMES
-from .errors import AbsentError, ExpressionError, UnreadableError
+from .errors import NOT_GIVEN, AbsentError, ExpressionError, UnreadableError
 from .logic import evaluator, execute, has_logic, operands
 from .rewrite import Path, Rewriter
 from .shortcut import shortcut
@@ -32,7 +33,7 @@ _SLIPS = {
 
 
 class Expression:
-    def __init__(self, source: str, *, responses: bool = False) -> None:
+    def __init__(self, source: str, *, responses: bool = False, asserted: bool = False) -> None:
         """Raises ValueError for a mistake. With `responses`, so is a name that no response has."""
         self.source = source.strip()
         if len(source) > MAX_LENGTH:
@@ -50,8 +51,8 @@ class Expression:
         except (ValueError, RecursionError):
             raise ValueError("the expression is nested too deeply") from None
         self._functions = rewriter.functions
-        self._variables = {name: path.reader() for path, name in rewriter.variables.items()}
-        paths = {name: path for path, name in rewriter.variables.items()}
+        paths = {name: replace(it, asserted=asserted) for it, name in rewriter.variables.items()}
+        self._variables = [(name, path.root, path.reader()) for name, path in paths.items()]
         self.shortcut = shortcut(tree, paths)
         self._operands = [(shortcut(it, paths), has_logic(it)) for it in operands(tree)]
         self.roots = {path.root for path in rewriter.variables}
@@ -64,9 +65,11 @@ class Expression:
     def value(self, names: Mapping[str, Any]) -> Any:
         """`names` gives ABSENT for a name that has no value."""
         scope: dict[str, Any] = self._functions.copy()
-        for variable, read in self._variables.items():
+        for variable, root, read in self._variables:
             value = _read(read, names)
-            scope[variable] = AbsentError() if value is ABSENT else value  # `describe` says which
+            if value is ABSENT:  # `describe` says which
+                value = ExpressionError(NOT_GIVEN) if root == "context" else AbsentError()
+            scope[variable] = value
         try:
             return execute(self._program, scope)
         except ExpressionError:

@@ -10,6 +10,7 @@ from cel.stdlib import STDLIB_FUNCTIONS
 
 from ...core.case import ABSENT
 from ..patterns import compile_pattern
+from .errors import NOT_GIVEN
 from .standard import CORRECTED, RENAMED
 
 MACROS = frozenset({"all", "exists", "exists_one", "existsOne", "map", "filter"})
@@ -49,6 +50,13 @@ def _or_null(value: Any, *keys: Any) -> Any:
 
 def _has(value: Any, *keys: Any) -> bool:
     return follow(value, keys) is not ABSENT
+
+
+def _given(value: Any, *keys: Any) -> Any:
+    found = follow(value, keys)
+    if found is ABSENT:
+        raise ValueError(NOT_GIVEN)
+    return found
 
 
 def as_key(value: Any) -> Any:
@@ -114,6 +122,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "_remainder": _arithmetic(_remainder),
     "_or_null": _or_null,
     "_has": _has,
+    "_given": _given,
     "_key": as_key,
     "_length": _length,
     "_size": len,  # the library counts a string's bytes

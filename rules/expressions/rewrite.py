@@ -29,20 +29,23 @@ class Path:
     keys: tuple[Any, ...] = ()
     default: Any = ABSENT  # its value when absent; ABSENT makes using it an error
     tested: bool = False  # its value is only whether it is there, for `has(...)`
+    asserted: bool = False  # an `assert` reads it, so that its absence may be a pass
 
     def reader(self) -> Callable[[Mapping[str, Any]], Any]:
         """The reader raises UnreadableError where it cannot tell that the value is absent."""
         root, keys, default, tested = self.root, self.keys, self.default, self.tested
-        is_null_test = default is None and not keys
+        is_null_test, asserted = default is None and not keys, self.asserted
 
         def read(names: Mapping[str, Any]) -> Any:
             value = follow(names[root], keys)
             if value is not ABSENT:
                 return True if tested else value
             if isinstance(names, Names) and not (is_null_test and root in names.kinds):
-                reason = names.unreadable(root, keys)
+                reason = names.unreadable(root, keys, asserted)
                 if reason:
                     raise UnreadableError(reason)
+            if asserted and _is_in_items(names[root], keys):
+                raise UnreadableError(f"{self} is inside the items of a list, which all() reaches")
             return False if tested else default
 
         return read
@@ -72,6 +75,8 @@ class Rewriter:
             return self._call(node)
         if node.kind == "binary":
             return self._binary(node)
+        if node.kind in ("field", "index") and self._is_in_context(node):
+            return self._apply("_given", self._steps(node))
         if node.kind == "index":
             return spell(node, [self.emit(node.parts[0]), self._key(node)])
         if node.kind == "map":
@@ -111,6 +116,11 @@ class Rewriter:
         if self._is_headers(node.parts[0]) and isinstance(key, str):
             key = key.lower()
         return Path(holder.root, (*holder.keys, key))
+
+    def _is_in_context(self, node: SyntaxNode) -> bool:
+        while node.kind in ("field", "index"):
+            node = node.parts[0]
+        return node == SyntaxNode("name", "context")
 
     def _is_headers(self, node: SyntaxNode) -> bool:
         return self.fold_headers and node == SyntaxNode("name", "headers")
@@ -195,6 +205,15 @@ class Rewriter:
         arguments = ", ".join(self.emit(part) for part in body)
         self._bound.pop()
         return f"{source}.{node.text}({variable.text}, {arguments})"
+
+
+def _is_in_items(value: Any, keys: tuple[Any, ...]) -> bool:
+    """Whether the path leads to a value, once the items of each list on its way are tried."""
+    if value is ABSENT or not keys:
+        return value is not ABSENT
+    if type(value) is list and type(keys[0]) is str:
+        return any(_is_in_items(item, keys) for item in value)
+    return _is_in_items(follow(value, keys[:1]), keys[1:])
 
 
 def _is_type_call(node: SyntaxNode) -> bool:

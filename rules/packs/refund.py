@@ -137,13 +137,14 @@ def _window(request: _Request, known: RefundContext) -> CheckResult:
 
 
 def _sku(request: _Request, known: RefundContext) -> CheckResult:
-    barred = _sku_key(known.order.sku) in map(_sku_key, known.policy.non_refundable_skus)
-    return _require(not barred, f"{show(known.order.sku)} is {'not ' * barred}refundable")
+    if _sku_key(known.order.sku) in map(_sku_key, known.policy.non_refundable_skus):
+        return CheckResult.failed(f"{show(known.order.sku)} is not refundable")
+    return CheckResult.passed(f"{show(known.order.sku)} is refundable")
 
 
-def _sku_key(sku: str) -> list[str]:
+def _sku_key(sku: str) -> str:
     """A list that bars goes by how a code reads. Those that allow, such as reasons, are exact."""
-    return re.split(r"[\s_-]+", caseless(plain(sku)).strip())
+    return re.sub(r"[\s_-]", "", caseless(plain(sku)))
 
 
 def _reason(request: _Request, known: RefundContext) -> CheckResult:

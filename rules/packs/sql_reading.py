@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from itertools import product
 
 import sqlglot
 from sqlglot import TokenType, exp
@@ -13,7 +13,7 @@ from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
 from ..evidence import show
-from ..sandboxes.worker.variations import Hints
+from ..sandboxes.worker.variations import ROW_COUNT, Hints
 
 DIALECT = "sqlite"
 Tables = Mapping[str, Sequence[str]]  # lower-case, as SQLite ignores case
@@ -119,14 +119,20 @@ def around_last_sort_key(sql: str) -> tuple[str, str] | None:
 
 
 def compared_constants(query: exp.Query) -> Hints:
-    """Each constant that a column is compared with."""
+    """Each constant that a column is compared with, and each number of rows that matters."""
+    counts = [it.expression for it in query.find_all(exp.Limit, exp.Offset)]
     hints: Hints = []
     for test in query.find_all(exp.EQ, exp.NEQ, exp.In, *_ORDERINGS):
         operands = list(test.iter_expressions())
-        columns = [it.name.lower() for it in operands if isinstance(it, exp.Column)]
-        for constant in (it for it in operands if it.is_string or it.is_number):
-            with suppress(ValueError, ArithmeticError):
-                value = constant.to_py()
-                value = value if isinstance(value, str | int) else float(value)
-                hints += [(name, value, isinstance(test, _ORDERINGS)) for name in columns]
-    return hints
+        constants = [it for it in operands if not it.find(exp.Column, exp.Star)]
+        if test.find(exp.Count) or test.find_ancestor(exp.Having):  # which may use an alias
+            counts += constants
+        for column, constant in product(test.find_all(exp.Column), constants):
+            name, sql = column.name.lower(), constant.sql(DIALECT)
+            if column.parent is test and (constant.is_string or constant.is_number):
+                hints.append((name, sql, isinstance(test, _ORDERINGS)))
+            elif not constant.is_number:
+                # As in date('now', '-7 days') or strftime('%Y', day) = '2024'. Only a day is taken
+                # from it: an edge that moved with the clock could pass between the two queries.
+                hints.append((name, sql if constant.is_string else f"date({sql})", True))
+    return hints + [(ROW_COUNT, it.sql(DIALECT), True) for it in counts if it and it.is_int]

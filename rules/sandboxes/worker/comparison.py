@@ -5,6 +5,7 @@ what the reference settles is held against the query.
 """
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from .database import FAILURES, Row, ScratchDatabase
@@ -31,7 +32,12 @@ def compare(
         return difference
     if not variations:
         return None
-    varied = Variations(database.connection, hints)
+    constants = []
+    for column, constant, ordering in hints:
+        with suppress(*FAILURES):
+            [[value]] = database.query(f"SELECT {constant}")[1]
+            constants.append((column, value, ordering))
+    varied = Variations(database.connection, constants)
     for number in range(variations):
         with varied.applied(number):
             try:

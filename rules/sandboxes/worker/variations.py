@@ -21,14 +21,17 @@ from typing import Any, TypeAlias
 from .database import quoted
 
 # The constants that the queries compare a column with: its name, the constant, and whether the
-# comparison is an ordering, whose edge lies beside the constant.
+# comparison is an ordering, whose edge lies beside the constant. A constant arrives as SQL.
 Hints: TypeAlias = list[tuple[str, Any, bool]]
+ROW_COUNT = ""  # in place of a name, for the constant of a LIMIT or of `count(*) > 10`
 
 _MOST_VALUES = 50  # of a column, to draw from
 _FEWEST_NEW_ROWS = 4
 _MOST_NEW_ROWS = 200
 _MOST_CHANGED = 2000  # rows of a table, in one variation
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_PERIOD = re.compile(r"\d{4}(?:-\d\d|\Z)")  # a year, a month or a day
+_DAYS_IN = {len("2024"): 365, len("2024-01"): 30}
 _REFERENCE = re.compile(r"(.+?)(?:_id|_ID|Id|ID)")
 
 
@@ -56,6 +59,7 @@ class Variations:
     def __init__(self, connection: sqlite3.Connection, hints: Hints) -> None:
         self._connection = connection
         self._random = Random()
+        self._counts = [n for name, n, _ in hints if name == ROW_COUNT and 1 < n < _MOST_NEW_ROWS]
         if connection.in_transaction:
             connection.execute("COMMIT")
         connection.execute("PRAGMA foreign_keys = ON")
@@ -77,11 +81,16 @@ class Variations:
         self._random.seed(number)
         self._connection.execute("BEGIN")
         try:
-            for table in self._tables:
-                self._add_rows(table)
-                self._change_values(table)
-            for table in reversed(self._tables):  # children tend to be declared last
-                self._remove_rows(table)
+            if self._counts and number % 2:
+                for table in self._tables:
+                    self._fill(table, self._random.choice(self._counts))
+            else:
+                for table in self._tables:
+                    most = min(max(table.size, _FEWEST_NEW_ROWS), _MOST_NEW_ROWS)
+                    self._add_rows(table, self._random.randint(0, most), {})
+                    self._change_values(table)
+                for table in reversed(self._tables):  # children tend to be declared last
+                    self._remove_rows(table)
             yield
         finally:
             self._connection.rollback()
@@ -137,15 +146,23 @@ class Variations:
                 held = f"SELECT {target} FROM {parent} WHERE {target} NOTNULL LIMIT {_MOST_VALUES}"
                 column.values = list(dict.fromkeys([*column.values, *self._column_of(held)]))
 
-    def _add_rows(self, table: _Table) -> None:
+    def _fill(self, table: _Table, count: int) -> None:
+        """Adds enough rows to overflow a LIMIT, or so many alike that a group nears `count`."""
+        if self._random.random() < 0.4:
+            self._add_rows(table, min(count * 4, _MOST_NEW_ROWS), {})
+            return
+        alike = {it.name: self._value(it) for it in table.columns if not (it.is_key or it.is_unique)}
+        self._add_rows(table, count - self._random.randint(0, 2), alike)
+
+    def _add_rows(self, table: _Table, count: int, alike: dict[str, Any]) -> None:
         names = ", ".join(quoted(column.name) for column in table.columns)
         marks = ", ".join("?" * len(table.columns))
-        most = min(max(table.size, _FEWEST_NEW_ROWS), _MOST_NEW_ROWS)
-        for serial in range(1, self._random.randint(0, most) + 1):
+        for serial in range(1, count + 1):
             row = [
                 self._new_key(it, serial) if it.is_key and not it.parents else self._value(it)
                 for it in table.columns
             ]
+            row = [alike.get(it.name, own) for it, own in zip(table.columns, row, strict=True)]
             self._try(f"INSERT OR IGNORE INTO {quoted(table.name)} ({names}) VALUES ({marks})", row)
 
     def _change_values(self, table: _Table) -> None:
@@ -274,13 +291,14 @@ def _compared(column: _Column, hints: Hints) -> list[Any]:
     for name, constant, ordering in hints:
         if name != column.name.lower() or isinstance(constant, str) != isinstance(usual, str):
             continue
-        if not isinstance(constant, str):
+        if isinstance(constant, int | float):
             step = 1 if type(usual) is int else 0.01
             near = [constant - step, constant, constant + step] if ordering else [constant]
             values += [int(it) if type(usual) is int else it for it in near if abs(it) < 2**63]
-        elif _DATE.match(constant) and _DATE.match(usual):
-            day = constant[:10] + usual[10:]  # with a time of day, if the column has one
-            values += [_shifted(day, days) for days in (-1, 0, 1)]
+        elif isinstance(constant, str) and _PERIOD.match(constant) and _DATE.match(usual):
+            start = f"{constant}-01-01"[:10] + usual[10:]  # with the column's time of day
+            edges = {0, _DAYS_IN.get(len(constant), 0)}
+            values += [_shifted(start, edge + days) for edge in edges for days in (-1, 0, 1)]
         elif not ordering:
             values.append(constant)
     return values
