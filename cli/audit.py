@@ -27,9 +27,7 @@ def audit(
     from ..core.errors import UsageError
     from ..core.text import NOTHING, counted, moment, plain
     from ..reports.terminal.layout import grid, room, show, span
-    from ..server.verify.audit import AuditLog
-    from ..server.verify.keys import Keys
-    from ..server.verify.store import open_store
+    from ..server.verify.store import AuditLog, Keys, open_store
     from .console import make_console, say
 
     log = AuditLog(open_store())

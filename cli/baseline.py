@@ -11,7 +11,7 @@ from ..core.faults import faults_of
 from ..core.run import Run
 from ..reports.history import load_run
 from ..storage.files import write_atomic
-from .settings.layer import check_version, parse_json, read_text
+from .settings.sources import check_version, parse_json, read_text
 
 VERSION = 1
 

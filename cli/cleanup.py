@@ -80,7 +80,7 @@ def cleanup(
 def _given_urls(typed: str | None) -> list[str]:
     """The typed URL, or else those that the settings give to the commands that write."""
     from .settings import load_settings
-    from .settings.files import SECTIONS
+    from .settings.sources import SECTIONS
 
     loaded = (load_settings({"url": typed}, command, only=("url",)) for command in SECTIONS)
     return [each.settings.url for each in loaded if each.settings.url]

@@ -33,9 +33,8 @@ def compare(
     from ..reports.history import load_run
     from ..reports.markdown import render_comparison
     from ..reports.terminal import print_comparison
-    from ..storage.files import write_atomic
+    from ..storage.files import check_destinations, write_atomic
     from .console import make_console
-    from .destinations import check_destinations
 
     tolerance = parse_settings({"tolerance": share}, lambda _: "--tolerance").tolerance or 0
     old, new = find_eval(before), find_eval(after)

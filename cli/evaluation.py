@@ -21,9 +21,8 @@ from ..reports.evals.terminal import LiveScores, print_eval
 from ..reports.history import History
 from ..runs.configure import build_options
 from ..runs.stopping import run_stoppable
-from ..storage.files import write_atomic
+from ..storage.files import check_destinations, write_atomic
 from .console import make_console, say, warn
-from .destinations import check_destinations
 from .flags import flag_name
 from .recipients import announce
 from .settings import llm_options, load_settings

@@ -151,3 +151,9 @@ def _parameter(key: str, flag: Flag, panel: str) -> inspect.Parameter:
     return inspect.Parameter(
         key, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind | None
     )
+
+
+def help_if_bare(ctx: typer.Context) -> None:
+    """For a command that has commands. Typer's `no_args_is_help` raises the help as an error."""
+    if ctx.invoked_subcommand is None:
+        typer.echo(ctx.get_help())

@@ -39,7 +39,7 @@ def init(
     from .console import say
     from .recipients import announce
     from .settings import load_settings
-    from .settings.files import PROJECT_FILE
+    from .settings.sources import PROJECT_FILE
     from .settings.starter import starter_file
 
     if PROJECT_FILE.exists() and not force:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .groups import help_if_bare
+from .flags import help_if_bare
 
 if TYPE_CHECKING:
-    from ..server.verify.keys import Key, Keys
+    from ..server.verify.store import Key, Keys
 
 app = typer.Typer(
     help="Manage the keys of the verify API and the dashboard, for `rubric serve` in this folder.",
@@ -82,7 +82,6 @@ def _scope(key: "Key") -> str:
 
 
 def _keys() -> "Keys":
-    from ..server.verify.keys import Keys
-    from ..server.verify.store import open_store
+    from ..server.verify.store import Keys, open_store
 
     return Keys(open_store())

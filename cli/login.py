@@ -61,7 +61,7 @@ def login(
 
 def _ask(username: str | None, password_stdin: bool) -> tuple[str | None, str]:
     from ..core.errors import UsageError
-    from .prompts import ask_secret, ask_text, interactive
+    from .console import ask_secret, ask_text, interactive
 
     if password_stdin:
         password = sys.stdin.readline().rstrip("\r\n").removeprefix("\ufeff")

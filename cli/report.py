@@ -45,9 +45,8 @@ def report(
     from ..reports.junit import render_junit
     from ..reports.markdown import render_markdown
     from ..reports.terminal import print_finding, print_run
-    from ..storage.files import write_atomic
+    from ..storage.files import check_destinations, write_atomic
     from .console import make_console
-    from .destinations import check_destinations
 
     if curl and finding is None:
         raise UsageError("--curl needs a finding.", "Add --finding ID; --all lists the ids.")

@@ -48,8 +48,7 @@ def serve(
     """
     from ..core.loopback import is_loopback
     from ..reports.history import History
-    from ..server.app import create_app
-    from ..server.listener import address, listen, serve_forever
+    from ..server.app import address, create_app, listen, serve_forever
 
     history = History()
     history.entries(1)  # a damaged history stops the command now, not the first page
@@ -61,8 +60,7 @@ def serve(
 
 
 def _verify_service(packs: list[str], store_outputs: bool, pages_need_key: bool) -> "Service":
-    from ..server.verify.catalog import load_catalog
-    from ..server.verify.service import Service
+    from ..server.verify.service import Service, load_catalog
     from ..server.verify.store import open_store
     from .console import warn
     from .settings import llm_options

@@ -10,9 +10,8 @@ from ..core.errors import RubricError, UsageError
 from ..core.settings import parse_settings
 from ..core.text import plain
 from ..storage.files import STATE_FOLDER, state_dir, write_atomic
-from .console import say, warn
-from .prompts import ask_secret, ask_text, confirm, interactive
-from .settings.layer import check_version, parse_json, read_text
+from .console import ask_secret, ask_text, confirm, interactive, say, warn
+from .settings.sources import check_version, parse_json, read_text
 
 VERSION = 1
 AUTH_FILE = Path(STATE_FOLDER, "auth.json")

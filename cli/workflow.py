@@ -20,8 +20,7 @@ from .baseline import read_baseline
 from .console import make_console
 from .outputs import Outputs
 from .recipients import announce
-from .settings import load_settings
-from .settings.merge import ready_for_llm
+from .settings import load_settings, ready_for_llm
 from .stored_logins import stored_logins
 
 Result = TypeVar("Result")

@@ -11,8 +11,7 @@ from ..core.errors import UsageError
 from ..core.plan import Load, Plan
 from ..core.tally import Tally
 from .http.network import require_connections
-from .workers.control import Control
-from .workers.coordinator import Coordinator
+from .workers.coordinator import Control, Coordinator
 from .workers.links import ShardLink, process_links, task_link
 
 __all__ = ["Control", "check_cluster", "check_load", "execute"]

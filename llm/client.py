@@ -1,9 +1,16 @@
 """The one exit to an LLM. Whatever a caller passes is redacted here."""
 
+import contextlib
+import hashlib
 import json
+import os
+import tempfile
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Generic
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from ..core.errors import UsageError
 from ..core.markers import ProseHiddenError, mark
@@ -13,18 +20,17 @@ from ..core.redaction import Redactor
 from ..core.run import LlmUsage
 from . import retry
 from .budget import TokenBudget, estimate
-from .cache import Cache
-from .chat import Groq, OpenAi
 from .errors import BadAnswer, LlmError, OutOfRoom, OverBudget, TooLong
-from .messages import Anthropic
-from .providers import CUT_OFF, Prompt, Provider, Reply
-from .shapes import Model, read_answer, strict_schema, without_thinking
+from .providers import CUT_OFF, Anthropic, Groq, OpenAi, Prompt, Provider, Reply
 
 PROVIDERS: dict[str, type[Provider]] = {kind.name: kind for kind in (Groq, OpenAi, Anthropic)}
 DEFAULT_BUDGET = 20_000
 THINKING_FACTOR = 4  # how much more room a model gets, once its thinking has used up the limit
 BAD_ANSWERS_IN_A_ROW = 3
 LONGEST_DUMMY_KEY = 10  # a local server takes any word as its key, and "test" is no secret
+CACHE_FORMAT = "v1"  # a folder for each format, so that no version reads or overwrites another's
+_REPLY = TypeAdapter(Reply)
+Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -232,3 +238,74 @@ def _encodable(text: str) -> str:
 
 def _size(question: Prompt) -> int:
     return estimate(question.system + question.user + json.dumps(question.schema))
+
+
+class Cache:
+    """Answers on disk, one file each, named by a hash of the question. Questions are not stored.
+
+    A damaged entry is a miss, and a folder that cannot be written is no cache.
+    """
+
+    def __init__(self, folder: str | None) -> None:
+        self._root = Path(folder).expanduser() if folder else None
+
+    def get(self, key: Json) -> Reply | None:
+        if self._root is not None:
+            with contextlib.suppress(OSError, ValidationError):
+                return _REPLY.validate_json(
+                    (self._root / CACHE_FORMAT / _file_name(key)).read_bytes()
+                )
+        return None
+
+    def put(self, key: Json, reply: Reply) -> None:
+        if self._root is None:
+            return
+        folder = self._root / CACHE_FORMAT
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+                file.write(_REPLY.dump_json(reply))
+            os.replace(file.name, folder / _file_name(key))
+
+
+def _file_name(key: Json) -> str:
+    return hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest() + ".json"
+
+
+def strict_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """The model's schema as strict modes want it: every field required, every object closed."""
+    return _closed(model.model_json_schema())
+
+
+def _closed(schema: dict[str, Any]) -> dict[str, Any]:
+    closed = {key: value for key, value in schema.items() if key not in ("title", "default")}
+    for key in closed.keys() & {"properties", "$defs"}:
+        closed[key] = {name: _closed(child) for name, child in closed[key].items()}
+    if "anyOf" in closed:
+        closed["anyOf"] = [_closed(child) for child in closed["anyOf"]]
+    if "items" in closed:
+        closed["items"] = _closed(closed["items"])
+    if "properties" in closed:
+        closed |= {"required": list(closed["properties"]), "additionalProperties": False}
+    return closed
+
+
+def without_thinking(text: str) -> str:
+    """Thinking that never ends leaves nothing: a draft inside it is no answer."""
+    if not text.lstrip().startswith("<think>"):
+        return text
+    _, closed, answer = text.rpartition("</think>")
+    return answer if closed else ""
+
+
+def read_answer(text: str, model: type[Model]) -> Model:
+    """Models that are not held to a schema think aloud first, or wrap the JSON in a code fence."""
+    text = without_thinking(text)
+    try:
+        return model.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        detail = f" ({where}: {first['msg']})" if where else ""
+        raise BadAnswer(f"its answer is not the JSON asked for{detail}") from None

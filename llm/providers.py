@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import anyio.to_thread
-from pydantic import ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from ..core.errors import UsageError
 from ..core.options import LlmOptions
@@ -23,6 +23,23 @@ from .errors import BadAnswer, Rejected
 # counts it against its tokens a minute, and a local server may refuse one beyond its context.
 ANSWER_TOKENS = 1500
 ROOMY_ANSWER_TOKENS = 4096
+# Parameters that a server may refuse, with the words by which its complaint names them.
+_OPTIONAL = {
+    "temperature": ("temperature",),
+    "reasoning_effort": ("reasoning_effort",),
+    "max_tokens": ("max_completion_tokens",),
+    "response_format": ("response_format", "json_schema"),
+    "output_config": ("output_config", "output format"),
+}
+CUT_OFF = "its answer was cut off at the token limit"
+REFUSED = "it refused to answer"
+_NATURAL_ENDS = {"stop", "end_turn", "stop_sequence", "eos", "eos_token"}
+_CHAT_FAULTS = {"length": CUT_OFF, "content_filter": REFUSED}
+_ANTHROPIC_FAULTS = {
+    "max_tokens": CUT_OFF,
+    "model_context_window_exceeded": "its answer was cut off at the end of the context window",
+    "refusal": REFUSED,
+}
 
 
 @dataclass(frozen=True)
@@ -129,18 +146,6 @@ class Provider:
         raise NotImplementedError
 
 
-_OPTIONAL = {
-    "temperature": ("temperature",),
-    "reasoning_effort": ("reasoning_effort",),
-    "max_tokens": ("max_completion_tokens",),
-    "response_format": ("response_format", "json_schema"),
-    "output_config": ("output_config", "output format"),
-}
-CUT_OFF = "its answer was cut off at the token limit"
-REFUSED = "it refused to answer"
-_NATURAL_ENDS = {"stop", "end_turn", "stop_sequence", "eos", "eos_token"}
-
-
 def stop_fault(reason: str | None, known: Mapping[str, str]) -> str:
     """Only a natural end gives an answer, so a reason that a provider adds later gives none."""
     if not reason or reason in _NATURAL_ENDS:
@@ -163,3 +168,143 @@ def _rejected(error: Any) -> Rejected:
         str(fields.get("code") or fields.get("type") or ""),
         error.response.headers.get("retry-after", ""),
     )
+
+
+class _ChatMessage(BaseModel):
+    content: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _ChatMessage
+    finish_reason: str | None = None
+
+
+class _ChatUsage(BaseModel):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class _Completion(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _ChatUsage | None = None
+
+
+class _Chat(Provider):
+    """Groq, OpenAI and compatible servers: the chat completions API."""
+
+    def _tuning(self) -> dict[str, Any]:
+        """Reasoning counts toward the token limit, so it is kept short where that can be asked."""
+        effort = {"reasoning_effort": "low"} if "gpt-oss" in self.model else {}
+        return {"temperature": 0.2, **effort}
+
+    def _limit_name(self) -> str:
+        return "max_completion_tokens"
+
+    def _parameters(self, sdk: ModuleType, question: Prompt) -> dict[str, Any]:
+        strict = {"name": "answer", "strict": True, "schema": question.schema}
+        system, shape = question.system, {"type": "json_schema", "json_schema": strict}
+        if "response_format" in self._refused:
+            system, shape = with_schema(question), {"type": "json_object"}
+        return {
+            "model": self.model,
+            "messages": [
+                {"role": "system", "content": system},
+                {"role": "user", "content": question.user},
+            ],
+            "response_format": shape,
+            self._limit_name(): question.max_tokens,
+            **{name: value for name, value in self._tuning().items() if name not in self._refused},
+        }
+
+    async def _send(self, client: Any, parameters: Mapping[str, Any]) -> bytes:
+        response = await client.chat.completions.with_raw_response.create(**parameters)
+        return bytes(await response.http_response.aread())
+
+    def _read(self, body: bytes) -> Reply:
+        completion = _Completion.model_validate_json(body)
+        choice, usage = completion.choices[0], completion.usage or _ChatUsage()
+        fault = (
+            REFUSED if choice.message.refusal else stop_fault(choice.finish_reason, _CHAT_FAULTS)
+        )
+        text = choice.message.content or ""
+        return Reply(text, usage.prompt_tokens, usage.completion_tokens, fault)
+
+
+class Groq(_Chat):
+    name = "groq"
+    client_class = "AsyncGroq"
+    default_model = "openai/gpt-oss-120b"
+    default_url = "https://api.groq.com"
+    appended = "/openai/v1"
+
+
+class OpenAi(_Chat):
+    name = "openai"
+    client_class = "AsyncOpenAI"
+    default_model = "gpt-5.4-mini"
+    default_url = "https://api.openai.com/v1"
+
+    def __init__(self, options: LlmOptions) -> None:
+        super().__init__(options)
+        if self.url == self.default_url:
+            self.answer_tokens = ROOMY_ANSWER_TOKENS
+
+    def _tuning(self) -> dict[str, Any]:
+        # OpenAI's own reasoning models take no temperature.
+        return {"reasoning_effort": "low"} if self.url == self.default_url else super()._tuning()
+
+    def _limit_name(self) -> str:
+        # Ollama silently ignores the newer name, and OpenAI's reasoning models refuse the older.
+        compatible = self.url != self.default_url and "max_tokens" not in self._refused
+        return "max_tokens" if compatible else "max_completion_tokens"
+
+
+class _Block(BaseModel):
+    text: str = ""  # thinking blocks have none
+
+
+class _AnthropicUsage(BaseModel):
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class _AnthropicMessage(BaseModel):
+    content: list[_Block]
+    stop_reason: str | None = None
+    usage: _AnthropicUsage = _AnthropicUsage()
+
+
+class Anthropic(Provider):
+    """The messages API."""
+
+    name = "anthropic"
+    client_class = "AsyncAnthropic"
+    default_model = "claude-haiku-5-5"
+    default_url = "https://api.anthropic.com"
+    appended = "/v1"
+    answer_tokens = ROOMY_ANSWER_TOKENS
+
+    def _parameters(self, sdk: ModuleType, question: Prompt) -> dict[str, Any]:
+        parameters = {
+            "model": self.model,
+            "max_tokens": question.max_tokens,
+            "messages": [{"role": "user", "content": question.user}],
+        }
+        if "output_config" in self._refused:
+            return {**parameters, "system": with_schema(question)}
+        shape = {"type": "json_schema", "schema": sdk.transform_schema(dict(question.schema))}
+        return {**parameters, "system": question.system, "output_config": {"format": shape}}
+
+    async def _send(self, client: Any, parameters: Mapping[str, Any]) -> bytes:
+        response = await client.messages.with_raw_response.create(**parameters)
+        return bytes(await response.http_response.aread())
+
+    def _read(self, body: bytes) -> Reply:
+        message = _AnthropicMessage.model_validate_json(body)
+        return Reply(
+            "".join(block.text for block in message.content),
+            message.usage.input_tokens,
+            message.usage.output_tokens,
+            stop_fault(message.stop_reason, _ANTHROPIC_FAULTS),
+        )

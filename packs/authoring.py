@@ -9,8 +9,7 @@ from pydantic import ValidationError
 from ..core.extras import needs_extra
 from ..storage.files import write_atomic
 from .format import ABOUT, SHIPPED_FOLDER
-from .format.cases import read_cases
-from .format.contents import compile_without_code, rubric_data
+from .format.contents import compile_without_code, read_cases, rubric_data
 from .format.model import About, Pack, PackError
 
 _STARTER = SHIPPED_FOLDER / "starter"

@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .format import ABOUT, SHIPPED
-from .format.archive import from_bytes, read_archive
-from .format.folder import read_folder
+from .format.files import from_bytes, read_archive, read_folder
 from .format.model import Pack, PackError
 from .lock import LOCK, open_pinned, read_lock
 from .reference import match_reference

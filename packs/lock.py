@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..storage.files import STATE_FOLDER, state_dir, write_atomic
-from .format.archive import from_bytes, read_archive
+from .format.files import from_bytes, read_archive
 from .format.model import (
     FORMAT_VERSION,
     Pack,

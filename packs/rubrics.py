@@ -1,5 +1,6 @@
 """The rubrics that `--rules` names, from files or packs."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -7,6 +8,7 @@ from ..core.options import Options
 from ..core.text import some
 from ..rules.files import read_rubric
 from ..rules.responses import ResponseRules
+from .format import ABOUT, SUFFIXES
 
 
 def load_rules(
@@ -33,14 +35,19 @@ def load_rules(
 
 def read_rubrics(name: str) -> list[dict[str, Any]]:
     """What one `--rules` names."""
-    from . import is_pack
-
-    if not is_pack(name):
+    if not _is_pack(name):
         return [read_rubric(name)]
     from .find import find_pack
     from .format.contents import rubric_data
 
     return rubric_data(find_pack(name))
+
+
+def _is_pack(name: str) -> bool:
+    """False for what can only be meant as one rubric file. Imports nothing heavy to tell."""
+    if os.path.basename(name) == ABOUT or name.lower().endswith(".rlpack") or os.path.isdir(name):
+        return True
+    return not os.path.exists(name) and not name.lower().endswith((*SUFFIXES, ".py"))
 
 
 def judged_criteria(data: Iterable[Mapping[str, Any]]) -> list[str]:

@@ -6,7 +6,7 @@ from ..storage.files import check_writable
 from . import registry
 from .authoring import require_signer, validate
 from .credentials import EnvironmentKey, find_account
-from .format.archive import from_bytes, to_bytes
+from .format.files import from_bytes, to_bytes
 from .format.model import Pack, PackError, sha256
 from .lock import LOCK, Pin, keep, local_copy, read_lock
 from .reference import Reference, parse_reference

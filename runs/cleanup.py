@@ -14,7 +14,7 @@ from ..core.progress import Progress, Stop, Watcher
 from ..core.redaction import MASK, Redactor
 from ..target.connection import Connection, connect
 from ..target.discover.address import parse_address
-from ..target.discover.earlier import earlier_document
+from ..target.discover.find import earlier_document
 from .ledger.cleanup import Cleanup
 from .ledger.journal import Journal, journals_in
 from .ledger.ledger import Ledger

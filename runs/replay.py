@@ -15,7 +15,7 @@ from ..packs.rubrics import load_rules
 from ..rules.responses import ResponseRules
 from ..target.connection import connect
 from ..target.discover.address import parse_address
-from ..target.discover.earlier import earlier_document
+from ..target.discover.find import earlier_document
 from .replaying.player import Player
 from .replaying.verdict import Outcome
 from .resources.pins import pinned_secrets

@@ -1,7 +1,10 @@
-"""The application behind `rubric serve`."""
+"""The application behind `rubric serve`, and the port that it is served on until Ctrl-C."""
 
+import contextlib
+import socket
 from collections.abc import Collection
 
+import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
@@ -9,12 +12,10 @@ from starlette.exceptions import HTTPException
 
 from ..core.errors import RubricError, UsageError
 from ..reports.history import History
-from . import dashboard, evals
-from .guard import HostCheck
-from .pages import page
+from . import dashboard
+from .dashboard import page
+from .guard import HostCheck, KeyRequired
 from .verify import api as verify_api
-from .verify import pages as verify_pages
-from .verify.access import KeyRequired
 from .verify.service import Service
 
 
@@ -26,7 +27,6 @@ def create_app(
     app.state.history = history
     app.state.nav = {"Runs": "/", "Evals": "/evals"}
     app.include_router(dashboard.router)
-    app.include_router(evals.router)
     if verify:
         _add_verify(app, verify)
     for kind in (RubricError, HTTPException, RequestValidationError):
@@ -39,7 +39,7 @@ def _add_verify(app: FastAPI, service: Service) -> None:
     app.state.verify = service
     app.state.nav |= {"Packs": "/packs", "Audit log": "/audit"}
     app.include_router(verify_api.router)
-    app.include_router(verify_pages.router)
+    app.include_router(dashboard.verify_router)
     if service.pages_need_key:
         app.add_middleware(KeyRequired, keys=service.keys)
 
@@ -54,3 +54,26 @@ def _problem(request: Request, error: Exception) -> Response:
         return response
     hint = "A part of it is missing, or is not the number that it should be."
     return page(request, "problem.html", 400, message="This address is not valid.", hint=hint)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Opened here, since uvicorn answers a port that is taken with a log line and an exit."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded
+        raise UsageError(
+            f"Cannot listen on {host} port {port}: {error}.",
+            "Choose another --port (0 picks a free one) or --host.",
+        ) from error
+
+
+def address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve_forever(app: FastAPI, listener: socket.socket) -> None:
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False))
+    with listener, contextlib.suppress(KeyboardInterrupt):
+        server.run(sockets=[listener])

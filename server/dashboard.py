@@ -1,24 +1,50 @@
-"""The dashboard's pages. All of them only read."""
+"""The dashboard's pages. All of them only read, and their templates extend `dashboard.html`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Query, Request
-from fastapi.responses import Response
+from fastapi import APIRouter, Depends, Query, Request
+from fastapi.responses import HTMLResponse, Response
 
 from ..core.errors import UsageError
+from ..core.evals import TrajectorySpan
 from ..core.text import plain
 from ..reports.compare import DEFAULT_TOLERANCE, compare
-from ..reports.history import TrendPoint
+from ..reports.evals import words
+from ..reports.evals.compare import compare_evals
+from ..reports.evals.store import EvalHistory, render_eval
+from ..reports.history import History, TrendPoint
 from ..reports.html.charts import Chart, Series
-from ..reports.html.report import run_context
+from ..reports.html.pages import environment, run_context
 from ..reports.json_report import render_json
-from .pages import Stored, page
+from .verify.service import Served
+from .verify.store import RECENT_CALLS
 
+_TEMPLATES = Path(__file__).parent / "templates"
 _PAGE_SIZE = 50
 _TREND_RUNS = 100
 
 router = APIRouter()
+_AUDIT_PAGE_SIZE = 100
+
+verify_router = APIRouter()  # only where the verify API is served
+
+
+def page(request: Request, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+    html = environment(_TEMPLATES).get_template(template).render(context, nav=request.app.state.nav)
+    return HTMLResponse(html, status)
+
+
+def _history(request: Request) -> History:
+    history: History = request.app.state.history
+    return history
+
+
+Stored = Annotated[History, Depends(_history)]
 
 
 @router.get("/")
@@ -87,3 +113,92 @@ def _trend_charts(points: list[TrendPoint]) -> list[Chart]:
         Chart("Latency", "line", labels, latency, "Run", "ms"),
         Chart("Errors", "bar", labels, errors, "Run", "%"),
     ]
+
+
+@dataclass(frozen=True)
+class _Bar:
+    """A span's place on the timeline, in percent. Spans are drawn one after the other."""
+
+    start: float
+    width: float
+
+
+@router.get("/evals")
+def evals(request: Request, history: Stored, before: str = "") -> Response:
+    entries = EvalHistory(history).entries(_PAGE_SIZE + 1, before=before)
+    older = entries[_PAGE_SIZE - 1].id if len(entries) > _PAGE_SIZE else None
+    return page(request, "evals.html", entries=entries[:_PAGE_SIZE], older=older, words=words)
+
+
+@router.get("/evals/compare")
+def evals_side_by_side(
+    request: Request,
+    history: Stored,
+    a: str,
+    b: str,
+    tolerance: Annotated[float, Query(ge=0, le=1)] = DEFAULT_TOLERANCE,
+) -> Response:
+    runs = EvalHistory(history)
+    comparison = compare_evals(runs.get(a), runs.get(b), tolerance)
+    return page(request, "eval_compare.html", comparison=comparison, words=words)
+
+
+@router.get("/evals/{run_id}")
+def one_eval(request: Request, history: Stored, run_id: str) -> Response:
+    runs = EvalHistory(history)
+    run = runs.get(run_id)
+    earlier = runs.entries(1, before=run_id, suite=run.suite)
+    return page(request, "eval.html", run=run, earlier=earlier, words=words)
+
+
+@router.get("/evals/{run_id}/report.json")
+def eval_report(history: Stored, run_id: str) -> Response:
+    return Response(render_eval(EvalHistory(history).get(run_id)), media_type="application/json")
+
+
+@router.get("/evals/{run_id}/scenario")
+def scenario(request: Request, history: Stored, run_id: str, id: str) -> Response:
+    run = EvalHistory(history).get(run_id)
+    found = next((it for it in run.scenarios if it.id == id), None)
+    if found is None:
+        raise UsageError(f"Run {run_id} has no scenario {id}.")
+    context = {"run": run, "scenario": found, "bars": _bars(found.spans), "words": words}
+    places = {span.id: place for place, span in enumerate(found.spans, 1)}
+    return page(request, "eval_scenario.html", **context, places=places)
+
+
+def _bars(spans: Sequence[TrajectorySpan]) -> list[_Bar]:
+    """Empty when the agent timed none of its spans."""
+    times = [span.duration_ms or 0.0 for span in spans]
+    if not (total := sum(times)):
+        return []
+    starts = accumulate(times, initial=0.0)
+    return [
+        _Bar(round(min(100 * start / total, 99), 2), round(max(100 * time / total, 1), 2))
+        for start, time in zip(starts, times, strict=False)
+    ]
+
+
+@verify_router.get("/packs")
+def packs(request: Request, service: Served) -> Response:
+    names = sorted({*service.gates, *service.audit.decided_packs()})
+    figures = {name: service.audit.figures(name) for name in names}
+    return page(request, "packs.html", figures=figures, served=service.gates, recent=RECENT_CALLS)
+
+
+@verify_router.get("/audit")
+def audit(
+    request: Request,
+    service: Served,
+    pack: str = "",
+    before: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
+) -> Response:
+    calls = service.audit.calls(_AUDIT_PAGE_SIZE + 1, pack_id=pack or None, before=before)
+    return page(
+        request,
+        "audit.html",
+        calls=calls[:_AUDIT_PAGE_SIZE],
+        older=calls[_AUDIT_PAGE_SIZE - 1].id if len(calls) > _AUDIT_PAGE_SIZE else None,
+        pack=pack,
+        key_names={key.id: key.name for key in service.keys.all()},
+    )

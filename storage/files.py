@@ -5,7 +5,7 @@ import os
 import secrets
 from pathlib import Path
 
-from ..core.errors import StoreError
+from ..core.errors import StoreError, UsageError
 
 STATE_FOLDER = ".rubric"
 
@@ -42,6 +42,18 @@ def check_writable(path: str | Path) -> None:
         probe.unlink()
     except OSError as error:
         raise _unwritable(path, error.strerror) from error
+
+
+def check_destinations(paths: list[Path], *, sources: list[str]) -> None:
+    """Raise now if a path cannot be written, or would overwrite another or one of `sources`."""
+    taken = [Path(source).resolve() for source in sources]
+    for path in paths:
+        check_writable(path)
+        if path.resolve() in taken and not path.is_char_device():
+            raise UsageError(
+                f"{path} is named twice, and would be overwritten.", "Give each file its own name."
+            )
+        taken.append(path.resolve())
 
 
 def state_dir(base: str | Path = ".") -> Path:

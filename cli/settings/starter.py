@@ -9,7 +9,7 @@ from ...fuzzer.values import flatten
 from ...target.discover.address import names_file
 from ...target.login.detect import find_login_operation
 from ...target.login.start import wanted_fields
-from .files import VERSION
+from .sources import VERSION
 
 _SETTINGS = """
 ## Operations to leave out: regular expressions, searched in "METHOD /path".

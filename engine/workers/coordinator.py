@@ -7,8 +7,9 @@ Invariants:
 - `follow` returns only when every shard has ended, which is after its clean-up.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
 
 import anyio
 
@@ -16,16 +17,48 @@ from ...core.breach import find_breach
 from ...core.errors import RubricError
 from ...core.exchange import Failure
 from ...core.plan import Plan
+from ...core.progress import Stop
 from ...core.tally import Tally
+from ...core.target import Credentials
 from ..http.channel import clock
 from ..load.protocol import Batch, RowChanges, Signal, ToShard
-from .control import Control
 from .links import ShardLink
 
 _POLL = 0.02  # seconds
 _TALLY_EVERY = 0.25
 _SILENT_WORKER = 60.0
 _DEAD_SERVER = 3.0
+
+
+@dataclass
+class Control:
+    """How the caller watches and steers a phase. It may serve several, one after another."""
+
+    stop: Stop = field(default_factory=Stop)
+    on_tally: Callable[[Tally], None] | None = None  # gets the live tally, four times a second
+    on_rows: Callable[[bytes], None] = lambda changes: None  # see `rows.take_changes`
+    credentials: Credentials | None = field(default=None, init=False)
+    halting: bool = field(default=False, init=False)
+    wants_place: bool = field(default=False, init=False)
+    has_place: bool = field(default=False, init=False)  # only the phase sets it
+
+    def set_credentials(self, credentials: Credentials) -> None:
+        self.credentials = credentials
+
+    def halt(self) -> None:
+        """Ends the running phase early, with clean-up."""
+        self.halting = True
+
+    @asynccontextmanager
+    async def place(self) -> AsyncIterator[None]:
+        """Borrows one of the running phase's places, so that the caller's request fits the cap."""
+        self.wants_place = True
+        try:
+            while not self.has_place:
+                await anyio.sleep(0.005)
+            yield
+        finally:
+            self.wants_place = False
 
 
 class Coordinator:

@@ -1,5 +1,5 @@
 """The HTML report: one file that needs nothing else."""
 
-from .report import render_html, write_html
+from .pages import render_html, write_html
 
 __all__ = ["render_html", "write_html"]

@@ -1,4 +1,4 @@
-"""The templates, and what every page carries inside it: a style sheet, scripts and a policy.
+"""A run as a page, and what every page carries inside it: a style sheet, scripts and a policy.
 
 The policy allows those by their hashes, and nothing else. So a template holds no `style`
 attribute, event handler or script of its own.
@@ -9,17 +9,45 @@ import json
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...core import text
+from ...core.run import Run
+from ...storage.files import write_atomic
 from .. import causes, content
+from ..distribution import Distribution
+from .charts import run_charts
 
 _HERE = Path(__file__).parent
 _STYLE = "report.css"
 _SCRIPTS = ("chartjs/chart.umd.min.js", "charts.js", "controls.js")
 _FILTERS = ("counted", "cut", "duration", "millis", "moment", "number", "percent", "signed")
+
+
+def write_html(run: Run, path: str | Path) -> None:
+    write_atomic(path, render_html(run))
+
+
+def render_html(run: Run) -> str:
+    return environment().get_template("report.html").render(run_context(run))
+
+
+def run_context(run: Run) -> dict[str, Any]:
+    """What `run.html` needs."""
+    latencies = Distribution.merge(Distribution.decode(e.histogram) for e in run.endpoints)
+    errors = sum(result.errors for result in run.endpoints)
+    requests = sum(result.requests for result in run.endpoints)
+    return {
+        "run": run,
+        "charts": run_charts(run, latencies),
+        "p50": latencies.quantile(0.5) if latencies.size else None,
+        "p95": latencies.quantile(0.95) if latencies.size else None,
+        "errors": errors,
+        "error_pct": 100 * errors / requests if requests else None,
+    }
 
 
 @cache

@@ -4,13 +4,11 @@ from rich.console import Console
 from rich.text import Text
 
 from ...core.run import Capacity, Finding, Run
-from ...core.text import counted, cut, number, percent
+from ...core.text import counted, cut, number, percent, some
 from .. import content
 from ..causes import causes_of
-from .changes import change_list
 from .endpoints import endpoint_table, reason_list
-from .entries import Entries, report_command
-from .findings import finding_list
+from .findings import Entries, finding_list, report_command
 from .layout import (
     badge,
     bar,
@@ -19,6 +17,7 @@ from .layout import (
     label,
     line,
     listing,
+    more,
     room,
     rows_taken,
     show,
@@ -31,6 +30,9 @@ _LONGEST_LEFTOVER = 135
 _LOG_HEIGHT = 48
 _FEWEST_FINDING_LINES = 16
 _TRAILING_LINES = 5  # where the reports went, and the prompt
+_MOST_CHANGES = 5
+_MOST_REQUESTS = 3
+_LONGEST_TEXT = 120
 
 
 def print_run(run: Run, console: Console, *, source: str = "", everything: bool = False) -> None:
@@ -54,7 +56,7 @@ def print_finding(run: Run, finding: Finding, console: Console) -> None:
 
 def _opening(run: Run, console: Console, most: int | None) -> list[list[Text]]:
     """The blocks above the findings. Lists are cut to `most`; None leaves nothing out."""
-    blocks = [change_list(run, console, everything=not most), _heading(run, console)]
+    blocks = [_change_list(run, console, everything=not most), _heading(run, console)]
     if run.command == "fuzz":
         blocks.append(_reach(run) + reason_list(run, console, content.UNTESTED, most))
     if run.command != "fuzz" or not most:
@@ -174,3 +176,26 @@ def _hints(run: Run, source: str) -> list[Text]:
         lead = span("A finding, with its curl command: ", "dim")
         hints.append(line(lead, f"{command} --finding {cause.example.id}"))
     return hints
+
+
+def _change_list(run: Run, console: Console, *, everything: bool) -> list[Text]:
+    if not run.changed:
+        return []
+
+    def fit(text: str) -> str:
+        return text if everything else cut(text, _LONGEST_TEXT)
+
+    lead = line(badge("CHANGED", "red"), " ")
+    lines = hanging(console, lead, span(content.changes_in_words(run), "bold"))
+    shown = run.changed if everything else run.changed[:_MOST_CHANGES]
+    for change in shown:
+        where = span(f"  GET {fit(change.target)}", "dim")
+        lines += hanging(console, "  ", line(span(fit(change.what), "bold"), where))
+        lines += hanging(console, span("    Before:  ", "dim"), fit(change.before))
+        lines += hanging(console, span("    After:   ", "dim"), fit(change.after))
+        requests = [fit(request) for request in change.requests]
+        causes = some(requests, len(requests) if everything else _MOST_REQUESTS)
+        lines += hanging(console, span("    Perhaps: ", "dim"), causes or content.NO_SUSPECT)
+    if len(run.changed) > len(shown):
+        lines.append(more(2, len(run.changed) - len(shown)))
+    return lines

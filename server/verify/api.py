@@ -5,9 +5,11 @@
 - No answer leaves before its call is in the audit log.
 """
 
+import contextlib
 import json
 import logging
 import time
+from base64 import b64decode
 from typing import Any
 
 import orjson
@@ -15,18 +17,16 @@ from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 
 from ...core.errors import StoreError, UsageError
 from ...core.text import cut
 from ...rules.gate import refuse_ambiguous
 from ...rules.scoring import Verdict
-from .access import given_key
-from .audit import Call
-from .document import document
-from .keys import Key
-from .messages import DOCUMENT_PATH, KEY_HEADER, MAX_BODY_BYTES, PATH, Answer, Question
+from .document import DOCUMENT_PATH, KEY_HEADER, MAX_BODY_BYTES, PATH, Answer, Question, document
 from .service import Served, Service
+from .store import Call, Key
 
 router = APIRouter()
 
@@ -145,3 +145,12 @@ def _parse(body: bytes) -> Question:
     name = cut(str(problem["loc"][0]), 100)
     reason = "Give text, an object or a list" if name == "output" else problem["msg"]
     raise _Refused(422, f"{name}: {reason}.")
+
+
+def given_key(headers: Headers) -> str:
+    scheme, _, encoded = headers.get("authorization", "").partition(" ")
+    if KEY_HEADER not in headers and scheme.lower() == "basic":
+        with contextlib.suppress(ValueError):
+            username, _, password = b64decode(encoded).decode().partition(":")
+            return password or username
+    return headers.get(KEY_HEADER, "")

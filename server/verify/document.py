@@ -1,16 +1,23 @@
-"""The verify API's OpenAPI document. It is written out, since the route reads its own body."""
+"""What /v1/verify takes and gives, and the OpenAPI document that says so.
+
+The document is written out, since the route reads its own body.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import models_json_schema
 
 from ... import __version__
 from ...rules.gate import Gate
+from ...rules.model import Outcome
 from ...rules.packs.refund import REFUND_GATE
-from .messages import KEY_HEADER, PATH, Answer, Question, Refusal
 
+PATH = "/v1/verify"
+DOCUMENT_PATH = "/openapi.json"
+KEY_HEADER = "X-API-Key"
+MAX_BODY_BYTES = 1 << 20
 _REFUSALS = {
     401: "The key is missing, unknown or revoked",
     403: "The key's scope leaves this pack out",
@@ -53,6 +60,38 @@ _REFUND_REQUEST = {
     "required": ["action", "order_id", "amount", "reason"],
     "additionalProperties": False,
 }
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    pack_id: str = Field(min_length=1, max_length=128)
+    output: str | dict[str, Any] | list[Any] = Field(description="Text, or JSON to check as it is")
+    context: dict[str, Any] | None = Field(None, description="The caller's own, trusted data")
+
+
+class RuleAnswer(BaseModel):
+    id: str
+    name: str
+    outcome: Outcome
+    passed: bool
+    evidence: str
+    hint: str
+    weight: float
+    required: bool
+
+
+class Answer(BaseModel):
+    pack_id: str
+    decision: Literal["allow", "approval", "deny"]
+    passed: bool
+    score: float
+    results: list[RuleAnswer]
+    audit_id: int
+
+
+class Refusal(BaseModel):
+    detail: str
 
 
 def document(gates: Mapping[str, Gate]) -> dict[str, Any]:

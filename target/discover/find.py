@@ -1,5 +1,6 @@
 """Finds the document, reads it, and settles the base path of each operation."""
 
+import contextlib
 import re
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -43,6 +44,20 @@ async def find_api(options: Options) -> Discovered:
         if not credentials:
             raise
     return await _find(options, address, replace(target, credentials=credentials))
+
+
+async def earlier_document(options: Options, spec: str | None) -> Api:
+    """The document of a run that has ended, for `replay` and `cleanup`. Both can do without one.
+
+    It is the one that the user names, or else that run's `spec`, or else the one at the URL.
+    A stored file does not get to send requests to another origin, so such a `spec` is passed over.
+    """
+    if options.spec:
+        return (await find_api(options)).api
+    if not spec or Path(spec).is_file() or origin_of(spec) == parse_address(options.url).origin:
+        with contextlib.suppress(DocumentError):
+            return (await find_api(replace(options, spec=spec))).api
+    return Api("", "", ())
 
 
 async def _find(options: Options, address: Address, target: Target) -> Discovered:

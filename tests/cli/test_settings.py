@@ -6,8 +6,7 @@ import pytest
 
 from rubric.cli.flags import ALL
 from rubric.cli.settings import llm_options, load_settings
-from rubric.cli.settings.files import user_file
-from rubric.cli.settings.variables import VARIABLES
+from rubric.cli.settings.sources import VARIABLES, user_file
 from rubric.core.case import Tier
 from rubric.core.errors import UsageError
 from rubric.core.plan import Load, Stage

@@ -12,7 +12,7 @@ from rubric.core.errors import UsageError
 from rubric.core.options import LlmOptions
 from rubric.core.redaction import Redactor
 from rubric.llm import LlmError, open_llm, retry
-from rubric.llm.cache import Cache
+from rubric.llm.client import Cache
 from rubric.llm.providers import Reply
 from support.fake_llm import KEY, PROVIDERS, Fault, Raw, completion, error, fake_llm
 

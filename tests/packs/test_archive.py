@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from rubric.packs.format.archive import from_bytes
+from rubric.packs.format.files import from_bytes
 from rubric.packs.format.model import PackError, sha256
 from support.packs import built, entries, ok, refused, rewrite, source
 

@@ -16,8 +16,7 @@ def cases(*texts):
 
 def test_the_shipped_pack_passes_its_cases_and_each_rule_has_one_that_it_fails():
     from rubric.packs.find import find_pack
-    from rubric.packs.format.cases import read_cases
-    from rubric.packs.format.contents import ids_of, rubric_data
+    from rubric.packs.format.contents import ids_of, read_cases, rubric_data
 
     ok("pack", "test", "rubric/http-api")
     pack = find_pack("rubric/http-api")

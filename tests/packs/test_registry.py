@@ -19,7 +19,7 @@ from keyring.backends import fail
 
 from rubric.packs import registry as client
 from rubric.packs.credentials import Account
-from rubric.packs.format.folder import read_folder
+from rubric.packs.format.files import read_folder
 from rubric.packs.reference import match_reference, parse_reference
 from support.cli import rubric
 from support.packs import SHELL_RUBRIC, built, ok, refused, rewrite, source
@@ -231,7 +231,7 @@ def test_login(server, name, folder, ring, monkeypatch):
 
 
 def test_a_registry_that_is_down_or_silent(monkeypatch):
-    monkeypatch.setattr("rubric.packs.registry_client.TIMEOUT", (5, 0.2))
+    monkeypatch.setattr("rubric.packs.registry.TIMEOUT", (5, 0.2))
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))
         reference = f"127.0.0.1:{own.getsockname()[1]}/a:1"

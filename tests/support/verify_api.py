@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from rubric.server import listener
+from rubric.server import app as server_app
 from rubric.server.verify.document import REFUND_EXAMPLE
 from support.packs import ok
 from support.serving import serve
@@ -19,15 +19,15 @@ def new_key(name, *scope):
 
 @contextmanager
 def serving(*flags):
-    apps, listen = [], listener.listen
+    apps, listen = [], server_app.listen
 
     def take(app, socket):
         socket.close()
         apps.append(app)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(listener, "listen", lambda host, port: listen("127.0.0.1", 0))
-        patch.setattr(listener, "serve_forever", take)
+        patch.setattr(server_app, "listen", lambda host, port: listen("127.0.0.1", 0))
+        patch.setattr(server_app, "serve_forever", take)
         ok("serve", *flags)
     with serve(apps[0]) as url, httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
         yield client

@@ -9,7 +9,7 @@ import pytest
 
 from rubric.packs.format.model import sha256
 from rubric.packs.lock import Pin, keep
-from rubric.server.verify.catalog import load_catalog
+from rubric.server.verify.service import load_catalog
 from rubric.server.verify.store import DEFAULT_PATH
 from support.cli import rubric, started
 from support.fake_llm import fake_llm

@@ -1,7 +1,6 @@
 import pytest
 
-from rubric.server.verify.audit import AuditLog, Call
-from rubric.server.verify.store import open_store
+from rubric.server.verify.store import AuditLog, Call, open_store
 from support.browser import chromium, visit
 from support.packs import ok
 from support.verify_api import REFUND, call, new_key, serving

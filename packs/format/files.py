@@ -1,33 +1,86 @@
-"""A pack as a ZIP file.
+"""A pack on disk: its source folder, and its ZIP file.
 
-- The same pack gives the same bytes on any machine: fixed order, dates and modes, and no
-  compression, whose output differs between zlib versions.
-- Reading checks names and sizes, then hashes, then signatures. Only then is there a Pack.
+- Only a folder's known parts go in, so a signing key or a `.env` that lies beside them stays out.
+- The same pack gives the same bytes on any machine: line ends and byte order marks evened out,
+  fixed order, dates and modes, and no compression, whose output differs between zlib versions.
+- Reading a ZIP checks names and sizes, then hashes, then signatures. Only then is there a Pack.
 """
 
 import io
 import stat
+import unicodedata
 import zipfile
 import zlib
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from ...core.extras import needs_extra
+from ...rules.files import read_text
+from ...rules.yaml_source import Located
+from . import ABOUT
 from .model import (
+    FILES,
     MANIFEST,
+    MAX_ENTRIES,
     MAX_TOTAL_BYTES,
+    RUBRICS,
     SIGNATURES,
+    TESTS,
+    About,
     Manifest,
     Pack,
     PackError,
+    assemble,
     check_entries,
     parse_versioned,
+    refuse_newer,
     sha256,
     too_large,
 )
 
+_PARTS = (RUBRICS, TESTS, FILES, "README.md", "LICENSE")
+_LITTER = ("__pycache__", "Thumbs.db", "desktop.ini")
 MAX_ARCHIVE_BYTES = MAX_TOTAL_BYTES + (1 << 20)  # the ZIP's own headers
 _REBUILD = "Get it again from its publisher, or build it with `rubric pack build`."
 _BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OverflowError)
+
+
+def read_folder(folder: Path) -> Pack:
+    try:
+        if not (folder / ABOUT).is_file():
+            raise PackError(
+                f"{folder.resolve()} is not a pack's folder: it has no {ABOUT}.",
+                "Name the folder, or start one with `rubric pack init NAME`.",
+            )
+        found = (path for part in _PARTS for path in _walk(folder / part))
+        paths = {_name(path, folder): path for path in islice(found, MAX_ENTRIES + 1)}
+        check_entries([(name, path.stat().st_size) for name, path in paths.items()], str(folder))
+    except OSError as error:
+        raise PackError(f"Cannot read {error.filename}: {error.strerror}.", "Check it.") from error
+    file = Located(read_text(folder / ABOUT), str(folder / ABOUT))
+    refuse_newer(file.data, file.source)
+    files = {name: read_text(path).encode() for name, path in paths.items()}
+    return assemble(str(folder), file.validate(About), files)
+
+
+def _walk(path: Path) -> Iterator[Path]:
+    if path.name.startswith((".", "#")) or path.name.endswith("~") or path.name in _LITTER:
+        return
+    if path.is_symlink():
+        raise PackError(
+            f"{path} is a link, which could lead outside the pack.", "Copy the file in."
+        )
+    if path.is_dir():
+        for child in sorted(path.iterdir()):
+            yield from _walk(child)
+    elif path.is_file():
+        yield path
+
+
+def _name(path: Path, folder: Path) -> str:
+    # macOS spells an accented letter as two characters.
+    return unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
 
 
 def to_bytes(pack: Pack) -> bytes:
