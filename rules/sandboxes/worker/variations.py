@@ -151,7 +151,8 @@ class Variations:
         if self._random.random() < 0.4:
             self._add_rows(table, min(count * 4, _MOST_NEW_ROWS), {})
             return
-        alike = {it.name: self._value(it) for it in table.columns if not (it.is_key or it.is_unique)}
+        shared = [it for it in table.columns if not it.is_key and not it.is_unique]
+        alike = {it.name: self._value(it) for it in shared}
         self._add_rows(table, count - self._random.randint(0, 2), alike)
 
     def _add_rows(self, table: _Table, count: int, alike: dict[str, Any]) -> None:
