@@ -59,8 +59,8 @@ class Screen:
         if names["body"] is ABSENT and body:
             return False  # it may be broken JSON, whose fields are not known to be absent
         if self._reads_text:
-            names["text"] = body.decode(errors="replace")
-            if is_misread(names["text"]):
+            names["text"] = text = body.decode(errors="replace")
+            if is_misread(text):
                 return False
         if self._reads_step:
             names["tier"] = str(step.tier)
