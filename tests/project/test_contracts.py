@@ -39,7 +39,7 @@ def broken_in(folder):
     command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", "--config", PROJECT]
     env = os.environ | {"COLUMNS": "200"}
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-    verdicts = dict(re.findall(r"^(.+) (KEPT|BROKEN)$", done.stdout, re.MULTILINE))
+    verdicts = dict(re.findall(r"^(.+) (KEPT|BROKEN)\b", done.stdout, re.MULTILINE))
     assert len(verdicts) == len(CONTRACTS), done.stdout + done.stderr
     return {name for name, verdict in verdicts.items() if verdict == "BROKEN"}
 
