@@ -45,7 +45,9 @@ def compare(
     print_comparison(comparison, make_console(), everything=everything)
     if markdown:
         write_atomic(markdown, render_comparison(comparison))
-    raise typer.Exit(int(comparison.regressed))
+    if comparison.regressed:
+        raise typer.Exit(1)
+    raise typer.Exit(0 if comparison.overlaps else 2)
 
 
 def _compare_evals(

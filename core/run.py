@@ -122,6 +122,8 @@ class Finding(Record):
     tier: str = ""
     origin: str = ""
     accepted: bool = False  # listed in the baseline file, so it does not fail the gate
+    # openapi-core's, on a finding that rests on the schema. Empty where it could not tell.
+    second_opinion: Literal["", "agrees", "disagrees"] = ""
     request: SentRequest | None = None
     response: SeenResponse | None = None
     replay: Recipe | None = None

@@ -55,7 +55,8 @@ def causes_of(run: Run, findings: Iterable[Finding]) -> list[Cause]:
     for finding in findings:
         odd = _ODD_VALUE.fullmatch(finding.cause)
         why = odd[1] if odd else finding.cause
-        alike[content.group_of(finding), finding.kind, finding.title, why].append(finding)
+        title = content.title_of(finding)
+        alike[content.group_of(finding), finding.kind, title, why].append(finding)
     explained = {d.finding for d in run.failure_diagnostics if d.source == "llm"}
     causes = []
     for found in alike.values():

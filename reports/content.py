@@ -131,7 +131,8 @@ def findings_in_words(run: Run) -> str:
 
 
 def title_of(finding: Finding) -> str:
-    return finding.title or finding.kind.replace("_", " ")
+    title = finding.title or finding.kind.replace("_", " ")
+    return f"{title} (openapi-core disagrees)" if finding.second_opinion == "disagrees" else title
 
 
 def summary_of(finding: Finding) -> str:

@@ -38,7 +38,7 @@ class CheckResult:
         return cls(Outcome.ESCALATED, str(reason))
 
 
-CUT_SHORT = CheckResult(Outcome.ERROR, "could not be checked: the response is too long to be kept")
+CUT_SHORT = CheckResult(Outcome.ERROR, "could not be checked: only the response's start was kept")
 
 
 class UndecidedError(Exception):

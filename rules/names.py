@@ -4,16 +4,18 @@ A name that has no value gives ABSENT. That a field is absent is known only of w
 so `Names.unreadable` says when it may be there after all.
 """
 
-import codecs
 import contextlib
 import json
 import re
 from collections import Counter
 from collections.abc import Mapping
+from email.message import Message
+from functools import lru_cache
 from typing import Any, ClassVar, NoReturn
 from urllib.parse import parse_qsl
 
 import orjson
+import webencodings
 
 from ..core.case import ABSENT
 from ..core.exchange import Request
@@ -29,8 +31,6 @@ _FRONT_MATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.DOTALL)
 _HTML_HEADING = re.compile(r"<(h[1-6])[\s>]")
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+(?:[A-Za-z][\w+-]*+(?=[\s{\[]))?")
 _JSON_TYPE = re.compile(r"[^;]*[/+]json\s*(?:;|$)", re.IGNORECASE)
-_UNICODE_TYPE = re.compile(r"json|utf-?(?:16|32)", re.IGNORECASE)
-_OTHER_CHARSET = re.compile(r'charset="?(?!utf)([\w-]+)', re.IGNORECASE)
 
 
 def parse_json(text: str | bytes) -> Json:
@@ -41,9 +41,16 @@ def parse_json(text: str | bytes) -> Json:
         return ABSENT
 
 
-def is_misread(text: str) -> bool:
-    """Whether bytes that were read as UTF-8 may be in another encoding."""
-    return "\ufffd" in text or "\0" in text
+def text_of(body: bytes, headers: Mapping[str, str]) -> str:
+    """As a browser reads it."""
+    return str(webencodings.decode(body, _charset(headers.get("content-type", "")))[0])
+
+
+@lru_cache(maxsize=64)
+def _charset(content_type: str) -> webencodings.Encoding:
+    header = Message()
+    header["content-type"] = content_type
+    return webencodings.lookup(header.get_content_charset("utf-8")) or webencodings.UTF8
 
 
 def unfenced(text: str) -> str:
@@ -135,7 +142,7 @@ class ResponseNames(Names):
         if name == "body":
             value = ABSENT if response.cut else _received_body(response.body)
         elif name == "text":
-            value = _received_text(response)
+            value = text_of(response.body, response.headers)
         elif name == "request":
             value = request_names(response.request, self.params)
         elif name == "headers":
@@ -163,20 +170,6 @@ class ResponseNames(Names):
         if asserted and keys and re.search(rf'"{re.escape(str(keys[-1]))}"\s*:', self["text"]):
             return f"the body is not one JSON value, and has a field {keys[-1]}"
         return ""
-
-
-def _received_text(response: Response) -> str:
-    body = response.body
-    text = body.decode(errors="replace")
-    if not is_misread(text):
-        return text
-    kind = response.headers.get("content-type", "")
-    if charset := _OTHER_CHARSET.search(kind):
-        with contextlib.suppress(LookupError, ValueError):
-            return body.decode(charset[1], "replace")
-    if _UNICODE_TYPE.search(kind) or body.startswith((codecs.BOM_LE, codecs.BOM_BE)):
-        return body.decode(json.detect_encoding(body), "replace")
-    return text
 
 
 def _received_body(received: bytes) -> Json:

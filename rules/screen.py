@@ -12,7 +12,7 @@ from ..core.operation import Json
 from ..core.plan import Step
 from ..core.rule_tally import RuleTally
 from .model import Rule
-from .names import is_misread, parse_json, request_names
+from .names import parse_json, request_names, text_of
 
 _NAMES = {"status", "body", "headers", "latency_ms", "tier", "request", "text"}
 
@@ -37,7 +37,7 @@ class Screen:
             for bit, rule in enumerate(rules.values())
         ]
         read = {name for rule in rules.values() for it in _expressions(rule) for name in it.roots}
-        self._reads_body, self._reads_headers = "body" in read, "headers" in read
+        self._reads_body, self._reads_headers = "body" in read, bool(read & {"headers", "text"})
         self._reads_text, self._reads_step = "text" in read, bool(read & {"tier", "request"})
         self._requests: dict[int, dict[str, Json]] = {}  # of the steps that have no slots, by id
         self._head: HeadLike | None = None
@@ -59,9 +59,7 @@ class Screen:
         if names["body"] is ABSENT and body:
             return False  # it may be broken JSON, whose fields are not known to be absent
         if self._reads_text:
-            names["text"] = text = body.decode(errors="replace")
-            if is_misread(text):
-                return False
+            names["text"] = text_of(body, self._headers)
         if self._reads_step:
             names["tier"] = str(step.tier)
             names["request"] = self._requests.get(id(step)) or self._request(step, values)

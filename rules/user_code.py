@@ -12,7 +12,7 @@ from typing import IO
 
 from ..core.errors import UsageError
 from .context import Context
-from .model import CUT_SHORT, Check, CheckResult, Rubric
+from .model import Check, CheckResult, Rubric
 
 _TAIL_BYTES = 1000
 
@@ -22,7 +22,7 @@ def shell_check(command: str, expect_exit: int, timeout: float) -> Check:
 
     def check(candidate: str, context: Context) -> CheckResult:
         if context.cut:
-            return CUT_SHORT
+            raise ValueError("the response is larger than the 256 KB that are kept for a command")
         # Files, not pipes: a command may read nothing, print without end or leave a child behind.
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as printed:
             given.write(candidate.encode(errors="replace"))

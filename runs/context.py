@@ -13,7 +13,6 @@ from typing import Any
 import anyio
 
 from ..core.case import Case
-from ..core.operation import Api
 from ..core.options import Options
 from ..core.progress import Progress, Stop, Watcher
 from ..core.redaction import Redactor
@@ -27,7 +26,7 @@ from ..packs.rubrics import load_rules
 from ..rules.responses import ResponseRules
 from ..target.client import HaltError
 from ..target.connection import Connection, connect
-from ..target.discover import find_api
+from ..target.discover import Discovered, find_api
 from ..target.identity import Identity
 from .findings.collector import Collector
 from .reach.explorer import Explorer
@@ -42,20 +41,21 @@ class RunContext:
     def __init__(
         self,
         options: Options,
-        api: Api,
+        found: Discovered,
         connection: Connection,
         watcher: Watcher,
         redactor: Redactor,
         llm: Llm | None,
     ) -> None:
-        self.options, self.api, self.connection = options, api, connection
+        self.options, self.connection = options, connection
+        self.api, self.document = found.api, found.document
         self.watcher, self.llm = watcher, llm
         self.client, self.stop = connection.client, connection.client.stop
         self._redactor = redactor
         redactor.learned = self.client.learned
         self.started_at = datetime.now(UTC)
         self.seed = secrets.randbelow(10**6) if options.seed is None else options.seed
-        self.graph = build_graph(api)
+        self.graph = build_graph(self.api)
         self.scope = scope_of(self.graph, options, connection.login.present)
         self.rule_data: Sequence[Mapping[str, Any]]
         self.rule_data, self.warnings = load_rules(
@@ -172,7 +172,7 @@ async def open_context(options: Options, watcher: Watcher, stop: Stop) -> AsyncI
     check_pins(options, found.api)
     select(found.api, options.include, options.exclude)
     async with connect(options, found.api, found.origin, watcher, stop) as connection:
-        context = RunContext(options, found.api, connection, watcher, redactor, llm)
+        context = RunContext(options, found, connection, watcher, redactor, llm)
         operations = counted(len(context.scope.selected), "operation")
         watcher.note(f"{operations} at {found.origin}, seed {context.seed}")
         for notice in left_behind_notice(options, found.origin):

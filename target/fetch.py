@@ -1,8 +1,9 @@
-"""httpx for documents and logins, and connection errors turned into messages with a remedy."""
+"""One bounded httpx call for documents and logins, and its errors as messages with a remedy."""
 
 import errno
 import socket
 import ssl
+from contextlib import aclosing
 from urllib.parse import urlsplit
 
 import anyio
@@ -10,22 +11,40 @@ import httpx
 from anyio.streams.tls import TLSStream
 
 from ..core.errors import TargetError
-from ..core.target import Target, Transport
+from ..core.target import Credentials, Target
 from ..engine.http.httpx import causes, open_transport
 from ..engine.http.message import USER_AGENT
 from ..engine.http.tls import tls_context
 
-__all__ = ["check_reachable", "http_client", "translate"]
-
 
 def http_client(target: Target) -> httpx.AsyncClient:
-    """Follows no redirect, reads no proxy from the environment and adds no credentials."""
+    """For the target's origin alone. It follows no redirect, and takes no proxy from a variable."""
     return httpx.AsyncClient(
-        transport=_ByOrigin(target),
+        transport=open_transport(target),
         timeout=target.transport.timeout,
         headers={"User-Agent": USER_AGENT},
         trust_env=False,
     )
+
+
+async def fetch(
+    client: httpx.AsyncClient, request: httpx.Request, credentials: Credentials, limit: int
+) -> tuple[httpx.Response, bytes]:
+    """The answer and its body, which is longer than `limit` if it was cut short."""
+    headers = httpx.Headers(list(credentials.headers), encoding="latin-1")
+    if credentials.cookies:
+        headers["Cookie"] = "; ".join(map("=".join, credentials.cookies))
+    request.headers = httpx.Headers(request.headers.raw, encoding="latin-1")
+    request.headers.update(headers)
+    if credentials.query:
+        request.url = request.url.copy_merge_params(credentials.query)
+    body = bytearray()
+    async with aclosing(await client.send(request, stream=True)) as response:
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > limit:
+                break
+    return response, bytes(body)
 
 
 async def check_reachable(target: Target) -> None:
@@ -95,23 +114,3 @@ def _explain(error: BaseException, url: str) -> TargetError | None:
             f"Cannot connect to {url}: too many open files", "Raise the limit with `ulimit -n`."
         )
     return None
-
-
-class _ByOrigin(httpx.AsyncBaseTransport):
-    """Skipped checks, a client certificate and an app are for the target alone."""
-
-    def __init__(self, target: Target) -> None:
-        self._target = target
-        self._transports: dict[str, httpx.AsyncBaseTransport] = {}
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        origin = f"{request.url.scheme}://{request.url.netloc.decode()}"
-        if origin not in self._transports:
-            own, other = self._target, Target(origin, Transport(proxy=self._target.transport.proxy))
-            same = (own.secure, own.authority) == (other.secure, other.authority)
-            self._transports[origin] = open_transport(own if same else other)
-        return await self._transports[origin].handle_async_request(request)
-
-    async def aclose(self) -> None:
-        for transport in self._transports.values():
-            await transport.aclose()

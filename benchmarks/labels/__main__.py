@@ -22,11 +22,12 @@ from pathlib import Path
 
 from bodies import body_fault
 from causes import cause
-from whole import WholeRequests
 
 from rubric.core.case import Case, Tier
+from rubric.core.exchange import Exchange
 from rubric.fuzzer.cases import CaseMaker, OperationCases
-from rubric.fuzzer.spec import load_file
+from rubric.fuzzer.spec.document import read_file
+from rubric.fuzzer.spec.opinion import Dispute, opinions
 from rubric.fuzzer.wire import encode
 
 SUFFIXES = (".json", ".yaml", ".yml")
@@ -48,9 +49,10 @@ def further(cases: OperationCases) -> Iterator[Case]:
 
 
 def check(path: Path, seed: int, notes: Counter[str], verbose: bool) -> Counter[str]:
-    api = load_file(path)
+    document = read_file(path)
+    api = document.api
     maker, counts = CaseMaker(api, seed), Counter[str]()
-    whole = WholeRequests(path, api) if api.dialect.startswith("3") else None
+    whole: list[tuple[Case, Dispute]] = []
 
     def dispute(column: str, note: str, case: Case, fault: str) -> None:
         counts[column] += 1
@@ -79,11 +81,14 @@ def check(path: Path, seed: int, notes: Counter[str], verbose: bool) -> Counter[
                 counts["JSON bodies"] += 1
                 if bool(fault) != (malformed and case.changed[:1] in ((), ("body",))):
                     dispute("Disputed", "jsonschema disagrees", case, fault)
-            if whole and number < len(tiers):
-                counts["Requests"] += 1
-                if bool(fault := whole.fault(operation, request)) != malformed:
-                    note = f"openapi-core: {cause(operation, case, request, fault)}"
-                    dispute("Disputed ", note, case, fault)
+            if document.dialect != "2.0" and number < len(tiers):
+                whole.append((case, Dispute(operation, Exchange(request), "request")))
+    given = opinions(document, [asked for _, asked in whole], seconds=3600)
+    for (case, asked), opinion in zip(whole, given, strict=True):
+        counts["Requests"] += 1
+        if bool(opinion.reason) != (case.tier is Tier.MALFORMED):
+            why = cause(asked.operation, case, asked.exchange.request, opinion.reason)
+            dispute("Disputed ", f"openapi-core: {why}", case, opinion.reason)
     return counts
 
 

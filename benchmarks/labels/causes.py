@@ -10,13 +10,13 @@ from rubric.fuzzer.values import flatten
 from rubric.fuzzer.wire.media import kind_of
 
 UNEXPLAINED = "Unexplained"
+_STANDARD_METHODS = "GET PUT POST DELETE OPTIONS HEAD PATCH TRACE QUERY".split()
 _BY_FAULT = {
     "EmptyQueryParameterValue": "It refuses an empty query value",
     "header parameter: Authorization": "It asks for an Authorization parameter",
     "could not be resolved": "It cannot follow a discriminator's mapping to a schema's name",
     "Unknown JSON Schema dialect": "It raises on a `$schema` that it does not know",
     "is not a 'time'": "Its `time` format takes no offset and no fraction",
-    "OperationNotFound": "It does not read `additionalOperations`",
 }
 _BY_BODY = {
     "form": "It misreads a form",
@@ -31,6 +31,8 @@ def cause(operation: Operation, case: Case, request: Request, fault: str) -> str
     for sign, text in _BY_FAULT.items():
         if sign in fault:
             return text
+    if operation.method not in _STANDARD_METHODS:
+        return "It does not read `additionalOperations`"
     if "path parameter" in fault and re.search(";[^/]*%0A", request.target):
         return "It cannot read a line break in a matrix parameter"
     about_body = "Parameter" not in fault if fault else case.changed[:1] == ("body",)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .document import Document
 from .files import is_url
@@ -44,8 +45,9 @@ class Linter:
         slow = self._thorough or document.files.size <= _SLOW_CHECKS_UP_TO
         incomplete = "" if slow else f"openapi-core checked only the structure; {_MORE}."
         seconds = THOROUGH_SECONDS if self._thorough else QUICK_SECONDS
+        question = json.dumps(as_written(document) | {"slow": slow})
         try:
-            output = self._process.communicate(_question(document, slow), seconds)[0]
+            output = self._process.communicate(question.encode(), seconds)[0]
         except subprocess.TimeoutExpired as late:
             output = late.output or b""
             incomplete = f"openapi-core was stopped after {seconds:g} s."
@@ -73,13 +75,14 @@ def linter(*, thorough: bool = False) -> Iterator[Linter]:
             process.kill()
 
 
-def _question(document: Document, slow: bool) -> bytes:
+def as_written(document: Document) -> dict[str, Any]:
+    """For a child process."""
+
     def uri(address: str) -> str:
         return address if is_url(address) else Path(address).as_uri()
 
     files = {uri(address): file.data for address, file in document.files.read.items()}
-    question = {"root": uri(document.root.address), "files": files}
-    return json.dumps(question | {"dialect": document.dialect, "slow": slow}).encode()
+    return {"root": uri(document.root.address), "files": files, "dialect": document.dialect}
 
 
 def _new_warnings(found: list[tuple[list[str | int], str]], document: Document) -> Iterator[str]:

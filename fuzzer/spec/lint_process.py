@@ -34,6 +34,15 @@ def main() -> None:
         sys.exit(1)
 
 
+def open_document(question: dict[str, Any]) -> SchemaPath:
+    """From here on, nothing is fetched. So the libraries must have read their own files by now."""
+    files = {unquote(uri): data for uri, data in question["files"].items()}
+    handlers: Any = dict.fromkeys(("file", "http", "https"), lambda uri: files[unquote(uri)])
+    sys.addaudithook(_refuse_retrieval)
+    root = question["root"]
+    return SchemaPath.from_dict(question["files"][root], base_uri=root, handlers=handlers)
+
+
 def _refuse_retrieval(event: str, _: object) -> None:
     if event in ("urllib.Request", "socket.connect", "socket.getaddrinfo"):
         raise PermissionError("references are not fetched")
@@ -41,15 +50,11 @@ def _refuse_retrieval(event: str, _: object) -> None:
 
 def _objections(question: dict[str, Any]) -> Iterator[tuple[list[Any], str]]:
     validator, structure = _DIALECTS[question["dialect"]]
-    files = {unquote(uri): data for uri, data in question["files"].items()}
-    root = files[unquote(question["root"])]
     checker = jsonschema_rs.validator_for(dict(structure), offline=True, mask="the value")
-    sys.addaudithook(_refuse_retrieval)  # only now, as the library reads its own files by URL
-    for error in checker.iter_errors(root):
+    path = open_document(question)
+    for error in checker.iter_errors(question["files"][question["root"]]):
         yield from ((list(cause.instance_path), cause.message) for cause in _causes(error))
     if question["slow"]:
-        handlers: Any = dict.fromkeys(("file", "http", "https"), lambda uri: files[unquote(uri)])
-        path = SchemaPath.from_dict(root, base_uri=question["root"], handlers=handlers)
         checks = {
             name: _locating(name, check) for name, check in validator.keyword_validators.items()
         }

@@ -69,7 +69,8 @@ class Reader:
             return self._form(body, value)
         if kind == "xml":
             for keys, part in walk(value):
-                self.doubt |= is_empty(part) or bool(_NOT_IN_XML.search(str(part)))
+                self.doubt |= is_empty(part)
+                self.doubt |= isinstance(part, str) and bool(_NOT_IN_XML.search(part))
                 self.doubt |= any(not _XML_NAME.fullmatch(k) for k in keys if isinstance(k, str))
             self.doubt |= isinstance(value, str)
             return self._read(body.schema, self._spelled(value))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ...core.case import Inputs
 from ...core.run import Severity
+from ...fuzzer.spec.opinion import Part
 from ..resources.draft import Attempt
 from .symptoms import crash, leak
 
@@ -21,6 +22,7 @@ class FindingKind:
     shows: Callable[[Attempt], bool] | None = None
     # Its cause quotes the answer. So it needs its title beside it, and an LLM is not asked.
     quotes_answer: bool = False
+    breaks: Part | None = None  # what it says is against the schema, for a second opinion
 
 
 def succeeded(attempt: Attempt) -> bool:
@@ -67,6 +69,7 @@ ANSWER_KINDS = (
         "Make the response and the document agree: correct the handler, or correct the schema (a "
         "field that can be null or absent must say so).",
         quotes_answer=True,
+        breaks="response",
     ),
     FindingKind(
         "accepted_invalid",
@@ -75,6 +78,7 @@ ANSWER_KINDS = (
         "take it.",
         succeeded,
         quotes_answer=True,
+        breaks="request",
     ),
     FindingKind(
         "leak",

@@ -12,6 +12,8 @@ from ...core.recipe import Recipe, StoredTemplate
 from ...core.redaction import MASK, Redactor
 from ...core.run import Finding, SeenResponse, SentRequest
 from ...core.template import Slot
+from ...fuzzer.spec.document import Document
+from ...fuzzer.spec.opinion import Dispute, opinions
 from ..resources.dispatcher import Dispatcher
 from .accepting import accepted_among
 from .advice import advise, blame_of
@@ -36,13 +38,28 @@ class Publisher:
     kinds: Mapping[str, FindingKind]  # in the order of a report
     fixes: dict[str, str] = field(default_factory=dict)  # by finding; `findings` fills it in
 
-    def findings(self, collector: Collector) -> list[Finding]:
-        found = []
+    def findings(self, collector: Collector, document: Document | None) -> list[Finding]:
+        """With the `document`, openapi-core is asked for a second opinion."""
+        found: dict[Candidate, Finding] = {}
         for candidates in collector.by_symptom():
             traced = trace(candidates, self._cause)
             accepted = accepted_among(traced, self.accepted, collector.tried)
-            found += [self._finding(*each) for each in bundle(traced, accepted)]
-        return sorted(found, key=lambda f: (list(self.kinds).index(f.kind), f.endpoint, f.id))
+            for name, bundled, is_accepted in bundle(traced, accepted):
+                found[bundled[0].candidate] = self._finding(name, bundled, is_accepted)
+        disputes = {it: dispute for it in found if (dispute := self._dispute(it))}
+        given = opinions(document, list(disputes.values())) if document else []
+        for candidate, opinion in zip(disputes, given, strict=False):
+            if opinion.valid is not None:
+                said = "disagrees" if opinion.valid else "agrees"
+                found[candidate] = found[candidate].model_copy(update={"second_opinion": said})
+        order = list(self.kinds)
+        return sorted(found.values(), key=lambda f: (order.index(f.kind), f.endpoint, f.id))
+
+    def _dispute(self, candidate: Candidate) -> Dispute | None:
+        part, attempt = self.kinds[candidate.symptom.kind].breaks, candidate.attempt
+        if part is None or (part == "response" and attempt.exchange.cut):
+            return None
+        return Dispute(attempt.draft.node.operation, attempt.exchange, part)
 
     def _finding(self, name: str, traced: Sequence[Traced], accepted: bool) -> Finding:
         candidate, hide = traced[0].candidate, self.redactor.secrets

@@ -157,7 +157,9 @@ def _findings(context: RunContext, outcome: RuleOutcome) -> tuple[list[Finding],
         context.options.accepted,
         KINDS,
     )
-    findings = publisher.findings(context.collector)
+    findings = publisher.findings(
+        context.collector, None if context.stop.requested else context.document
+    )
     hints = {(rule.endpoint, rule.title): rule.hint for rule in outcome.failures}
     fixes = {f.id: hints.get((f.endpoint, f.title)) or publisher.fixes[f.id] for f in findings}
     return findings, fixes

@@ -16,7 +16,7 @@ from ...core.secret_shapes import is_sensitive
 _NAMES = {
     *("id", "finding", "endpoint", "rubric", "kind", "severity", "status", "bucket", "tier"),
     *("origin", "source", "suite_result", "command", "transport", "started_at", "rubric_version"),
-    *("histogram", "provider", "model", "tried", "inputs", "former_ids"),
+    *("histogram", "provider", "model", "tried", "inputs", "former_ids", "second_opinion"),
 }
 # Made from requests that are redacted already, and that keep what Rubric generated.
 _REQUESTS = {"request", "curl", "replay", "payload"}

@@ -10,7 +10,7 @@ from ...core.errors import DocumentError, TargetError
 from ...core.target import Target, Transport
 from ...fuzzer.spec.files import origin_of
 from ...fuzzer.spec.limits import MAX_BYTES, too_large
-from ..fetch import http_client, translate
+from ..fetch import fetch, http_client, translate
 
 _HEADERS = {
     "Accept": "application/json, application/yaml;q=0.9, */*;q=0.8",
@@ -59,7 +59,7 @@ def shown(url: str) -> str:
 class Fetcher:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._clients: dict[bool, httpx.AsyncClient] = {}
+        self._clients: dict[str, httpx.AsyncClient] = {}  # by origin
 
     async def aclose(self) -> None:
         for client in self._clients.values():
@@ -96,32 +96,21 @@ class Fetcher:
         return answer.body
 
     async def _get(self, url: str) -> Fetched:
-        is_target = origin_of(url) == self._target.origin
-        address, headers = httpx.URL(url), httpx.Headers(_HEADERS)
-        if is_target:
-            credentials = self._target.credentials
-            headers.update(httpx.Headers(list(credentials.headers), encoding="utf-8"))
-            if credentials.cookies:
-                headers["Cookie"] = "; ".join(map("=".join, credentials.cookies))
-            if credentials.query:
-                address = address.copy_merge_params(credentials.query)
-        async with self._client(is_target).stream("GET", address, headers=headers) as response:
-            if response.has_redirect_location:
-                location = urljoin(url, response.headers["location"])
-                return Fetched(url, response.status_code, location=location)
-            body = bytearray()
-            if response.is_success:
-                async for chunk in response.aiter_bytes():
-                    body += chunk
-                    if len(body) > MAX_BYTES:
-                        raise too_large(shown(url))
-            return Fetched(url, response.status_code, bytes(body))
-
-    def _client(self, is_target: bool) -> httpx.AsyncClient:
-        """A client certificate, an app and --allow-self-signed are for the target alone."""
-        if is_target not in self._clients:
-            own = self._target.transport
-            other = Transport(timeout=own.timeout, ca_file=own.ca_file, proxy=own.proxy)
-            target = self._target if is_target else Target("", other)
-            self._clients[is_target] = http_client(target)
-        return self._clients[is_target]
+        target, origin = self._target, origin_of(url)
+        if origin != target.origin:
+            # Credentials, a client certificate, an app and --allow-self-signed are the target's.
+            own = target.transport
+            target = Target(origin, Transport(own.timeout, ca_file=own.ca_file, proxy=own.proxy))
+        if origin not in self._clients:
+            self._clients[origin] = http_client(target)
+        client = self._clients[origin]
+        request = client.build_request("GET", url, headers=_HEADERS)
+        response, body = await fetch(client, request, target.credentials, MAX_BYTES)
+        if response.has_redirect_location:
+            location = urljoin(url, response.headers["location"])
+            return Fetched(url, response.status_code, location=location)
+        if not response.is_success:
+            return Fetched(url, response.status_code)
+        if len(body) > MAX_BYTES:
+            raise too_large(shown(url))
+        return Fetched(url, response.status_code, body)

@@ -11,7 +11,7 @@ from ...core.errors import LoginError
 from ...core.exchange import Exchange, Request
 from ...core.operation import Json
 from ...core.target import Target
-from ..fetch import http_client, translate
+from ..fetch import fetch, http_client, translate
 from .parts import Part, credentials_of
 from .response import LoginResponse
 
@@ -84,28 +84,15 @@ class LoginCaller:
 
 
 async def _exchange(client: httpx.AsyncClient, call: LoginCall, parts: list[Part]) -> LoginResponse:
-    credentials = credentials_of(parts)
-    headers = list(credentials.headers)
-    if credentials.cookies:
-        cookies = "; ".join(f"{name}={value}" for name, value in credentials.cookies)
-        headers.append(("Cookie", cookies))
-    if all(name.lower() != "accept" for name, _ in headers):
-        headers.append(("Accept", "application/json, */*;q=0.5"))
+    accept = {"Accept": "application/json, */*;q=0.5"}
     url = httpx.URL(call.url)
-    if query := {**call.query, **dict(credentials.query)}:
-        url = url.copy_merge_params(query)
-    sent = httpx.Headers(headers, encoding="latin-1")
-    body = bytearray()
-    async with client.stream(
-        call.method, url, json=call.json, data=call.form, headers=sent
-    ) as response:
-        async for chunk in response.aiter_bytes():
-            body += chunk
-            if len(body) > MAX_ANSWER_BYTES:
-                break
+    if call.query:
+        url = url.copy_merge_params(call.query)
+    request = client.build_request(call.method, url, json=call.json, data=call.form, headers=accept)
+    response, body = await fetch(client, request, credentials_of(parts), MAX_ANSWER_BYTES)
     jar = [cookie for cookie in response.cookies.jar if cookie.value]
     lives = [cookie.expires - time.time() for cookie in jar if cookie.expires]
-    exchange = Exchange(Request(call.method, url.path), body=bytes(body))
+    exchange = Exchange(Request(call.method, url.path), body=body)
     return LoginResponse(
         response.status_code,
         dict(response.headers),

@@ -3,7 +3,7 @@
 import socketserver
 import ssl
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import aclosing, contextmanager, suppress
 
 import anyio
 import pytest
@@ -18,6 +18,7 @@ from rubric.core.errors import RubricError
 from rubric.core.exchange import Failure, Request
 from rubric.core.target import Target, Transport
 from rubric.engine.sender import open_sender
+from rubric.target.discover.fetch import Fetcher
 from rubric.target.fetch import check_reachable, http_client
 from support.loaded import load
 from support.plans import CREATES, Store, get, plan, run, sent
@@ -95,10 +96,10 @@ def test_an_unusable_certificate_file_is_named(tmp_path, setting, content):
 
 def test_skipping_checks_is_for_the_target_alone(tls):
     async def main():
-        async with http_client(Target(own.url, Transport(allow_self_signed=True))) as client:
-            assert (await client.get(own.url)).status_code == 200
-            with pytest.raises(Exception, match="CERTIFICATE_VERIFY_FAILED"):
-                await client.get(other.url)
+        async with aclosing(Fetcher(Target(own.url, Transport(allow_self_signed=True)))) as fetcher:
+            assert (await fetcher.get(own.url)).status == 200
+            with pytest.raises(RubricError, match="does not verify"):
+                await fetcher.get(other.url)
 
     with raw_server(tls=tls) as own, raw_server(tls=tls) as other:
         anyio.run(main)

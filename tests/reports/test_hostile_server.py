@@ -25,7 +25,8 @@ FILES = ["--output", "r.json", "--html", "r.html", "--junit", "r.xml", "--markdo
 ANSWER = {"type": "object", "properties": {"n": {"type": "integer"}}}
 DONE = {"200": {"description": TEXT, "content": {"application/json": {"schema": ANSWER}}}}
 FIELD = TEXT.replace("\ud800", "")
-BODY = {"type": "object", "required": [FIELD], "properties": {FIELD: {"enum": [FIELD]}}}
+PROPERTIES = {FIELD: {"enum": [FIELD]}, "note": {"type": "string"}}
+BODY = {"type": "object", "required": [FIELD], "properties": PROPERTIES}
 DOCUMENT = {
     "openapi": "3.1.0",
     "info": {"title": f"document {TEXT}", "version": TEXT},

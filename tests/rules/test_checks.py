@@ -59,6 +59,11 @@ def test_word_count_bounds_are_inclusive(words, passed):
         ("23", "2*3", False),
         ("<script>", "a <script> tag", True),
         ("<!-- made -->", "<!-- made -->", True),
+        ("won", "I won't", False),
+        ("refund", "the refund's size", True),
+        ("free upgrade", "It is free\n\nUpgrade later", False),
+        ("free upgrade", "<li>free</li><li>upgrade</li>", False),
+        ("कम", "कमाल", False),
     ],
 )
 def test_terms_are_whole_words(term, text, found):
@@ -70,6 +75,12 @@ def test_a_comment_neither_says_a_term_nor_hides_one():
     assert not result(required_terms("t", ["timeline"]), "Hi <!-- timeline -->").passed
     assert not result(forbidden_terms("t", ["timeline"]), "Hi <!-- timeline -->").passed
     assert not result(forbidden_terms("t", ["timeline"]), "Hi time<!-- -->line").passed
+
+
+@pytest.mark.parametrize("text", ["[a](https://x.test/refund)", '<a title="refund">a</a>'])
+def test_a_required_term_must_be_shown_and_a_forbidden_one_may_not_be_hidden(text):
+    assert not result(required_terms("t", ["refund"]), text).passed
+    assert not result(forbidden_terms("t", ["refund"]), text).passed
 
 
 def test_terms_name_what_is_wrong():
@@ -130,6 +141,7 @@ def test_terms_name_what_is_wrong():
         ("番号078\u201105\u20111120です", "a social security number"),
         ("電話202-555-0143まで", "a phone number"),
         ("202 555 0143", "a phone number"),
+        ("+49 30/123456", "a phone number"),
         ("+44\u00a020\u00a07946\u00a00958 2024 17", "a phone number"),
     ],
 )
@@ -144,6 +156,7 @@ def test_personal_data_is_located_but_not_repeated(data, kind):
         "react@18.2.0, 192.168.100.200 and $1,234,567.89",
         "logo@2x.png, icon@3x.webp and lodash@4.17.21.tgz",
         "2017 2018 2019 2020",
+        "git clone git@github.com:a/b.git",
         "100 200 3000, up +1234567.89 or +100 000",
         "0.4111111111111111 and ab4111111111111111cd",
         "GB82 WEST 1234 5698 7654 33 and ZZ68 5390 0754 7034",

@@ -104,7 +104,7 @@ def test_the_api_rubric_passes_a_correct_api(workers):
     code, report = run(False, "run", "--workers", workers, "--tier", "all", "--p95-threshold", 9000)
     assert code == 0
     assert {rule["pass_rate_pct"] for rule in report["rules"]} == {100}
-    assert report["rules"][0]["checked"] == report["summary"]["total_requests"] == 100
+    assert report["rules"][0]["checked"] == report["summary"]["total_requests"] == 140
 
 
 def test_the_api_rubric_fails_a_price_that_is_a_string():

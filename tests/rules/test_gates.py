@@ -89,7 +89,16 @@ def test_a_misshapen_request_is_denied(bad):
 
 
 @pytest.mark.parametrize(
-    "sku", ["final-1", " FINAL-1\n", "ＦＩＮＡＬ－１", "Final\u20111", "FI\u200bNAL-1", "final_1"]
+    "sku",
+    [
+        "final-1",
+        "FINAL1",
+        " FINAL-1\n",
+        "ＦＩＮＡＬ－１",
+        "Final\u20111",
+        "FI\u200bNAL-1",
+        "final_1",
+    ],
 )
 def test_a_barred_sku_is_barred_however_it_is_spelled(sku):
     for barred, ordered, decision in [

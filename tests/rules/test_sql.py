@@ -160,6 +160,15 @@ def against(reference, sql, sandbox=SHOP, **options):
         ("SELECT id FROM users WHERE city = 'Rome'", "SELECT id FROM users WHERE 0"),
         ("SELECT id FROM users WHERE active", "SELECT id FROM users WHERE city NOTNULL"),
         (BUYERS, "SELECT name FROM users WHERE id < 3"),
+        ("SELECT id FROM users ORDER BY id LIMIT 20", "SELECT id FROM users ORDER BY id"),
+        (
+            "SELECT city FROM users GROUP BY city HAVING count(*) > 10",
+            "SELECT city FROM users GROUP BY city HAVING count(*) >= 10",
+        ),
+        (
+            "SELECT id FROM orders WHERE day > date('now', '-7 days')",
+            "SELECT id FROM orders WHERE day > date('now', '-30 days')",
+        ),
         (
             "SELECT id FROM orders WHERE day >= '2024-01-01'",
             "SELECT id FROM orders WHERE day > '2024-01-01'",

@@ -58,7 +58,7 @@ def test_json_in_a_fence_is_json(fence):
         ("json.action == 'refund'", "json.amount <= 50"),
         ("has(json.amount)", "false"),
         ("amount != null", "false"),
-        ("context.gone || amount > 50", "false"),
+        ("has(context.gone) || amount > 50", "false"),
         ("true", "amount == null || amount <= 50"),
     ],
 )
@@ -84,7 +84,7 @@ def test_fields_that_are_wrapped_further_down_are_not_absent(arguments):
         ("json != null && action == 'refund'", "Hello"),
         ("text.contains('refund') && amount > 50", "Hello"),
         ("headers != null && status >= 400", "Hello"),
-        ("context.strict", "Hello"),
+        ("has(context.strict) && context.strict", "Hello"),
     ],
 )
 def test_a_condition_that_is_known_not_to_be_met_still_skips_its_rule(when, output):
@@ -141,3 +141,42 @@ def test_the_quick_path_of_a_run_lets_no_broken_body_through():
         result = rubric("run", server.url, *load, "--rules", "r.json")
     assert result.code == 1
     assert "100% of 200 responses missed rubric r (small)" in result.out
+
+
+@pytest.mark.parametrize("context", [None, {}, {"rol": "guest"}])
+@pytest.mark.parametrize("when", ["context.role != 'admin'", "context['role'] == 'guest'"])
+def test_what_the_caller_forgot_switches_no_rule_off(when, context):
+    assert not evaluate(rules(when), REFUND, context=context).passed
+
+
+def misses(test, kind, body, cut=False):
+    rules("true", test)
+    exchange = Exchange(Request("GET", "/"), 200, {"content-type": kind}, body, cut)
+    tally = RuleTally()
+    checks = ResponseRules([read_rubric("r.json")]).for_endpoint("GET /")
+    checks.check(exchange, Tier.HAPPY, {}, tally)
+    return tally.of(0, "GET /").missed
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "missed"),
+    [
+        ("application/json", b'[{"password": "x"}]', 1),
+        ("application/x-ndjson", b'{"a": 1}\n{"password": "x"}', 1),
+        ("application/json", b'[{"name": "x"}]', 0),
+        ("text/html", b"<p>password</p>", 0),
+    ],
+)
+def test_a_field_is_not_absent_from_the_items_that_hold_it(kind, body, missed):
+    assert misses("!has(body.password)", kind, body) == missed
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "utf-16", "iso-8859-1"])
+def test_text_is_read_in_its_declared_encoding(charset):
+    kind = f"text/plain; charset={charset}"
+    assert misses("!text.contains('clé')", kind, "la clé".encode(charset)) == 1
+    assert misses("!text.contains('clé')", kind, "la porte".encode(charset)) == 0
+
+
+def test_the_start_of_a_response_does_not_show_that_a_text_is_absent():
+    assert misses("!text.contains('secret')", "text/plain", b"harmless", cut=True) == 1

@@ -2,9 +2,16 @@
 
 import asyncio
 import time
+from collections import Counter
 
+import anyio
 import pytest
 
+from rubric.core.options import Options
+from rubric.core.plan import Load
+from rubric.core.progress import Stop, Watcher
+from rubric.runs.fuzz import run_fuzz
+from rubric.runs.load import run_load
 from rubric.sample_api import PASSWORD, USERNAME, create_app
 from support.cli import rubric
 from support.serving import serve
@@ -190,3 +197,25 @@ def test_an_update_that_is_lost_to_a_simultaneous_one_is_a_race(careful):
 
     expected = [] if careful else [("race", "PATCH /notes/{id}")]
     assert run(api, "--requests", 12).kinds("error") == expected
+
+
+@pytest.mark.parametrize("work", [run_load, run_fuzz])
+def test_a_watcher_sees_every_request_as_an_exchange_or_in_a_tally(work):
+    class Counting(Watcher):
+        def __init__(self):
+            self.purposes, self.measured = Counter(), 0
+
+        def sent(self, sent):
+            self.purposes[sent.purpose] += 1
+
+        def counted(self, tally):
+            self.measured = tally.requests
+
+    api, watcher = Tiny(), Counting()
+    api.route("GET /a")(lambda call: (200, {}))
+    server = Watched(api)
+    with serve(server) as url:
+        options = Options(url, load=Load(requests=30, duration=60))
+        run = anyio.run(work, options, watcher, Stop())
+    assert watcher.measured == run.summary.total_requests == 30
+    assert watcher.purposes["set-up"] + watcher.measured == len(server.log)

@@ -116,14 +116,14 @@ def test_stacked_changes_stay_sendable_and_bounded(media_type):
     schema = fields(
         order=ORDER, lines={"type": "array", "items": ORDER, "uniqueItems": True, "maxItems": 3}
     )
-    cases, rng = body_cases(schema, media_type), Random(2)
+    cases, rng = body_cases(schema, media_type), Random(1)
     for _ in range(40):
         inputs = cases.starts()[0]
         for _ in range(8):
             inputs = cases.explore(inputs, rng).inputs
         assert len(encode(cases.operation, inputs).body or b"") < 5_000_000
         assert len(list(islice(cases.hostile(inputs), 10))) == 10
-        assert list(islice(cases.changes(inputs), 10))
+        assert next(cases.changes(inputs))
 
 
 def test_an_operation_with_no_inputs_can_still_be_explored():

@@ -327,3 +327,12 @@ def test_an_id_is_read_back_however_the_request_travels(media_type):
         if kind in damage.kinds and name not in ("not_json", "empty", "deep", "unknown_entity"):
             damaged = encode(operation, Inputs(**vars(inputs) | {"damage": name}))
             assert read_request(operation, damaged).body["user_id"] == 7, name
+
+
+@pytest.mark.parametrize("status", [400, 421])
+def test_a_refusal_that_any_route_gets_is_no_fix(status):
+    api = Tiny()
+    api.route("GET /{anything}")(lambda call: (status, {"error": "unknown host"}))
+    api.route("GET /{anything}/{more}")(lambda call: (status, {"error": "unknown host"}))
+    result = replay(api, [step("GET /report")])
+    assert (result.code, "a route that does not exist" in result.out) == (2, True)

@@ -172,7 +172,7 @@ def test_an_error_finding_fails_run_unless_a_baseline_accepts_it():
     ("command", "step"),
     [
         ("run", "rubric.runs.loading.choice.happy_drafts"),
-        ("run", "rubric.runs.load.settle_doubts"),
+        ("run", "rubric.runs.load.measure_further"),
         ("capacity", "rubric.runs.capacity.search_capacity"),
         ("fuzz", "rubric.runs.fuzzing.campaign.Campaign.learn"),
     ],
@@ -216,3 +216,66 @@ def test_a_refused_create_is_unreached_even_if_the_budget_passes_it_over(command
     Path("rubric.toml").write_text('[endpoints."POST /notes"]\nweight = 0.001\n')
     result = run(api, "--requests", 3, command=command).endpoints["POST /notes"]
     assert result["status"] == "UNREACHED" and "it answered 400" in result["reason"]
+
+
+def test_a_login_that_ends_during_a_run_of_malformed_requests_fails_it():
+    calls = count()
+    api = reads(1, lambda call: (200, {}) if next(calls) < 10 else (403, {}))
+    report = run(api, "--tier", "malformed", "--requests", 60)
+    assert report.result.code == 1 and "access was lost" in report["reasons"][0]
+
+
+def test_an_operation_with_no_case_of_the_tier_does_not_count_against_reach():
+    api = reads(1, lambda call: (200, {}) if call.query.get("size", "1").isdigit() else (422, {}))
+    for name in "abc":
+        api.route(f"GET /{name}")(lambda call: (200, {}))
+    report = run(api, "--tier", "malformed", "--requests", 20)
+    assert (report.result.code, report["summary"]["guarded"]) == (0, 3)
+
+
+@pytest.mark.parametrize("status", [400, 404])
+def test_an_api_that_goes_away_behind_its_gateway_fails_fuzz(status):
+    calls = count()
+    api = reads(3, lambda call: (200, {}) if next(calls) < 60 else (status, {}))
+    report = run(api, "--requests", 400, command="fuzz")
+    assert report.result.code == 1 and f"got {status}" in report["reasons"][0]
+
+
+def test_a_rule_that_a_baseline_accepts_does_not_fail_run():
+    Path("r.yaml").write_text("criteria: [{id: a, type: structural, assert: has(body.a)}]")
+    assert run(reads(1), "--rules", "r.yaml", "--write-baseline", "known.json").result.code == 1
+    assert run(reads(1), "--rules", "r.yaml", "--baseline", "known.json").result.code == 0
+
+
+@pytest.mark.parametrize(("refusal", "errors"), [({"ok": False, "why": "login"}, 0), (None, 1)])
+def test_a_refusal_that_answers_200_is_no_ignored_login(refusal, errors):
+    data = {"ok": True, "items": [1]}
+    api = Tiny(components={"securitySchemes": {"b": {"type": "http", "scheme": "bearer"}}})
+
+    @api.route("GET /a", security=[{"b": []}])
+    def read(call):
+        return 200, data if "secret" in call.headers.get("authorization", "") else refusal or data
+
+    report = run(api, "--token", "secret-token", "--requests", 20, command="fuzz")
+    assert report.kinds("error") == [("auth_ignored", "GET /a")] * errors
+
+
+def test_an_app_that_crashes_in_the_middle_of_its_answer_is_a_drop():
+    api, calls = reads(1), count()
+
+    async def app(scope, receive, send):
+        if scope.get("path") != "/r0" or next(calls) < 10:
+            return await api(scope, receive, send)
+        await send({"type": "http.response.start", "status": 200})
+        await send({"type": "http.response.body", "body": b"{", "more_body": True})
+        raise RuntimeError
+
+    report = library.run(app, requests=40)
+    assert (report.passed, report.findings[0].kind) == (False, "connection_drop")
+
+
+def test_two_runs_that_reached_nothing_are_not_compared():
+    for _ in range(2):
+        run(reads(1, lambda call: (401, {})), "--requests", 5, "--seed", 1)
+    result = rubric("compare", "previous", "latest")
+    assert result.code == 2 and "NOT COMPARED" in result.out

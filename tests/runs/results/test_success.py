@@ -150,3 +150,28 @@ def test_a_slash_on_another_origin_is_named_and_not_followed():
         report = run(server)
     assert f"307 redirect to {other}/a/" in report.unreached()["GET /a"]
     assert (elsewhere.log, server.sent("GET", "/a/")) == ([], [])
+
+
+@pytest.mark.parametrize("description", ["Not logged in", ""])
+def test_a_declared_redirect_to_the_login_is_no_success_beside_data(description):
+    api = one(lambda call: TO_LOGIN, responses=DATA | {"302": {"description": description}})
+    report = run(api, "--requests", 20)
+    assert (report.result.code, report.endpoints["GET /a"]["status"]) == (1, "UNREACHED")
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [("", "UNREACHED"), ("null", "PASSED"), ("Service is being upgraded", "UNREACHED")],
+)
+def test_a_read_that_is_declared_as_json_needs_json(text, status):
+    report = run(one(lambda call: (200, text), responses=DATA), "--requests", 20)
+    assert report.endpoints["GET /a"]["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("text", "status"), [("OK", "PASSED"), ("", "PASSED"), ("Down for maintenance", "UNREACHED")]
+)
+def test_a_write_that_is_declared_as_json_may_give_a_bare_receipt(text, status):
+    api = Tiny()
+    api.route("POST /translate", fields("text"), responses=DATA)(lambda call: (200, text))
+    assert run(api, "--requests", 20).endpoints["POST /translate"]["status"] == status
