@@ -19,8 +19,9 @@ help:
 demo: $(VENV)/.installed
 	@"$(BIN)/rubric" demo
 
+# Hundreds of child processes import the source. Many images forbid bytecode, so each would compile it.
 test: $(VENV)/.installed-dev
-	"$(BIN)/pytest" -q -n auto --maxprocesses 4 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= "$(BIN)/pytest" -q -n auto --maxprocesses 4 $(ARGS)
 
 # mypy finds a package by its folder's name, so it is shown a link named `rubric`.
 check: $(VENV)/.installed-dev
