@@ -34,8 +34,8 @@ def init(
     from ..fuzzer.spec import load_file
     from ..runs.configure import build_options
     from ..storage.files import check_writable, write_atomic
-    from ..target.discover import find_api
     from ..target.discover.address import names_file, parse_address
+    from ..target.discover.find import find_api
     from .console import say
     from .recipients import announce
     from .settings import load_settings

@@ -47,7 +47,7 @@ def inspect(
 
     with linter(thorough=thorough) as second_reader:
         from ..runs.inspection import add_lint, describe_api
-        from ..target.discover import find_api
+        from ..target.discover.find import find_api
 
         options = _options(source, flags)
         found = anyio.run(find_api, options)

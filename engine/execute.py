@@ -14,8 +14,6 @@ from .http.network import require_connections
 from .workers.coordinator import Control, Coordinator
 from .workers.links import ShardLink, process_links, task_link
 
-__all__ = ["Control", "check_cluster", "check_load", "execute"]
-
 _RATE_PER_WORKER = 20_000  # a third of what one can send, so that its own delays stay small
 _HTTPX_RATE_PER_WORKER = 1_000
 _CONNECTIONS_PER_WORKER = 64

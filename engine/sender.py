@@ -14,8 +14,6 @@ from .http.head import GarbledError, Head
 from .http.message import address
 from .http.network import allow_connections, open_network
 
-__all__ = ["Sender", "open_sender"]
-
 _NONE = Credentials()
 
 

@@ -24,7 +24,7 @@ from ..llm.excerpts import RESPONSE_CHARS
 from ..target.discover.address import parse_address
 from ..target.fetch import check_reachable
 from ..target.identity import Identity
-from ..target.login import log_in
+from ..target.login.login import log_in
 from .calling import call_user
 from .trajectories import AgentError
 

@@ -26,7 +26,7 @@ from ..packs.rubrics import load_rules
 from ..rules.responses import ResponseRules
 from ..target.client import HaltError
 from ..target.connection import Connection, connect
-from ..target.discover import Discovered, find_api
+from ..target.discover.find import Discovered, find_api
 from ..target.identity import Identity
 from .findings.collector import Collector
 from .reach.explorer import Explorer

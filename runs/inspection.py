@@ -10,7 +10,7 @@ from ..core.options import Options
 from ..core.selection import select
 from ..fuzzer.graph import Graph, build_graph
 from ..fuzzer.spec.lint import LintResult
-from ..target.discover import Discovered
+from ..target.discover.find import Discovered
 
 FORMAT_VERSION = 1
 

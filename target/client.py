@@ -21,7 +21,7 @@ from ..core.learning import LearnedSecrets
 from ..core.progress import Purpose, Sent, Stop, Watcher
 from ..engine.sender import Sender
 from .identity import Identity, LoginLostError
-from .login import Login
+from .login.login import Login
 from .pauses import LONGEST, Pauses
 from .slashes import Slashes
 

@@ -13,7 +13,7 @@ from ..core.target import Target
 from ..engine.sender import open_sender
 from .client import Client, HaltError
 from .fetch import check_reachable
-from .login import Login, log_in
+from .login.login import Login, log_in
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import anyio
 
 from ..core.exchange import Exchange, Request
 from ..engine.http.message import anonymous
-from .login import Login
+from .login.login import Login
 
 _RENEW_BEFORE = 2.0  # seconds before a token expires
 _BETWEEN_RENEWALS = 0.5  # seconds, for a token that is short-lived from the start

@@ -7,8 +7,8 @@ from ...core.text import cut, plain
 from ...core.urls import is_public_parameter
 from ...fuzzer.values import flatten
 from ...target.discover.address import names_file
-from ...target.login.detect import find_login_operation
-from ...target.login.start import wanted_fields
+from ...target.login.grants import find_login_operation
+from ...target.login.login import wanted_fields
 from .sources import VERSION
 
 _SETTINGS = """

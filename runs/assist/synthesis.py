@@ -22,8 +22,18 @@ from ...rules import (
     averify,
     rubric,
 )
-from .proposal_forms import PER_CALL, Patch, batch_model, parts
-from .proposals import NotJson, Unfit, admit, labelled, parse, patched
+from .proposals import (
+    PER_CALL,
+    NotJson,
+    Patch,
+    Unfit,
+    admit,
+    batch_model,
+    labelled,
+    parse,
+    parts,
+    patched,
+)
 from .schema_summary import summarise
 
 CASES_SHARE = 0.6  # of the token budget: repairs, judges and diagnoses come later

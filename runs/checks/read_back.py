@@ -3,8 +3,8 @@
 import contextlib
 
 from ..context import RunContext
-from ..findings.cause import explain
 from ..findings.collector import Candidate
+from ..findings.culprit import explain
 from ..findings.shrink import shrink
 from ..findings.symptoms import crash
 from ..resources.draft import Attempt, Draft, Resource, UnsentError

@@ -1,8 +1,8 @@
 """One input costs the server far more than a plain request."""
 
 from ..context import RunContext
-from ..findings.cause import explain
 from ..findings.collector import Candidate
+from ..findings.culprit import explain
 from ..findings.kinds import FindingKind
 from ..findings.symptoms import Symptom
 from ..resources.draft import Attempt

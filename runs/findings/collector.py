@@ -9,8 +9,7 @@ from ...core.contract import SchemaMiss
 from ...core.faults import input_digest
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft
-from .cause import TRIGGERS
-from .culprit import ORDINARY, Culprit, blame, changes, held
+from .culprit import ORDINARY, TRIGGERS, Culprit, blame, changes, held
 from .symptoms import Oracle, Symptom
 from .tried import Tried
 

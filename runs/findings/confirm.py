@@ -7,9 +7,8 @@ from functools import partial
 from ...core.case import ABSENT, Tier
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft, UnsentError
-from .cause import explain
 from .collector import Candidate
-from .culprit import ORDINARY, blame, ordinary_value
+from .culprit import ORDINARY, blame, explain, ordinary_value
 from .shrink import PLAIN_TEXT, shrink
 from .symptoms import crash
 

@@ -8,22 +8,35 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from ...core.capture import Source, is_key
 from ...core.operation import Json
-from ...core.recipe import Recipe
+from ...core.recipe import Recipe, RecipeStep
 from ...core.template import ESCAPES, Escape, Pieces, Slot, Template
+from ...core.unique import Unique
+from ..ledger.serials import is_wide
 from ..resources.dispatcher import Dispatcher
-from .curl_steps import CurlStep, curl_step, slots_of
-from .curl_values import NEW_SERIAL, key_in_answer, key_in_list, unique_parts, unique_value
-from .shell import Parts, Variable, is_plain, printed, word
+from .shell import (
+    NEW_SERIAL,
+    Parts,
+    Variable,
+    is_plain,
+    key_in_answer,
+    key_in_list,
+    printed,
+    unique_parts,
+    unique_value,
+    word,
+)
 
 _LONGEST_ARGUMENT = 100_000  # Linux refuses one past 128 KB
 _KEPT = "-sSi -w ' %{http_code}'"  # an answer goes into `r`, with its status at the end
 _STATUS = "${r##* }"
 _QUIET = "-sS -o /dev/null"
 _CONSENT = "ALLOW_DESTRUCTIVE"
+_READS = ("GET", "HEAD", "OPTIONS")
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,32 @@ class Server:
     connect: Sequence[str]  # what is left of `login` without the credentials
 
 
+@dataclass(frozen=True)
+class CurlStep:
+    """A recipe's step, with what a shell command needs to know of the row that it makes."""
+
+    endpoint: str
+    request: Template
+    fresh: dict[str, Unique]  # the unique slots that get a new value on each paste
+    captures: dict[str, Source]
+    listed: dict[str, str]  # slots that are filled from `listing`, each with its field
+    listing: Template | None = None
+    delete: Template | None = None  # for the row that it makes
+    created: list[int] = field(default_factory=list)  # the statuses which say that it made one
+    unguarded: bool = False  # a write by a key that is not the command's own
+
+    @property
+    def marks(self) -> list[str]:
+        """Its slots whose values no other row can hold."""
+        return [name for name, unique in self.fresh.items() if is_wide(unique)]
+
+    @property
+    def names_its_row(self) -> bool:
+        """Whether its DELETE can meet no other row, whatever became of the request."""
+        slots = {slot.name for slot in _slots_of(self.delete)}
+        return not slots.isdisjoint(self.marks) and slots.isdisjoint({*self.captures, *self.listed})
+
+
 class CurlWriter:
     """`values` has what each slot held in the run."""
 
@@ -40,9 +79,7 @@ class CurlWriter:
         self, dispatcher: Dispatcher, server: Server, recipe: Recipe, values: Mapping[str, Json]
     ) -> None:
         self._server, self._values, self._anonymous = server, values, recipe.anonymous
-        self._steps = [
-            curl_step(dispatcher, step, n) for n, step in enumerate(recipe.every_step, 1)
-        ]
+        self._steps = [_step(dispatcher, step, n) for n, step in enumerate(recipe.every_step, 1)]
         first = len(recipe.steps) - 1
         self._parents = self._steps[:first]
         self._own = self._steps[first : first + 1 + len(recipe.together)]
@@ -52,7 +89,7 @@ class CurlWriter:
         self._readers: dict[str, str] = {}  # the name of a shell function, by its body
         self._escapes: dict[str, set[Escape]] = defaultdict(set)  # in which each slot is used
         for step in self._steps:
-            for slot in (*slots_of(step.request), *slots_of(step.delete)):
+            for slot in (*_slots_of(step.request), *_slots_of(step.delete)):
                 self._escapes[slot.name].add(slot.escape)
 
     def command(self) -> str:
@@ -262,3 +299,81 @@ def _same_row(request: Template, delete: Template | None) -> bool:
 
 def _unglobbed(part: bytes | Variable) -> bytes | Variable:
     return re.sub(rb"([][{}])", rb"\\\1", part) if isinstance(part, bytes) else part
+
+
+def _step(dispatcher: Dispatcher, step: RecipeStep, number: int) -> CurlStep:
+    request = step.request.load()
+    # A new value from a short series could be an existing row's, which an upsert would overwrite.
+    fresh = {name: u for name, u in step.uniques.items() if is_wide(u) or step.inserts}
+    keys = sum(isinstance(piece, Slot) for piece in request.target)
+    by_other_key = keys < max(step.endpoint.count("{"), request.method != "POST")
+    unguarded = (
+        by_other_key and request.method not in _READS and not dispatcher.drafter.guard.enabled
+    )
+    plain = CurlStep(
+        step.endpoint, request, fresh, dict(step.captures), dict(step.listed), unguarded=unguarded
+    )
+    return (
+        _with_undo(plain, step, number) if step.undo else _with_listing(dispatcher, plain, number)
+    )
+
+
+def _slots_of(template: Template | None) -> list[Slot]:
+    if template is None:
+        return []
+    parts = (template.target, template.body or (), *(value for _, value in template.headers))
+    return [piece for pieces in parts for piece in pieces if isinstance(piece, Slot)]
+
+
+def _with_undo(plain: CurlStep, step: RecipeStep, number: int) -> CurlStep:
+    """Rewrites the DELETE in the recipe's own slots."""
+    assert step.undo
+    keys, captures = step.undo.keys, dict(plain.captures)
+    if any(source.kind == "constant" and not is_key(source.value) for source in keys.values()):
+        return replace(plain, created=step.undo.statuses)
+
+    def renamed(piece: bytes | Slot) -> bytes | Slot:
+        if isinstance(piece, bytes):
+            return piece
+        source = keys[piece.name]
+        if source.kind == "constant":
+            return ESCAPES[piece.escape](source.value)
+        if source.kind == "slot":
+            return Slot(source.value, piece.escape)
+        known = (name for name, other in captures.items() if other == source)
+        name = next(known, f"row{number}_{len(captures)}")
+        captures[name] = source
+        return Slot(name, piece.escape)
+
+    old = step.undo.request.load()
+    headers = tuple((name, tuple(map(renamed, value))) for name, value in old.headers)
+    body = None if old.body is None else tuple(map(renamed, old.body))
+    delete = Template(old.method, tuple(map(renamed, old.target)), headers, body)
+    return replace(plain, captures=captures, delete=delete, created=step.undo.statuses)
+
+
+def _with_listing(dispatcher: Dispatcher, plain: CurlStep, number: int) -> CurlStep:
+    """For a create whose answer has no key: its row is looked for in the list at its own path."""
+    node, path = dispatcher.graph.nodes[plain.endpoint], plain.endpoint.partition(" ")[2]
+    listers = dispatcher.graph.kinds[node.makes].listers if node.makes else []
+    if not plain.marks or f"GET {path}" not in listers:
+        return plain
+    collection = _path_of(plain.request.target)
+    plain = replace(plain, listing=Template("GET", collection))
+    undo = dispatcher.undo.undoing(node)
+    if undo is None or undo.in_answer or not undo.taker.node.keys:
+        return plain
+    key = undo.taker.node.keys[-1]
+    pick = undo.aimed.picks.get(("path", key))
+    if not pick or undo.taker.node.endpoint != f"DELETE {path}/{{{key}}}":
+        return plain
+    name = next((n for n, known in plain.listed.items() if known == pick.field), f"row{number}")
+    delete = Template("DELETE", (*collection, b"/", Slot(name, "url")))
+    return replace(plain, listed={**plain.listed, name: pick.field}, delete=delete)
+
+
+def _path_of(target: Pieces) -> Pieces:
+    for index, piece in enumerate(target):
+        if isinstance(piece, bytes) and b"?" in piece:
+            return (*target[:index], piece.partition(b"?")[0])
+    return target

@@ -1,4 +1,4 @@
-"""One symptom's candidates as faults, and those as findings.
+"""One symptom's candidates as faults, which of those a baseline accepts, and their findings.
 
 A crash with another culprit field, or another class of value in that field, is another fault. Its
 id comes from the field and the class, and never from a value. One class that breaks many fields, as
@@ -6,14 +6,14 @@ a NUL does, is shown as one finding, but each field is still accepted and compar
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...core.faults import fault_id
+from ...core.faults import describes, fault_id
 from ...core.run import Fault
 from .collector import BY_CHANCE, BY_INPUT, Candidate
 from .culprit import ORDINARY, Culprit
-from .tried import Probe, probe_digest
+from .tried import Probe, Tried, probe_digest
 
 _MANY_FIELDS = 3
 _NO_CULPRIT = ("any", "concurrent", "flaky")  # in the order in which they take in the others
@@ -123,3 +123,35 @@ def _id(candidate: Candidate, culprits: Sequence[Culprit]) -> str:
 
 def _former_id(candidate: Candidate, trigger: str) -> str:
     return fault_id(candidate.endpoint, *candidate.symptom.signature, trigger)
+
+
+def accepted_among(traced: Sequence[Traced], known: Mapping[str, str], tried: Tried) -> set[str]:
+    """The faults that a baseline accepts. `known` has its causes, by id."""
+    accepted = {
+        one.fault.id
+        for one in traced
+        if any(name in known for name in (one.fault.id, one.family, *one.guesses) if name)
+    }
+    for name in {name for one in traced for name in one.fault.former_ids if name in known}:
+        accepted |= _under_former_id(name, known[name], traced, tried)
+    return accepted
+
+
+def _under_former_id(name: str, cause: str, traced: Sequence[Traced], tried: Tried) -> set[str]:
+    """Such a candidate stood for all crashes linked by a field or a class, and its cause names one.
+
+    It holds for them all until that one is seen to be fixed.
+    """
+    linked = [one for one in traced if name in one.fault.former_ids]
+    for member in linked:  # which grows
+        linked += [one for one in traced if one not in linked and _were_one(member, one)]
+    still_there = any(describes(cause, one.fault) for one in linked)
+    if still_there or not tried.covers(linked[0].candidate.blamed.node.endpoint, cause):
+        return {one.fault.id for one in linked}
+    return set()
+
+
+def _were_one(one: Traced, other: Traced) -> bool:
+    same_field = bool(one.fault.field) and one.fault.field == other.fault.field
+    same_class = not set(one.fault.former_ids).isdisjoint(other.fault.former_ids)
+    return (same_field or same_class) and bool(one.candidate.write) == bool(other.candidate.write)

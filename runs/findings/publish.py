@@ -15,12 +15,11 @@ from ...core.template import Slot
 from ...fuzzer.spec.document import Document
 from ...fuzzer.spec.opinion import Dispute, opinions
 from ..resources.dispatcher import Dispatcher
-from .accepting import accepted_among
 from .advice import advise, blame_of
-from .cause import explain
 from .collector import BY_INPUT, Candidate, Collector
+from .culprit import explain
 from .curl import CurlWriter, Server
-from .faults import Traced, bundle, trace
+from .faults import Traced, accepted_among, bundle, trace
 from .kinds import FindingKind
 from .recipes import RecipeWriter
 

@@ -1,9 +1,34 @@
-"""Words for a POSIX shell, in printable ASCII, in which no byte of a request is ever code."""
+"""Words for a POSIX shell, in printable ASCII, in which no byte of a request is ever code.
+
+Some values differ on each paste: unique ones, and the keys of new rows. A key comes from the
+server, so it is checked and escaped as the run would, and is never code either.
+"""
 
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+
+from ...core.capture import Source
+from ...core.template import ESCAPES, Escape
+from ...core.unique import Unique
+
+NEW_SERIAL = "n=$(od -An -N4 -tu4 /dev/urandom)"
+_FIRST_SERIAL = 0xA * 16**9  # as in a run: the first hex digit is a letter
+_MARK = "Z9Z9Z9Z9"
+_LETTERS = {"lower": "0-9 ghijkmnpqr", "upper": "0-9a-f GHIJKMNPQRABCDEF"}
+# Python, for a key `v` and the answer's head `h` and body `b`.
+_ESCAPED: dict[Escape, str] = {
+    "url": 'u.quote(str(v),"")',
+    "segments": 'u.quote(str(v),"" if {"",".",".."}&{*str(v).split("/")} else "/")',
+    "json": "json.dumps(v)",
+    "json_url": 'u.quote(json.dumps(v),"")',
+    "xml": "html.escape(str(v))",
+    "header": "u.quote(str(v),bytes(range(32,127)))",
+    "raw": "v",
+}
+_LOCATION = r'u.unquote(re.findall("(?im)^location:.*?([^/?# ]+)/*(?:[?#].*)?\r?$",h)[0].strip())'
+_MODULES = {"html.": "html", "json.": "json", "re.": "re", "u.": "urllib.parse as u"}
 
 
 @dataclass(frozen=True)
@@ -42,3 +67,57 @@ def _octal(data: bytes) -> str:
     # printf would read a leading dash as an option, and bash a `!` as its history.
     plain = (32 <= byte < 127 and byte not in b"\\%-!'" for byte in data)
     return "".join(chr(b) if kept else f"\\{b:03o}" for b, kept in zip(data, plain, strict=True))
+
+
+def unique_value(unique: Unique, offset: int) -> str:
+    """What varies in it, as `Unique.value` spells it, for the random number in `n`."""
+    serial = f"n+{_FIRST_SERIAL + offset}"
+    if unique.style == "integer":
+        return f"$(({unique.low}+({serial})%{unique.span}))"
+    if unique.style == "uuid":
+        return f"$(printf 00000000-7ab1-4c0d-9e57-%012x $(({serial})))"
+    base, letter = (10, "d") if unique.style == "digits" else (16, "x")
+    if base**unique.width < 16**10:
+        serial = f"({serial})%{base**unique.width}"
+    letters = f" | tr {_LETTERS[unique.style]}" if unique.style in _LETTERS else ""
+    return f"$(printf %0{unique.width}{letter} $(({serial})){letters})"
+
+
+def unique_parts(unique: Unique, escape: Escape, variable: Variable) -> Parts:
+    if unique.style == "integer":
+        return [variable]
+    whole = _MARK if unique.style == "uuid" else unique.prefix + _MARK + unique.suffix
+    before, _, after = ESCAPES[escape](whole).partition(_MARK.encode())
+    return [before, variable, after]
+
+
+def key_in_answer(source: Source, escape: Escape) -> str:
+    """Prints a key of the answer in `r`, which ends in its status. Fails if there is none."""
+    if source.kind == "location":
+        return _key(f"v={_LOCATION}", escape)
+    if source.kind == "text":
+        return _key("v=b.strip().strip(chr(34))", escape)
+    return _key("v=json.loads(b)" + "".join(f"[{_literal(key)}]" for key in source.keys), escape)
+
+
+def key_in_list(field: str, marks: Sequence[Variable], escape: Escape) -> str:
+    """The same, from the one row of a list that holds one of the command's unique values."""
+    rows = "R=[];json.loads(b,object_hook=lambda o:R.append(o)or o)"
+    ours = "any(m in x for x in o.values() if type(x)is str for m in sys.argv[1:])"
+    named = f'"".join(filter(str.isalnum,k)).lower()=={_literal(field)}'
+    find = f"[v]={{o[k] for o in R if {ours} for k in o if {named}}}"
+    return " ".join([_key(f"{rows};{find}", escape), *(f'"${mark.name}"' for mark in marks)])
+
+
+def _key(find: str, escape: Escape) -> str:
+    code = r'h,_,b=sys.stdin.read().rpartition("\r\n\r\n");' + find
+    code += f';type(v)in(int,str)and str(v).strip(".")or exit(1);print({_ESCAPED[escape]})'
+    modules = [module for used, module in _MODULES.items() if used in code]
+    script = shlex.quote(f"import {','.join(['sys', *modules])};{code}")
+    # Isolated, so that a json.py in the working folder is not run.
+    return f'printf %s "${{r% *}}" | python3 -Ic {script} 2>/dev/null'
+
+
+def _literal(key: str | int) -> str:
+    simple = isinstance(key, str) and key.isascii() and key.replace("_", "").isalnum()
+    return f'"{key}"' if simple else ascii(key)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from ...core.case import ABSENT, Inputs, Spot
 from ...core.operation import Json
 from ..resources.draft import Draft
-from .cause import culprits, differences
+from .culprit import culprits, differences
 
 StillFails = Callable[[Draft], Awaitable[bool]]
 Required = Callable[[Inputs, Spot], bool]

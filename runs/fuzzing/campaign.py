@@ -10,8 +10,8 @@ from itertools import zip_longest
 from ...core.case import ABSENT, Case, Spot, Tier, spot_name
 from ...core.operation import Json
 from ...fuzzer.hints import gist
-from ..findings.cause import culprits
 from ..findings.collector import Candidate
+from ..findings.culprit import culprits
 from ..reach.growth import optional_parts, with_part
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft

@@ -18,9 +18,9 @@ from ..checks.access import Access
 from ..checks.check import Fuzzed
 from ..checks.slow_input import is_slow
 from ..context import RunContext
-from ..findings.cause import explain
 from ..findings.collector import Candidate
 from ..findings.confirm import confirm
+from ..findings.culprit import explain
 from ..ledger.serials import FAR_NUMBER
 from ..resources.draft import Attempt, Draft, UnsentError, counts_as_reached
 from .campaign import Campaign, lessons

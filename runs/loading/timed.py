@@ -13,7 +13,8 @@ from ...core.figures import progress_rows
 from ...core.plan import Load, Plan
 from ...core.progress import Progress
 from ...core.tally import Tally
-from ...engine.execute import Control, check_cluster, execute
+from ...engine.execute import check_cluster, execute
+from ...engine.workers.coordinator import Control
 from ...target.client import HaltError
 from ..checks import run_checks
 from ..context import RunContext

@@ -19,9 +19,8 @@ from ..resources.draft import Attempt
 from ..resources.scope import scope_of
 from ..resources.writing import clean_up, journal_warnings, open_dispatcher
 from .document import completed
-from .errors import CannotTellError
 from .steps import Steps
-from .verdict import Outcome, Verdicts, turned_away
+from .verdict import CannotTellError, Outcome, Verdicts, turned_away
 
 _TRIES_AT_ONCE = 5  # a race does not come every time
 _REFUSED_AS_INVALID = (400, 409, 413, 415, 422)

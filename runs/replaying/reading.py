@@ -14,7 +14,7 @@ from ...fuzzer.values import Shapes
 from ...fuzzer.wire.media import essence, kind_of
 from ...fuzzer.wire.reading import Reader
 from ...fuzzer.wire.request import declared
-from .errors import CannotTellError
+from .verdict import CannotTellError
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _OWN_HEADERS = ("accept", "content-type", "cookie")

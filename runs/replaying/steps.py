@@ -20,8 +20,8 @@ from ..resources.scope import with_helpers
 from ..resources.singletons import survey
 from ..resources.skips import LIFT
 from .binding import bind
-from .errors import CannotTellError
 from .reading import read_request, slot_spots
+from .verdict import CannotTellError
 
 # A value that the report's run made up, to name no row. To this replay it is anybody's.
 _EARLIER_MARKS = {

@@ -16,13 +16,16 @@ from ..checks import KINDS
 from ..findings.symptoms import Oracle, crash
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, counts_as_reached
-from .errors import CannotTellError
 
 Outcome = Literal["reproduced", "fixed", "inconclusive"]
 
 _NO_LOGIN = (401, 403)
 _BEFORE_THE_HANDLER = (405, 407, 408, 429, 501, 502, 503, 504)
 _SIBLINGS = 3
+
+
+class CannotTellError(Exception):
+    """Nothing shows whether the fault is still there. The message says why."""
 
 
 def turned_away(attempt: Attempt) -> str:

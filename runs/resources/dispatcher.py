@@ -27,11 +27,10 @@ from ...target.identity import Identity
 from ...target.slashes import Slashes
 from ..ledger.ledger import Ledger
 from .binder import Binder
-from .census import Census
+from .census import NOTHING, UNKNOWN, Census, Existing
 from .creates import Creates
 from .draft import Attempt, Binding, Draft, Resource, UnsentError, counts_as_reached
 from .drafting import Drafter
-from .existing import NOTHING, UNKNOWN, Existing
 from .guard import Guard
 from .inventory import Inventory
 from .keys import parent_of, target_spot

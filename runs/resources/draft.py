@@ -16,7 +16,7 @@ from ...core.unique import Unique
 from ...fuzzer.graph import Need, Node
 from ...fuzzer.graph.entities import Fields, primary_key
 from ...target.identity import Identity
-from .existing import UNKNOWN, Existing
+from .census import UNKNOWN, Existing
 
 
 class UnsentError(Exception):

@@ -17,8 +17,8 @@ from ...fuzzer.graph.words import Words, words
 from ...fuzzer.values import Shape
 from ...fuzzer.values.shapes import members
 from ..ledger.rows import field_name, folded, own_part, values_of
+from .census import NOTHING, Existing
 from .draft import UnsentError
-from .existing import NOTHING, Existing
 
 _ONE_AT_A_TIME = frozenset({"default", "primary", "current", "main"})
 _MAY_BE_ONE = _ONE_AT_A_TIME | {"active", "live"}

@@ -13,7 +13,7 @@ from ...core.tally import Tally
 from ...core.text import counted
 from ...core.urls import public_url
 from ...target.discover.address import names_file
-from ...target.login import connection_arguments, curl_arguments
+from ...target.login.curl import connection_arguments, curl_arguments
 from ..assist.diagnose import diagnose
 from ..checks import KINDS
 from ..context import RunContext

@@ -1,16 +1,34 @@
-"""The ways to trade a password or a client's secret for a token, and how one is chosen."""
+"""The ways to trade a password or a client's secret for a token, and how one is chosen.
 
+Where the user names none, it is the document's login operation, with the request that it wants.
+"""
+
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
-from urllib.parse import quote
+from urllib.parse import quote, urljoin, urlsplit
 
+import httpx
+
+from ...core.case import Inputs, Spot
 from ...core.errors import LoginError, UsageError
-from ...core.operation import Api, Operation
+from ...core.operation import Api, Json, Operation, Schema
 from ...core.options import LoginOptions
+from ...fuzzer.values import flatten
 from .caller import LoginCall, LoginCaller, same_origin
-from .detect import find_login_operation, locate, login_call, operation_at
 from .parts import basic_part, used_schemes
 from .response import LoginResponse
+
+# Each is weaker evidence than the one before.
+_LOGIN_WORDS = ("log[-_]?(in|on)|sign[-_]?in", "authenticat", "token|jwt", "session", r"auth\b")
+_OTHER_WORDS = re.compile(
+    r"regist|sign[-_]?up|refresh|reset|forgot|recover|verif|revoke|change|confirm|invite|test"
+    r"|(log|sign)[-_]?(out|off)|imperson|mfa|2fa|otp|history|attempt",
+    re.IGNORECASE,
+)
+_PASSWORD = re.compile(r"(user[-_]?)?(pass(word|wd|phrase)?|pwd|secret)", re.IGNORECASE)
+_NAME = re.compile(r"user|login|e[-_]?mail|identi|account|name|principal", re.IGNORECASE)
 
 
 class Grant(Protocol):
@@ -132,3 +150,146 @@ def _check_complete(login: LoginOptions) -> None:
         raise UsageError(
             "--client-id has no secret.", "Set RUBRIC_CLIENT_SECRET, or give --client-secret."
         )
+
+
+def find_login_operation(api: Api) -> Operation | None:
+    """The operation that trades a name and password for a token or a session, if one does."""
+    ranked = []
+    for operation in api.operations:
+        words = f"{operation.path} {operation.operation_id}"
+        ranks = [rank for rank, word in enumerate(_LOGIN_WORDS) if re.search(word, words, re.I)]
+        if not ranks or _OTHER_WORDS.search(words) or "{" in operation.path:
+            continue
+        if operation.method not in ("POST", "GET"):
+            continue
+        takes_password = any(_PASSWORD.fullmatch(str(s[-1])) for s, _, _ in _inputs(operation, api))
+        if takes_password or _trades_basic_for_token(operation, api):
+            rank = (operation.deprecated, not takes_password, ranks[0], len(operation.path))
+            ranked.append((rank, operation))
+    return min(ranked, key=lambda item: item[0])[1] if ranked else None
+
+
+def locate(url: str, api: Api, origin: str) -> LoginCall:
+    """A call to a path or URL. A path that the document lists goes under its base path."""
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL:
+        parsed = None
+    if parsed is None or parsed.scheme not in ("", "http", "https"):
+        raise UsageError(f"{url} is not a login address.", "Give a path or an http(s) URL.")
+    operation = operation_at(url, api)
+    if parsed.host:
+        return LoginCall(urljoin(origin, url), endpoint=operation.endpoint if operation else None)
+    if operation is None:
+        base = api.operations[0].base_path if api.operations else ""
+        return LoginCall(urljoin(f"{origin}{base}/", url))
+    query = f"?{parsed.query.decode()}" if parsed.query else ""
+    address = f"{origin}{operation.base_path}{operation.path}{query}"
+    return LoginCall(address, operation.method, endpoint=operation.endpoint)
+
+
+def operation_at(url: str, api: Api) -> Operation | None:
+    path = "/" + urlsplit(url).path.lstrip("./")
+    found = [
+        operation
+        for operation in api.operations
+        if path in (operation.path, operation.base_path + operation.path)
+        and (operation.method == "POST" or operation is find_login_operation(api))
+    ]
+    return found[0] if found else None
+
+
+def login_call(call: LoginCall, login: LoginOptions, api: Api) -> LoginCall:
+    """`call`, carrying the name and password as the user or the document says."""
+    operation = next((op for op in api.operations if op.endpoint == call.endpoint), None)
+    media_type = operation.bodies[0].media_type if operation and operation.bodies else ""
+    inputs = _filled(operation, api, login) if operation else Inputs()
+    if login.login_body is not None:
+        inputs = Inputs(body=_substituted(dict(login.login_body), login))
+    elif operation and inputs == Inputs() and _takes_basic(operation, api):
+        return replace(call, parts=(basic_part(login.username or "", login.password or ""),))
+    elif inputs == Inputs():
+        inputs = Inputs(body={"username": login.username, "password": login.password})
+    call = replace(call, query=inputs.query)
+    if not isinstance(inputs.body, dict):
+        return call
+    as_form = login.login_format == "form" if login.login_format else "form" in media_type
+    return replace(call, form=inputs.body) if as_form else replace(call, json=inputs.body)
+
+
+def _inputs(operation: Operation, api: Api) -> Iterator[tuple[Spot, dict[str, Json], bool]]:
+    """Each scalar that the operation takes, its schema, and whether it is required."""
+    if operation.bodies:
+        yield from _properties(operation.bodies[0].schema, api, ("body",))
+    for parameter in operation.parameters:
+        if parameter.location == "query":
+            yield ("query", parameter.name), flatten(parameter.schema, api.defs), parameter.required
+
+
+def _properties(
+    schema: Schema, api: Api, spot: Spot
+) -> Iterator[tuple[Spot, dict[str, Json], bool]]:
+    flat = flatten(schema, api.defs)
+    for name, child in flat.get("properties", {}).items():
+        inner = flatten(child, api.defs)
+        if "properties" not in inner:
+            yield (*spot, name), inner, name in flat.get("required", ())
+        elif len(spot) < 3:
+            yield from _properties(inner, api, (*spot, name))
+
+
+def _filled(operation: Operation, api: Api, login: LoginOptions) -> Inputs:
+    """Empty when the document does not say where the password goes."""
+    found = list(_inputs(operation, api))
+    password = next((spot for spot, _, _ in found if _PASSWORD.fullmatch(str(spot[-1]))), None)
+    if password is None:
+        return Inputs()
+    siblings = [item for item in found if item[0][:-1] == password[:-1] and item[0] != password]
+    is_mail = "@" in (login.username or "")
+
+    def unlikeness(item: tuple[Spot, dict[str, Json], bool]) -> tuple[bool, ...]:
+        name = str(item[0][-1]).lower()
+        return not _NAME.search(name), not item[2], ("mail" in name) != is_mail, "user" not in name
+
+    values: dict[Spot, Json] = {password: login.password}
+    if siblings:
+        values[min(siblings, key=unlikeness)[0]] = login.username
+    oauth = {"client_id": login.client_id, "client_secret": login.client_secret}
+    oauth |= {"grant_type": "password", "scope": login.scope}
+    for spot, schema, required in siblings:
+        if value := oauth.get(str(spot[-1])):
+            values.setdefault(spot, value)
+        elif required:
+            values.setdefault(spot, _documented_value(schema))
+    inputs = Inputs()
+    for spot, value in values.items():
+        inputs = inputs.with_value(spot, value)
+    return inputs
+
+
+def _documented_value(schema: dict[str, Json]) -> Json:
+    known = [schema[key] for key in ("const", "default") if key in schema]
+    known += [*schema.get("enum", ()), *schema.get("examples", ())]
+    return known[0] if known else (False if schema.get("type") == "boolean" else "rubric")
+
+
+def _substituted(value: Json, login: LoginOptions) -> Json:
+    if isinstance(value, dict):
+        return {key: _substituted(child, login) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_substituted(item, login) for item in value]
+    if isinstance(value, str):
+        return re.sub(r"\{(username|password)\}", lambda m: getattr(login, m[1]) or "", value)
+    return value
+
+
+def _takes_basic(operation: Operation, api: Api) -> bool:
+    schemes = (api.security_schemes.get(name) for choice in operation.security for name in choice)
+    return any(scheme is not None and scheme.kind == "basic" for scheme in schemes)
+
+
+def _trades_basic_for_token(operation: Operation, api: Api) -> bool:
+    """It takes Basic, and some other operation that needs a login does not."""
+    return _takes_basic(operation, api) and any(
+        other.needs_login and not _takes_basic(other, api) for other in api.operations
+    )

@@ -1,8 +1,19 @@
-"""One run's login: made before any load, renewed during it, and never shown."""
+"""One run's login: made before any load, renewed during it, and never shown.
+
+It uses what the user gave or, failing that, what they can be asked for. Credentials are tried on a
+few harmless reads, so that a wrong one stops the run before any load.
+
+Invariants:
+- One renewal runs at a time. One that fails leaves `parts` as they were, and raises no RubricError.
+- `secrets` and `identity` only grow, so a token that has been replaced is still redacted.
+"""
 
 import contextlib
+import re
 import time
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import anyio
 
@@ -11,11 +22,12 @@ from ...core.errors import LoginError, RubricError
 from ...core.operation import Api, Operation
 from ...core.options import Options
 from ...core.redaction import Redactor, is_secret_name
-from ...core.target import Credentials
+from ...core.selection import select
+from ...core.target import Credentials, Target
 from ...core.urls import url_secrets
 from . import response as answers
 from .caller import LoginCall, LoginCaller
-from .grants import choose_grant
+from .grants import choose_grant, find_login_operation
 from .parts import (
     Part,
     basic_part,
@@ -24,10 +36,19 @@ from .parts import (
     csrf_parts,
     given_parts,
     joined,
+    scheme_place,
     token_placements,
+    used_schemes,
 )
-from .probe import reads_guarded_by, refusal
 from .response import LoginResponse
+
+MOST_PROMPTS = 3
+MOST_READS = 5
+_ACTS = re.compile(
+    r"(log|sign)[-_]?(out|off|in)|revoke|reset|shutdown|purge|delete|clear|flush|stop|restart"
+    r"|refresh|token|stream|events|export",
+    re.IGNORECASE,
+)
 
 
 class Refused(LoginError):
@@ -193,3 +214,94 @@ class Login:
 def _field_names(answer: LoginResponse) -> str:
     spots = [spot for spot, value in walk(answer.data) if spot and isinstance(value, str)]
     return ", ".join(".".join(map(str, spot)) for spot in spots[:12])
+
+
+async def log_in(options: Options, api: Api, origin: str) -> Login:
+    """Raises LoginError when the API refuses. With no credentials at all, the run is anonymous."""
+    chosen = select(api, options.include, options.exclude)
+    caller = LoginCaller(Target(origin, options.transport), [])
+    login = Login(options, api, caller)
+    await login.begin(chosen)
+    prompt = options.login.prompt
+    if login.present or prompt is None or not any(op.needs_login for op in chosen):
+        return login
+    refused: Refused | None = None
+    for _ in range(MOST_PROMPTS):
+        answer = prompt.ask(origin, wanted_fields(api), refused.message if refused else "")
+        if answer is None:
+            break
+        changes: dict[str, Any] = dict(answer)
+        login = Login(replace(options, login=replace(options.login, **changes)), api, caller)
+        try:
+            await login.begin(chosen)
+        except Refused as error:
+            refused = error
+        else:
+            prompt.keep(origin, answer)
+            return login
+    if refused:
+        raise refused
+    return login
+
+
+async def credentials_for_document(options: Options, origin: str) -> Credentials | None:
+    """For a document that is itself behind the login: logs in as far as the settings alone say."""
+    login = options.login
+    if not (login.username or login.login_url or login.token_url) or login.auth == "basic":
+        return None
+    blind = replace(options, include=(), exclude=())
+    return (await log_in(blind, Api("", "", ()), origin)).credentials
+
+
+def wanted_fields(api: Api) -> tuple[str, ...]:
+    """The fields of LoginOptions that this API's kind of login takes."""
+    schemes = used_schemes(api)
+    flows = {flow for scheme in schemes for flow in scheme.token_urls}
+    if find_login_operation(api) or "password" in flows or any(s.kind == "basic" for s in schemes):
+        return "username", "password"
+    if "clientCredentials" in flows:
+        return "client_id", "client_secret"
+    return ("token",)
+
+
+def reads_guarded_by(parts: list[Part], api: Api, chosen: Sequence[Operation]) -> list[Operation]:
+    """GETs that take no input, and that the document says these parts should open."""
+    filled = {part.place for part in parts}
+    held = {name for name, s in api.security_schemes.items() if scheme_place(s) in filled}
+    # Basic and bearer share a header, so a read that takes the kind in hand is the fairer test.
+    basic = any((part.prefix + part.value).lower().startswith("basic ") for part in parts)
+    unlike = {
+        name
+        for name, scheme in api.security_schemes.items()
+        if scheme_place(scheme) == ("header", "authorization") and (scheme.kind == "basic") != basic
+    }
+    held = held - unlike or held
+    reads = [
+        operation
+        for operation in chosen
+        if operation.method == "GET"
+        and operation.needs_login
+        and any(held.issuperset(choice) for choice in operation.security)
+        and not any(parameter.required for parameter in operation.parameters)
+        and not _ACTS.search(f"{operation.path} {operation.operation_id}")
+    ]
+    return sorted(reads, key=lambda operation: len(operation.path))[:MOST_READS]
+
+
+async def refusal(
+    caller: LoginCaller, parts: list[Part], reads: list[Operation]
+) -> tuple[LoginCall, LoginResponse] | None:
+    """The first 401 or 403, if every read gave one. Other trouble is the run's to report."""
+    refusals = []
+    for read in reads:
+        call = LoginCall(
+            caller.target.origin + read.base_path + read.path, "GET", parts=tuple(parts)
+        )
+        try:
+            answer = await caller.send(call)
+        except RubricError:
+            return None
+        if answer.status not in (401, 403):
+            return None
+        refusals.append((call, answer))
+    return max(refusals, key=lambda item: item[1].status, default=None)

@@ -11,7 +11,7 @@ from rich.console import Console
 from rubric.core.options import Options
 from rubric.reports.terminal.inspection import print_inspection
 from rubric.runs.inspection import describe_api
-from rubric.target.discover import find_api
+from rubric.target.discover.find import find_api
 from support.cli import rubric
 from support.documents import DONE, document
 from support.generated import fields

@@ -15,7 +15,8 @@ from rubric.core.case import Tier
 from rubric.core.errors import UsageError
 from rubric.core.plan import EndpointPlan, Pool, Step
 from rubric.core.target import Credentials, Transport
-from rubric.engine.execute import Control, automatic_workers, execute
+from rubric.engine.execute import automatic_workers, execute
+from rubric.engine.workers.coordinator import Control
 from support.plans import CREATES, DELETE, DELETES, Store, get, plan, run, sent, step
 from support.raw_server import after, by_path, raw_server, response
 

@@ -11,8 +11,8 @@ import pytest
 from rubric.core.errors import DocumentError, TargetError, UsageError
 from rubric.core.options import LoginOptions, Options
 from rubric.core.target import Transport
-from rubric.target.discover import find_api
 from rubric.target.discover.address import names_file, parse_address
+from rubric.target.discover.find import find_api
 from support.documents import document, echo_document, ref
 
 WOOD = {"enum": ["wood"]}

@@ -16,7 +16,7 @@ from rubric.core.target import Target
 from rubric.engine.sender import open_sender
 from rubric.fuzzer.cases import CaseMaker
 from rubric.fuzzer.wire import encode
-from rubric.target.discover import find_api
+from rubric.target.discover.find import find_api
 from support.generated import every_case
 from support.raw_server import raw_server
 

@@ -14,8 +14,7 @@ import pytest
 from rubric.core.capture import Source
 from rubric.core.template import ESCAPES
 from rubric.core.unique import Unique
-from rubric.runs.findings.curl_values import key_in_answer, unique_value
-from rubric.runs.findings.shell import printed, word
+from rubric.runs.findings.shell import key_in_answer, printed, unique_value, word
 from support.serving import serve
 from support.tiny import NUMBER, Tiny, crud, fields
 from support.watched import Watched, report_of

@@ -7,7 +7,9 @@ from starlette.responses import JSONResponse
 
 from rubric.core.errors import LoginError, UsageError
 from rubric.core.target import Credentials, Transport
-from rubric.target.login import curl_arguments, given_credentials, log_in
+from rubric.target.login.curl import curl_arguments
+from rubric.target.login.login import log_in
+from rubric.target.login.parts import given_credentials
 from support.login_server import BASIC, BEARER, OK, api, basic, guarded, jwt, options, site
 
 pytestmark = pytest.mark.anyio

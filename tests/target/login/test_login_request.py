@@ -6,7 +6,7 @@ import pytest
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, StreamingResponse
 
 from rubric.core.errors import LoginError, UsageError
-from rubric.target.login import log_in
+from rubric.target.login.login import log_in
 from support.login_server import BASIC, BEARER, OK, api, basic, guarded, jwt, options, site, takes
 
 pytestmark = pytest.mark.anyio

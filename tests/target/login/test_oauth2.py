@@ -3,7 +3,7 @@ import trustme
 from starlette.responses import JSONResponse
 
 from rubric.core.errors import LoginError, TargetError, UsageError
-from rubric.target.login import log_in
+from rubric.target.login.login import log_in
 from support.login_server import api, basic, guarded, options, site, takes
 
 pytestmark = pytest.mark.anyio
