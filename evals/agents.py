@@ -95,9 +95,8 @@ def names_code(text: str) -> bool:
 
 def import_agent(reference: str) -> object:
     """The object that `FILE.py:NAME` or `MODULE:NAME` names. A class is instantiated."""
-    place, _, name = (f"{reference}:agent" if reference.endswith(".py") else reference).rpartition(
-        ":"
-    )
+    named = f"{reference}:agent" if reference.endswith(".py") else reference
+    place, _, name = named.rpartition(":")
     try:
         found = getattr(_import(place), name)
         return found() if inspect.isclass(found) else found

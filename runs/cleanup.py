@@ -11,14 +11,14 @@ from ..core.errors import UsageError
 from ..core.ledger import Entry, loaded
 from ..core.options import Options
 from ..core.progress import Progress, Stop, Watcher
-from ..core.redaction import MASK, Redactor
+from ..core.redaction import MASK
 from ..target.connection import Connection, connect
 from ..target.discover.address import parse_address
 from ..target.discover.find import earlier_document
 from .ledger.cleanup import Cleanup
 from .ledger.journal import Journal, journals_in
 from .ledger.ledger import Ledger
-from .resources.pins import pinned_secrets
+from .resources.writing import redactor_of
 
 _MOST_PARALLEL = 8
 _LOGIN = re.compile(r"^(\w+://)?[^/?#]*@")
@@ -109,7 +109,7 @@ async def clean(
         for index, ledger in enumerate(ledgers):
             watcher.progress(Progress("clean-up", index / len(ledgers)))
             cleaned.append(await _clean_one(ledger, connection, options, dry_run=dry_run))
-    abort_reason = _redactor(connection, options).prose(connection.client.abort_reason)
+    abort_reason = redactor_of(connection, options).prose(connection.client.abort_reason)
     return Result(cleaned, abort_reason)
 
 
@@ -131,7 +131,7 @@ async def _clean_one(
     done = not cleanup.worth_retrying
     journal.close(remove=done)
 
-    redactor = _redactor(connection, options)
+    redactor = redactor_of(connection, options)
     for entry in ledger.entries.values():
         if ledger.tables[entry.table].secret_keys:
             redactor.add(entry.key)
@@ -151,9 +151,3 @@ def _shown_delete(ledger: Ledger, entry: Entry) -> str:
     if ledger.tables[entry.table].secret_keys:
         return f"{request.method} {MASK}"
     return f"{request.method} {request.target}"
-
-
-def _redactor(connection: Connection, options: Options) -> Redactor:
-    redactor = Redactor([*pinned_secrets(options), *connection.login.secrets])
-    redactor.learned = connection.client.learned
-    return redactor

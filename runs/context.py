@@ -5,10 +5,9 @@ import math
 import secrets
 import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
-from typing import Any
 
 import anyio
 
@@ -57,10 +56,8 @@ class RunContext:
         self.seed = secrets.randbelow(10**6) if options.seed is None else options.seed
         self.graph = build_graph(self.api)
         self.scope = scope_of(self.graph, options, connection.login.present)
-        self.rule_data: Sequence[Mapping[str, Any]]
-        self.rule_data, self.warnings = load_rules(
-            options, (n.endpoint for n in self.scope.selected)
-        )
+        selected = (node.endpoint for node in self.scope.selected)
+        self.rule_data, self.warnings = load_rules(options, selected)
         self.rules = ResponseRules(self.rule_data)
         self.dispatcher = open_dispatcher(self.graph, options, connection, self.scope, self.seed)
         self.known, self.collector = self.dispatcher.known, Collector(self.dispatcher)
@@ -74,7 +71,6 @@ class RunContext:
         self.rule_examples: dict[tuple[str, str], Attempt] = {}  # by endpoint and rule
         self.leftovers: list[str] = []
         self.changed: list[Change] = []
-        self.watched = 0
 
     @property
     def redactor(self) -> Redactor:
@@ -154,7 +150,6 @@ class RunContext:
             self.leftovers += self.watch.side_effects()
         except HaltError:
             self.warnings.append("Existing data was not read again, so it may have changed unseen.")
-        self.watched = self.watch.watched
         if unread := sorted(self.watch.unread):
             self.warnings.append(
                 f"{counted(len(unread), 'path')} could be read before the run and not after it, so "

@@ -54,7 +54,7 @@ def _starved(fuzzer: Fuzzer, set_up_seconds: float, budget: float) -> str:
     """Why the run fails, if set-up left no time to fuzz every operation."""
     context = fuzzer.context
     endpoints = [node.endpoint for node in context.scope.tested]
-    tried = context.dispatcher.drafter.guard.evidence.tried.intersection(endpoints)
+    tried = context.dispatcher.guard.evidence.tried.intersection(endpoints)
     starved = [
         endpoint
         for endpoint in endpoints

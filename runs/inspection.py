@@ -31,10 +31,9 @@ def describe_api(found: Discovered, options: Options, *, samples: bool) -> dict[
     }
     if samples:
         report["seed"] = seed = options.seed or 0
-        for entry, sampled in zip(
-            described, _samples(found, operations, options, seed), strict=True
-        ):
-            entry |= sampled
+        sampled = _samples(found, operations, options, seed)
+        for entry, cases in zip(described, sampled, strict=True):
+            entry |= cases
     return report
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from ..core.errors import UsageError
 from ..core.options import Options
 from ..core.progress import Progress, Stop, Watcher
-from ..core.redaction import Redactor
 from ..core.run import Finding, Run
 from ..packs.rubrics import load_rules
 from ..rules.responses import ResponseRules
@@ -18,8 +17,7 @@ from ..target.discover.address import parse_address
 from ..target.discover.find import earlier_document
 from .replaying.player import Player
 from .replaying.verdict import Outcome
-from .resources.pins import pinned_secrets
-from .resources.writing import left_behind_notice
+from .resources.writing import left_behind_notice, redactor_of
 
 
 @dataclass(frozen=True)
@@ -47,8 +45,7 @@ async def replay(
             watcher.progress(Progress("replay", index / len(chosen), finding.endpoint))
             player = Player(connection, api, options, rules, finding)
             outcome, detail = await player.play()
-            redactor = Redactor([*pinned_secrets(options), *connection.login.secrets])
-            redactor.learned = connection.client.learned
+            redactor = redactor_of(connection, options)
             warnings = [redactor.prose(warning) for warning in player.warnings]
             results.append(Replayed(finding, outcome, redactor.prose(detail), warnings))
     return results

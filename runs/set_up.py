@@ -15,6 +15,7 @@ from .resources.scope import with_helpers
 from .resources.singletons import shows_a_setting, survey
 
 _LLM_REPAIRS = 2
+_TRIES_AFTER_REPAIR = 6
 _CENSUS_SHARE, _CENSUS_SECONDS = 0.2, 15.0  # of set-up, for reading what is there already
 
 
@@ -54,31 +55,25 @@ async def set_up(
 async def _ask_llm(
     context: RunContext, nodes: Sequence[Node], tiers: Sequence[Tier], seconds: float
 ) -> None:
-    dispatcher, llm, began = context.dispatcher, context.llm, time.monotonic()
+    drafter, llm, began = context.dispatcher.drafter, context.llm, time.monotonic()
     assert llm is not None and llm.redactor is context.redactor
     for node in nodes if context.options.diagnostics else ():
-        search = context.explorer.searches.get(node.endpoint)
-        refused = search.best if search else None
+        refused = context.known.closest.get(node.endpoint)
         for _ in range(_LLM_REPAIRS):
-            if (
-                not refused
-                or node.endpoint in dispatcher.known.working
-                or time.monotonic() - began > seconds / 2
-            ):
+            is_late = time.monotonic() - began > seconds / 2
+            if not refused or node.endpoint in context.known.working or is_late:
                 break
-            inputs = await repair(
-                llm, dispatcher.drafter.cases(node), refused.binding.inputs, refused.exchange
-            )
+            sent, answer = refused.binding.inputs, refused.exchange
+            inputs = await repair(llm, drafter.cases(node), sent, answer)
             if inputs is None:
                 break
             with contextlib.suppress(UnsentError):
-                refused = await dispatcher.attempt(
-                    dispatcher.drafter.repaired(refused.sent_draft(), inputs)
-                )
+                repaired = drafter.repaired(refused.sent_draft(), inputs)
+                refused = await context.dispatcher.attempt(repaired)
                 if refused.succeeded:
                     await context.explorer.verifier.verify_success(refused)
-                    await context.explorer.retry(6)
-    cases = [dispatcher.drafter.cases(node) for node in nodes]
+                    await context.explorer.retry(_TRIES_AFTER_REPAIR)
+    cases = [drafter.cases(node) for node in nodes]
     context.proposals = await propose(llm, cases, tiers, seconds - (time.monotonic() - began))
 
 

@@ -28,20 +28,16 @@ def create_app(
     app.state.nav = {"Runs": "/", "Evals": "/evals"}
     app.include_router(dashboard.router)
     if verify:
-        _add_verify(app, verify)
+        app.state.verify = verify
+        app.state.nav |= {"Packs": "/packs", "Audit log": "/audit"}
+        app.include_router(verify_api.router)
+        app.include_router(dashboard.verify_router)
+        if verify.pages_need_key:
+            app.add_middleware(KeyRequired, keys=verify.keys)
     for kind in (RubricError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _problem)
     app.add_middleware(HostCheck, hosts=hosts)  # added last, so that it is asked first
     return app
-
-
-def _add_verify(app: FastAPI, service: Service) -> None:
-    app.state.verify = service
-    app.state.nav |= {"Packs": "/packs", "Audit log": "/audit"}
-    app.include_router(verify_api.router)
-    app.include_router(dashboard.verify_router)
-    if service.pages_need_key:
-        app.add_middleware(KeyRequired, keys=service.keys)
 
 
 def _problem(request: Request, error: Exception) -> Response:

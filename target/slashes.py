@@ -5,8 +5,8 @@ has worked, the operation adopts it, so the timed phase and curl commands go str
 """
 
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from urllib.parse import unquote, urljoin, urlsplit
 
 from ..core.exchange import Exchange, Request
@@ -18,30 +18,24 @@ _FOUND = 302  # after a write it may mean "done, now look here", and a repeat wo
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
+@dataclass(frozen=True)
 class Slashes:
     """`allowed` and `reached` hold endpoints, and change as the run goes on."""
 
-    def __init__(
-        self,
-        origin: str = "",
-        nodes: Iterable[Node] = (),
-        allowed: Collection[str] = (),
-        reached: Collection[str] = (),
-    ) -> None:
-        self._origin = origin
-        self._nodes = list(nodes)
-        self._allowed = allowed
-        self._reached = reached
+    origin: str = ""
+    nodes: Sequence[Node] = ()
+    allowed: Collection[str] = ()
+    reached: Collection[str] = ()
 
     def corrected(self, exchange: Exchange) -> Request | None:
         """The request to send instead, if this answer is such a redirect."""
         request = exchange.request
         if not self._only_moves_slash(exchange) or not (node := self._owner(request)):
             return None
-        if node.endpoint in self._reached and not node.operation.other_slash:
+        if node.endpoint in self.reached and not node.operation.other_slash:
             return None  # it works as documented, so this is about one value
         other = _respelled(request)
-        if any(twin.endpoint not in self._allowed for twin in self._documented(other)):
+        if any(twin.endpoint not in self.allowed for twin in self._documented(other)):
             return None
         return other
 
@@ -57,8 +51,8 @@ class Slashes:
         if not (exchange.status in _NOT_HANDLED or (exchange.status == _FOUND and reads)):
             return False
         try:
-            moved = _place(urljoin(self._origin + request.target, location))
-            return moved == _place(self._origin + _respelled(request).target)
+            moved = _place(urljoin(self.origin + request.target, location))
+            return moved == _place(self.origin + _respelled(request).target)
         except ValueError:
             return False
 
@@ -71,7 +65,7 @@ class Slashes:
         path = unquote(request.target.partition("?")[0].replace("%2F", "_"))
         return [
             node
-            for node in self._nodes
+            for node in self.nodes
             if node.operation.method == request.method
             and re.fullmatch(_pattern(node.operation), path)
         ]

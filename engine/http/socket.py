@@ -4,7 +4,12 @@ A server may close a kept-alive connection just as a request is written, and tha
 as a crash on that request. So a connection is not used again where a close is likely: after a 5xx,
 after a long rest, after a large request was refused, or after a status that this server was seen
 to close on. If it happens all the same and the connection is the likelier culprit, a request that
-changes nothing is sent once more. No other request is ever sent twice.
+changes nothing is sent once more.
+
+Invariants, beside those of every channel:
+- But for that one case, no request is ever sent twice.
+- A connection carries one request at a time. One that has failed, or that says more than was asked
+  for, is not used again.
 """
 
 import asyncio

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ...core.case import Tier
@@ -19,17 +19,15 @@ if TYPE_CHECKING:
     from ...rules.responses import EndpointRules
 
 
+@dataclass(slots=True, eq=False)
 class EndpointState:
     """What one shard knows of an endpoint while it sends."""
 
-    __slots__ = ("backlog", "contract", "in_flight", "name", "rules")
-
-    def __init__(self, name: str, contract: ContractCheck, rules: "EndpointRules | None") -> None:
-        self.name = name
-        self.contract = contract
-        self.rules = rules
-        self.in_flight = 0
-        self.backlog: deque[tuple[float, Job]] = deque()  # due times, under a rate
+    name: str
+    contract: ContractCheck
+    rules: "EndpointRules | None"
+    in_flight: int = 0
+    backlog: "deque[tuple[float, Job]]" = field(default_factory=deque)  # due times, under a rate
 
 
 class Job:
@@ -76,28 +74,24 @@ class Job:
         return self._rowless or self
 
 
+@dataclass(slots=True, eq=False)
 class Group:
     """The times of exchanges that ended alike, until the next batch takes them."""
 
-    __slots__ = ("first_bytes", "latencies", "service_times", "unchecked", "untried")
-
-    def __init__(self) -> None:
-        self.latencies: list[float] = []
-        self.service_times: list[float] = []
-        self.first_bytes: list[float] = []
-        self.unchecked = 0
-        self.untried = True
+    latencies: list[float] = field(default_factory=list)
+    service_times: list[float] = field(default_factory=list)
+    first_bytes: list[float] = field(default_factory=list)
+    unchecked: int = 0
+    untried: bool = True
 
 
+@dataclass(slots=True, eq=False)
 class Sighting:
     """How often a sample's kind came again."""
 
-    __slots__ = ("count", "key", "min_in_flight")
-
-    def __init__(self, key: SampleKey, min_in_flight: int) -> None:
-        self.key = key
-        self.count = 0
-        self.min_in_flight = min_in_flight
+    key: SampleKey
+    min_in_flight: int
+    count: int = 0
 
 
 class ResponseSort:

@@ -62,14 +62,8 @@ class Batch:
     def add_to(self, tally: Tally) -> None:
         for group in self.groups:
             latencies = array("d", group.latencies)
-            counts = tally.add(
-                group.endpoint,
-                group.tier,
-                group.outcome,
-                latencies,
-                self.second,
-                success=group.success,
-            )
+            ending = group.endpoint, group.tier, group.outcome
+            counts = tally.add(*ending, latencies, self.second, success=group.success)
             counts.checked += group.checked
             counts.unchecked += group.unchecked
             if group.service_times and group.success:

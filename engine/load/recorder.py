@@ -94,11 +94,8 @@ class Recorder:
                 lists = group.latencies, group.service_times, group.first_bytes
                 times = (array("d", values).tobytes() for values in lists)
                 checked = len(group.latencies) - group.unchecked if has_schema else 0
-                batch.groups.append(
-                    Timings._make(
-                        (endpoint, tier, outcome, success, *times, checked, group.unchecked)
-                    )
-                )
+                timings = endpoint, tier, outcome, success, *times, checked, group.unchecked
+                batch.groups.append(Timings._make(timings))
                 group.latencies, group.service_times, group.first_bytes = [], [], []
                 group.unchecked = 0
         for sighting in self._sightings if last else self._notable:

@@ -1,4 +1,10 @@
-"""One shard's timed phase from start to end: warm-up, load, the last answers and clean-up."""
+"""One shard's timed phase from start to end: warm-up, load, the last answers and clean-up.
+
+Invariants:
+- No load is sent before GO. An order only leaves a note, which the next tick acts on.
+- HALT still cleans up, and ABORT does not. Either way, the run is told of the rows that are left.
+- The batch marked `last` comes after the clean-up, and only if the shard did not fail.
+"""
 
 import math
 import time
@@ -195,17 +201,12 @@ class Shard:
             batch.second = int(max(0.0, start - _BATCH) if start > planned else start)
             batch.elapsed = now - driver.began
             unmeasured.seconds = (now if driver.sending else driver.ended) - driver.began
-        unmeasured.phase, unmeasured.stopped, unmeasured.transport = (
-            self._phase,
-            self._stopped,
-            network.name,
-        )
+        unmeasured.phase, unmeasured.stopped = self._phase, self._stopped
+        unmeasured.transport = network.name
         unmeasured.serials_used = state.serial - plan.shard - plan.first_serial
         unmeasured.setup_requests += network.repeats
-        unmeasured.client.slow_connects, unmeasured.client.shortage = (
-            network.slow_connects,
-            network.shortage,
-        )
+        unmeasured.client.slow_connects = network.slow_connects
+        unmeasured.client.shortage = network.shortage
         network.repeats = network.slow_connects = 0
         passed = math.floor((now + 0.001 - driver.began) / _BATCH)
         self._batch_due = driver.began + (passed + 1) * _BATCH

@@ -36,7 +36,7 @@ class Control:
 
     stop: Stop = field(default_factory=Stop)
     on_tally: Callable[[Tally], None] | None = None  # gets the live tally, four times a second
-    on_rows: Callable[[bytes], None] = lambda changes: None  # see `rows.take_changes`
+    on_rows: Callable[[bytes], None] = lambda changes: None  # see `pools.take_changes`
     credentials: Credentials | None = field(default=None, init=False)
     halting: bool = field(default=False, init=False)
     wants_place: bool = field(default=False, init=False)

@@ -113,14 +113,12 @@ class Access(Watcher):
         }
 
     def _refused(self) -> dict[str, str]:
-        lost = {
-            endpoint: controls
-            for endpoint, controls in self._controls.items()
-            if (refused := controls.refusals.total()) >= FEWEST_WITNESSES
-            and exceeds(
-                refused, controls.sent, 1 - self._context.options.limits(endpoint).min_success
-            )
-        }
+        lost = {}
+        for endpoint, controls in self._controls.items():
+            refused, limits = controls.refusals.total(), self._context.options.limits(endpoint)
+            allowed = 1 - limits.min_success
+            if refused >= FEWEST_WITNESSES and exceeds(refused, controls.sent, allowed):
+                lost[endpoint] = controls
         # Many servers answer 403 for a row that is gone, or whose permissions were fuzzed. Any
         # other status is one endpoint's own affair, until most endpoints give it.
         working = self._controls.keys() & self._context.known.working.keys()

@@ -38,7 +38,7 @@ async def probe(context: RunContext, endpoints: Collection[str]) -> None:
 async def _after_delete(context: RunContext, kind: Kind, drafts: list[Draft]) -> None:
     dispatcher, known = context.dispatcher, context.known
     resource = await dispatcher.make(kind.id)
-    deleter = next((name for name in kind.deleters if name in known.working), None)
+    deleter = known.first_working(kind.deleters)
     aimed = known.aimed_at(deleter, resource) if resource and deleter else None
     if resource is None or aimed is None:
         return
@@ -69,7 +69,7 @@ async def _still_there(
     context: RunContext, resource: Resource, living: Attempt, deletion: Attempt, read: Attempt
 ) -> None:
     """The same answer as before the delete, with no mark of deletion, and again a moment later."""
-    dispatcher, serials = context.dispatcher, context.dispatcher.ledger.serials
+    dispatcher, serials = context.dispatcher, context.dispatcher.serials
     keys = [str(held.value) for held in resource.fields.values() if held.origin != "location"]
     ours = [key for key in keys if serials.is_ours(key)] or keys[:1]
     echoed = next((key for key in ours if key in living.exchange.text), None)

@@ -17,7 +17,7 @@ async def probe(context: RunContext, endpoints: Collection[str]) -> None:
 
 
 async def _with_missing_ids(context: RunContext, draft: Draft) -> None:
-    drafter, serials = context.dispatcher.drafter, context.dispatcher.ledger.serials
+    drafter, serials = context.dispatcher.drafter, context.dispatcher.serials
     for spot in list(draft.refs)[-_MOST_IDS:]:
         value = drafter.with_missing_key(draft.node, draft.inputs, spot, serials.next()).get(spot)
         if value != draft.inputs.get(spot):

@@ -59,9 +59,7 @@ class _Race:
     async def _identical(self, draft: Draft, once: bool) -> bool:
         dispatcher = self.dispatcher
         dispatcher.inventory.release(draft.node.endpoint)
-        attempts = await dispatcher.together(
-            [(draft, *await dispatcher.prepare(draft))] * self.count
-        )
+        attempts = await dispatcher.together([await dispatcher.prepare(draft)] * self.count)
         won = [attempt for attempt in attempts if attempt.succeeded]
         crashed = [attempt for attempt in attempts if attempt.exchange.status == 500]
         what = f"{self.count} identical requests arrive at once"
@@ -69,9 +67,8 @@ class _Race:
             self.context.collector.tried.note_probe(draft.node.endpoint, "identical at once")
         if crashed and await self._sound_in_turn(draft):
             title = f"{len(crashed)} of {self.count} simultaneous requests got 500"
-            self._report(
-                Symptom(RACE.name, title, "crash", f"crashes when {what}"), crashed[0], attempts
-            )
+            cause = f"crashes when {what}"
+            self._report(Symptom(RACE.name, title, "crash", cause), crashed[0], attempts)
         elif once and len(won) > 1 and _distinct(won) and await self._sound_in_turn(draft, True):
             title = f"{len(won)} of {self.count} simultaneous requests succeeded"
             cause = f"a repeat is refused when sent in turn, but not when {what}"
@@ -83,9 +80,8 @@ class _Race:
     async def _sound_in_turn(self, draft: Draft, refuses: bool = False) -> bool:
         self.dispatcher.inventory.release(draft.node.endpoint)
         first, _ = await self.dispatcher.send(draft)
-        second, _ = await self.dispatcher.send(
-            replace(first.repeated("sent again"), allow_deleted=True)
-        )
+        repeat = replace(first.repeated("sent again"), allow_deleted=True)
+        second, _ = await self.dispatcher.send(repeat)
         status = second.exchange.status
         return first.succeeded and (400 <= status < 500 if refuses else 0 < status < 500)
 
@@ -99,11 +95,8 @@ class _Race:
                 bare = bare.with_inputs(bare.inputs.without(spot))
         writes: list[tuple[Spot, Draft]] = []
         for spot, value in optional_parts(dispatcher, bare):
-            if (
-                spot[0] == "body"
-                and at_top(dispatcher.graph, node, spot)
-                and isinstance(value, str)
-            ):
+            is_body_text = spot[0] == "body" and isinstance(value, str)
+            if is_body_text and at_top(dispatcher.graph, node, spot):
                 draft = with_part(dispatcher, bare, spot, value)
                 draft = dispatcher.drafter.made_unique(draft, (spot,)) or draft
                 if spot in draft.uniques and plain(str(spot[-1])) not in keys:
@@ -114,9 +107,7 @@ class _Race:
         dispatcher.inventory.release(node.endpoint)
         read = await self._read_back([(await dispatcher.send(draft))[0] for draft in drafts], spots)
         for _ in range(_ROUNDS if read and read[1] else 0):
-            attempts = await dispatcher.together(
-                [(d, *await dispatcher.prepare(d)) for d in drafts]
-            )
+            attempts = await dispatcher.together([await dispatcher.prepare(d) for d in drafts])
             if (read := await self._read_back(attempts, spots)) and not read[1]:
                 names = " and ".join(str(spot[-1]) for spot in spots)
                 cause = f"one change is lost when {names} are changed at once"
@@ -133,12 +124,8 @@ class _Race:
         dispatcher, target = self.dispatcher, target_of(writes[0])
         if target is None or not all(write.succeeded for write in writes):
             return None
-        readers = [
-            name
-            for name in dispatcher.graph.kinds[target.kind].readers
-            if name in dispatcher.known.working
-        ]
-        draft = dispatcher.known.aimed_at(readers[0], target) if readers else None
+        reader = dispatcher.known.first_working(dispatcher.graph.kinds[target.kind].readers)
+        draft = dispatcher.known.aimed_at(reader, target) if reader else None
         read = (await dispatcher.send(draft))[0] if draft else None
         if read is None or not read.succeeded:
             return None

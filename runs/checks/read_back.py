@@ -22,17 +22,12 @@ async def follow(context: RunContext, fuzzed: Fuzzed) -> None:
     if resource is None or not resource.own or resource.gone or resource.retired:
         return
     kind = dispatcher.graph.kinds[resource.kind]
-    check = next(
-        (name for name in (*kind.readers, *kind.listers) if name in context.known.working), ""
-    )
+    check = context.known.first_working([*kind.readers, *kind.listers])
     first = await _breaks(context, check, write, resource) if check else None
     if first is None:
         # A create may have answered with a row that other requests rely on.
-        if (
-            fuzzed.made
-            and not resource.gone
-            and resource not in dispatcher.inventory.roles.values()
-        ):
+        is_relied_on = resource in dispatcher.inventory.roles.values()
+        if fuzzed.made and not resource.gone and not is_relied_on:
             await dispatcher.delete(resource)
         return
     known = context.collector.knows(first)
@@ -97,16 +92,14 @@ async def _discard(context: RunContext, resource: Resource) -> None:
 async def _breaks(
     context: RunContext, endpoint: str, write: Attempt, resource: Resource
 ) -> Candidate | None:
-    dispatcher = context.dispatcher
+    dispatcher, known = context.dispatcher, context.known
     lists = endpoint in dispatcher.graph.kinds[resource.kind].listers
-    draft: Draft | None = (
-        context.known.working[endpoint] if lists else context.known.aimed_at(endpoint, resource)
-    )
+    draft = known.working[endpoint] if lists else known.aimed_at(endpoint, resource)
     with contextlib.suppress(UnsentError):
         attempt = (await dispatcher.send(draft))[0] if draft else None
         symptom = crash(attempt.exchange, attempt.binding.inputs) if attempt else None
         if attempt and symptom and symptom.kind == "server_error":
-            base = context.known.working.get(write.draft.node.endpoint)
+            base = known.working.get(write.draft.node.endpoint)
             given = explain(write.draft, base, "").strip() if base else ""
             cause = f"fails after {write.draft.node.endpoint} succeeds {given}".strip()
             before = [resource.source, *(w for w in resource.writes if w is not attempt)]

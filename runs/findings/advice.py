@@ -141,13 +141,10 @@ def advise(kind: FindingKind, blame: Blame) -> str:
             f"{blame.name} before using it, and answer 400 or 422."
         )
     value_class = blame.kind
+    has_punctuation = isinstance(blame.value, str) and _PUNCTUATION.search(blame.value)
     if value_class == ORDINARY and blame.value is ABSENT:
         value_class = "given"
-    elif (
-        value_class == ORDINARY
-        and isinstance(blame.value, str)
-        and _PUNCTUATION.search(blame.value)
-    ):
+    elif value_class == ORDINARY and has_punctuation:
         value_class = "punctuation"
     fix, limit = _BY_CLASS.get(value_class, _OTHER)
     remedy = f" The schema allows this: to refuse it, {limit} and answer 422." if limit else ""

@@ -160,15 +160,12 @@ class Collector:
     def _describe(self, candidate: Candidate, first_seen: Attempt | None) -> None:
         dispatcher = self._dispatcher
         if candidate.symptom.kind not in BY_INPUT:
-            candidate.inputs = [
-                input_digest(candidate.endpoint, changes(dispatcher, candidate.attempt.draft))
-            ]
+            changed = changes(dispatcher, candidate.attempt.draft)
+            candidate.inputs = [input_digest(candidate.endpoint, changed)]
             return
         first = first_seen.draft if first_seen else candidate.blamed
-        candidate.first_culprits, candidate.first_held = (
-            blame(dispatcher, first),
-            held(dispatcher, first),
-        )
+        candidate.first_culprits = blame(dispatcher, first)
+        candidate.first_held = held(dispatcher, first)
         candidate.confirmed = candidate.write is not None  # it was read back at once
         candidate.classify(dispatcher)
 

@@ -25,11 +25,8 @@ async def confirm(dispatcher: Dispatcher, candidate: Candidate, concurrency: int
 
 async def _confirm(dispatcher: Dispatcher, candidate: Candidate, concurrency: int) -> None:
     candidate.examined = True
-    base, draft, crowded = (
-        dispatcher.known.base(candidate.endpoint),
-        candidate.attempt.draft,
-        candidate.attempt.crowded,
-    )
+    base = dispatcher.known.base(candidate.endpoint)
+    draft, crowded = candidate.attempt.draft, candidate.attempt.crowded
     candidate.classify(dispatcher)
     if candidate.symptom.kind == "timeout":  # each further try would cost the whole timeout
         return
@@ -116,9 +113,8 @@ def _relabel(dispatcher: Dispatcher, candidate: Candidate, base: Draft | None) -
     invalid = dispatcher.drafter.cases(draft.node).violation(candidate.attempt.binding.inputs)
     plain = base is None or not explain(draft, base) or draft.case.tier is Tier.HAPPY
     tier = Tier.MALFORMED if invalid else Tier.HAPPY if plain else Tier.EDGE
-    candidate.attempt = replace(
-        candidate.attempt, draft=replace(draft, case=replace(draft.case, tier=tier))
-    )
+    relabelled = replace(draft, case=replace(draft.case, tier=tier))
+    candidate.attempt = replace(candidate.attempt, draft=relabelled)
 
 
 async def _level(dispatcher: Dispatcher, candidate: Candidate, most: int) -> int | None:
@@ -128,7 +124,7 @@ async def _level(dispatcher: Dispatcher, candidate: Candidate, most: int) -> int
         return None
     level = min(2, most)
     while low < level:
-        prepared = [(draft, *await dispatcher.prepare(draft)) for _ in range(level)]
+        prepared = [await dispatcher.prepare(draft) for _ in range(level)]
         attempts = await dispatcher.together(prepared)
         if failed := next((attempt for attempt in attempts if _shows(attempt, candidate)), None):
             found, candidate.attempt = level, failed

@@ -23,6 +23,7 @@ TRIGGERS = (
 )  # fmt: skip
 ORDINARY = "value"  # the class of a value with nothing special about it
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_LONG = 200  # characters or items
 _SEARCHED = 200  # values inside a container
 _BODY: Spot = ("body",)
 
@@ -70,16 +71,15 @@ def trigger(value: Json, usual: Json) -> str:
     """What is special about a value."""
     if value is ABSENT or value is None:
         return "missing" if value is ABSENT else "null"
-    if isinstance(value, str | list | dict) and not (
-        value.strip() if type(value) is str else value
-    ):
+    content = value.strip() if type(value) is str else value
+    if isinstance(value, str | list | dict) and not content:
         return "empty" if usual is ABSENT or type(value) is type(usual) else "type"
     if usual not in (ABSENT, None) and _type_name(value) != _type_name(usual):
         return "type"
     if type(value) in (int, float):
         huge = abs(value) >= 2**31 - 1 or (isinstance(value, float) and math.isnan(value))
         return "huge" if huge else "low" if value <= 0 else "value"
-    if isinstance(value, str | list) and len(value) > 200:
+    if isinstance(value, str | list) and len(value) > _LONG:
         return "long"
     odd = isinstance(value, str) and not (value.isascii() and value.isprintable())
     return "characters" if odd else "value"
@@ -185,7 +185,7 @@ def _of_the_whole(draft: Draft) -> Culprit | None:
 def _words(dispatcher: Dispatcher, draft: Draft, base: Draft, spot: Spot) -> str:
     """Without the run's own mark, which no other run would send."""
     words = said(draft, base.inputs, spot)
-    mark = dispatcher.inventory.serials.mark_in(draft.inputs.get(spot))
+    mark = dispatcher.serials.mark_in(draft.inputs.get(spot))
     return words.replace(mark, "") if mark else words
 
 

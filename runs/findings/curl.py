@@ -307,9 +307,7 @@ def _step(dispatcher: Dispatcher, step: RecipeStep, number: int) -> CurlStep:
     fresh = {name: u for name, u in step.uniques.items() if is_wide(u) or step.inserts}
     keys = sum(isinstance(piece, Slot) for piece in request.target)
     by_other_key = keys < max(step.endpoint.count("{"), request.method != "POST")
-    unguarded = (
-        by_other_key and request.method not in _READS and not dispatcher.drafter.guard.enabled
-    )
+    unguarded = by_other_key and request.method not in _READS and not dispatcher.guard.enabled
     plain = CurlStep(
         step.endpoint, request, fresh, dict(step.captures), dict(step.listed), unguarded=unguarded
     )

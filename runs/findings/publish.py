@@ -30,9 +30,7 @@ _SHOWN_REQUEST, _SHOWN_RESPONSE = 4000, 1000
 class Publisher:
     dispatcher: Dispatcher
     redactor: Redactor
-    origin: str
-    login_arguments: Sequence[str]
-    connect_arguments: Sequence[str]
+    server: Server
     accepted: Mapping[str, str]  # the causes of known faults, by id
     kinds: Mapping[str, FindingKind]  # in the order of a report
     fixes: dict[str, str] = field(default_factory=dict)  # by finding; `findings` fills it in
@@ -66,7 +64,6 @@ class Publisher:
         before = [candidate.original, *candidate.before] if candidate.original else candidate.before
         recipe = self._scrubbed(writer.write(replace(candidate, before=before)))
         values = {name: self._scrubbed_value(value) for name, value in writer.values.items()}
-        server = Server(self.origin, self.login_arguments, self.connect_arguments)
         case, exchange = candidate.attempt.draft.case, candidate.attempt.exchange
         kind = self.kinds[candidate.symptom.kind]
         works = candidate.endpoint in self.dispatcher.known.working
@@ -77,7 +74,7 @@ class Publisher:
             severity=kind.severity,
             endpoint=candidate.endpoint,
             count=sum(one.count for one in traced),
-            curl=CurlWriter(self.dispatcher, server, recipe, values).command(),
+            curl=CurlWriter(self.dispatcher, self.server, recipe, values).command(),
             title=hide(candidate.symptom.title),
             cause=hide(traced[0].fault.cause),
             tier=case.tier.value,
@@ -121,15 +118,13 @@ class Publisher:
         )
 
     def _scrubbed(self, recipe: Recipe) -> Recipe:
-        def scrub(pieces: list[str | Slot]) -> None:
-            pieces[:] = [p if isinstance(p, Slot) else self.redactor.credentials(p) for p in pieces]
-
+        hide = self.redactor.credentials
         stored: list[StoredTemplate] = []
         for step in recipe.every_step:
             stored += [step.request, *([step.undo.request] if step.undo else [])]
         for request in stored:
             for pieces in (request.target, request.body or [], *request.headers.values()):
-                scrub(pieces)
+                pieces[:] = [p if isinstance(p, Slot) else hide(p) for p in pieces]
         recipe.params = {name: self._scrubbed_value(value) for name, value in recipe.params.items()}
         recipe.detail = self.redactor.learned.mask(recipe.detail)  # it may name the key of a map
         return recipe

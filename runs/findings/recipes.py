@@ -20,9 +20,8 @@ class RecipeWriter:
         self.values: dict[str, Json] = {}  # what each slot held in this run
 
     def write(self, candidate: Candidate) -> Recipe:
-        for attempt in filter(
-            None, (*candidate.before, *candidate.together, candidate.attempt, candidate.after)
-        ):
+        attempts = (*candidate.before, *candidate.together, candidate.attempt, candidate.after)
+        for attempt in filter(None, attempts):
             self._add(attempt)
         together = [self._steps.pop(attempt) for attempt in candidate.together]
         after = self._steps.pop(candidate.after) if candidate.after else None
@@ -53,7 +52,7 @@ class RecipeWriter:
                 uniques[self._by_value[value]] = draft.uniques[spot]
             if value in self._by_value and (spot in draft.uniques or len(str(value)) > 7):
                 slots[spot] = self._by_value[value]
-        inserts = self._dispatcher.drafter.guard.evidence.inserts
+        inserts = self._dispatcher.guard.evidence.inserts
         step = RecipeStep(
             endpoint=draft.node.endpoint,
             request=StoredTemplate.of(template(draft.node.operation, inputs, slots)),
@@ -80,9 +79,8 @@ class RecipeWriter:
             # A curl command cannot find it again, and the old key may be another row's by then.
             listed = self._steps[source].listed
             name = next((name for name, field in listed.items() if field == pick.field), None)
-            name = name or self._slot(
-                "id", FAR_NUMBER if type(held.value) is int else str(FAR_NUMBER)
-            )
+            nowhere = FAR_NUMBER if type(held.value) is int else str(FAR_NUMBER)
+            name = name or self._slot("id", nowhere)
             listed[name] = pick.field
             return name
         captures, wanted = self._steps[source].captures, Source(held.origin, held.at)

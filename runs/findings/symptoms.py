@@ -51,9 +51,8 @@ class Oracle:
         if exchange.cut or exchange.failure or operation.method == "HEAD":
             return None
         if operation.endpoint not in self._checks:
-            self._checks[operation.endpoint] = ContractCheck(
-                self.contract(operation), self._compiled
-            )
+            check = ContractCheck(self.contract(operation), self._compiled)
+            self._checks[operation.endpoint] = check
         media_type = exchange.headers.get("content-type", "")
         return self._checks[operation.endpoint].miss(exchange.status, media_type, exchange.body)
 
@@ -67,9 +66,8 @@ class Oracle:
         if miss := miss or self.miss(operation, exchange):
             where = f"{exchange.status} {miss.where} {miss.keyword}"
             title = f"the {exchange.status} response breaks its schema"
-            yield Symptom(
-                "response_schema", title, where, f"{miss.where}: {miss.message}".lstrip(": ")
-            )
+            cause = f"{miss.where}: {miss.message}".lstrip(": ")
+            yield Symptom("response_schema", title, where, cause)
         if operation.responses and self.contract(operation).content(exchange.status) is None:
             status = exchange.status
             yield Symptom("undocumented_status", f"{_named(status)} is not documented", str(status))

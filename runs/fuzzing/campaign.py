@@ -10,25 +10,18 @@ from itertools import zip_longest
 from ...core.case import ABSENT, Case, Spot, Tier, spot_name
 from ...core.operation import Json
 from ...fuzzer.hints import gist
+from ..context import RunContext
 from ..findings.collector import Candidate
 from ..findings.culprit import culprits
 from ..reach.growth import optional_parts, with_part
-from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft
 
 _CORPUS, _ANSWERS = 24, 2000
 
 
 class Campaign:
-    def __init__(
-        self,
-        dispatcher: Dispatcher,
-        base: Draft,
-        proposals: Sequence[Case],
-        seed: int,
-        weight: float,
-    ) -> None:
-        self.dispatcher = dispatcher
+    def __init__(self, context: RunContext, base: Draft) -> None:
+        self.dispatcher = dispatcher = context.dispatcher
         self.base = base
         self.endpoint = base.node.endpoint
         self.cases = dispatcher.drafter.cases(base.node)
@@ -36,11 +29,11 @@ class Campaign:
         self.urgent: deque[Draft] = deque()  # what crashed another endpoint
         self.muted: set[Spot] = set()  # where a change has hung the server
         self.spent = 0.0  # weighted seconds; the campaign that has spent least goes next
-        self.weight = weight
+        self.weight = context.options.weight(self.endpoint)
         self.hangs = 0
         self.turns = 0
-        self._rng = random.Random(f"{seed} {self.endpoint}")
-        self._drafts = self._every_case(proposals)
+        self._rng = random.Random(f"{context.seed} {self.endpoint}")
+        self._drafts = self._every_case(context.proposals.get(self.endpoint, ()))
         self._exploring = False
         self._corpus: deque[Draft] = deque(maxlen=_CORPUS)  # each got an answer not seen before
         self._richest = base
@@ -70,11 +63,9 @@ class Campaign:
             yield self._explored()
 
     def _explored(self) -> Draft | None:
-        rng = self._rng
-        start = rng.choice(
-            [self.base, self._richest, *rng.choices([self.base, *self._corpus], k=2)]
-        )
-        case = self.cases.explore(start.inputs, rng)
+        others = self._rng.choices([self.base, *self._corpus], k=2)
+        start = self._rng.choice([self.base, self._richest, *others])
+        case = self.cases.explore(start.inputs, self._rng)
         if start is not self.base and start is not self._richest:
             case = replace(case, labelled=False)
         return self.dispatcher.drafter.mutated(start, case)
@@ -82,8 +73,10 @@ class Campaign:
     def learn(self, attempt: Attempt) -> None:
         draft, exchange = attempt.draft, attempt.exchange
         self._latencies.append(exchange.latency_ms)
-        said = "" if attempt.succeeded else gist(exchange, attempt.binding.inputs)
-        answer = hash((exchange.status, said, len(exchange.body).bit_length() * attempt.succeeded))
+        if attempt.succeeded:
+            answer = hash((exchange.status, len(exchange.body).bit_length()))
+        else:
+            answer = hash((exchange.status, gist(exchange, attempt.binding.inputs)))
         self._stale += 1
         if answer not in self._answers and len(self._answers) < _ANSWERS:
             self._answers.add(answer)
@@ -109,15 +102,8 @@ def lessons(candidate: Candidate, base: Draft, pupil: Campaign) -> Iterator[Draf
     if crashed.inputs.damage:
         if inputs.body is not ABSENT and inputs.media_type == crashed.inputs.media_type:
             damaged = replace(inputs, damage=crashed.inputs.damage)
-            yield pupil.base.varied(
-                replace(
-                    crashed.case,
-                    endpoint=pupil.endpoint,
-                    inputs=damaged,
-                    changed=("body",),
-                    labelled=False,
-                )
-            )
+            case = replace(crashed.case, endpoint=pupil.endpoint, inputs=damaged, labelled=False)
+            yield pupil.base.varied(replace(case, changed=("body",)))
         return
     for spot in culprits(crashed, base)[:1]:
         value = crashed.inputs.get(spot)

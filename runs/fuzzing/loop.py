@@ -68,13 +68,9 @@ class Fuzzer(Watcher):
                 group.start_soon(self._worker)
 
     def _start(self, base: Draft) -> None:
-        context, endpoint = self.context, base.node.endpoint
-        proposals = context.proposals.get(endpoint, ())
-        campaign = Campaign(
-            self.dispatcher, base, proposals, context.seed, context.options.weight(endpoint)
-        )
+        campaign = Campaign(self.context, base)
         campaign.spent = self._queue[0][0] if self._queue else 0.0
-        self.campaigns[endpoint] = campaign
+        self.campaigns[campaign.endpoint] = campaign
         heapq.heappush(self._queue, (campaign.spent, next(self._order), campaign))
 
     async def _worker(self) -> None:
@@ -130,9 +126,9 @@ class Fuzzer(Watcher):
             return draft.changing(spot, value + (FAR_NUMBER if value > 0 else -FAR_NUMBER), why)
         if not isinstance(value, str) or not value:
             raise UnsentError
-        if self.dispatcher.drafter.guard.takes_numbers(draft.node, draft.inputs, spot):
+        if self.dispatcher.guard.takes_numbers(draft.node, draft.inputs, spot):
             return draft.changing(spot, f"{FAR_NUMBER}{value}", why)
-        return draft.changing(spot, self.dispatcher.inventory.serials.token() + value, why)
+        return draft.changing(spot, self.dispatcher.serials.token() + value, why)
 
     async def _reached_late(self, attempt: Attempt) -> None:
         """A mutation got through where the search had not. What needs it is tried again."""
@@ -141,9 +137,8 @@ class Fuzzer(Watcher):
             return
         case = replace(draft.case, changed=(), origin="learned", why="a valid request")
         self.known.reached.setdefault(case.endpoint, attempt)
-        await self.context.explorer.verifier.verify_success(
-            replace(attempt, draft=replace(draft, case=case))
-        )
+        learned = replace(attempt, draft=replace(draft, case=case))
+        await self.context.explorer.verifier.verify_success(learned)
         if case.endpoint in self.known.working:
             self._start(self.known.working[case.endpoint])
 

@@ -102,8 +102,7 @@ class Cleanup:
             why = self._why.get(entry.id, _CUT_SHORT) if entry.deletes else table.no_delete
             left[" ".join(table.noun) or "resource", table.endpoint, why].append(entry.key)
         lines = [
-            f"{counted(len(keys), noun)} from {endpoint}, because {why}: "
-            f"{', '.join(keys[:_LISTED])}{', …' * (len(keys) > _LISTED)}"
+            f"{counted(len(keys), noun)} from {endpoint}, because {why}: {_some_of(keys)}"
             for (noun, endpoint, why), keys in left.items()
         ]
         unknown: Counter[tuple[str, str]] = Counter()
@@ -161,10 +160,8 @@ class Cleanup:
             parallel = 1  # some servers fail only when writes overlap
 
     async def _delete(self, entry: Entry) -> None:
-        if (
-            self._refusals[entry.table] >= _REFUSALS_IN_A_ROW
-            or self._timeouts >= _TIMEOUTS_IN_A_ROW
-        ):
+        is_refusing = self._refusals[entry.table] >= _REFUSALS_IN_A_ROW
+        if is_refusing or self._timeouts >= _TIMEOUTS_IN_A_ROW:
             self._why.setdefault(entry.id, "clean-up gave up after the DELETEs before it failed")
             return
         if self._proves and entry.id not in self._proved and not await self._prove(entry):
@@ -199,7 +196,7 @@ class Cleanup:
     async def _prove(self, entry: Entry) -> bool:
         """For a row that an earlier run wrote down. A row that is gone leaves the ledger."""
         table = self._ledger.tables[entry.table]
-        exchange = await self._send(entry.read, entry) if entry.read else None
+        exchange = await self._send(entry.read, entry)
         if exchange and exchange.status in GONE:
             self._ledger.deleted(entry, check=False)
             return False
@@ -319,7 +316,7 @@ class Cleanup:
         if all(rule.proved for rule in table.keys.values()):
             return candidates[0] if candidates else None
         for entry in candidates:
-            exchange = await self._send(entry.read, entry) if entry.read else None
+            exchange = await self._send(entry.read, entry)
             if exchange is None or entry.unguessable or exchange.status >= 500:
                 return entry
             if exchange.status == 200 and self._is_ours(table, exchange):
@@ -377,7 +374,7 @@ class Cleanup:
             if name in self._searched or self._went_with_parent(table.parent):
                 continue
             for entry in list(entries):
-                read = await self._send(entry.read, entry) if entry.read else None
+                read = await self._send(entry.read, entry)
                 if read and read.status == 200 and self._is_alive(table, read, entry):
                     self._why[entry.id] = f"{self._done[entry.id]}, but it can still be read"
                     self._final.add(entry.id)
@@ -401,7 +398,7 @@ class Cleanup:
                 by_table[entry.table].append(entry)
 
         async def check(entry: Entry) -> None:
-            exchange = await self._send(entry.read, entry) if entry.read else None
+            exchange = await self._send(entry.read, entry)
             if exchange and exchange.status in GONE:
                 self._ledger.deleted(entry, check=False)
             elif exchange and exchange.status == 200 and not self._earlier:
@@ -415,13 +412,19 @@ class Cleanup:
                     break
 
     async def _is_gone(self, entry: Entry) -> bool:
-        exchange = await self._send(entry.read, entry) if entry.read else None
+        exchange = await self._send(entry.read, entry)
         return exchange is not None and exchange.status in GONE
 
-    async def _send(self, request: StoredTemplate, entry: Entry) -> Exchange | None:
-        if MASK in request.model_dump_json():
+    async def _send(self, request: StoredTemplate | None, entry: Entry) -> Exchange | None:
+        if request is None or MASK in request.model_dump_json():
             return None
         return await self._client.send(loaded(request), self._ledger.tables[entry.table].endpoint)
+
+
+def _some_of(keys: list[str]) -> str:
+    if len(keys) > _LISTED:
+        keys = [*keys[:_LISTED], "…"]
+    return ", ".join(keys)
 
 
 def _shows_any(table: Table, read: Exchange) -> bool:

@@ -8,6 +8,7 @@ had passed is tried again: a login or a quota that ran out says nothing about ca
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import anyio
 
@@ -157,7 +158,8 @@ def _judge(plan: Plan, rate: float, seconds: float, tally: Tally) -> _Step:
 def _bounds(steps: list[_Step]) -> tuple[_Step | None, _Step | None]:
     """The highest step that passed and the lowest that failed."""
     passed, failed = [s for s in steps if not s.problem], [s for s in steps if s.problem]
-    return max(passed, key=_rate, default=None), min(failed, key=_rate, default=None)
+    rate = attrgetter("rate")
+    return max(passed, key=rate, default=None), min(failed, key=rate, default=None)
 
 
 def _next_rate(steps: list[_Step], max_rate: float | None) -> float | None:
@@ -201,21 +203,15 @@ def _held_back(best: _Step | None, limit: _Step, concurrency: int) -> str:
 def _point(step: _Step) -> CapacityPoint:
     tally = step.tally
     errors = sum(endpoint.errors for endpoint in tally.endpoints.values())
-    unserved = sum(sum(endpoint.unsuccessful.values()) for endpoint in tally.endpoints.values())
+    served = tally.requests - sum(sum(c.unsuccessful.values()) for c in tally.endpoints.values())
     return CapacityPoint(
         rate=step.rate,
-        achieved_rps=round((tally.requests - unserved) / tally.seconds, 1)
-        if tally.seconds
-        else 0.0,
+        achieved_rps=round(served / tally.seconds, 1) if tally.seconds else 0.0,
         p95_ms=max((_p95(tally, name) for name in tally.endpoints), default=0.0) or None,
         error_rate_pct=percent(errors, tally.requests),
         passed=not step.problem,
         success_pct=success_pct(tally.endpoints.values()),
     )
-
-
-def _rate(step: _Step) -> float:
-    return step.rate
 
 
 def _p95(tally: Tally, endpoint: str) -> float:

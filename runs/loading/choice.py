@@ -14,6 +14,8 @@ from ..reach.growth import happy_drafts
 from ..resources.draft import Draft, UnsentError
 from ..resources.keys import NEW_KEYS, at_top, key_names
 
+_GROWTH_SECONDS = 30.0
+
 
 def sized(context: RunContext) -> Options:
     """The options, with a default count of requests that has grown with the API."""
@@ -49,16 +51,15 @@ async def choose_drafts(context: RunContext, nodes: list[Node]) -> dict[str, lis
         base, count = dispatcher.known.working[node.endpoint], wanted(node, Tier.HAPPY)
         chosen[node.endpoint] = await happy_drafts(dispatcher, base, count, proposed)
         if len(chosen[node.endpoint]) < count and node.effect is Effect.ACTION and base.refs:
-            revived = await context.explorer.verifier.revive(
-                node.endpoint
-            )  # they may have used it up
+            # The cases that were tried may have used its resource up.
+            revived = await context.explorer.verifier.revive(node.endpoint)
             if revived is not base:
                 chosen[node.endpoint] = await happy_drafts(dispatcher, revived, count, proposed)
         context.watcher.progress(Progress("set-up", len(chosen) / len(nodes), "trying more cases"))
 
     if Tier.HAPPY in options.tiers:
         reached = [node for node in nodes if node.endpoint in dispatcher.known.working]
-        await context.within(30, lambda: dispatcher.each(reached, grow))
+        await context.within(_GROWTH_SECONDS, lambda: dispatcher.each(reached, grow))
     for node in nodes:
         base = context.known.closest_draft(node.endpoint)
         if base is None or node.endpoint not in dispatcher.known.allowed:

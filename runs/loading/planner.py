@@ -39,7 +39,7 @@ class Planner:
             steps, planned = [], self.planned.setdefault(node.endpoint, [])
             for draft in chosen[node.endpoint]:
                 with self.dispatcher.one_step():
-                    binding, _ = await self.dispatcher.prepare(draft)
+                    binding = (await self.dispatcher.prepare(draft)).binding
                     step, slots = await self._step(draft, binding)
                     named = {str(s[1]): n for s, n in slots.items() if s[:-1] in _PARAMS}
                     steps.append(replace(step, param_slots=named))
@@ -53,7 +53,7 @@ class Planner:
             dict(sorted(self.pools.items(), key=lambda pool: context.graph.depth(pool[0]))),
             tuple(context.rule_data),
             context.seed,
-            self.dispatcher.inventory.serials.first_unused,
+            self.dispatcher.serials.first_unused,
         )
 
     def _endpoint(self, node: Node, steps: tuple[Step, ...]) -> EndpointPlan:
@@ -104,7 +104,7 @@ class Planner:
 
     def _may_vary(self, draft: Draft, binding: Binding, spot: Spot) -> bool:
         """The guard has seen one value. A short series would come round to an existing row's."""
-        guard, node = self.dispatcher.drafter.guard, draft.node
+        guard, node = self.dispatcher.guard, draft.node
         if is_wide(draft.uniques[spot]) or not guard.enabled:
             return True
         cleared = guard.evidence.inserts.get(node.endpoint, ())
@@ -127,11 +127,7 @@ class Planner:
         deleting = undoing(maker, base if deletes else None)
         undo = deleting or undoing(maker, base)
         if undo is None or maker.endpoint not in self.dispatcher.known.creating:
-            if (
-                deletes
-                and node.subject
-                and not unguessable(self.dispatcher.inventory.serials, pick.value)
-            ):
+            if deletes and node.subject and not unguessable(self.dispatcher.serials, pick.value):
                 raise UnsentError("its key could be another row's after the first DELETE")
             return None
         rows = self.dispatcher.binder.aim(undo.taker, pick.resource).inputs
@@ -146,9 +142,8 @@ class Planner:
         pool = node.endpoint
         await self._supply(pool, undo, deletes=deleting is not None)
         slots = {**slots, **taken}
-        step = replace(
-            step, template=template(node.operation, binding.inputs, slots), consumes=pool
-        )
+        slotted = template(node.operation, binding.inputs, slots)
+        step = replace(step, template=slotted, consumes=pool)
         if node.effect is not Effect.DELETE and deleting:  # used up, but still to be deleted
             self._open(deleting)
             kept = {name: Source("slot", value=name) for name in deleting.slots.values()}
@@ -170,7 +165,7 @@ class Planner:
         supply = None
         if undo.in_answer:
             draft = self.dispatcher.known.creating[undo.maker.endpoint]
-            binding, _ = await self.dispatcher.prepare(draft)
+            binding = (await self.dispatcher.prepare(draft)).binding
             supply, _ = await self._step(draft, binding, into=undo)
             assert supply.capture is not None
             supply = replace(supply, capture=replace(supply.capture, pool=name))
@@ -185,12 +180,12 @@ class Planner:
         dispatcher, inputs = self.dispatcher, undo.aimed.inputs
         own = [spot for spot, pick in undo.aimed.picks.items() if pick.resource is undo.sample]
         for spot in own:
-            serial = dispatcher.inventory.serials.next()
+            serial = dispatcher.serials.next()
             inputs = dispatcher.drafter.with_missing_key(undo.taker.node, inputs, spot, serial)
         try:
             picks = {spot: pick for spot, pick in undo.aimed.picks.items() if spot not in own}
             dispatcher.drafter.check(undo.taker, replace(undo.aimed, inputs=inputs, picks=picks))
-            usable = dispatcher.drafter.guard.enabled
+            usable = dispatcher.guard.enabled
         except UnsentError:
             usable = False
         return {
@@ -222,9 +217,8 @@ class Planner:
     ) -> Capture:
         known = binding.existing.spelled_keys
         if undo.statuses != {201}:  # it may answer with a row that other requests rely on
-            known |= {
-                r.key for r in self.dispatcher.inventory.own if r.entry and r.entry.table == table
-            }
+            own = self.dispatcher.inventory.own
+            known |= {row.key for row in own if row.entry and row.entry.table == table}
         picks = undo.aimed.picks.items()
         new = [undo.slots[s] for s, pick in picks if pick.resource is undo.sample and pick.proved]
         sources, foreign = undo.sources(binding.inputs, slots), dict.fromkeys(new[-1:], known)

@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import anyio
 
@@ -47,8 +48,8 @@ class Timed:
         self.plan = replace(self.plan, endpoints=tuple(endpoints))
 
     def _hung(self, endpoint: str) -> bool:
-        search = self.context.explorer.searches.get(endpoint)
-        return bool(search and search.best and search.best.exchange.failure is Failure.TIMEOUT)
+        closest = self.context.known.closest.get(endpoint)
+        return closest is not None and closest.exchange.failure is Failure.TIMEOUT
 
     @property
     def origins(self) -> dict[str, Counter[str]]:
@@ -67,9 +68,8 @@ class Timed:
             context.show(tally)
             done = tally.requests / load.requests if load.requests else 0.0
             share = max(done, tally.seconds / (load.seconds or math.inf))
-            context.watcher.progress(
-                Progress(tally.phase, min(share, 1), detail, progress_rows(tally))
-            )
+            progress = Progress(tally.phase, min(share, 1), detail, progress_rows(tally))
+            context.watcher.progress(progress)
 
         ledger = context.dispatcher.ledger
         try:
@@ -130,15 +130,14 @@ class Timed:
         client, working = self.context.client, self.context.known.working
         for endpoint, counts in tally.endpoints.items() if client.user.logs_in else ():
             if endpoint in working and counts.statuses[401] > seen[endpoint]:
-                seen.update(
-                    {name: c.statuses[401] - seen[name] for name, c in tally.endpoints.items()}
-                )
+                for name, other in tally.endpoints.items():
+                    seen[name] = other.statuses[401]
                 return endpoint
         return None
 
     def _absorb(self, tally: Tally) -> None:
         context = self.context
-        context.dispatcher.inventory.serials.spend(tally.serials_used)
+        context.dispatcher.serials.spend(tally.serials_used)
         for sample in tally.samples:
             attempt = self.planner.attempt(sample)
             context.note_rule_failures(attempt)
@@ -166,9 +165,8 @@ class Timed:
                 await confirm(context.dispatcher, candidate, most)
 
         await context.within(_CONFIRM_SECONDS, explain)
-        await context.within(
-            _RACE_SECONDS, lambda: run_checks(context, self.planner.planned, under_load=True)
-        )
+        races = partial(run_checks, context, self.planner.planned, under_load=True)
+        await context.within(_RACE_SECONDS, races)
 
 
 def _most_serials(load: Load) -> int:

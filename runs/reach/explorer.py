@@ -9,16 +9,17 @@ import anyio
 from ...fuzzer.graph import Effect, Node
 from ..resources.changes import Watch
 from ..resources.dispatcher import Dispatcher
-from ..resources.draft import Draft, UnsentError
+from ..resources.draft import UnsentError
 from .search import Search
 from .verify import Verifier
 
-_TRIES = (10, 16, 30)  # for each endpoint, in each round
+_FIRST_TRIES, _LATER_TRIES = 10, (16, 30, 16, 16, 16, 16)  # for each endpoint, in each round
+_AFTER_CREATES = 100  # a stage, past those of the deepest create
 
 
 class Explorer:
     def __init__(self, dispatcher: Dispatcher, watch: Watch, on_step: Callable[[], None]) -> None:
-        self.dispatcher = dispatcher
+        self.dispatcher, self.known = dispatcher, dispatcher.known
         self.searches: dict[str, Search] = {}
         self.verifier = Verifier(dispatcher, watch.changes)
         self._on_step = on_step
@@ -27,10 +28,10 @@ class Explorer:
         """Those that need no ID. They come before any write, to learn what is not the run's."""
         graph = self.dispatcher.graph
         reads = [node for node in nodes if not node.writes and not graph.required_needs(node)]
-        await self.dispatcher.each(reads, lambda node: self.reach(node, _TRIES[0]))
+        await self.dispatcher.each(reads, lambda node: self.reach(node, _FIRST_TRIES))
 
     async def first_round(self, nodes: Sequence[Node]) -> None:
-        graph, allowed = self.dispatcher.graph, self.dispatcher.known.allowed
+        graph, allowed = self.dispatcher.graph, self.known.allowed
         nodes = [n for n in nodes if n.endpoint not in self.searches and n.endpoint in allowed]
 
         def stage(node: Node) -> int:
@@ -39,28 +40,24 @@ class Explorer:
                 after = [graph.depth(maker) + 1 for maker in graph.key_makers(node)]
                 return 2 * max([graph.depth(node.endpoint), *after[:1]]) + (1 if first else 2)
             if node.writes:
-                return 102 + (node.effect is Effect.DELETE)
-            return 100 + (not node.lists) if graph.required_needs(node) else 0
+                return _AFTER_CREATES + 2 + (node.effect is Effect.DELETE)
+            return _AFTER_CREATES + (not node.lists) if graph.required_needs(node) else 0
 
         for _, group in groupby(sorted(nodes, key=stage), stage):
-            await self.dispatcher.each(list(group), lambda node: self.reach(node, _TRIES[0]))
+            await self.dispatcher.each(list(group), lambda node: self.reach(node, _FIRST_TRIES))
 
     async def later_rounds(self) -> None:
         """Stops at the first round, after the second, in which nothing more was reached."""
-        for index, tries in enumerate((*_TRIES[1:], *[_TRIES[1]] * 4)):
-            before = len(self.dispatcher.known.working)
-            if index == 0 and any(
-                a.exchange.status == 202 for a in self.dispatcher.known.reached.values()
-            ):
+        for index, tries in enumerate(_LATER_TRIES):
+            before = len(self.known.working)
+            if index == 0 and any(a.exchange.status == 202 for a in self.known.reached.values()):
                 await anyio.sleep(0.5)  # what was accepted may not exist yet
             await self.retry(tries)
-            if len(self.dispatcher.known.working) == before and index:
+            if len(self.known.working) == before and index:
                 return
 
     async def retry(self, tries: int) -> None:
-        waiting = [
-            s.node for e, s in self.searches.items() if e not in self.dispatcher.known.working
-        ]
+        waiting = [s.node for e, s in self.searches.items() if e not in self.known.working]
         await self.dispatcher.each(self._empty_lists(waiting), self._list_again)
         for makes in (True, False):
             group = [node for node in waiting if bool(node.makes) == makes and self._hopeful(node)]
@@ -68,32 +65,28 @@ class Explorer:
 
     def _empty_lists(self, waiting: Sequence[Node]) -> list[str]:
         """Lists that may now show what other requests made on the side."""
-        dispatcher = self.dispatcher
+        graph, inventory = self.dispatcher.graph, self.dispatcher.inventory
         kinds = {k: None for n in waiting for need in n.path_needs.values() for k in need.kinds}
-        empty = (
-            dispatcher.graph.kinds[kind] for kind in kinds if not dispatcher.inventory.usable(kind)
-        )
-        return [
-            name for kind in empty for name in kind.listers[:1] if name in dispatcher.known.working
-        ]
+        empty = (graph.kinds[kind] for kind in kinds if not inventory.usable(kind))
+        return [name for kind in empty for name in kind.listers[:1] if name in self.known.working]
 
     async def _list_again(self, endpoint: str) -> None:
-        attempt = await self.dispatcher.attempt(self.dispatcher.known.working[endpoint])
+        attempt = await self.dispatcher.attempt(self.known.working[endpoint])
         if attempt.succeeded:
             self.dispatcher.inventory.look(attempt, even_own=True)
 
     def _hopeful(self, node: Node) -> bool:
         best = self.searches[node.endpoint].best
-        if node.endpoint not in self.dispatcher.known.allowed:
+        if node.endpoint not in self.known.allowed:
             return False
         return best is None or best.exchange.status not in (0, 405, 501)
 
-    async def reach(self, node: Node, tries: int, extra: Draft | None = None) -> None:
+    async def reach(self, node: Node, tries: int) -> None:
         if node.endpoint not in self.searches:
             self.searches[node.endpoint] = Search(self.dispatcher, node)
-        attempt = await self.searches[node.endpoint].run(tries, extra)
+        attempt = await self.searches[node.endpoint].run(tries)
         if attempt:
             with contextlib.suppress(UnsentError):
                 await self.verifier.verify_success(attempt)
-        self.dispatcher.drafter.guard.evidence.tried.add(node.endpoint)
+        self.dispatcher.guard.evidence.tried.add(node.endpoint)
         self._on_step()

@@ -36,12 +36,13 @@ async def happy_drafts(
         return [base]
     kept, spent, refusals = [base], 0.0, 0
     richest = base
-    for case, part in _candidates(dispatcher, base, proposed) if wanted > 1 else ():
+    for change in _changes(dispatcher, base, proposed) if wanted > 1 else ():
         if len(kept) >= wanted or refusals > wanted // 2 + 4 or spent > _SECONDS:
             break
-        draft = (
-            dispatcher.drafter.grown(base, case) if case else with_part(dispatcher, richest, *part)
-        )
+        if isinstance(change, Case):
+            draft = dispatcher.drafter.grown(base, change)
+        else:
+            draft = with_part(dispatcher, richest, *change)
         if any(draft.inputs == other.inputs for other in kept):
             continue
         try:
@@ -53,26 +54,25 @@ async def happy_drafts(
         spent += sum(attempt.exchange.latency_ms for attempt in attempts) / 1000
         if all(map(_not_refused, attempts)) and _as_proved(dispatcher, attempts[-1]):
             kept.append(draft)
-            richest = draft if not case and attempts[-1].succeeded else richest
+            if attempts[-1].succeeded and not isinstance(change, Case):
+                richest = draft
         else:
             refusals += 1
     return kept
 
 
-def _candidates(
+def _changes(
     dispatcher: Dispatcher, base: Draft, proposed: Sequence[Case]
-) -> Iterator[tuple[Case | None, tuple[Spot, Json]]]:
+) -> Iterator[Case | tuple[Spot, Json]]:
+    """Whole cases, and optional parts to add, in turn."""
     cases = dispatcher.drafter.cases(base.node)
     varied = [c for c in cases.tier(Tier.HAPPY, base.inputs) if c.inputs != base.inputs]
-    no_part: tuple[Spot, Json] = ((), None)
-    yield from ((case, no_part) for case in varied if case.origin == "example")
+    yield from (case for case in varied if case.origin == "example")
     others = [case for case in varied if case.origin != "example"]
-    for idea, part, case in zip_longest(proposed, optional_parts(dispatcher, base), others):
-        yield from [(idea, no_part)] * bool(idea)
-        yield from [(None, part)] if part else ()
-        yield from [(case, no_part)] * bool(case)
+    for turn in zip_longest(proposed, optional_parts(dispatcher, base), others):
+        yield from filter(None, turn)
     for case in cases.tier(Tier.HAPPY)[1:]:  # other values throughout, if the server takes them
-        yield replace(case, inputs=_onto(base, case.inputs)), no_part
+        yield replace(case, inputs=_onto(base, case.inputs))
 
 
 def _onto(base: Draft, inputs: Inputs) -> Inputs:
@@ -84,14 +84,10 @@ def _onto(base: Draft, inputs: Inputs) -> Inputs:
 
 def _as_proved(dispatcher: Dispatcher, attempt: Attempt) -> bool:
     """Whether a create made a row of the run's own, where its plain form does."""
-    endpoint = attempt.draft.node.endpoint
-    if (
-        endpoint not in dispatcher.known.creating
-        or attempt.draft.node.chooses_key
-        or not attempt.succeeded
-    ):
+    node = attempt.draft.node
+    if node.endpoint not in dispatcher.known.creating or node.chooses_key or not attempt.succeeded:
         return True
-    made = dispatcher.creates.latest.get(endpoint)
+    made = dispatcher.creates.latest.get(node.endpoint)
     return made is None or made.source is not attempt or made.own
 
 

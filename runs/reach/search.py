@@ -17,12 +17,19 @@ from ..resources.draft import Attempt, Draft, Resource, UnsentError, counts_as_r
 
 _FINAL = frozenset({0, 405, 429, 501, 502, 503, 504})  # no other input would help
 _MOST_OBJECTIONS = 120  # they cost no request
+# The cheapest draft is tried next. What each sort of change adds, and each further one of its sort:
+_NEXT_START = 2.5
+_GUARDS_OFFER, _NEXT_ALTERNATIVE = 0.02, 0.01
+_REPAIR, _NEXT_REPAIR = 1, 0.7
+_OTHER_ID, _NEXT_ID = 1.5, 0.8
+_GUESS, _NEXT_GUESS = 4, 0.5
+_SETBACK = 2  # for all that follows a refusal which got no further
 _PROGRESS = {415: 0, 406: 0, 401: 0, 400: 1, 422: 1, 403: 2, 404: 2, 409: 3}
 
 
 class Search:
     def __init__(self, dispatcher: Dispatcher, node: Node) -> None:
-        self.dispatcher = dispatcher
+        self.dispatcher, self.known = dispatcher, dispatcher.known
         self.node = node
         self.cases = dispatcher.drafter.cases(node)
         self.objection = ""  # why nothing could be sent, if nothing could
@@ -33,16 +40,16 @@ class Search:
 
     @property
     def best(self) -> Attempt | None:
-        return self.dispatcher.known.closest.get(self.node.endpoint)
+        return self.known.closest.get(self.node.endpoint)
 
-    async def run(self, tries: int, extra: Draft | None = None) -> Attempt | None:
+    async def run(self, tries: int) -> Attempt | None:
         """Starts again from the beginning and from its best so far, since there are new rows."""
         gists: set[tuple[int, str]] = set()
         self._queue, stale, steers = [], 0, _MOST_OBJECTIONS
         self._tried -= self._too_early
         again = [self.best.draft] if self.best else []
-        for index, draft in enumerate([*filter(None, [extra]), *again, *self._starts()]):
-            self._push(draft, index * 2.5, again=index < 2)
+        for index, draft in enumerate([*again, *self._starts()]):
+            self._push(draft, index * _NEXT_START, again=index < 2)
         while self._queue and tries and stale < max(4, tries // 2):
             cost, _, draft, spots = heapq.heappop(self._queue)
             if (key := _key(draft)) in self._tried:
@@ -72,8 +79,8 @@ class Search:
 
     def _starts(self) -> Iterator[Draft]:
         dispatcher, node = self.dispatcher, self.node
-        if node.endpoint in dispatcher.known.settings:
-            yield dispatcher.known.settings[node.endpoint]
+        if node.endpoint in self.known.settings:
+            yield self.known.settings[node.endpoint]
             return
         for index, inputs in enumerate(self.cases.starts()):
             draft = dispatcher.drafter.first(node, inputs)
@@ -85,12 +92,10 @@ class Search:
                 in_path = {spot: need for spot, need in draft.refs.items() if spot[0] == "path"}
                 if len(in_path) < len(draft.refs):  # the document's own example may be what works
                     yield replace(draft, refs=in_path)
-                continue
-            yield from (
-                (draft, new)
-                if dispatcher.known.creating.keys() & dispatcher.graph.key_makers(node)
-                else (new,)
-            )
+            elif self.known.creating.keys() & dispatcher.graph.key_makers(node):
+                yield from (draft, new)
+            else:
+                yield new
 
     def _marked(self, draft: Draft) -> Iterator[Draft]:
         """Forms of a create whose row can be known again, and can be no existing row."""
@@ -108,10 +113,10 @@ class Search:
         for value in objection.instead:
             spot = objection.spots[0]
             other = draft.with_inputs(draft.inputs.with_value(spot, value))
-            self._push(other, cost + 0.02, (spot,))
+            self._push(other, cost + _GUARDS_OFFER, (spot,))
         for spot in objection.spots[:3]:
             for index, other in enumerate(self._alternatives(draft, spot)):
-                self._push(other, cost + 0.01 * (1 + index), (spot,))
+                self._push(other, cost + _NEXT_ALTERNATIVE * (1 + index), (spot,))
 
     def _alternatives(self, draft: Draft, spot: Spot) -> Iterator[Draft]:
         inputs, cases, inventory = draft.inputs, self.cases, self.dispatcher.inventory
@@ -123,9 +128,8 @@ class Search:
             yield draft.with_inputs(inputs.without(optional))
         if spot in draft.refs:
             others = [row for kind in draft.refs[spot].kinds for row in inventory.usable(kind)]
-            yield from (
-                replace(draft, resources={**draft.resources, spot: row}) for row in others[:6]
-            )
+            for row in others[:6]:
+                yield replace(draft, resources={**draft.resources, spot: row})
             return
         if spot in draft.uniques:  # its next value may be free
             self._tried.discard(_key(draft))
@@ -150,9 +154,9 @@ class Search:
         self, attempt: Attempt, cost: float, changed: tuple[Spot, ...], first: bool
     ) -> None:
         draft, exchange = attempt.draft, attempt.exchange
-        if self.node.endpoint in self.dispatcher.known.settings:
-            self.dispatcher.known.closest[self.node.endpoint] = attempt
-            for other in filter(None, [self.dispatcher.known.narrow_setting(self.node.endpoint)]):
+        if self.node.endpoint in self.known.settings:
+            self.known.closest[self.node.endpoint] = attempt
+            for other in filter(None, [self.known.narrow_setting(self.node.endpoint)]):
                 self._push(other, cost)
             return
         fixes = repairs(self.cases, attempt.binding.inputs, exchange)
@@ -161,23 +165,23 @@ class Search:
         back = self.best is not None and _progress(attempt) < _progress(self.best)
         back |= self.best is not None and bool(draft.key_choice) and exchange.status == 404
         if not back and not (sideways and self.best):
-            self.dispatcher.known.closest[self.node.endpoint] = attempt
-        floor = cost + 2 if back or sideways else min(cost, 0) - 1
+            self.known.closest[self.node.endpoint] = attempt
+        floor = cost + _SETBACK if back or sideways else min(cost, 0) - 1
         settled = attempt.sent_draft()
         for index, fix in enumerate(fixes):
             for repaired in self._repaired(settled, fix):
-                self._push(repaired, floor + 1 + index * 0.7, fix.spots)
+                self._push(repaired, floor + _REPAIR + index * _NEXT_REPAIR, fix.spots)
         for spot, pick in attempt.binding.picks.items() if not draft.key_choice else ():
-            if spot in draft.refs and self.dispatcher.inventory.displaced(
-                pick.resource, draft.refs[spot]
-            ):
+            need = draft.refs.get(spot)
+            if need and self.dispatcher.inventory.displaced(pick.resource, need):
                 self._push(replace(draft, key_choice={spot: 1}), floor)
         if exchange.status in (403, 404, 409, 410) or exchange.status >= 500 or not fixes:
             for index, other in enumerate(islice(self._rebound(attempt), 12)):
-                self._push(other, floor + 1.5 + index * 0.8)
+                self._push(other, floor + _OTHER_ID + index * _NEXT_ID)
         if exchange.status != 401 and (first or not (back or sideways)):
             for index, (spot, inputs) in enumerate(islice(self._blind(attempt), 60)):
-                self._push(self._grown(settled, inputs, spot), floor + 4 + index * 0.5, (spot,))
+                guess = self._grown(settled, inputs, spot)
+                self._push(guess, floor + _GUESS + index * _NEXT_GUESS, (spot,))
 
     def _grown(self, draft: Draft, inputs: Inputs, changed: Spot = ()) -> Draft:
         kept = changed if draft.inputs.get(changed or ("body",)) is not ABSENT else ()
@@ -229,11 +233,10 @@ class Search:
             if spot in attempt.binding.inherited or spot not in draft.refs:
                 continue
             need = draft.refs[spot]
-            keys = len(inventory.key_fields(pick.resource, need, False))
-            keys *= spot[-1] in self.node.keys or not inventory.known_good(attempt, spot)
-            shifted = [
-                replace(draft, key_choice={**draft.key_choice, spot: n}) for n in range(1, keys)
-            ]
+            shifted = []
+            if spot[-1] in self.node.keys or not inventory.known_good(attempt, spot):
+                for shift in range(1, len(inventory.key_fields(pick.resource, need, False))):
+                    shifted.append(replace(draft, key_choice={**draft.key_choice, spot: shift}))
             moved = [
                 replace(draft, resources={**draft.resources, spot: other})
                 for other in self._others(need, pick.resource, draft, spot)
@@ -247,7 +250,7 @@ class Search:
             yield from (row[index] for row in options if index < len(row))
 
     def _others(self, need: Need, used: Resource, draft: Draft, spot: Spot) -> list[Resource]:
-        may_refer = self.dispatcher.drafter.guard.may_refer
+        may_refer = self.dispatcher.guard.may_refer
         found = []
         for kind in need.kinds:
             usable = [r for r in self.dispatcher.inventory.usable(kind) if r is not used]
@@ -263,7 +266,8 @@ class Search:
             for spot in unbound:  # no other input would make that resource exist
                 first = "1" if isinstance(inputs.get(spot), str) else 1
                 for value in (first, cases.value_for(inputs, spot, 1)):
-                    yield from [(spot, inputs.with_value(spot, value))] * (value is not ABSENT)
+                    if value is not ABSENT:
+                        yield spot, inputs.with_value(spot, value)
             return
         free = [
             (spot, value)
@@ -297,8 +301,7 @@ def _key(draft: Draft) -> str:
 
 def _unbound(attempt: Attempt) -> list[Spot]:
     """The IDs in the path that no resource gave."""
-    bound = {*attempt.binding.picks, *attempt.binding.inherited}
-    return [spot for spot in attempt.draft.refs if spot[0] == "path" and spot not in bound]
+    return [spot for spot in attempt.unbound() if spot[0] == "path"]
 
 
 def _progress(attempt: Attempt) -> int:

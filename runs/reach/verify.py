@@ -13,6 +13,7 @@ from ..resources.skips import LIFT, grants_access, may_upsert
 
 _REFUSED_AS_A_DUPLICATE = (400, 409, 422, 500)
 _NEVER_DELETES = (401, 403, 405, 501)
+_SLOWEST_REPEATED_MS = 1000
 
 
 class Verifier:
@@ -21,7 +22,7 @@ class Verifier:
     def __init__(
         self, dispatcher: Dispatcher, changes: Callable[[Collection[str]], Awaitable[list[Change]]]
     ) -> None:
-        self.dispatcher = dispatcher
+        self.dispatcher, self.known = dispatcher, dispatcher.known
         self.refuses_duplicates: set[str] = set()
         self._changes = changes
 
@@ -30,38 +31,35 @@ class Verifier:
         dispatcher, draft = self.dispatcher, attempt.sent_draft()
         node = draft.node
         if node.effect is Effect.DELETE:
-            draft = replace(
-                draft, resources={s: r for s, r in draft.resources.items() if not r.gone}
-            )
-        dispatcher.known.working[node.endpoint] = draft
+            living = {spot: row for spot, row in draft.resources.items() if not row.gone}
+            draft = replace(draft, resources=living)
+        self.known.working[node.endpoint] = draft
         if not attempt.succeeded and not node.makes:
             return
         made = dispatcher.creates.latest.get(node.endpoint) if node.makes else None
         if not node.writes:
             self._learn_from_read(attempt)
-        elif node.endpoint in dispatcher.known.settings:
-            await self._stop_if_changed(
-                node.endpoint, dispatcher.watched_for.get(node.endpoint, ())
-            )
+        elif node.endpoint in self.known.settings:
+            paths = dispatcher.watched_for.get(node.endpoint, ())
+            await self._stop_if_changed(node.endpoint, paths)
         elif made and made.source is attempt and made.verdict in ("own", "waiting", "old"):
             await self._verify_create(made, draft)
         elif made and made.source is attempt and not await self._can_be_undone(made):
             return
         elif new_key_spot(draft) and (target := target_of(attempt)) and target.retired:  # renamed
-            dispatcher.known.working[node.endpoint] = replace(draft, one_shot=True, resources={})
+            self.known.working[node.endpoint] = replace(draft, one_shot=True, resources={})
         elif node.effect is Effect.DELETE:
             for kind in (k for k in dispatcher.graph.kinds.values() if node.endpoint in k.deleters):
                 dispatcher.undo.refresh(kind.id)
-        elif attempt.exchange.latency_ms < 1000:
-            dispatcher.known.working[node.endpoint] = await self._repeatable(draft)
+        elif attempt.exchange.latency_ms < _SLOWEST_REPEATED_MS:
+            self.known.working[node.endpoint] = await self._repeatable(draft)
 
     def _learn_from_read(self, attempt: Attempt) -> None:
         dispatcher, node = self.dispatcher, attempt.draft.node
         found = dispatcher.inventory.look(attempt)
         if not any(p.resource.own for p in attempt.binding.picks.values()):
-            dispatcher.client.user.remember(
-                node.endpoint, attempt.exchange.request, node.operation.needs_login
-            )
+            user = dispatcher.client.user
+            user.remember(node.endpoint, attempt.exchange.request, node.operation.needs_login)
         spot = target_spot(node, attempt.draft.refs)
         pick = attempt.binding.picks.get(spot)
         if not (pick and node.subject and found):
@@ -70,11 +68,10 @@ class Verifier:
         values = {str(held.value) for held in found[0].fields.values()}
         same_row = found[0].key == read.key or (pick.proved and read.key in values)
         if read.kind in need.kinds and same_row and (pick.proved or not read.own):
-            dispatcher.inventory.keys.setdefault((read.kind, need.name), pick.field)
-            if dispatcher.inventory.keys[read.kind, need.name] == pick.field:
-                dispatcher.known.working[node.endpoint] = replace(
-                    dispatcher.known.working[node.endpoint], key_choice={}
-                )
+            key = dispatcher.inventory.keys.setdefault((read.kind, need.name), pick.field)
+            if key == pick.field:
+                working = self.known.working
+                working[node.endpoint] = replace(working[node.endpoint], key_choice={})
 
     async def _verify_create(self, made: Resource, draft: Draft) -> None:
         dispatcher, node, attempt = self.dispatcher, draft.node, made.source
@@ -82,15 +79,15 @@ class Verifier:
         made_up = tuple(s for s in draft.refs if s[0] != "path" and s not in attempt.binding.picks)
         draft = (dispatcher.drafter.made_unique(draft, made_up) if made_up else None) or draft
         if may_upsert(node) and not node.chooses_key:
-            dispatcher.drafter.guard.evidence.upserts[node.endpoint] = tuple(draft.uniques)
+            dispatcher.guard.evidence.upserts[node.endpoint] = tuple(draft.uniques)
         proved = await self._second_row(made, draft)
         if proved is None or not await self._can_be_undone(proved):
             return
-        draft = dispatcher.known.creating[node.endpoint] = dispatcher.known.working[node.endpoint]
+        draft = self.known.creating[node.endpoint] = self.known.working[node.endpoint]
         if not node.chooses_key:
             draft = await self._with_keys(draft)
         draft = await self._repeatable(draft)
-        dispatcher.known.working[node.endpoint] = dispatcher.known.creating[node.endpoint] = draft
+        self.known.working[node.endpoint] = self.known.creating[node.endpoint] = draft
         if node.chooses_key:
             return
         first, again = await dispatcher.send(draft)
@@ -106,12 +103,13 @@ class Verifier:
         The form of the request that does so becomes the working one.
         """
         dispatcher, endpoint = self.dispatcher, draft.node.endpoint
-        dispatcher.known.working[endpoint] = draft
-        if made.own and (draft.node.chooses_key or dispatcher.inventory.serials.is_ours(made.key)):
+        self.known.working[endpoint] = draft
+        if made.own and (draft.node.chooses_key or dispatcher.serials.is_ours(made.key)):
             return made
         forms = [draft] if made.verdict != "old" else []
         forms += filter(None, [dispatcher.drafter.made_unique(draft, ())])
-        forms += [replace(draft, one_shot=True, resources={})] if draft.refs and forms else []
+        if draft.refs and forms:
+            forms.append(replace(draft, one_shot=True, resources={}))
         repeats = made.verdict == "old"
         for form in forms:
             if form.one_shot:
@@ -124,7 +122,7 @@ class Verifier:
             if other and other.source is attempt and other.verdict == "waiting":
                 attempt, other = await dispatcher.send(form)
             if other and other.own and other.source is attempt:
-                dispatcher.known.working[endpoint] = form
+                self.known.working[endpoint] = form
                 if repeats and made.own and not self._is_surely_new(made):
                     dispatcher.creates.disown(made)
                 return other
@@ -134,9 +132,9 @@ class Verifier:
         if made.own:
             dispatcher.creates.disown(made)
             dispatcher.proofs.forget(endpoint)
-        if repeats and dispatcher.drafter.guard.enabled:
+        if repeats and dispatcher.guard.enabled:
             why = "it answers with one row whatever it is sent, and may overwrite it"
-            dispatcher.known.skip(endpoint, why + LIFT)
+            self.known.skip(endpoint, why + LIFT)
         return None
 
     def _is_surely_new(self, made: Resource) -> bool:
@@ -156,10 +154,10 @@ class Verifier:
         if second.exchange.status in _REFUSED_AS_A_DUPLICATE:
             dispatcher.creates.note_refused_repeat(made)
         elif again is made or (again and again.verdict == "old"):
-            dispatcher.drafter.guard.evidence.upserts[endpoint] = tuple(first.draft.uniques)
+            dispatcher.guard.evidence.upserts[endpoint] = tuple(first.draft.uniques)
             return
         if second.exchange.status in _REFUSED_AS_A_DUPLICATE or (again and again.own):
-            dispatcher.drafter.guard.evidence.upserts.pop(endpoint, None)
+            dispatcher.guard.evidence.upserts.pop(endpoint, None)
 
     async def _can_be_undone(self, made: Resource) -> bool:
         """A create that names an existing row, or grants access, is deleted at once, to see that
@@ -168,12 +166,12 @@ class Verifier:
         picks = made.source.binding.picks
         named = {pick.resource.kind for pick in picks.values() if pick.resource.verdict == "old"}
         under_own = any(spot[0] == "path" and pick.proved for spot, pick in picks.items())
-        if not dispatcher.drafter.guard.enabled or under_own or not (named or grants_access(node)):
+        if not dispatcher.guard.enabled or under_own or not (named or grants_access(node)):
             return True
         deletion = await dispatcher.delete(made) if made.own else None
         if deletion is None or deletion.exchange.status in _NEVER_DELETES:
             what = "names an existing row" if named else "grants access"
-            dispatcher.known.skip(
+            self.known.skip(
                 node.endpoint, f"it {what}, and what it made could not be deleted{LIFT}"
             )
             return False
@@ -182,20 +180,15 @@ class Verifier:
     async def _stop_if_changed(self, endpoint: str, kinds: Collection[str]) -> bool:
         changes = await self._changes(kinds) if kinds else []
         if changes:
-            self.dispatcher.known.skip(
-                endpoint, f"its first request changed {changes[0].what}{LIFT}"
-            )
+            self.known.skip(endpoint, f"its first request changed {changes[0].what}{LIFT}")
         return bool(changes)
 
     async def revive(self, endpoint: str) -> Draft:
         """For a request that has stopped working: a form of it that works again, if any."""
-        dispatcher = self.dispatcher
-        dispatcher.known.working[endpoint] = await self._repeatable(
-            dispatcher.known.working[endpoint]
-        )
-        if endpoint in dispatcher.known.creating:
-            dispatcher.known.creating[endpoint] = dispatcher.known.working[endpoint]
-        return dispatcher.known.working[endpoint]
+        draft = self.known.working[endpoint] = await self._repeatable(self.known.working[endpoint])
+        if endpoint in self.known.creating:
+            self.known.creating[endpoint] = draft
+        return draft
 
     async def _with_keys(self, draft: Draft) -> Draft:
         """Adds the optional fields by which other operations look the resource up."""
@@ -212,7 +205,8 @@ class Verifier:
     async def _repeatable(self, draft: Draft) -> Draft:
         """The first form of the request that works a second time."""
         forms = [draft, self.dispatcher.drafter.made_unique(draft, ())]
-        forms += [replace(draft, one_shot=True, resources={})] * bool(draft.refs)
+        if draft.refs:
+            forms.append(replace(draft, one_shot=True, resources={}))
         for form in filter(None, forms):
             if form.one_shot:  # its resource has had its one turn
                 self.dispatcher.inventory.release(draft.node.endpoint)

@@ -12,7 +12,6 @@ from ..resources.binder import places_of
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Binding, Draft, Pick, Resource
 from ..resources.inventory import listed_row
-from ..resources.routes import listing_of
 
 _MOST_LISTS = 30  # that are read for a value which may be any row's key
 
@@ -40,7 +39,7 @@ async def bind(
     case = Case(node.endpoint, Tier.EDGE, "a stored request", inputs, labelled=False)
     draft = Draft(node, case, refs, {s: u for s, u in uniques.items() if s not in picks})
     binding = Binding(inputs, picks, frozenset(_inherited(node, inputs, picks)))
-    if not node.writes or not dispatcher.drafter.guard.enabled:
+    if not node.writes or not dispatcher.guard.enabled:
         return draft, binding
     near = dispatcher.proofs.would_make(draft, binding)
     for spot, need in refs.items():
@@ -84,10 +83,10 @@ async def _listed(dispatcher: Dispatcher, kind: str, near: Resource) -> list[Res
     aimed = next(dispatcher.routes.each(dispatcher.graph.kinds[kind].listers[:2], near), None)
     if aimed is None:
         return []
-    await dispatcher.census.take(kind, listing_of(dispatcher.graph, aimed))
-    reading = dispatcher.census.readings.get((kind, aimed.request.target.partition("?")[0]))
     source = Attempt(aimed.draft, aimed.binding, Exchange(aimed.request))
-    return [listed_row(kind, row, (), source) for row in reading.listed.rows] if reading else []
+    return [
+        listed_row(kind, row, (), source) for row in await dispatcher.existing_rows(kind, aimed)
+    ]
 
 
 def _naming(dispatcher: Dispatcher, draft: Draft, spot: Spot, rows: list[Resource]) -> Pick | None:

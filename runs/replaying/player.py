@@ -1,6 +1,6 @@
 """Replays one finding, with a dispatcher, a ledger and a journal of its own."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import anyio
 
@@ -26,21 +26,17 @@ _TRIES_AT_ONCE = 5  # a race does not come every time
 _REFUSED_AS_INVALID = (400, 409, 413, 415, 422)
 
 
+@dataclass
 class Player:
-    def __init__(
-        self,
-        connection: Connection,
-        api: Api,
-        options: Options,
-        rules: ResponseRules,
-        finding: Finding,
-    ) -> None:
-        self.warnings: list[str] = []
-        self._connection, self._api, self._rules, self._finding = connection, api, rules, finding
-        self._options = replace(options, include=())  # the report has chosen
+    connection: Connection
+    api: Api
+    options: Options
+    rules: ResponseRules
+    finding: Finding
+    warnings: list[str] = field(default_factory=list)
 
     async def play(self) -> tuple[Outcome, str]:
-        recipe, client = self._finding.replay, self._connection.client
+        recipe, client = self.finding.replay, self.connection.client
         if recipe is None or not recipe.steps:
             return "inconclusive", "the report holds no steps for it"
         if MASK in repr((recipe.every_step, recipe.params)):
@@ -61,8 +57,9 @@ class Player:
                 client.cleaning = False
 
     async def _open(self, recipe: Recipe) -> Dispatcher:
-        connection, options = self._connection, self._options
-        graph = build_graph(await completed(self._api, recipe, connection.client))
+        connection = self.connection
+        options = replace(self.options, include=())  # the report has chosen
+        graph = build_graph(await completed(self.api, recipe, connection.client))
         try:
             scope = scope_of(graph, options, connection.login.present)
         except UsageError:
@@ -71,7 +68,7 @@ class Player:
 
     async def _try(self, dispatcher: Dispatcher, recipe: Recipe) -> tuple[Outcome, str]:
         steps = Steps(dispatcher, recipe)
-        documented = {operation.endpoint for operation in self._api.operations}
+        documented = {operation.endpoint for operation in self.api.operations}
         await steps.survey(documented)
         if not recipe.together:
             await _lead_up(steps, recipe)
@@ -81,8 +78,8 @@ class Player:
             refused = recipe.anonymous and not attempt.succeeded and client.user.logs_in
             if refused and (away := turned_away(await steps.send(last))):
                 raise CannotTellError(f"with the login too, it gave {away}")
-            verdicts = Verdicts(dispatcher, self._rules, self._finding, recipe)
-            return await verdicts.judge(attempt, documented=self._finding.endpoint in documented)
+            verdicts = Verdicts(dispatcher, self.rules, self.finding, recipe)
+            return await verdicts.judge(attempt, documented=self.finding.endpoint in documented)
         for _ in range(_TRIES_AT_ONCE):
             await _lead_up(steps, recipe)
             outcome, detail = await _at_once(steps, recipe)

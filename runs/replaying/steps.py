@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from ...core.capture import Capture
 from ...core.case import ABSENT, Spot
-from ...core.exchange import Request
 from ...core.operation import Json
 from ...core.recipe import Recipe, RecipeStep
 from ...core.unique import Unique
@@ -16,6 +15,7 @@ from ..reach.explorer import Explorer
 from ..resources.changes import Watch
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Binding, Draft, Pick, Resource, UnsentError
+from ..resources.routes import Aimed
 from ..resources.scope import with_helpers
 from ..resources.singletons import survey
 from ..resources.skips import LIFT
@@ -43,23 +43,17 @@ class Steps:
 
     async def survey(self, documented: Collection[str]) -> None:
         """Tells the guard what a run's set-up would have. Raises for a step that is skipped."""
-        dispatcher = self._dispatcher
-        evidence = dispatcher.drafter.guard.evidence
-        evidence.tried.update(
-            name for kind in dispatcher.graph.kinds.values() for name in kind.makers
-        )
+        dispatcher, evidence = self._dispatcher, self._dispatcher.guard.evidence
+        for kind in dispatcher.graph.kinds.values():
+            evidence.tried.update(kind.makers)
         for step in self._recipe.every_step:
             evidence.inserts[step.endpoint] = [frozenset(fields) for fields in step.inserts]
         for endpoint in dict.fromkeys(step.endpoint for step in self._recipe.every_step):
             node = dispatcher.graph.nodes[endpoint]
             await survey(dispatcher, node)
             blind = endpoint not in documented and not node.makes and not node.path_needs
-            if (
-                blind
-                and node.writes
-                and dispatcher.drafter.guard.enabled
-                and endpoint in dispatcher.known.allowed
-            ):
+            is_guarded = node.writes and dispatcher.guard.enabled
+            if blind and is_guarded and endpoint in dispatcher.known.allowed:
                 why = "only the document can show that it is no setting; give --spec"
                 dispatcher.known.skip(endpoint, f"{why}, or --allow-destructive")
             if endpoint not in dispatcher.known.allowed:
@@ -76,7 +70,7 @@ class Steps:
         prepared = await self._cleared(step, self.values)
         actor = actor or self._dispatcher.client.user
         try:
-            attempt, made = await self._dispatcher.deliver(*prepared, actor)
+            attempt, made = await self._dispatcher.deliver(prepared, actor)
         except UnsentError as error:
             raise CannotTellError(f"{step.endpoint} could not be sent: {error}") from None
         if made:
@@ -86,38 +80,33 @@ class Steps:
         return attempt
 
     async def send_together(self, steps: Sequence[RecipeStep]) -> list[Attempt]:
-        attempts = await self._dispatcher.together(
-            [await self._cleared(s, self.values) for s in steps]
-        )
+        cleared = [await self._cleared(step, self.values) for step in steps]
+        attempts = await self._dispatcher.together(cleared)
         if made := self._dispatcher.creates.latest.get(steps[0].endpoint):
             await self._prove_by_another(steps[0], made)
         return attempts
 
     def _fresh(self, step: RecipeStep) -> dict[str, Json]:
-        serial = self._dispatcher.inventory.serials.next()
+        serial = self._dispatcher.serials.next()
         return {name: unique.value(serial) for name, unique in step.uniques.items()}
 
-    async def _cleared(
-        self, step: RecipeStep, values: Mapping[str, Json]
-    ) -> tuple[Draft, Binding, Request]:
+    async def _cleared(self, step: RecipeStep, values: Mapping[str, Json]) -> Aimed:
         if not step.request.slots <= values.keys():
             raise CannotTellError(f"no step before {step.endpoint} gave the key that it takes")
         while True:
-            draft, binding, request = await self._bound(step, values)
+            bound = await self._bound(step, values)
             try:
-                return draft, await self._dispatcher.clear(draft, binding), request
+                binding = await self._dispatcher.clear(bound.draft, bound.binding)
+                return replace(bound, binding=binding)
             except UnsentError as error:
-                if not self._renew_marks(binding, error.spots) and not await self._explore(draft):
+                renewed = self._renew_marks(bound.binding, error.spots)
+                if not renewed and not await self._explore(bound.draft):
                     why = f"{step.endpoint} was not sent: {error}"
                     raise CannotTellError(why.removesuffix(LIFT) + LIFT) from None
 
-    async def _bound(
-        self, step: RecipeStep, values: Mapping[str, Json]
-    ) -> tuple[Draft, Binding, Request]:
-        node, request = (
-            self._dispatcher.graph.nodes[step.endpoint],
-            step.request.load().fill(values),
-        )
+    async def _bound(self, step: RecipeStep, values: Mapping[str, Json]) -> Aimed:
+        node = self._dispatcher.graph.nodes[step.endpoint]
+        request = step.request.load().fill(values)
         for old, new in self._marks.items():
             body = request.body and request.body.replace(old.encode(), new.encode())
             request = replace(request, target=request.target.replace(old, new), body=body)
@@ -127,11 +116,11 @@ class Steps:
         uniques = {at: self._uniques[name] for at, name in slots.items() if name in self._uniques}
         inputs = read_request(node.operation, request)
         draft, binding = await bind(self._dispatcher, node, inputs, owners, uniques)
-        return replace(draft, demanded=frozenset(step.demanded)), binding, request
+        return Aimed(replace(draft, demanded=frozenset(step.demanded)), binding, request)
 
     def _renew_marks(self, binding: Binding, spots: Sequence[Spot]) -> bool:
         """Whether a value that the guard objects to has been given a mark of this replay's."""
-        serials, before = self._dispatcher.inventory.serials, len(self._marks)
+        serials, before = self._dispatcher.serials, len(self._marks)
         for spot in spots:
             value = binding.inputs.get(spot)
             if isinstance(value, str) and spot not in binding.picks and not serials.is_ours(value):
@@ -144,7 +133,7 @@ class Steps:
         """For a create that resembles an existing row, in a report that does not say whether it
         would overwrite that: finds out as a run does, with rows of its own. True the first time."""
         dispatcher, node = self._dispatcher, draft.node
-        known = dispatcher.drafter.guard.evidence.inserts.get(node.endpoint)
+        known = dispatcher.guard.evidence.inserts.get(node.endpoint)
         if known or node.endpoint in self._explored or not node.makes or node.chooses_key:
             return False
         self._explored.add(node.endpoint)
@@ -167,9 +156,8 @@ class Steps:
             for other in self._recipe.every_step if step.request.slots else ():
                 values |= self._fresh(other) if other.endpoint == step.endpoint else {}
             with contextlib.suppress(CannotTellError, UnsentError):
-                await self._dispatcher.deliver(
-                    *await self._cleared(step, values), self._dispatcher.client.user
-                )
+                cleared = await self._cleared(step, values)
+                await self._dispatcher.deliver(cleared, self._dispatcher.client.user)
 
     def _take_keys(self, step: RecipeStep, attempt: Attempt, made: Resource | None) -> None:
         exchange, fields = attempt.exchange, made.fields if made else {}

@@ -128,7 +128,7 @@ class Verdicts:
     def _may_miss_a_row(self, attempt: Attempt) -> bool:
         """Whether it names anything but rows that were just made."""
         node, binding = attempt.draft.node, attempt.binding
-        is_id = self._dispatcher.drafter.guard.references.is_id
+        is_id = self._dispatcher.guard.references.is_id
         for spot, value in binding.inputs.walk():
             pick = binding.picks.get(spot)
             names_one = spot in attempt.draft.refs or is_id(node, binding.inputs, spot)
@@ -157,7 +157,7 @@ class Verdicts:
 
     async def _is_as_for_no_route(self, attempt: Attempt) -> bool:
         """Whether a gateway or a router may have given this refusal, and not the handler."""
-        exchange, token = attempt.exchange, self._dispatcher.inventory.serials.token()
+        exchange, token = attempt.exchange, self._dispatcher.serials.token()
         above = attempt.draft.node.operation.base_path
         request = Request("GET", f"{above}/{token}/{token}", exchange.request.headers[:1])
         other = await self._dispatcher.client.send(request, "")

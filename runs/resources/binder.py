@@ -106,11 +106,9 @@ class Binder:
                     return pick
         if draft.node.writes and guard.enabled and any(map(self.inventory.usable, need.kinds)):
             return None  # a mention would name one of the rows that were just refused
-        return (
-            next(self.inventory.mentions(need), None)
-            if guard.may_refer(draft, spot, None)
-            else None
-        )
+        if not guard.may_refer(draft, spot, None):
+            return None
+        return next(self.inventory.mentions(need), None)
 
     def is_numeric(self, draft: Draft, spot: Spot) -> bool:
         return self.drafter.cases(draft.node).schema_at(draft.inputs, spot).get("type") == "integer"
@@ -138,11 +136,9 @@ class Binder:
         fields = self.inventory.key_fields(resource, need, self.is_numeric(draft, spot))
         if schema.get("format") == "uuid":
             fields = [name for name in fields if len(str(resource.fields[name].value)) in (32, 36)]
-        if draft.node.writes:
-            identity = self.drafter.guard.identity
-            fields = (
-                [] if any(str(resource.fields[f].value) in identity for f in fields) else fields
-            )
+        identity = self.drafter.guard.identity
+        if draft.node.writes and any(str(resource.fields[f].value) in identity for f in fields):
+            return None
         sure = not shift or (shift == 1 and self.inventory.displaced(resource, need))
         return Pick(resource, fields[shift], sure) if shift < len(fields) else None
 

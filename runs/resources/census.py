@@ -26,8 +26,7 @@ class Existing:
         self._rows: list[dict[str, str]] = []
         self._shared: dict[frozenset[str], bool] = {}
         for index, row in enumerate(rows):
-            own = ((name, at, value) for name, at, value in values_of(row))
-            values = {name: folded(v) for name, at, v in own if int not in map(type, at)}
+            values = {name: folded(v) for name, at, v in values_of(row) if int not in map(type, at)}
             self._rows.append(values)
             for name, value in values.items():
                 self._columns[name][value].append(index)

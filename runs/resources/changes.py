@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import anyio
 
-from ...core.exchange import Request
+from ...core.exchange import GONE, Request
 from ...core.ledger import loaded
 from ...core.operation import Json
 from ...core.run import Change
@@ -40,7 +40,6 @@ _STAMP = re.compile(
 _NOTHING = "(nothing)"
 
 Values = dict[str, str]  # JSON text, by dotted field
-Place = tuple[str, str]  # a noun, and a key or nothing
 
 
 @dataclass(frozen=True)
@@ -119,12 +118,8 @@ class Watch:
             aimed = next(dispatcher.routes.each(kind.listers[:1], row), None)
             if aimed is None:
                 continue
-            await dispatcher.census.take(kind.id, listing_of(dispatcher.graph, aimed))
-            reading = dispatcher.census.readings.get(
-                (kind.id, aimed.request.target.partition("?")[0])
-            )
             source = replace(row.source, draft=aimed.draft, binding=aimed.binding)
-            for entity in reading.listed.rows[:_ROWS_READ] if reading else ():
+            for entity in (await dispatcher.existing_rows(kind.id, aimed))[:_ROWS_READ]:
                 children.append(listed_row(kind.id, entity, (), source))
         return children
 
@@ -219,7 +214,7 @@ class Watch:
             exchange = await client.send(thing.request, thing.endpoint)
             if exchange.status == 200:
                 look.rows[target, thing.key] = self._values_of(thing, exchange.json())
-            elif exchange.status in (404, 410):
+            elif exchange.status in GONE:
                 look.rows[target, thing.key] = None
             else:
                 look.failed.add(target)
@@ -251,9 +246,7 @@ class Watch:
         if isinstance(value, list):  # in any order, and without rows that the run has left there
             items = (self._flat(item) for item in value)
             texts = (one.get("") or _object_text(one) for one in items)
-            kept = sorted(
-                text for text in texts if not self._dispatcher.inventory.serials.is_ours(text)
-            )
+            kept = sorted(text for text in texts if not self._dispatcher.serials.is_ours(text))
             return {name: f"[{', '.join(kept)}]"}
         return {name: json.dumps(value, ensure_ascii=False, default=str)}
 

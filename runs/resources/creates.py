@@ -114,11 +114,8 @@ class Creates:
         kind = self._inventory.graph.kinds[resource.kind]
         repeats = resource.fields[resource.key_field].at in resource.source.draft.uniques
         chosen = repeats or self._inventory.serials.is_ours(resource.key)
-        if (
-            chosen
-            and resource.source.exchange.status == 200
-            and not (kind.readers or kind.deleters)
-        ):
+        can_be_found = kind.readers or kind.deleters
+        if chosen and resource.source.exchange.status == 200 and not can_be_found:
             why = "nothing shows whether it stored them"  # the answer only repeats the request
             self._ledger.unknown[self.table_of(resource.source), why] += 1
         else:
@@ -146,9 +143,8 @@ class Creates:
             cleared[:] = [*others[:_MOST_SETS], fields]
 
     def _sent(self, resource: Resource) -> list[tuple[str, Spot, Json]]:
-        return list(
-            sent_values(resource.source.binding.inputs, self._inventory.noun(resource.kind))
-        )
+        noun = self._inventory.noun(resource.kind)
+        return list(sent_values(resource.source.binding.inputs, noun))
 
     def _count_unproved(self, resource: Resource) -> None:
         node = resource.source.draft.node

@@ -17,6 +17,7 @@ import anyio
 from ...core.case import Tier
 from ...core.errors import RubricError
 from ...core.exchange import Exchange, Failure, Request
+from ...core.operation import Json
 from ...core.options import Options
 from ...core.progress import Purpose
 from ...fuzzer.cases import CaseMaker
@@ -35,7 +36,8 @@ from .guard import Guard
 from .inventory import Inventory
 from .keys import parent_of, target_spot
 from .proof import Proofs
-from .routes import Routes
+from .routes import Aimed, Routes, listing_of
+from .scope import Scope
 from .undo import LedgerKeeper, table_name
 from .working import WorkingRequests
 from .write_gate import WriteGate
@@ -53,12 +55,12 @@ class Dispatcher:
         maker: CaseMaker,
         client: Client,
         ledger: Ledger,
-        allowed: set[str],
-        skipped: dict[str, str],
+        scope: Scope,
     ) -> None:
         self.graph = graph
         self.client = client
         self.ledger = ledger
+        self.serials = ledger.serials
         self.parallel = min(options.load.concurrency, _MOST_PARALLEL)
         self.watched_for: dict[str, tuple[str, ...]] = {}  # the path that shows each setting
         self.restores: dict[str, Request] = {}  # with the guard lifted: puts a setting back
@@ -67,30 +69,28 @@ class Dispatcher:
         self.internal_errors: Counter[str] = Counter()
         self.write_gate = WriteGate()
         self.inventory = Inventory(graph, ledger)
-        self.census = Census(client, ledger.serials)
-        guard = Guard(
-            graph, maker, ledger.serials, self.census, client.user.login.identity, allowed
-        )
+        self.census = Census(client, self.serials)
+        identity = client.user.login.identity
+        self.guard = guard = Guard(graph, maker, self.serials, self.census, identity, scope.allowed)
         guard.enabled = not options.allow_destructive
         self.drafter = Drafter(graph, maker, guard, options)
-        self.known = known = WorkingRequests(self.drafter, allowed, skipped)
-        client.slashes = Slashes(client.sender.origin, graph.nodes.values(), allowed, known.reached)
+        self.known = known = WorkingRequests(self.drafter, scope.allowed, scope.skipped)
+        nodes = list(graph.nodes.values())
+        client.slashes = Slashes(client.sender.origin, nodes, known.allowed, known.reached)
         self.binder = Binder(self.inventory, self.drafter, self.make)
-        self.routes = Routes(graph, self.binder, known.best_draft, known.working)
+        self.routes = Routes(graph, self.binder, known)
         self.proofs = Proofs(self.inventory, guard, self.routes, client)
         self.undo = LedgerKeeper(self.inventory, self.drafter, self.routes, self.proofs, ledger)
         self.creates = Creates(self.inventory, guard, self.proofs, self.undo, ledger)
         self._existing: dict[str, Existing] = {}  # by table
         self._rechecked: Counter[tuple[str, int]] = Counter()
 
-    async def prepare(
-        self, draft: Draft, making: frozenset[str] = frozenset()
-    ) -> tuple[Binding, Request]:
+    async def prepare(self, draft: Draft, making: frozenset[str] = frozenset()) -> Aimed:
         """Raises UnsentError when a guard objects, or the request cannot travel."""
         self._check_allowed(draft.node)
         binding = await self.clear(draft, await self.binder.bind(draft, making))
         try:
-            return binding, encode(draft.node.operation, binding.inputs)
+            return Aimed(draft, binding, encode(draft.node.operation, binding.inputs))
         except Unsendable as error:
             raise UnsentError(str(error)) from None
 
@@ -134,6 +134,12 @@ class Dispatcher:
             self._existing[name] = await self.census.take(planned.kind, listing, lasting=lasting)
         return self._existing[name]
 
+    async def existing_rows(self, kind: str, lister: Aimed) -> list[Json]:
+        """What a list held before the run wrote to it. Reading it also tells the guard its keys."""
+        await self.census.take(kind, listing_of(self.graph, lister))
+        reading = self.census.readings.get((kind, lister.request.target.partition("?")[0]))
+        return reading.listed.rows if reading else []
+
     async def send(
         self,
         draft: Draft,
@@ -144,9 +150,9 @@ class Dispatcher:
         making: frozenset[str] = frozenset(),
     ) -> tuple[Attempt, Resource | None]:
         """The attempt, and the resource that it answered with if it creates. Nobody is told."""
-        binding, request = await self.prepare(draft, making)
+        aimed = await self.prepare(draft, making)
         actor = actor or self.client.user
-        attempt, made = await self.deliver(draft, binding, request, actor, purpose, alone)
+        attempt, made = await self.deliver(aimed, actor, purpose, alone)
         refused = attempt.exchange.status == 401 and actor.logs_in
         if refused and draft is self.known.working.get(draft.node.endpoint):
             await self.client.check_login(draft.node.endpoint, actor, worked=True)
@@ -155,28 +161,21 @@ class Dispatcher:
         return attempt, made
 
     async def deliver(
-        self,
-        draft: Draft,
-        binding: Binding,
-        request: Request,
-        actor: Identity,
-        purpose: Purpose = "set-up",
-        alone: bool = False,
+        self, aimed: Aimed, actor: Identity, purpose: Purpose = "set-up", alone: bool = False
     ) -> tuple[Attempt, Resource | None]:
         """Sends a request whose binding came from `clear`."""
-        node = draft.node
+        node = aimed.draft.node
         # Ctrl-C must not come between a create and the note that it needs deleting.
         with anyio.CancelScope(shield=bool(node.makes)):
             async with self.write_gate.take(writes=node.writes, alone=alone) as turn:
-                exchange = await self._send_or_doubt(draft, binding, request, actor, purpose)
+                exchange = await self._send_or_doubt(aimed, actor, purpose)
             crowded = turn.crowded and exchange.status >= 500
-            attempt = Attempt(draft, binding, exchange, crowded, actor)
+            attempt = Attempt(aimed.draft, aimed.binding, exchange, crowded, actor)
             made = await self._learn(attempt)
         return attempt, made
 
-    async def _send_or_doubt(
-        self, draft: Draft, binding: Binding, request: Request, actor: Identity, purpose: Purpose
-    ) -> Exchange:
+    async def _send_or_doubt(self, aimed: Aimed, actor: Identity, purpose: Purpose) -> Exchange:
+        draft, binding, request = aimed.draft, aimed.binding, aimed.request
         node, before = draft.node, self.client.sent.total()
         try:
             exchange = await self.client.send(
@@ -214,11 +213,13 @@ class Dispatcher:
         self.on_attempt(attempt)
         return attempt
 
-    async def together(self, prepared: Sequence[tuple[Draft, Binding, Request]]) -> list[Attempt]:
-        requests, endpoint = [request for _, _, request in prepared], prepared[0][0].node.endpoint
+    async def together(self, prepared: Sequence[Aimed]) -> list[Attempt]:
+        requests, endpoint = [aimed.request for aimed in prepared], prepared[0].endpoint
         async with self.write_gate.take(writes=True, alone=True):
             exchanges = await self.client.send_together(requests, endpoint)
-        attempts = [Attempt(d, b, e) for (d, b, _), e in zip(prepared, exchanges, strict=True)]
+        attempts = [
+            Attempt(a.draft, a.binding, e) for a, e in zip(prepared, exchanges, strict=True)
+        ]
         with anyio.CancelScope(shield=True):
             for attempt in attempts:
                 await self._learn(attempt)

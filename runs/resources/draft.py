@@ -116,10 +116,10 @@ class Draft:
     def with_inputs(self, inputs: Inputs) -> Draft:
         return self.varied(replace(self.case, inputs=inputs))
 
-    def changing(self, spot: Spot, value: Json, why: str, tier: Tier = Tier.EDGE) -> Draft:
+    def changing(self, spot: Spot, value: Json, why: str) -> Draft:
         """One change that the document says nothing about."""
         inputs = self.inputs.with_value(spot, value)
-        return self.varied(Case(self.case.endpoint, tier, why, inputs, spot, labelled=False))
+        return self.varied(Case(self.case.endpoint, Tier.EDGE, why, inputs, spot, labelled=False))
 
 
 @dataclass(frozen=True)
@@ -146,6 +146,11 @@ class Attempt:
     @property
     def succeeded(self) -> bool:
         return 200 <= self.exchange.status < 300
+
+    def unbound(self) -> list[Spot]:
+        """The IDs that no resource gave."""
+        bound = {*self.binding.picks, *self.binding.inherited}
+        return [spot for spot in self.draft.refs if spot not in bound]
 
     def history(self) -> list[Attempt]:
         """The accepted writes to the resources that it used."""

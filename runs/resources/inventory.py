@@ -55,9 +55,10 @@ class Inventory:
     def mentions(self, need: Need) -> Iterator[Pick]:
         """Keys held by other resources, as a flow run holds its `state_id`."""
         noun, said = self.noun(need.kinds[0]) if need.kinds else (), words(need.name)
-        bare = len(said) == 1 and said[0] in KEY_WORDS
-        names = ["".join(noun[start:] + said) for start in range(len(noun))] * bare
-        names += ["".join(said) + ending for ending in ("", "id", "name", "login")] * (not bare)
+        if len(said) == 1 and said[0] in KEY_WORDS:
+            names = ["".join(noun[start:] + said) for start in range(len(noun))]
+        else:
+            names = ["".join(said) + ending for ending in ("", "id", "name", "login")]
         others = [*self.roles.values(), *(r for seen in self.seen.values() for r in seen)]
         for name in names:
             for resource in (r for r in others if not r.gone):

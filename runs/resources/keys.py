@@ -131,7 +131,9 @@ def answered_fields(exchange: Exchange, noun: Words, marks: Marks) -> Fields:
     body = exchange.json()
     if body is ABSENT and exchange.status == 201 and len(exchange.text.split()) == 1:
         return {"id": Held(exchange.text.strip(), "text")} if len(exchange.body) < 80 else {}
-    found = list(entities(body, noun)) or [((), body)] * (exchange.status == 201)
+    found = list(entities(body, noun))
+    if not found and exchange.status == 201:
+        found = [((), body)]
     if shown := find_marked(body, noun, marks):
         found = [(shown.at, shown.row)]
     fields = fields_of(found[0][1], "body", found[0][0]) if len(found) == 1 else {}

@@ -1,6 +1,6 @@
 """The requests that read, list and delete one resource, made without sending anything."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from ...core.case import Spot
@@ -11,10 +11,13 @@ from ...fuzzer.wire import Unsendable, encode
 from ..ledger.pages import paging_of
 from .binder import Binder
 from .draft import Binding, Draft, Pick, Resource
+from .working import WorkingRequests
 
 
 @dataclass(frozen=True)
 class Aimed:
+    """A draft with its real values, and the request that they make."""
+
     draft: Draft
     binding: Binding
     request: Request
@@ -34,21 +37,14 @@ class Aimed:
 
 
 class Routes:
-    def __init__(
-        self,
-        graph: Graph,
-        binder: Binder,
-        best_draft: Callable[[str], Draft | None],
-        working: Collection[str],
-    ) -> None:
+    def __init__(self, graph: Graph, binder: Binder, known: WorkingRequests) -> None:
         self._graph = graph
         self._binder = binder
-        self._best_draft = best_draft
-        self._working = working
+        self._known = known
 
     def aim(self, endpoint: str, resource: Resource, shift: int = 0) -> Aimed | None:
         """None unless the resource and its parents fill every other ID in the path than the key."""
-        draft = self._best_draft(endpoint)
+        draft = self._known.best_draft(endpoint)
         if draft is None:
             return None
         keys = [("path", name) for name in draft.node.keys]
@@ -65,7 +61,7 @@ class Routes:
 
     def each(self, endpoints: Collection[str], resource: Resource) -> Iterator[Aimed]:
         """Those that are known to work come first."""
-        for endpoint in sorted(endpoints, key=lambda name: name not in self._working):
+        for endpoint in sorted(endpoints, key=lambda name: name not in self._known.working):
             yield from filter(None, [self.aim(endpoint, resource)])
 
     def read(self, resource: Resource) -> Aimed | None:
@@ -88,7 +84,7 @@ class Routes:
         return Need((kind,), min(known.key_names, default="id")), False
 
     def is_numeric(self, node: Node, parameter: str) -> bool:
-        draft = self._best_draft(node.endpoint)
+        draft = self._known.best_draft(node.endpoint)
         return draft is not None and self._binder.is_numeric(draft, ("path", parameter))
 
 

@@ -30,15 +30,10 @@ def scope_of(graph: Graph, options: Options, logged_in: bool) -> Scope:
             "The document has no operations to test.", "Check that it has `paths`, or give --spec."
         )
     selected = [graph.nodes[operation.endpoint] for operation in operations]
-    skipped = {
-        endpoint: reason
-        for endpoint, node in graph.nodes.items()
-        if (
-            reason := skip_reason(
-                graph, node, allow_destructive=options.allow_destructive, logged_in=logged_in
-            )
-        )
-    }
+    skipped, lifted = {}, options.allow_destructive
+    for endpoint, node in graph.nodes.items():
+        if reason := skip_reason(graph, node, allow_destructive=lifted, logged_in=logged_in):
+            skipped[endpoint] = reason
     writes = any(node.writes for node in selected)
     allowed = {
         endpoint

@@ -53,7 +53,7 @@ class _Read:
 
 async def survey(dispatcher: Dispatcher, node: Node) -> Draft | None:
     """Tells the guard what a write with no ID is, or skips it. Returns a setting's GET."""
-    guard, draft = dispatcher.drafter.guard, dispatcher.known.best_draft(node.endpoint)
+    guard, draft = dispatcher.guard, dispatcher.known.best_draft(node.endpoint)
     if draft is None or not node.writes:
         return None
     meant = pinned_for_it(dispatcher.drafter.options, node)
@@ -69,9 +69,8 @@ async def survey(dispatcher: Dispatcher, node: Node) -> Draft | None:
             _make_setting(dispatcher, node, _present_values(draft, read))
             dispatcher.watched_for[node.endpoint] = (read.draft.node.operation.path,)
         else:
-            dispatcher.restores[node.endpoint] = encode(
-                node.operation, _present_values(draft, read)
-            )
+            present = _present_values(draft, read)
+            dispatcher.restores[node.endpoint] = encode(node.operation, present)
     except (_SkipError, Unsendable) as skip:
         if guard.enabled:
             dispatcher.known.skip(node.endpoint, f"{skip}{LIFT}")
@@ -88,7 +87,7 @@ def _make_setting(dispatcher: Dispatcher, node: Node, inputs: Inputs) -> None:
     if node.makes:
         dispatcher.graph.kinds[node.makes].makers.remove(node.endpoint)
     node.makes, node.effect = None, Effect.UPDATE
-    dispatcher.drafter.guard.evidence.settings[node.endpoint] = inputs
+    dispatcher.guard.evidence.settings[node.endpoint] = inputs
     case = Case(node.endpoint, Tier.HAPPY, "its present values", inputs, labelled=False)
     dispatcher.known.settings[node.endpoint] = Draft(node, case)
 
@@ -238,7 +237,7 @@ def _anchors(dispatcher: Dispatcher, draft: Draft) -> tuple[Spot, ...]:
         if _named_like_a_setting(node) and not _has_items(graph, node.makes):
             raise _SkipError("it is named like a shared setting, and no GET shows its values")
         return ()
-    is_id = dispatcher.drafter.guard.references.is_id
+    is_id = dispatcher.guard.references.is_id
     ids = tuple(spot for spot in graph.required_spots(node) if is_id(node, draft.inputs, spot))
     needs = graph.required_needs(node)
     aimed = [s for s in ids if s not in needs or node.context in needs[s].kinds]

@@ -35,6 +35,9 @@ class WorkingRequests:
     def drafts(self, endpoints: Iterable[str]) -> list[Draft]:
         return [self.working[endpoint] for endpoint in endpoints if endpoint in self.working]
 
+    def first_working(self, endpoints: Iterable[str]) -> str | None:
+        return next((endpoint for endpoint in endpoints if endpoint in self.working), None)
+
     def base(self, endpoint: str) -> Draft | None:
         """What an endpoint's other requests vary: the one that works, or else came closest."""
         closest = self.closest.get(endpoint)

@@ -31,9 +31,7 @@ def open_dispatcher(
     hide = Redactor(pinned_secrets(options)).credentials
     ledger = Ledger(Serials(), Journal(header, options.journal_folder), hide)
     maker = CaseMaker(graph.api, seed, fixed)
-    return Dispatcher(
-        graph, options, maker, connection.client, ledger, scope.allowed, scope.skipped
-    )
+    return Dispatcher(graph, options, maker, connection.client, ledger, scope)
 
 
 async def clean_up(dispatcher: Dispatcher) -> list[str]:
@@ -53,6 +51,13 @@ async def clean_up(dispatcher: Dispatcher) -> list[str]:
     finally:
         dispatcher.ledger.journal.close(remove=not cleanup.worth_retrying)
     return [*left, *cleanup.leftovers()]
+
+
+def redactor_of(connection: Connection, options: Options) -> Redactor:
+    """Hides the pinned secrets, the login's, and those that answers have shown so far."""
+    redactor = Redactor([*pinned_secrets(options), *connection.login.secrets])
+    redactor.learned = connection.client.learned
+    return redactor
 
 
 def journal_warnings(dispatcher: Dispatcher) -> Iterator[str]:

@@ -18,6 +18,7 @@ from ..assist.diagnose import diagnose
 from ..checks import KINDS
 from ..context import RunContext
 from ..findings.collector import Candidate
+from ..findings.curl import Server
 from ..findings.publish import Publisher
 from ..findings.symptoms import Symptom
 from .redact import redact_run
@@ -63,12 +64,6 @@ async def record(context: RunContext, measured: Measured) -> Run:
         reasons.append("it was interrupted")
     llm = context.llm if options.diagnostics and not stop.requested else None
     diagnostics = await diagnose(findings, KINDS, fixes, context.api, llm)
-    warnings = [
-        *context.warnings,
-        *outcome.warnings,
-        *(context.llm.warnings if context.llm else ()),
-    ]
-    warnings += [*load_warnings(tally), *_warnings(context, timed)]
     run = Run(
         suite_result="SUITE FAILED" if reasons else "SUITE PASSED",
         seed=context.seed,
@@ -92,10 +87,10 @@ async def record(context: RunContext, measured: Measured) -> Run:
         capacity=measured.capacity,
         rules=outcome.results,
         llm=context.llm.usage() if context.llm else None,
-        warnings=list(dict.fromkeys(warnings)),
+        warnings=_warnings(context, measured, outcome),
         leftovers=context.leftovers,
         changed=context.changed,
-        watched=context.watched,
+        watched=context.watch.watched,
         tried=context.collector.tried.stored(),
     )
     return redact_run(run, context.redactor)
@@ -139,27 +134,19 @@ def _learn_from_timed_phase(redactor: Redactor, tally: Tally) -> None:
 
 def _findings(context: RunContext, outcome: RuleOutcome) -> tuple[list[Finding], dict[str, str]]:
     """Also returns the fix for each, by its id. A rule's own hint comes first."""
-    dispatcher, transport = context.dispatcher, context.options.transport
+    dispatcher, known, transport = context.dispatcher, context.known, context.options.transport
     for failure in outcome.failures:
         attempt = context.rule_examples.get((failure.endpoint, failure.rule_id))
-        search = context.explorer.searches.get(failure.endpoint)
-        near = dispatcher.known.reached.get(failure.endpoint) or (search.best if search else None)
+        near = known.reached.get(failure.endpoint) or known.closest.get(failure.endpoint)
         attempt = attempt or (near and replace(near, exchange=failure.exchange))
         if attempt:
             symptom = Symptom("rule", failure.title, failure.rule_id, failure.evidence)
             context.collector.add(Candidate(symptom, attempt, count=failure.count))
-    publisher = Publisher(
-        dispatcher,
-        context.redactor,
-        context.connection.target.origin,
-        curl_arguments(context.connection.login, transport),
-        connection_arguments(transport),
-        context.options.accepted,
-        KINDS,
-    )
-    findings = publisher.findings(
-        context.collector, None if context.stop.requested else context.document
-    )
+    login = curl_arguments(context.connection.login, transport)
+    server = Server(context.connection.target.origin, login, connection_arguments(transport))
+    publisher = Publisher(dispatcher, context.redactor, server, context.options.accepted, KINDS)
+    document = None if context.stop.requested else context.document
+    findings = publisher.findings(context.collector, document)
     hints = {(rule.endpoint, rule.title): rule.hint for rule in outcome.failures}
     fixes = {f.id: hints.get((f.endpoint, f.title)) or publisher.fixes[f.id] for f in findings}
     return findings, fixes
@@ -176,10 +163,13 @@ def _summary(
     return Summary(**figures, **statuses, guarded=guarded, further_requests=measured.further)
 
 
-def _warnings(context: RunContext, timed: bool) -> list[str]:
-    warnings = []
+def _warnings(context: RunContext, measured: Measured, outcome: RuleOutcome) -> list[str]:
+    warnings = [*context.warnings, *outcome.warnings]
+    if context.llm:
+        warnings += context.llm.warnings
+    warnings += load_warnings(measured.tally)
     if context.client.pauses.count:
-        when = " (in set-up only: the timed phase does not wait)" if timed else ""
+        when = " (in set-up only: the timed phase does not wait)" if measured.timed else ""
         times = context.client.pauses.count
         warnings.append(
             f"The server asked Rubric to slow down {times:,} times, and it waited{when}."
@@ -187,7 +177,7 @@ def _warnings(context: RunContext, timed: bool) -> list[str]:
     if context.api.warnings:
         flaws = counted(len(context.api.warnings), "flaw")
         warnings.append(f"The document has {flaws}: see `rubric inspect`.")
-    return warnings
+    return list(dict.fromkeys(warnings))
 
 
 def _settings(context: RunContext) -> dict[str, Any]:

@@ -39,7 +39,6 @@ class RuleFailure:
     evidence: str  # redacted
     count: int
     exchange: Exchange  # not redacted; its body is cut to 4 KB
-    rubric: str = ""
     hint: str = ""  # redacted
 
     @property
@@ -104,7 +103,7 @@ def _failures(
         example = count.examples[position]
         evidence, hint = _shown(example.evidence, redactor), _shown(example.hint, redactor)
         rule_id = rubric.rules[position].id
-        yield RuleFailure(endpoint, rule_id, evidence, times, example.exchange, rubric.name, hint)
+        yield RuleFailure(endpoint, rule_id, evidence, times, example.exchange, hint)
 
 
 def _results(

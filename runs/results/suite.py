@@ -22,10 +22,14 @@ def gate_reasons(
     results: Sequence[EndpointResult], findings: Sequence[Finding], command: str, *, strict: bool
 ) -> list[str]:
     """`capacity` overloads the server on purpose, so its errors fail it only when strict."""
-    gating = ["FAILED", "DEGRADED"] * (command != "fuzz") + ["UNREACHED"] * strict
+    gating = [] if command == "fuzz" else ["FAILED", "DEGRADED"]
+    severities = [] if command == "capacity" else ["error"]
+    if strict:
+        gating.append("UNREACHED")
+        severities = ["error", "warning"]
     counts = {status: sum(result.status == status for result in results) for status in gating}
     reasons = [f"{counted(n, 'endpoint')} {status}" for status, n in counts.items() if n]
-    for severity in ["error"] * (strict or command != "capacity") + ["warning"] * strict:
+    for severity in severities:
         if found := sum(f.severity == severity and not f.accepted for f in findings):
             reasons.append(f"{counted(found, severity)} found")
     return reasons

@@ -120,8 +120,7 @@ def _status(
         return "FAILED", failure
     if not (reached and counts.requests) and (guarded := guard_reason(context, measured, endpoint)):
         return "SKIPPED", guarded
-    search = context.explorer.searches.get(endpoint)
-    if not reached and (counts.requests or (search and search.best)):
+    if not reached and (counts.requests or endpoint in context.known.closest):
         return "UNREACHED", _unreached(context, endpoint, counts)
     if not timed:
         if endpoint in measured.fuzzed:
@@ -169,21 +168,23 @@ def _unmeasured(context: RunContext, measured: Measured, endpoint: str, what: st
 
 
 def _unreached(context: RunContext, endpoint: str, counts: EndpointTally) -> str:
-    search = context.explorer.searches.get(endpoint)
+    closest = context.known.closest.get(endpoint)
     if counts.valid_ok:
         return f"it failed in set-up, and then {failures_in_words(counts.unsuccessful)}"
-    if search is None or search.best is None:
+    if closest is None:
         return "set-up ended before a request that works was found"
-    exchange = search.best.exchange
+    exchange = closest.exchange
     if exchange.failure:
         return f"it gave no answer ({exchange.detail})"
-    remedy = _remedy(context, search.best)
+    remedy = _remedy(context, closest)
     if exchange.ok:
         return f"it answered {failure_name(exchange.status, redirect_target(exchange))}; {remedy}"
     found = sorted(complaints(exchange), key=lambda c: (not c.field, " " not in c.message))
     said = next((f"{'.'.join(map(str, c.field))} {c.message}" for c in found), "")
     said = cut(context.redactor.secrets(said.strip()), 120)
-    return f"it answered {exchange.status}{f' ({said})' * bool(said)}; {remedy}"
+    if said:
+        return f"it answered {exchange.status} ({said}); {remedy}"
+    return f"it answered {exchange.status}; {remedy}"
 
 
 def _remedy(context: RunContext, attempt: Attempt) -> str:
@@ -215,7 +216,7 @@ def _values_to_pin(context: RunContext, attempt: Attempt) -> str:
             return f"{spot_name(spot)} names no existing row, as {why}, so pin one in rubric.toml"
         return f"nothing gave a value for {spot_name(spot)}, so pin one in rubric.toml"
     for spot in draft.uniques if status == 404 and not draft.node.makes else ():
-        if context.dispatcher.drafter.guard.references.is_id(draft.node, draft.inputs, spot):
+        if context.dispatcher.guard.references.is_id(draft.node, draft.inputs, spot):
             return f"{spot_name(spot)} got a made-up ID, to harm nothing, so pin one in rubric.toml"
     if objection := context.explorer.searches[draft.node.endpoint].objection:
         return f"other requests were not safe to send, as {objection}, so pin values in rubric.toml"
@@ -224,9 +225,7 @@ def _values_to_pin(context: RunContext, attempt: Attempt) -> str:
 
 def _unbound(attempt: Attempt) -> list[Spot]:
     """The innermost path ID comes first: a child is bound with its parents, or none of them is."""
-    draft, binding = attempt.draft, attempt.binding
-    spots = [spot for spot in draft.refs if spot not in (*binding.picks, *binding.inherited)]
-    path = draft.node.operation.path
+    spots, path = attempt.unbound(), attempt.draft.node.operation.path
     return sorted(spots, key=lambda spot: -path.find(f"{{{spot[1]}}}") if spot[0] == "path" else 1)
 
 
@@ -234,6 +233,6 @@ def _not_named(context: RunContext, attempt: Attempt, spot: Spot) -> str:
     """Why the guard kept the existing rows out of a write."""
     dispatcher, draft = context.dispatcher, attempt.draft
     rows = [row for kind in draft.refs[spot].kinds for row in dispatcher.inventory.usable(kind)]
-    if not rows or dispatcher.drafter.guard.may_refer(draft, spot, rows[0]):
+    if not rows or dispatcher.guard.may_refer(draft, spot, rows[0]):
         return ""
-    return dispatcher.drafter.guard.references.refusal(draft, spot, rows[0], [])
+    return dispatcher.guard.references.refusal(draft, spot, rows[0], [])

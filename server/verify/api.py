@@ -13,7 +13,7 @@ from base64 import b64decode
 from typing import Any
 
 import orjson
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
@@ -29,12 +29,6 @@ from .service import Served, Service
 from .store import Call, Key
 
 router = APIRouter()
-
-
-class _Refused(Exception):
-    def __init__(self, status: int, detail: str) -> None:
-        self.status = status
-        self.detail = detail
 
 
 @router.get(DOCUMENT_PATH)
@@ -69,32 +63,32 @@ async def verify(request: Request, service: Served) -> JSONResponse:
 async def _audited(request: Request, service: Service) -> tuple[int, dict[str, Any]]:
     started = time.perf_counter()
     call = Call(client=request.client.host if request.client else None)
-    outcome: Verdict | _Refused
+    outcome: Verdict | HTTPException
     try:
         key = await run_in_threadpool(_admit, service, request.headers.get(KEY_HEADER), call)
         outcome = await run_in_threadpool(_decide, service, key, await _body(request), call)
-    except _Refused as refusal:
-        outcome, call.status = refusal, refusal.status
+    except HTTPException as refusal:
+        outcome, call.status = refusal, refusal.status_code
     call.latency_ms = round((time.perf_counter() - started) * 1000, 3)
     audit_id = await run_in_threadpool(service.audit.add, call)
-    if isinstance(outcome, _Refused):
-        return outcome.status, {"detail": outcome.detail}
+    if isinstance(outcome, HTTPException):
+        return outcome.status_code, {"detail": outcome.detail}
     answer = outcome.to_dict() | {"pack_id": call.pack_id, "audit_id": audit_id}
     return 200, Answer.model_validate(answer).model_dump(mode="json")
 
 
 def _admit(service: Service, secret: str | None, call: Call) -> Key:
     if not secret:
-        raise _Refused(401, f"Send a key in {KEY_HEADER}. `rubric keys create` makes one.")
+        raise HTTPException(401, f"Send a key in {KEY_HEADER}. `rubric keys create` makes one.")
     key = service.keys.find(secret)
     call.key_id = key.id if key else None
     if key is None or key.revoked_at:
-        raise _Refused(401, "This key is unknown or revoked.")
+        raise HTTPException(401, "This key is unknown or revoked.")
     return key
 
 
 async def _body(request: Request) -> bytes:
-    too_large = _Refused(413, f"The body is past the limit of {MAX_BODY_BYTES:,} bytes.")
+    too_large = HTTPException(413, f"The body is past the limit of {MAX_BODY_BYTES:,} bytes.")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
@@ -104,7 +98,7 @@ async def _body(request: Request) -> bytes:
             if len(body) > MAX_BODY_BYTES:
                 raise too_large
     except ClientDisconnect:
-        raise _Refused(422, "The body ended early.") from None
+        raise HTTPException(422, "The body ended early.") from None
     return bytes(body)
 
 
@@ -112,15 +106,15 @@ def _decide(service: Service, key: Key, body: bytes, call: Call) -> Verdict:
     question = _parse(body)
     call.pack_id = question.pack_id
     if not key.may_use(question.pack_id):
-        raise _Refused(403, "This key's scope does not include that pack.")
+        raise HTTPException(403, "This key's scope does not include that pack.")
     if question.pack_id not in service.gates:
         served = ", ".join(filter(key.may_use, service.gates)) or "none"
-        raise _Refused(404, f"No such pack is served. This key can use: {served}.")
+        raise HTTPException(404, f"No such pack is served. This key can use: {served}.")
     gate = service.gates[question.pack_id]
     try:
         verdict = gate.check(question.output, context=question.context, judge=service.judge())
     except UsageError as error:
-        raise _Refused(422, f"{cut(error.message, 300)} {error.hint}".strip()) from None
+        raise HTTPException(422, f"{cut(error.message, 300)} {error.hint}".strip()) from None
     call.decision, call.score = verdict.decision, verdict.score
     call.failed = [failure.id for failure in verdict.failures]
     if service.store_outputs:
@@ -135,16 +129,16 @@ def _parse(body: bytes) -> Question:
         data = orjson.loads(text)
         refuse_ambiguous(text)
     except ValueError as error:
-        raise _Refused(422, f"The body is not valid JSON in UTF-8: {error}.") from None
+        raise HTTPException(422, f"The body is not valid JSON in UTF-8: {error}.") from None
     if not isinstance(data, dict):
-        raise _Refused(422, "The body must be an object with pack_id, output and context.")
+        raise HTTPException(422, "The body must be an object with pack_id, output and context.")
     try:
         return Question.model_validate(data)
     except ValidationError as error:
         problem = error.errors()[0]
     name = cut(str(problem["loc"][0]), 100)
     reason = "Give text, an object or a list" if name == "output" else problem["msg"]
-    raise _Refused(422, f"{name}: {reason}.")
+    raise HTTPException(422, f"{name}: {reason}.")
 
 
 def given_key(headers: Headers) -> str:

@@ -85,9 +85,8 @@ class Keys:
         key = Key(secrets.token_hex(4), name, list(packs), dashboard, stamp())
         secret = f"rbk_{key.id}_{secrets.token_hex(32)}"
         with self._store.transaction(write=True) as db:
-            if db.execute(
-                "SELECT 1 FROM keys WHERE name = ? AND revoked_at IS NULL", (name,)
-            ).fetchone():
+            in_use = "SELECT 1 FROM keys WHERE name = ? AND revoked_at IS NULL"
+            if db.execute(in_use, (name,)).fetchone():
                 raise UsageError(
                     f"A key named {name} exists.", "Revoke it, or choose another name."
                 )
@@ -176,10 +175,9 @@ class AuditLog:
 
     def add(self, call: Call) -> int:
         insert = f"INSERT INTO calls ({', '.join(_COLUMNS)}) VALUES (:{', :'.join(_COLUMNS)})"
+        row = asdict(call) | {"failed": json.dumps(call.failed)}
         with self._turn, self._store.transaction(write=True) as db:
-            call_id = db.execute(
-                insert, asdict(call) | {"failed": json.dumps(call.failed)}
-            ).lastrowid
+            call_id = db.execute(insert, row).lastrowid
         assert call_id is not None
         return call_id
 
@@ -197,10 +195,8 @@ class AuditLog:
 
     def decided_packs(self) -> list[str]:
         with self._store.transaction() as db:
-            return [
-                name
-                for (name,) in db.execute("SELECT DISTINCT pack_id FROM calls WHERE status = 200")
-            ]
+            rows = db.execute("SELECT DISTINCT pack_id FROM calls WHERE status = 200").fetchall()
+        return [name for (name,) in rows]
 
     def figures(self, pack_id: str) -> PackFigures:
         """Of the calls that got a decision. A refusal is fast, and would flatter the latency."""

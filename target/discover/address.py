@@ -25,7 +25,9 @@ class Address:
 
     @property
     def url(self) -> str:
-        return f"{self.origin}{self.path}{'?' * bool(self.query)}{self.query}"
+        if self.query:
+            return f"{self.origin}{self.path}?{self.query}"
+        return self.origin + self.path
 
 
 def has_document_name(text: str) -> bool:

@@ -214,12 +214,8 @@ class _Search:
 def _with_base(document: Document, address: Address, place: Place | None) -> Api:
     api, typed, base = document.api, address.path.rstrip("/"), base_of(address.path)
     above = place is not None and place.above
-    if (
-        place
-        and place.url == address.url
-        and base == typed
-        and not document.root.address.endswith("/")
-    ):
+    is_typed_url = place is not None and place.url == address.url
+    if is_typed_url and base == typed and not document.root.address.endswith("/"):
         base = typed.rpartition("/")[0]  # a document or page under a name of its own
     if base == typed or any(operation.base_path.endswith(typed) for operation in api.operations):
         return rebase(api, typed, document_elsewhere=above)

@@ -41,9 +41,9 @@ def same_origin(url: str, origin: str) -> bool:
 
 
 class LoginCaller:
-    def __init__(self, target: Target, given: list[Part]) -> None:
+    def __init__(self, target: Target) -> None:
         self.target = target
-        self.given = given  # the user's headers and keys: for the target, and nobody else
+        self.given: list[Part] = []  # the user's headers and keys: for the target, and nobody else
         self.requests_sent = 0
 
     async def send(self, call: LoginCall) -> LoginResponse:

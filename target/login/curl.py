@@ -25,7 +25,11 @@ def curl_arguments(login: Login, transport: Transport) -> list[str]:
 
 
 def connection_arguments(transport: Transport) -> list[str]:
-    words = ["-k"] * transport.allow_self_signed + ["--http2"] * transport.http2
+    words = []
+    if transport.allow_self_signed:
+        words.append("-k")
+    if transport.http2:
+        words.append("--http2")
     files = {
         "--cacert": transport.ca_file,
         "--cert": transport.client_cert,

@@ -6,7 +6,6 @@ Where the user names none, it is the document's login operation, with the reques
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol
 from urllib.parse import quote, urljoin, urlsplit
 
 import httpx
@@ -29,13 +28,6 @@ _OTHER_WORDS = re.compile(
 )
 _PASSWORD = re.compile(r"(user[-_]?)?(pass(word|wd|phrase)?|pwd|secret)", re.IGNORECASE)
 _NAME = re.compile(r"user|login|e[-_]?mail|identi|account|name|principal", re.IGNORECASE)
-
-
-class Grant(Protocol):
-    @property
-    def call(self) -> LoginCall: ...
-
-    async def obtain(self, caller: LoginCaller, refresh_token: str | None) -> LoginResponse: ...
 
 
 @dataclass(frozen=True)
@@ -78,6 +70,9 @@ class OAuth2:
         if client_id:
             form = form | {"client_id": client_id}
         return await caller.send(replace(self.call, form=form))
+
+
+Grant = LoginRequest | OAuth2
 
 
 def choose_grant(login: LoginOptions, api: Api, origin: str) -> Grant | None:

@@ -166,7 +166,7 @@ class Login:
         for part in (part for part in parts if part.variable):
             value = part.value.split(" ")[-1]
             self._hide(part.value)
-            self.identity |= answers.token_identity(value)
+            self.identity |= answers.identity_in(answers.claims_of(value))
             if (part.prefix + part.value).lower().startswith("basic "):
                 name, password = answers.basic_pair(value) or ("", "")
                 self.identity |= {name} - {""}
@@ -219,7 +219,7 @@ def _field_names(answer: LoginResponse) -> str:
 async def log_in(options: Options, api: Api, origin: str) -> Login:
     """Raises LoginError when the API refuses. With no credentials at all, the run is anonymous."""
     chosen = select(api, options.include, options.exclude)
-    caller = LoginCaller(Target(origin, options.transport), [])
+    caller = LoginCaller(Target(origin, options.transport))
     login = Login(options, api, caller)
     await login.begin(chosen)
     prompt = options.login.prompt
@@ -294,9 +294,8 @@ async def refusal(
     """The first 401 or 403, if every read gave one. Other trouble is the run's to report."""
     refusals = []
     for read in reads:
-        call = LoginCall(
-            caller.target.origin + read.base_path + read.path, "GET", parts=tuple(parts)
-        )
+        url = caller.target.origin + read.base_path + read.path
+        call = LoginCall(url, "GET", parts=tuple(parts))
         try:
             answer = await caller.send(call)
         except RubricError:

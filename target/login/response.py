@@ -44,7 +44,7 @@ def find_token(answer: LoginResponse, token_field: str | None) -> str | None:
         fields = _fields(answer.data)
         candidates = [fields.get(name) for name in _TOKEN_NAMES]
         candidates += [answer.headers.get(name) for name in _TOKEN_HEADERS]
-        candidates += [value for value in fields.values() if _claims(value) and len(fields) == 1]
+        candidates += [value for value in fields.values() if claims_of(value) and len(fields) == 1]
         whole = answer.text.strip() if answer.data is ABSENT else answer.data
         if isinstance(whole, str) and re.fullmatch(r"[\w.~+/=-]{16,}", whole):
             candidates.append(whole)
@@ -64,14 +64,14 @@ def lifetime(answer: LoginResponse, token: str | None) -> float | None:
             return seconds
     if token is None:
         return answer.cookie_life
-    claims = _claims(token)
+    claims = claims_of(token)
     if isinstance(claims.get("exp"), int | float) and isinstance(claims.get("iat"), int | float):
         return float(claims["exp"] - claims["iat"])  # right even if the two clocks differ
     return time_left(token)
 
 
 def time_left(token: str) -> float | None:
-    expiry = _claims(token).get("exp")
+    expiry = claims_of(token).get("exp")
     return expiry - time.time() if isinstance(expiry, int | float) else None
 
 
@@ -88,10 +88,6 @@ def identity_in(data: Json) -> set[str]:
     }
 
 
-def token_identity(token: str) -> set[str]:
-    return identity_in(_claims(token))
-
-
 def basic_pair(value: str) -> tuple[str, str] | None:
     """The name and password inside a Basic credential."""
     with contextlib.suppress(ValueError):
@@ -101,7 +97,7 @@ def basic_pair(value: str) -> tuple[str, str] | None:
     return None
 
 
-def _claims(token: Json) -> dict[str, Json]:
+def claims_of(token: Json) -> dict[str, Json]:
     """A JWT's claims, unverified: they only schedule a refresh and protect the account."""
     if isinstance(token, str) and token.count(".") == 2:
         with contextlib.suppress(ValueError, RecursionError):
