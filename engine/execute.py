@@ -98,6 +98,5 @@ def _links(
         from .workers.cluster import cluster_links
 
         return cluster_links(scheduler, workers, most)
-    return process_links(
-        min(workers or automatic_workers(plan.load, _cores(), transport.fast), most)
-    )
+    count = workers or automatic_workers(plan.load, _cores(), transport.fast)
+    return process_links(min(count, most))

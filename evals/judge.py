@@ -73,9 +73,8 @@ class Judge:
 
         async def ask(request: AgentRequest) -> AgentResponse:
             nonlocal tokens
-            judgement, used = await self._ask(
-                f"{request.prompt}\n\n{request.feedback}".strip(), ids
-            )
+            question = f"{request.prompt}\n\n{request.feedback}".strip()
+            judgement, used = await self._ask(question, ids)
             tokens += used
             return AgentResponse(json.dumps(judgement.model_dump()))
 

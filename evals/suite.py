@@ -98,9 +98,8 @@ def as_suite(given: Suite | Mapping[str, Any]) -> Suite:
         return Suite.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
-        raise UsageError(
-            f"{'.'.join(map(str, ('suite', *first['loc'])))}: {first['msg']}."
-        ) from None
+        where = ".".join(map(str, ("suite", *first["loc"])))
+        raise UsageError(f"{where}: {first['msg']}.") from None
 
 
 def _each(file: Located, model: type[_Part], keys: Keys, items: Any) -> list[Any]:

@@ -68,9 +68,9 @@ def _starved(fuzzer: Fuzzer, set_up_seconds: float, budget: float) -> str:
         return ""
     whole_set_up = set_up_seconds * len(endpoints) / max(1, len(tried))
     needed = math.ceil(max(_BUDGET_PER_SET_UP * whole_set_up, 2 * budget) / 10) * 10
-    waited = (
-        ", as the server answered 429" if context.client.pauses.asked > set_up_seconds / 2 else ""
-    )
+    waited = ""
+    if context.client.pauses.asked > set_up_seconds / 2:
+        waited = ", as the server answered 429"
     return (
         f"set-up took {duration(set_up_seconds)} of the {duration(budget)}{waited}, and"
         f" {len(starved):,} of {counted(len(endpoints), 'operation')} got no fuzzing;"

@@ -10,11 +10,9 @@ from ..engine.execute import check_load
 from .checks.access import Access
 from .context import open_context
 from .loading.choice import sized
-from .loading.doubts import measure_further
-from .loading.timed import Timed
+from .loading.timed import Timed, measure_further
 from .results.record import record
-from .results.suite import load_not_sent
-from .results.verdicts import Measured
+from .results.verdicts import Measured, load_not_sent
 
 _CONTROL_SECONDS = 30.0
 

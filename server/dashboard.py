@@ -45,12 +45,12 @@ def _history(request: Request) -> History:
 
 
 Stored = Annotated[History, Depends(_history)]
+Before = Annotated[int | None, Query(ge=0, lt=2**63)]  # an id that SQLite can hold
+Tolerance = Annotated[float, Query(ge=0, le=1)]
 
 
 @router.get("/")
-def runs(
-    request: Request, history: Stored, before: Annotated[int | None, Query(ge=0, lt=2**63)] = None
-) -> Response:
+def runs(request: Request, history: Stored, before: Before = None) -> Response:
     entries = history.entries(_PAGE_SIZE + 1, before=before)
     older = entries[_PAGE_SIZE - 1].id if len(entries) > _PAGE_SIZE else None
     shown = entries[:_PAGE_SIZE]
@@ -91,11 +91,7 @@ def trend(request: Request, history: Stored, endpoint: str, url: str | None = No
 
 @router.get("/compare")
 def side_by_side(
-    request: Request,
-    history: Stored,
-    a: int,
-    b: int,
-    tolerance: Annotated[float, Query(ge=0, le=1)] = DEFAULT_TOLERANCE,
+    request: Request, history: Stored, a: int, b: int, tolerance: Tolerance = DEFAULT_TOLERANCE
 ) -> Response:
     comparison = compare(history.get(a), history.get(b), tolerance)
     return page(request, "compare.html", a=a, b=b, comparison=comparison)
@@ -132,11 +128,7 @@ def evals(request: Request, history: Stored, before: str = "") -> Response:
 
 @router.get("/evals/compare")
 def evals_side_by_side(
-    request: Request,
-    history: Stored,
-    a: str,
-    b: str,
-    tolerance: Annotated[float, Query(ge=0, le=1)] = DEFAULT_TOLERANCE,
+    request: Request, history: Stored, a: str, b: str, tolerance: Tolerance = DEFAULT_TOLERANCE
 ) -> Response:
     runs = EvalHistory(history)
     comparison = compare_evals(runs.get(a), runs.get(b), tolerance)
@@ -187,12 +179,7 @@ def packs(request: Request, service: Served) -> Response:
 
 
 @verify_router.get("/audit")
-def audit(
-    request: Request,
-    service: Served,
-    pack: str = "",
-    before: Annotated[int | None, Query(ge=0, lt=2**63)] = None,
-) -> Response:
+def audit(request: Request, service: Served, pack: str = "", before: Before = None) -> Response:
     calls = service.audit.calls(_AUDIT_PAGE_SIZE + 1, pack_id=pack or None, before=before)
     return page(
         request,

@@ -24,9 +24,8 @@ class Connection:
 
     @property
     def requests_sent(self) -> int:
-        return (
-            self.client.sent.total() + self.login.requests_sent + self.client.sender.stale_resends
-        )
+        client = self.client
+        return client.sent.total() + self.login.requests_sent + client.sender.stale_resends
 
     @property
     def current_target(self) -> Target:

@@ -26,6 +26,5 @@ class ClosedLoop(Driver):
 
     def _has_room(self, job: Job) -> bool:
         """An endpoint that hangs would soon hold every connection, and starve the others."""
-        return not self.may_skip or job.endpoint.in_flight < math.ceil(
-            len(self.runners) / self.state.used
-        )
+        fair_share = math.ceil(len(self.runners) / self.state.used)
+        return not self.may_skip or job.endpoint.in_flight < fair_share

@@ -38,9 +38,8 @@ class Driver(ABC):
     def tick(self, now: float) -> None:
         plan = self.state.plan
         level = math.ceil(self._concurrency.level(now - self.began))
-        self.reserve = max(
-            self.state.lent, len(self.runners) - share(level, plan.shard, plan.shards)
-        )
+        unused = len(self.runners) - share(level, plan.shard, plan.shards)
+        self.reserve = max(self.state.lent, unused)
 
     def stop(self, now: float) -> None:
         if self.sending:

@@ -94,26 +94,21 @@ class Sighting:
     count: int = 0
 
 
+@dataclass(slots=True, eq=False)
 class ResponseSort:
     """What is known of one step's answers with one status and content type."""
 
-    __slots__ = ("accepts", "check", "content_type", "group", "is_data", "routine")
+    content_type: bytes
+    check: BodyCheck | SchemaMiss | None
+    group: Group
+    is_data: BodyTest | None  # where only the body can tell a success from a page
+    accepts: Callable[[bytes], bool] | None = field(init=False)
+    routine: Sighting | None = None  # set once a good answer needs only counting
 
-    def __init__(
-        self,
-        content_type: bytes,
-        check: BodyCheck | SchemaMiss | None,
-        group: Group,
-        is_data: BodyTest | None,
-    ) -> None:
-        self.content_type = content_type
-        self.check = check
-        self.group = group
-        self.is_data = is_data  # where only the body can tell a success from a page
-        self.accepts: Callable[[bytes], bool] | None = is_data
-        if isinstance(check, BodyCheck):
-            self.accepts = check.accepts
-        self.routine: Sighting | None = None  # set once a good answer needs only counting
+    def __post_init__(self) -> None:
+        self.accepts = self.is_data
+        if isinstance(self.check, BodyCheck):
+            self.accepts = self.check.accepts
 
 
 class InFlight(Protocol):

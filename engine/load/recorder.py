@@ -161,10 +161,8 @@ class Recorder:
         return group
 
     def _rule(self, runner: InFlight, rules: "EndpointRules", response: Response) -> None:
-        step = runner.job.step
-        rules.check(
-            response, step.tier, step.params_with(runner.values), self.batch.unmeasured.rules
-        )
+        step, tally = runner.job.step, self.batch.unmeasured.rules
+        rules.check(response, step.tier, step.params_with(runner.values), tally)
 
     def _sight(
         self,

@@ -100,31 +100,28 @@ class _TaskLink(ShardLink):
 
     def __init__(self) -> None:
         super().__init__()
-        self._running: tuple[Shard, asyncio.Task[None]] | None = None
+        self.running: tuple[Shard, asyncio.Task[None]] | None = None
 
     def order(self, order: ToShard) -> None:
         if isinstance(order, Plan):
             shard = Shard(order, self.inbox.append)
-            self._running = shard, asyncio.create_task(shard.run())
-            self._running[1].add_done_callback(lambda _: self.inbox.append(Signal.ENDED))
-        elif self._running:
-            self._running[0].obey(order)
-
-    async def aclose(self) -> None:
-        """Raises what the shard raised."""
-        self.order(Signal.ABORT)
-        if self._running:
-            with anyio.CancelScope(shield=True):
-                await self._running[1]
+            self.running = shard, asyncio.create_task(shard.run())
+            self.running[1].add_done_callback(lambda _: self.inbox.append(Signal.ENDED))
+        elif self.running:
+            self.running[0].obey(order)
 
 
 @contextlib.asynccontextmanager
 async def task_link() -> AsyncIterator[Sequence[ShardLink]]:
+    """Raises at its end what the shard raised."""
     link = _TaskLink()
     try:
         yield [link]
     finally:
-        await link.aclose()
+        link.order(Signal.ABORT)
+        if link.running:
+            with anyio.CancelScope(shield=True):
+                await link.running[1]
 
 
 class Outbox:

@@ -81,10 +81,8 @@ def _skeleton(
     declared = choice.get("type", "object" if "properties" in choice else "string")
     kind = next((it for it in _TYPES if it in declared), "string")
     if kind == "array":
-        return {
-            "type": kind,
-            "items": _skeleton(choice.get("items", {}), defs, redactor, depth + 1),
-        }
+        items = _skeleton(choice.get("items", {}), defs, redactor, depth + 1)
+        return {"type": kind, "items": items}
     if kind != "object":
         return {"type": kind}
     known = {k: v for k, v in choice.get("properties", {}).items() if redactor.text(k) == k}
@@ -197,9 +195,9 @@ def _with_own_values(cases: OperationCases, base: Inputs, inputs: Inputs) -> Inp
         name = spot[-1] if isinstance(spot[-1], str) and len(spot) > 1 else ""
         if is_secret_name(name) or is_reference(name) or (isinstance(value, str) and MASK in value):
             own = base.get(spot)
-            inputs = inputs.with_value(
-                spot, cases.value_for(inputs, spot) if own is ABSENT else own
-            )
+            if own is ABSENT:
+                own = cases.value_for(inputs, spot)
+            inputs = inputs.with_value(spot, own)
             settled = spot
     return inputs
 

@@ -98,9 +98,7 @@ class _Proposer:
         self._cases, self._base, self._kept = cases, cases.starts()[0], kept
         each = min(PER_CALL // len(self._tiers), 4)
         wanted = [f"- {each} of tier {tier.value}, {_WANTED[tier]}" for tier in self._tiers]
-        prompt = "\n".join(
-            [summarise(self._cases.operation, self._llm.redactor), "Write:", *wanted]
-        )
+        prompt = "\n".join([summarise(cases.operation, self._llm.redactor), "Write:", *wanted])
         rules = rubric("proposals", Rule("schema", "schema", self._check))
         await averify(self._ask, prompt, rules, budget=_ATTEMPTS)
 

@@ -58,7 +58,7 @@ class Access(Watcher):
         for endpoint, since in self._client.pauses.since.items():
             seconds = time.monotonic() - since
             allowed = (1 - self._context.options.limits(endpoint).min_success) * budget
-            matters = endpoint in self._dispatcher.known.working or self._client.pauses.left() > 0
+            matters = endpoint in self._context.known.working or self._client.pauses.left() > 0
             if matters and seconds > max(allowed, _LEAST_STALL):
                 self._stalls[endpoint] = seconds
 
@@ -87,7 +87,7 @@ class Access(Watcher):
 
     async def _control(self, endpoint: str, controls: _Controls) -> None:
         with contextlib.suppress(UnsentError, KeyError):  # a guard may have stopped it meanwhile
-            attempt = await self._dispatcher.attempt(self._dispatcher.known.working[endpoint])
+            attempt = await self._dispatcher.attempt(self._context.known.working[endpoint])
             exchange = attempt.exchange
             if not success_of(attempt.draft.node, self._context.known.reached).holds(exchange):
                 controls.refusals[failure_name(exchange.outcome, redirect_target(exchange))] += 1
@@ -103,7 +103,7 @@ class Access(Watcher):
         exchange = attempt.exchange
         if not exchange.ok:
             return exchange.status in _REFUSALS
-        return not success_of(attempt.draft.node, self._dispatcher.known.reached).holds(exchange)
+        return not success_of(attempt.draft.node, self._context.known.reached).holds(exchange)
 
     def lost(self) -> dict[str, str]:
         """The reason, for each endpoint that stopped letting its working request in."""

@@ -47,8 +47,7 @@ async def _spread(
     context: RunContext, candidates: list[Candidate], write: Attempt, resource: Resource
 ) -> None:
     """Adds what else the resource breaks, and deletes it."""
-    dispatcher = context.dispatcher
-    kind = dispatcher.graph.kinds[resource.kind]
+    kind = context.graph.kinds[resource.kind]
     for endpoint, draft in list(context.known.working.items()):
         uses = any(resource.kind in need.kinds for need in draft.refs.values())
         done = endpoint in kind.deleters or endpoint == candidates[0].endpoint

@@ -42,9 +42,7 @@ async def _confirm(dispatcher: Dispatcher, candidate: Candidate, concurrency: in
         finally:
             candidate.classify(dispatcher)
             _relabel(dispatcher, candidate, base)
-    elif candidate.doubts < _MOST_DOUBTS and (
-        level := await _level(dispatcher, candidate, concurrency)
-    ):
+    elif level := await _level(dispatcher, candidate, concurrency):
         candidate.trigger, candidate.culprits = "concurrent", ()
         candidate.cause = f"fails only under concurrency, from about {level} requests at once"
     elif not candidate.before:
@@ -120,7 +118,8 @@ def _relabel(dispatcher: Dispatcher, candidate: Candidate, base: Draft | None) -
 async def _level(dispatcher: Dispatcher, candidate: Candidate, most: int) -> int | None:
     """The fewest simultaneous requests that show it."""
     draft, low, found = candidate.attempt.draft, 1, None
-    if draft.one_shot or draft.node.operation.method == "DELETE":
+    works_once = draft.one_shot or draft.node.operation.method == "DELETE"
+    if works_once or candidate.doubts >= _MOST_DOUBTS:
         return None
     level = min(2, most)
     while low < level:

@@ -311,9 +311,9 @@ def _step(dispatcher: Dispatcher, step: RecipeStep, number: int) -> CurlStep:
     plain = CurlStep(
         step.endpoint, request, fresh, dict(step.captures), dict(step.listed), unguarded=unguarded
     )
-    return (
-        _with_undo(plain, step, number) if step.undo else _with_listing(dispatcher, plain, number)
-    )
+    if step.undo:
+        return _with_undo(plain, step, number)
+    return _with_listing(dispatcher, plain, number)
 
 
 def _slots_of(template: Template | None) -> list[Slot]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ...core.exchange import Exchange
 from ...core.operation import Json
-from ...core.recipe import Recipe, StoredTemplate
+from ...core.recipe import Recipe
 from ...core.redaction import MASK, Redactor
 from ...core.run import Finding, SeenResponse, SentRequest
 from ...core.template import Slot
@@ -119,9 +119,8 @@ class Publisher:
 
     def _scrubbed(self, recipe: Recipe) -> Recipe:
         hide = self.redactor.credentials
-        stored: list[StoredTemplate] = []
-        for step in recipe.every_step:
-            stored += [step.request, *([step.undo.request] if step.undo else [])]
+        stored = [step.request for step in recipe.every_step]
+        stored += [step.undo.request for step in recipe.every_step if step.undo]
         for request in stored:
             for pieces in (request.target, request.body or [], *request.headers.values()):
                 pieces[:] = [p if isinstance(p, Slot) else hide(p) for p in pieces]

@@ -2,16 +2,18 @@
 
 import contextlib
 import math
+import time
 from collections import Counter
 from dataclasses import replace
 from functools import partial
 
 import anyio
 
+from ...core.breach import FEWEST_WITNESSES, Breach, breaches
 from ...core.errors import unwrapped
 from ...core.exchange import Failure
 from ...core.figures import progress_rows
-from ...core.plan import Load, Plan
+from ...core.plan import EndpointPlan, Load, Plan
 from ...core.progress import Progress
 from ...core.tally import Tally
 from ...engine.execute import check_cluster, execute
@@ -28,6 +30,9 @@ from .planner import Planner
 _SET_UP_SECONDS, _CONFIRM_SECONDS, _RACE_SECONDS = 300.0, 20.0, 15.0
 _FASTEST = 200_000  # requests a second, for the range that marks are reserved from
 _LOGIN_POLL = 0.1  # seconds
+_SAMPLE_SIZES = (5, 20, 60, 200)  # it grows to each in turn, and at the last its figures stand
+_LARGEST_SAMPLE = 5_000  # for a threshold so tight that two answers in 200 miss it
+_FURTHER_SECONDS = 30.0
 
 
 class Timed:
@@ -173,3 +178,62 @@ def _most_serials(load: Load) -> int:
     """A request takes one, and so may the create that supplies it."""
     seconds = load.warmup + (0 if load.requests else load.seconds or 0)
     return int(4 * (load.requests or 0) + 2 * seconds * (load.rate or _FASTEST))
+
+
+async def measure_further(timed: Timed, tally: Tally) -> int:
+    """For where a threshold was missed by so few answers that it may be chance.
+
+    Adds what it measures to `tally`, and returns the number of those requests.
+    """
+    context, plan = timed.context, timed.plan
+    before, deadline = tally.requests, time.monotonic() + _FURTHER_SECONDS
+    rates = {name: c.requests / (tally.seconds or 1) for name, c in tally.endpoints.items()}
+    while not tally.stopped and not context.client.halted and time.monotonic() < deadline:
+        wanted = {
+            endpoint.endpoint: count
+            for endpoint in plan.endpoints
+            if (count := _wanted(endpoint, tally, endpoint.endpoint in context.known.reached))
+        }
+        if not wanted:
+            break
+        endpoints = tuple(
+            replace(endpoint, weight=wanted[endpoint.endpoint])
+            for endpoint in plan.endpoints
+            if endpoint.endpoint in wanted
+        )
+        load = Load(
+            requests=sum(wanted.values()),
+            duration=deadline - time.monotonic(),
+            concurrency=plan.load.concurrency,
+            rate=sum(rates[name] for name in wanted) if plan.load.paced else None,
+            arrival=plan.load.arrival,
+        )
+        narrowed = replace(plan, endpoints=endpoints, load=load)
+        further = await timed.run(narrowed, "measuring further")
+        further.unsent_requests = 0  # the user did not ask for them
+        tally.append(further)
+        if not further.requests:
+            break
+    return tally.requests - before
+
+
+def _wanted(endpoint: EndpointPlan, tally: Tally, reached: bool) -> int:
+    """How many more requests the endpoint should get."""
+    counts = tally.endpoints.get(endpoint.endpoint)
+    if counts is None:
+        return 0
+    found = breaches(endpoint, counts)
+    if not reached and not counts.successes:  # it has no latency to judge
+        found = [breach for breach in found if not breach.slow]
+    if not found or any(breach.beyond_chance for breach in found):
+        return 0
+    # A sample may be a part of the endpoint's requests: its happy ones, or its successes.
+    most = max(math.ceil(_lacking(breach) * counts.requests / breach.total) for breach in found)
+    return min(most, _LARGEST_SAMPLE)
+
+
+def _lacking(breach: Breach) -> int:
+    size = next((size for size in _SAMPLE_SIZES if size > breach.total), 0)
+    if not size and breach.bad < FEWEST_WITNESSES:
+        size = min(math.ceil(breach.bad / breach.allowed), _LARGEST_SAMPLE)
+    return max(0, size - breach.total)

@@ -21,7 +21,7 @@ class Explorer:
     def __init__(self, dispatcher: Dispatcher, watch: Watch, on_step: Callable[[], None]) -> None:
         self.dispatcher, self.known = dispatcher, dispatcher.known
         self.searches: dict[str, Search] = {}
-        self.verifier = Verifier(dispatcher, watch.changes)
+        self.verifier = Verifier(dispatcher, watch)
         self._on_step = on_step
 
     async def first_reads(self, nodes: Sequence[Node]) -> None:

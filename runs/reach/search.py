@@ -49,7 +49,9 @@ class Search:
         self._tried -= self._too_early
         again = [self.best.draft] if self.best else []
         for index, draft in enumerate([*again, *self._starts()]):
-            self._push(draft, index * _NEXT_START, again=index < 2)
+            if index < 2:
+                self._tried.discard(_key(draft))
+            self._push(draft, index * _NEXT_START)
         while self._queue and tries and stale < max(4, tries // 2):
             cost, _, draft, spots = heapq.heappop(self._queue)
             if (key := _key(draft)) in self._tried:
@@ -143,11 +145,7 @@ class Search:
             if other is not ABSENT and other != value:
                 yield draft.with_inputs(inputs.with_value(spot, other))
 
-    def _push(
-        self, draft: Draft, cost: float, spots: tuple[Spot, ...] = (), again: bool = False
-    ) -> None:
-        if again:
-            self._tried.discard(_key(draft))
+    def _push(self, draft: Draft, cost: float, spots: tuple[Spot, ...] = ()) -> None:
         heapq.heappush(self._queue, (cost, next(self._order), draft, spots))
 
     def _follow(

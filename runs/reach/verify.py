@@ -1,11 +1,11 @@
 """What follows an endpoint's first success: does it work again, and what did it make?"""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 
-from ...core.run import Change
 from ...fuzzer.graph import Effect
 from ...fuzzer.graph.words import plain
+from ..resources.changes import Watch
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft, Resource, UnsentError, counts_as_reached
 from ..resources.keys import at_top, key_names, new_key_spot, target_of, target_spot
@@ -17,14 +17,10 @@ _SLOWEST_REPEATED_MS = 1000
 
 
 class Verifier:
-    """`changes` reads the existing rows of some kinds again, and says what differs."""
-
-    def __init__(
-        self, dispatcher: Dispatcher, changes: Callable[[Collection[str]], Awaitable[list[Change]]]
-    ) -> None:
+    def __init__(self, dispatcher: Dispatcher, watch: Watch) -> None:
         self.dispatcher, self.known = dispatcher, dispatcher.known
         self.refuses_duplicates: set[str] = set()
-        self._changes = changes
+        self._watch = watch
 
     async def verify_success(self, attempt: Attempt) -> None:
         """Keeps a request that worked, and finds out whether it works again."""
@@ -178,7 +174,7 @@ class Verifier:
         return not made.gone or not await self._stop_if_changed(node.endpoint, named)
 
     async def _stop_if_changed(self, endpoint: str, kinds: Collection[str]) -> bool:
-        changes = await self._changes(kinds) if kinds else []
+        changes = await self._watch.changes(kinds) if kinds else []
         if changes:
             self.known.skip(endpoint, f"its first request changed {changes[0].what}{LIFT}")
         return bool(changes)

@@ -23,8 +23,14 @@ from ..findings.publish import Publisher
 from ..findings.symptoms import Symptom
 from .redact import redact_run
 from .rules import RuleOutcome, conclude
-from .suite import gate_reasons, too_few_tested
-from .verdicts import Measured, endpoint_result, guard_reason, thresholds
+from .verdicts import (
+    Measured,
+    endpoint_result,
+    gate_reasons,
+    guard_reason,
+    thresholds,
+    too_few_tested,
+)
 
 
 async def record(context: RunContext, measured: Measured) -> Run:
@@ -168,9 +174,8 @@ def _warnings(context: RunContext, measured: Measured, outcome: RuleOutcome) -> 
     if context.llm:
         warnings += context.llm.warnings
     warnings += load_warnings(measured.tally)
-    if context.client.pauses.count:
+    if times := context.client.pauses.count:
         when = " (in set-up only: the timed phase does not wait)" if measured.timed else ""
-        times = context.client.pauses.count
         warnings.append(
             f"The server asked Rubric to slow down {times:,} times, and it waited{when}."
         )

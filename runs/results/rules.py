@@ -68,7 +68,7 @@ async def conclude(
     rubrics = ResponseRules(data).rubrics
     tally = RuleTally()
     tally.merge(rule_tally)
-    judged = await judge_samples(rubrics, tally, llm, stop or Stop())
+    judged = await _judge_samples(rubrics, tally, llm, stop or Stop())
     outcome = RuleOutcome(warnings=judged.warnings)
     for index, rubric in enumerate(rubrics):
         counts = {key[1]: count for key, count in sorted(tally.counts.items()) if key[0] == index}
@@ -204,7 +204,7 @@ class _Group:
     unjudged: int = 0
 
 
-async def judge_samples(
+async def _judge_samples(
     rubrics: Sequence[Rubric], tally: RuleTally, llm: Llm | None, stop: Stop
 ) -> SampleOutcome:
     """Adds each slow rule's passes and failures to `tally`."""
@@ -296,6 +296,5 @@ def _account(group: _Group, judged: SampleOutcome) -> None:
         position, evidence, sampled = group.silence
         hint = _NOT_JUDGED if group.unjudged else _NO_JUDGE
         group.count.blame(position, evidence, hint, sampled.exchange)
-        judged.unchecked[group.key] = (
-            f"{rubric.rules[position].id} could not be checked, as {evidence}"
-        )
+        rule = rubric.rules[position]
+        judged.unchecked[group.key] = f"{rule.id} could not be checked, as {evidence}"

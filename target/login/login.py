@@ -112,10 +112,10 @@ class Login:
         for index, parts in enumerate(choices):
             self._adopt(parts)
             self._placement = index
-            reads = reads_guarded_by(parts, self._api, chosen)
+            reads = _reads_guarded_by(parts, self._api, chosen)
             if refusals and not reads:
                 continue
-            if not (refused := await refusal(self._caller, parts, reads)):
+            if not (refused := await _refusal(self._caller, parts, reads)):
                 return
             refusals.append(refused)
         if all(answer.status == 401 for _, answer in refusals):
@@ -264,7 +264,7 @@ def wanted_fields(api: Api) -> tuple[str, ...]:
     return ("token",)
 
 
-def reads_guarded_by(parts: list[Part], api: Api, chosen: Sequence[Operation]) -> list[Operation]:
+def _reads_guarded_by(parts: list[Part], api: Api, chosen: Sequence[Operation]) -> list[Operation]:
     """GETs that take no input, and that the document says these parts should open."""
     filled = {part.place for part in parts}
     held = {name for name, s in api.security_schemes.items() if scheme_place(s) in filled}
@@ -288,7 +288,7 @@ def reads_guarded_by(parts: list[Part], api: Api, chosen: Sequence[Operation]) -
     return sorted(reads, key=lambda operation: len(operation.path))[:MOST_READS]
 
 
-async def refusal(
+async def _refusal(
     caller: LoginCaller, parts: list[Part], reads: list[Operation]
 ) -> tuple[LoginCall, LoginResponse] | None:
     """The first 401 or 403, if every read gave one. Other trouble is the run's to report."""
