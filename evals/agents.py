@@ -24,7 +24,7 @@ from ..llm.excerpts import RESPONSE_CHARS
 from ..target.discover.address import parse_address
 from ..target.fetch import check_reachable
 from ..target.identity import Identity
-from ..target.login import log_in
+from ..target.login.login import log_in
 from .calling import call_user
 from .trajectories import AgentError
 
@@ -95,9 +95,8 @@ def names_code(text: str) -> bool:
 
 def import_agent(reference: str) -> object:
     """The object that `FILE.py:NAME` or `MODULE:NAME` names. A class is instantiated."""
-    place, _, name = (f"{reference}:agent" if reference.endswith(".py") else reference).rpartition(
-        ":"
-    )
+    named = f"{reference}:agent" if reference.endswith(".py") else reference
+    place, _, name = named.rpartition(":")
     try:
         found = getattr(_import(place), name)
         return found() if inspect.isclass(found) else found

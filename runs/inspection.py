@@ -10,7 +10,7 @@ from ..core.options import Options
 from ..core.selection import select
 from ..fuzzer.graph import Graph, build_graph
 from ..fuzzer.spec.lint import LintResult
-from ..target.discover import Discovered
+from ..target.discover.find import Discovered
 
 FORMAT_VERSION = 1
 
@@ -31,10 +31,9 @@ def describe_api(found: Discovered, options: Options, *, samples: bool) -> dict[
     }
     if samples:
         report["seed"] = seed = options.seed or 0
-        for entry, sampled in zip(
-            described, _samples(found, operations, options, seed), strict=True
-        ):
-            entry |= sampled
+        sampled = _samples(found, operations, options, seed)
+        for entry, cases in zip(described, sampled, strict=True):
+            entry |= cases
     return report
 
 

@@ -13,7 +13,7 @@ from ..core.target import Target
 from ..engine.sender import open_sender
 from .client import Client, HaltError
 from .fetch import check_reachable
-from .login import Login, log_in
+from .login.login import Login, log_in
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,8 @@ class Connection:
 
     @property
     def requests_sent(self) -> int:
-        return (
-            self.client.sent.total() + self.login.requests_sent + self.client.sender.stale_resends
-        )
+        client = self.client
+        return client.sent.total() + self.login.requests_sent + client.sender.stale_resends
 
     @property
     def current_target(self) -> Target:

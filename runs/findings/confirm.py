@@ -7,9 +7,8 @@ from functools import partial
 from ...core.case import ABSENT, Tier
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft, UnsentError
-from .cause import explain
 from .collector import Candidate
-from .culprit import ORDINARY, blame, ordinary_value
+from .culprit import ORDINARY, blame, explain, ordinary_value
 from .shrink import PLAIN_TEXT, shrink
 from .symptoms import crash
 
@@ -26,11 +25,8 @@ async def confirm(dispatcher: Dispatcher, candidate: Candidate, concurrency: int
 
 async def _confirm(dispatcher: Dispatcher, candidate: Candidate, concurrency: int) -> None:
     candidate.examined = True
-    base, draft, crowded = (
-        dispatcher.known.base(candidate.endpoint),
-        candidate.attempt.draft,
-        candidate.attempt.crowded,
-    )
+    base = dispatcher.known.base(candidate.endpoint)
+    draft, crowded = candidate.attempt.draft, candidate.attempt.crowded
     candidate.classify(dispatcher)
     if candidate.symptom.kind == "timeout":  # each further try would cost the whole timeout
         return
@@ -46,9 +42,7 @@ async def _confirm(dispatcher: Dispatcher, candidate: Candidate, concurrency: in
         finally:
             candidate.classify(dispatcher)
             _relabel(dispatcher, candidate, base)
-    elif candidate.doubts < _MOST_DOUBTS and (
-        level := await _level(dispatcher, candidate, concurrency)
-    ):
+    elif level := await _level(dispatcher, candidate, concurrency):
         candidate.trigger, candidate.culprits = "concurrent", ()
         candidate.cause = f"fails only under concurrency, from about {level} requests at once"
     elif not candidate.before:
@@ -117,19 +111,19 @@ def _relabel(dispatcher: Dispatcher, candidate: Candidate, base: Draft | None) -
     invalid = dispatcher.drafter.cases(draft.node).violation(candidate.attempt.binding.inputs)
     plain = base is None or not explain(draft, base) or draft.case.tier is Tier.HAPPY
     tier = Tier.MALFORMED if invalid else Tier.HAPPY if plain else Tier.EDGE
-    candidate.attempt = replace(
-        candidate.attempt, draft=replace(draft, case=replace(draft.case, tier=tier))
-    )
+    relabelled = replace(draft, case=replace(draft.case, tier=tier))
+    candidate.attempt = replace(candidate.attempt, draft=relabelled)
 
 
 async def _level(dispatcher: Dispatcher, candidate: Candidate, most: int) -> int | None:
     """The fewest simultaneous requests that show it."""
     draft, low, found = candidate.attempt.draft, 1, None
-    if draft.one_shot or draft.node.operation.method == "DELETE":
+    works_once = draft.one_shot or draft.node.operation.method == "DELETE"
+    if works_once or candidate.doubts >= _MOST_DOUBTS:
         return None
     level = min(2, most)
     while low < level:
-        prepared = [(draft, *await dispatcher.prepare(draft)) for _ in range(level)]
+        prepared = [await dispatcher.prepare(draft) for _ in range(level)]
         attempts = await dispatcher.together(prepared)
         if failed := next((attempt for attempt in attempts if _shows(attempt, candidate)), None):
             found, candidate.attempt = level, failed

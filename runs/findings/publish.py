@@ -8,19 +8,18 @@ from dataclasses import dataclass, field, replace
 
 from ...core.exchange import Exchange
 from ...core.operation import Json
-from ...core.recipe import Recipe, StoredTemplate
+from ...core.recipe import Recipe
 from ...core.redaction import MASK, Redactor
 from ...core.run import Finding, SeenResponse, SentRequest
 from ...core.template import Slot
 from ...fuzzer.spec.document import Document
 from ...fuzzer.spec.opinion import Dispute, opinions
 from ..resources.dispatcher import Dispatcher
-from .accepting import accepted_among
 from .advice import advise, blame_of
-from .cause import explain
 from .collector import BY_INPUT, Candidate, Collector
+from .culprit import explain
 from .curl import CurlWriter, Server
-from .faults import Traced, bundle, trace
+from .faults import Traced, accepted_among, bundle, trace
 from .kinds import FindingKind
 from .recipes import RecipeWriter
 
@@ -31,9 +30,7 @@ _SHOWN_REQUEST, _SHOWN_RESPONSE = 4000, 1000
 class Publisher:
     dispatcher: Dispatcher
     redactor: Redactor
-    origin: str
-    login_arguments: Sequence[str]
-    connect_arguments: Sequence[str]
+    server: Server
     accepted: Mapping[str, str]  # the causes of known faults, by id
     kinds: Mapping[str, FindingKind]  # in the order of a report
     fixes: dict[str, str] = field(default_factory=dict)  # by finding; `findings` fills it in
@@ -67,7 +64,6 @@ class Publisher:
         before = [candidate.original, *candidate.before] if candidate.original else candidate.before
         recipe = self._scrubbed(writer.write(replace(candidate, before=before)))
         values = {name: self._scrubbed_value(value) for name, value in writer.values.items()}
-        server = Server(self.origin, self.login_arguments, self.connect_arguments)
         case, exchange = candidate.attempt.draft.case, candidate.attempt.exchange
         kind = self.kinds[candidate.symptom.kind]
         works = candidate.endpoint in self.dispatcher.known.working
@@ -78,7 +74,7 @@ class Publisher:
             severity=kind.severity,
             endpoint=candidate.endpoint,
             count=sum(one.count for one in traced),
-            curl=CurlWriter(self.dispatcher, server, recipe, values).command(),
+            curl=CurlWriter(self.dispatcher, self.server, recipe, values).command(),
             title=hide(candidate.symptom.title),
             cause=hide(traced[0].fault.cause),
             tier=case.tier.value,
@@ -122,15 +118,12 @@ class Publisher:
         )
 
     def _scrubbed(self, recipe: Recipe) -> Recipe:
-        def scrub(pieces: list[str | Slot]) -> None:
-            pieces[:] = [p if isinstance(p, Slot) else self.redactor.credentials(p) for p in pieces]
-
-        stored: list[StoredTemplate] = []
-        for step in recipe.every_step:
-            stored += [step.request, *([step.undo.request] if step.undo else [])]
+        hide = self.redactor.credentials
+        stored = [step.request for step in recipe.every_step]
+        stored += [step.undo.request for step in recipe.every_step if step.undo]
         for request in stored:
             for pieces in (request.target, request.body or [], *request.headers.values()):
-                scrub(pieces)
+                pieces[:] = [p if isinstance(p, Slot) else hide(p) for p in pieces]
         recipe.params = {name: self._scrubbed_value(value) for name, value in recipe.params.items()}
         recipe.detail = self.redactor.learned.mask(recipe.detail)  # it may name the key of a map
         return recipe

@@ -2,18 +2,22 @@
 
 import contextlib
 import math
+import time
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import anyio
 
+from ...core.breach import FEWEST_WITNESSES, Breach, breaches
 from ...core.errors import unwrapped
 from ...core.exchange import Failure
 from ...core.figures import progress_rows
-from ...core.plan import Load, Plan
+from ...core.plan import EndpointPlan, Load, Plan
 from ...core.progress import Progress
 from ...core.tally import Tally
-from ...engine.execute import Control, check_cluster, execute
+from ...engine.execute import check_cluster, execute
+from ...engine.workers.coordinator import Control
 from ...target.client import HaltError
 from ..checks import run_checks
 from ..context import RunContext
@@ -26,6 +30,9 @@ from .planner import Planner
 _SET_UP_SECONDS, _CONFIRM_SECONDS, _RACE_SECONDS = 300.0, 20.0, 15.0
 _FASTEST = 200_000  # requests a second, for the range that marks are reserved from
 _LOGIN_POLL = 0.1  # seconds
+_SAMPLE_SIZES = (5, 20, 60, 200)  # it grows to each in turn, and at the last its figures stand
+_LARGEST_SAMPLE = 5_000  # for a threshold so tight that two answers in 200 miss it
+_FURTHER_SECONDS = 30.0
 
 
 class Timed:
@@ -46,8 +53,8 @@ class Timed:
         self.plan = replace(self.plan, endpoints=tuple(endpoints))
 
     def _hung(self, endpoint: str) -> bool:
-        search = self.context.explorer.searches.get(endpoint)
-        return bool(search and search.best and search.best.exchange.failure is Failure.TIMEOUT)
+        closest = self.context.known.closest.get(endpoint)
+        return closest is not None and closest.exchange.failure is Failure.TIMEOUT
 
     @property
     def origins(self) -> dict[str, Counter[str]]:
@@ -66,9 +73,8 @@ class Timed:
             context.show(tally)
             done = tally.requests / load.requests if load.requests else 0.0
             share = max(done, tally.seconds / (load.seconds or math.inf))
-            context.watcher.progress(
-                Progress(tally.phase, min(share, 1), detail, progress_rows(tally))
-            )
+            progress = Progress(tally.phase, min(share, 1), detail, progress_rows(tally))
+            context.watcher.progress(progress)
 
         ledger = context.dispatcher.ledger
         try:
@@ -129,15 +135,14 @@ class Timed:
         client, working = self.context.client, self.context.known.working
         for endpoint, counts in tally.endpoints.items() if client.user.logs_in else ():
             if endpoint in working and counts.statuses[401] > seen[endpoint]:
-                seen.update(
-                    {name: c.statuses[401] - seen[name] for name, c in tally.endpoints.items()}
-                )
+                for name, other in tally.endpoints.items():
+                    seen[name] = other.statuses[401]
                 return endpoint
         return None
 
     def _absorb(self, tally: Tally) -> None:
         context = self.context
-        context.dispatcher.inventory.serials.spend(tally.serials_used)
+        context.dispatcher.serials.spend(tally.serials_used)
         for sample in tally.samples:
             attempt = self.planner.attempt(sample)
             context.note_rule_failures(attempt)
@@ -165,12 +170,70 @@ class Timed:
                 await confirm(context.dispatcher, candidate, most)
 
         await context.within(_CONFIRM_SECONDS, explain)
-        await context.within(
-            _RACE_SECONDS, lambda: run_checks(context, self.planner.planned, under_load=True)
-        )
+        races = partial(run_checks, context, self.planner.planned, under_load=True)
+        await context.within(_RACE_SECONDS, races)
 
 
 def _most_serials(load: Load) -> int:
     """A request takes one, and so may the create that supplies it."""
     seconds = load.warmup + (0 if load.requests else load.seconds or 0)
     return int(4 * (load.requests or 0) + 2 * seconds * (load.rate or _FASTEST))
+
+
+async def measure_further(timed: Timed, tally: Tally) -> int:
+    """For where a threshold was missed by so few answers that it may be chance.
+
+    Adds what it measures to `tally`, and returns the number of those requests.
+    """
+    context, plan = timed.context, timed.plan
+    before, deadline = tally.requests, time.monotonic() + _FURTHER_SECONDS
+    rates = {name: c.requests / (tally.seconds or 1) for name, c in tally.endpoints.items()}
+    while not tally.stopped and not context.client.halted and time.monotonic() < deadline:
+        wanted = {
+            endpoint.endpoint: count
+            for endpoint in plan.endpoints
+            if (count := _wanted(endpoint, tally, endpoint.endpoint in context.known.reached))
+        }
+        if not wanted:
+            break
+        endpoints = tuple(
+            replace(endpoint, weight=wanted[endpoint.endpoint])
+            for endpoint in plan.endpoints
+            if endpoint.endpoint in wanted
+        )
+        load = Load(
+            requests=sum(wanted.values()),
+            duration=deadline - time.monotonic(),
+            concurrency=plan.load.concurrency,
+            rate=sum(rates[name] for name in wanted) if plan.load.paced else None,
+            arrival=plan.load.arrival,
+        )
+        narrowed = replace(plan, endpoints=endpoints, load=load)
+        further = await timed.run(narrowed, "measuring further")
+        further.unsent_requests = 0  # the user did not ask for them
+        tally.append(further)
+        if not further.requests:
+            break
+    return tally.requests - before
+
+
+def _wanted(endpoint: EndpointPlan, tally: Tally, reached: bool) -> int:
+    """How many more requests the endpoint should get."""
+    counts = tally.endpoints.get(endpoint.endpoint)
+    if counts is None:
+        return 0
+    found = breaches(endpoint, counts)
+    if not reached and not counts.successes:  # it has no latency to judge
+        found = [breach for breach in found if not breach.slow]
+    if not found or any(breach.beyond_chance for breach in found):
+        return 0
+    # A sample may be a part of the endpoint's requests: its happy ones, or its successes.
+    most = max(math.ceil(_lacking(breach) * counts.requests / breach.total) for breach in found)
+    return min(most, _LARGEST_SAMPLE)
+
+
+def _lacking(breach: Breach) -> int:
+    size = next((size for size in _SAMPLE_SIZES if size > breach.total), 0)
+    if not size and breach.bad < FEWEST_WITNESSES:
+        size = min(math.ceil(breach.bad / breach.allowed), _LARGEST_SAMPLE)
+    return max(0, size - breach.total)

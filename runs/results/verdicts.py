@@ -1,24 +1,30 @@
-"""Each endpoint's status, with the reason."""
+"""Each endpoint's status with the reason, and why a suite fails beyond what one endpoint did."""
 
+import math
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ...core.breach import exceeds
 from ...core.case import Spot, Tier, spot_name
 from ...core.exchange import is_error
-from ...core.figures import endpoint_figures, success_pct
+from ...core.figures import bottleneck, endpoint_figures, success_pct
 from ...core.figures import percent as share_of
-from ...core.options import Limits
-from ...core.run import Capacity, EndpointResult, Status, Thresholds
+from ...core.histogram import Histogram
+from ...core.options import Limits, Options
+from ...core.run import Capacity, EndpointResult, Finding, Status, Thresholds
 from ...core.success import failure_name, failures_in_words, redirect_target
 from ...core.tally import EndpointTally, Tally
 from ...core.text import counted, cut, millis, percent
 from ...fuzzer.hints import complaints
+from ...reports.content import UNTESTED
 from ...target.client import THROTTLED
 from ..context import RunContext
 from ..resources.draft import Attempt
+
+_MOST_UNSENT = 0.01
+_HEADROOM = 1.5  # one endpoint is never given all the connections
 
 
 @dataclass(frozen=True)
@@ -120,8 +126,7 @@ def _status(
         return "FAILED", failure
     if not (reached and counts.requests) and (guarded := guard_reason(context, measured, endpoint)):
         return "SKIPPED", guarded
-    search = context.explorer.searches.get(endpoint)
-    if not reached and (counts.requests or (search and search.best)):
+    if not reached and (counts.requests or endpoint in context.known.closest):
         return "UNREACHED", _unreached(context, endpoint, counts)
     if not timed:
         if endpoint in measured.fuzzed:
@@ -169,21 +174,23 @@ def _unmeasured(context: RunContext, measured: Measured, endpoint: str, what: st
 
 
 def _unreached(context: RunContext, endpoint: str, counts: EndpointTally) -> str:
-    search = context.explorer.searches.get(endpoint)
+    closest = context.known.closest.get(endpoint)
     if counts.valid_ok:
         return f"it failed in set-up, and then {failures_in_words(counts.unsuccessful)}"
-    if search is None or search.best is None:
+    if closest is None:
         return "set-up ended before a request that works was found"
-    exchange = search.best.exchange
+    exchange = closest.exchange
     if exchange.failure:
         return f"it gave no answer ({exchange.detail})"
-    remedy = _remedy(context, search.best)
+    remedy = _remedy(context, closest)
     if exchange.ok:
         return f"it answered {failure_name(exchange.status, redirect_target(exchange))}; {remedy}"
     found = sorted(complaints(exchange), key=lambda c: (not c.field, " " not in c.message))
     said = next((f"{'.'.join(map(str, c.field))} {c.message}" for c in found), "")
     said = cut(context.redactor.secrets(said.strip()), 120)
-    return f"it answered {exchange.status}{f' ({said})' * bool(said)}; {remedy}"
+    if said:
+        return f"it answered {exchange.status} ({said}); {remedy}"
+    return f"it answered {exchange.status}; {remedy}"
 
 
 def _remedy(context: RunContext, attempt: Attempt) -> str:
@@ -215,7 +222,7 @@ def _values_to_pin(context: RunContext, attempt: Attempt) -> str:
             return f"{spot_name(spot)} names no existing row, as {why}, so pin one in rubric.toml"
         return f"nothing gave a value for {spot_name(spot)}, so pin one in rubric.toml"
     for spot in draft.uniques if status == 404 and not draft.node.makes else ():
-        if context.dispatcher.drafter.guard.references.is_id(draft.node, draft.inputs, spot):
+        if context.dispatcher.guard.references.is_id(draft.node, draft.inputs, spot):
             return f"{spot_name(spot)} got a made-up ID, to harm nothing, so pin one in rubric.toml"
     if objection := context.explorer.searches[draft.node.endpoint].objection:
         return f"other requests were not safe to send, as {objection}, so pin values in rubric.toml"
@@ -224,9 +231,7 @@ def _values_to_pin(context: RunContext, attempt: Attempt) -> str:
 
 def _unbound(attempt: Attempt) -> list[Spot]:
     """The innermost path ID comes first: a child is bound with its parents, or none of them is."""
-    draft, binding = attempt.draft, attempt.binding
-    spots = [spot for spot in draft.refs if spot not in (*binding.picks, *binding.inherited)]
-    path = draft.node.operation.path
+    spots, path = attempt.unbound(), attempt.draft.node.operation.path
     return sorted(spots, key=lambda spot: -path.find(f"{{{spot[1]}}}") if spot[0] == "path" else 1)
 
 
@@ -234,6 +239,65 @@ def _not_named(context: RunContext, attempt: Attempt, spot: Spot) -> str:
     """Why the guard kept the existing rows out of a write."""
     dispatcher, draft = context.dispatcher, attempt.draft
     rows = [row for kind in draft.refs[spot].kinds for row in dispatcher.inventory.usable(kind)]
-    if not rows or dispatcher.drafter.guard.may_refer(draft, spot, rows[0]):
+    if not rows or dispatcher.guard.may_refer(draft, spot, rows[0]):
         return ""
-    return dispatcher.drafter.guard.references.refusal(draft, spot, rows[0], [])
+    return dispatcher.guard.references.refusal(draft, spot, rows[0], [])
+
+
+def gate_reasons(
+    results: Sequence[EndpointResult], findings: Sequence[Finding], command: str, *, strict: bool
+) -> list[str]:
+    """`capacity` overloads the server on purpose, so its errors fail it only when strict."""
+    gating = [] if command == "fuzz" else ["FAILED", "DEGRADED"]
+    severities = [] if command == "capacity" else ["error"]
+    if strict:
+        gating.append("UNREACHED")
+        severities = ["error", "warning"]
+    counts = {status: sum(result.status == status for result in results) for status in gating}
+    reasons = [f"{counted(n, 'endpoint')} {status}" for status, n in counts.items() if n]
+    for severity in severities:
+        if found := sum(f.severity == severity and not f.accepted for f in findings):
+            reasons.append(f"{counted(found, severity)} found")
+    return reasons
+
+
+def too_few_tested(unguarded: Sequence[EndpointResult], min_reach: float) -> str:
+    """The commonest reason among the untested is the one whose remedy would help most."""
+    untested = [result for result in unguarded if result.status in UNTESTED]
+    if not exceeds(len(untested), len(unguarded), 1 - min_reach):
+        return ""
+    tested = len(unguarded) - len(untested)
+    remedies = Counter(result.reason.rpartition("; ")[2] for result in untested)
+    [(remedy, count)] = remedies.most_common(1)
+    example = next(result for result in untested if result.reason.endswith(remedy))
+    others = f" and {count - 1:,} more" if count > 1 else ""
+    return (
+        f"only {tested:,} of the {counted(len(unguarded), 'operation')} that no guard skips"
+        f" {'was' if tested == 1 else 'were'} tested, and --min-reach is"
+        f" {percent(100 * min_reach)}. {example.endpoint}{others}: {example.reason}"
+    )
+
+
+def load_not_sent(tally: Tally, options: Options) -> str:
+    unsent, asked = tally.unsent_requests, tally.unsent_requests + tally.requests
+    if not exceeds(unsent, asked, _MOST_UNSENT):
+        return ""
+    problem = f"{percent(share_of(unsent, asked))} of the load ({unsent:,} of {asked:,} requests)"
+    return f"{problem} was not sent; {_more_load(tally, options)}"
+
+
+def _more_load(tally: Tally, options: Options) -> str:
+    load, service = options.load, Histogram()
+    if tally.client.shortage:
+        return f"this machine ran out of {tally.client.shortage}, so lower the load"
+    for counts in tally.endpoints.values():
+        service.merge(counts.service)
+    seconds = (service.percentile(95) or 1000 * options.transport.timeout) / 1000
+    peak = load.rate or max((stage.level for stage in load.stages), default=0.0)
+    needed = math.ceil(peak * seconds * _HEADROOM)
+    if needed <= load.concurrency and bottleneck(tally):
+        return "Rubric could not keep up, so add --workers or lower the rate"
+    if needed <= load.concurrency:  # a few answers held their connections for long
+        slowest = max(c.service.percentile(100) or 0.0 for c in tally.endpoints.values()) / 1000
+        needed = max(math.ceil(peak * slowest * _HEADROOM), 2 * load.concurrency)
+    return f"at this latency, {peak:,g} a second need --concurrency {needed}"
