@@ -43,7 +43,7 @@ def inspect(
     """
     import anyio
 
-    from ..fuzzer.spec.lint import linter
+    from ..fuzzer.spec.opinion import linter
 
     with linter(thorough=thorough) as second_reader:
         from ..runs.inspection import add_lint, describe_api

@@ -28,8 +28,7 @@ def login(
     In CI, set RUBRIC_API_KEY to USER:PASSWORD instead. To log in to an API under test, see
     `rubric run --help`.
     """
-    from ..core.errors import UsageError
-    from ..core.extras import needs_extra
+    from ..core.errors import UsageError, needs_extra
     from ..packs.reference import parse_address
     from .console import say
     from .settings import load_settings

@@ -153,7 +153,7 @@ def sign(
     key: Annotated[Path, typer.Option(metavar="FILE", help="The private key.")],
 ) -> None:
     """Add an Ed25519 signature to a built pack."""
-    from ..core.extras import needs_extra
+    from ..core.errors import needs_extra
     from ..packs.format.files import from_bytes, read_archive, to_bytes
     from ..packs.format.model import PackError
     from ..storage.files import write_atomic
@@ -177,7 +177,7 @@ def push(
     ],
 ) -> None:
     """Upload a pack to an OCI registry."""
-    from ..core.extras import needs_extra
+    from ..core.errors import needs_extra
     from ..packs.find import find_pack
     from .console import say
 
@@ -204,8 +204,7 @@ def pull(
     ] = False,
 ) -> None:
     """Fetch and verify a pack, and pin it in rubric.lock."""
-    from ..core.errors import UsageError
-    from ..core.extras import needs_extra
+    from ..core.errors import UsageError, needs_extra
     from ..packs.authoring import key_ids
     from ..packs.lock import LOCK, read_lock
     from ..packs.reference import parse_reference

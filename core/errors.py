@@ -76,3 +76,16 @@ def _own_fault(error: Exception) -> RubricError:
         f"{Path(place.filename).name}, line {place.lineno}.",
         "Please report it.",
     )
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turns a missing optional package into the command that installs it. Put imports inside."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"{purpose} needs the `{extra}` extra: {error.name} is not installed.",
+            f"Install Rubric again with it: `pip install 'rubric-api[{extra}]'`, or"
+            f" `pip install '.[{extra}]'` in a checkout (likewise with pipx or `uv tool`).",
+        ) from error

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 from pydantic import ValidationError
 
-from ..core.extras import needs_extra
+from ..core.errors import needs_extra
 from ..storage.files import write_atomic
 from .format import ABOUT, SHIPPED_FOLDER
 from .format.contents import compile_without_code, read_cases, rubric_data

@@ -3,12 +3,10 @@
 Importing this is cheap. The expression, pattern and YAML libraries load when a rubric needs them.
 """
 
-from .attempts import AgentRequest, AgentResponse, Attempt, Budget, Verification
-from .context import Context
 from .evaluation import aevaluate, evaluate
 from .files import load_rubric
-from .loop import averify, verify
-from .model import CheckResult, Outcome, Rubric, Rule, rubric
+from .loop import AgentRequest, AgentResponse, Attempt, Budget, Verification, averify, verify
+from .model import CheckResult, Context, Outcome, Rubric, Rule, rubric
 from .scoring import RuleVerdict, Verdict
 
 __all__ = [

@@ -7,9 +7,8 @@ from typing import Any, NoReturn, TypedDict, Unpack
 
 import orjson
 
-from .context import Context
 from .evidence import LONGEST, show, show_match
-from .model import CUT_SHORT, CheckResult, Rule
+from .model import CUT_SHORT, CheckResult, Context, Rule
 from .reading import BLOCK_END, caseless, plain, readings, without_comments
 
 __all__ = [

@@ -1,8 +1,7 @@
 """Expressions as the `assert` and the `when` of a rule."""
 
-from .context import Context
 from .expressions import AbsentError, Expression, ExpressionError, UnreadableError
-from .model import CUT_SHORT, CheckResult, Outcome, UndecidedError
+from .model import CUT_SHORT, CheckResult, Context, Outcome, UndecidedError
 from .names import TEXT_NAMES
 
 _BE_READABLE = "Answer with one JSON object, and no text around it."

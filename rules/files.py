@@ -1,13 +1,28 @@
 """Rubric files. Reading gives plain data and runs nothing; building gives rules that can run."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from inspect import isawaitable, iscoroutinefunction
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import UsageError
-from .building import build_rubric
-from .model import Rubric
+from . import checks, user_code
+from .model import Check, CheckResult, Context, Outcome, Rubric, Rule
+
+# The key that holds each type's substance, and so the line of a mistake in it.
+_MAIN_KEYS = {
+    "regex": "pattern",
+    "regex_absent": "pattern",
+    "structural": "assert",
+    "json_schema": "schema",
+    "llm_judge": "prompt",
+    "shell": "cmd",
+    "python": "function",
+}
+_ALLOW_IT = "Read it, and if you trust it, pass --allow-code (in Python, allow_code=True)."
 
 
 def load_rubric(path: str | os.PathLike[str], allow_code: bool = False) -> Rubric:
@@ -41,3 +56,112 @@ def read_text(path: Path) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+
+
+def build_rubric(
+    data: Mapping[str, Any], *, allow_code: bool = False, responses: bool = False
+) -> Rubric:
+    """With `responses`, expressions are held to the names that a response has."""
+    source = data["source"]
+    if "code" in data:
+        if not allow_code:
+            raise UsageError(f"{source} is Python, which runs only when allowed.", _ALLOW_IT)
+        return user_code.rubric_in(data["code"], source)
+    for criterion in data["criteria"]:
+        if criterion["type"] in ("shell", "python") and not allow_code:
+            problem = f"a {criterion['type']} criterion runs code, so it runs only when allowed."
+            raise UsageError(f"{_place(source, criterion, 'type')}: {problem}", _ALLOW_IT)
+    modules = user_code.Modules()
+    rules = tuple(_rule(criterion, source, responses, modules) for criterion in data["criteria"])
+    return Rubric(
+        data["name"], rules, data["threshold"], data["max_iterations"], data["max_failure_rate"]
+    )
+
+
+def _rule(
+    criterion: Mapping[str, Any], source: str, responses: bool, modules: user_code.Modules
+) -> Rule:
+    with _blaming(source, criterion, _MAIN_KEYS[criterion["type"]]):
+        check = _check(criterion, responses, modules)
+    when = None
+    if criterion["when"]:
+        from .conditions import Condition
+
+        with _blaming(source, criterion, "when"):
+            when = Condition(criterion["when"], responses=responses)
+    slow = criterion["type"] == "shell" or criterion.get("slow") or iscoroutinefunction(check)
+    if criterion["type"] != "structural" and (criterion["hint"] or criterion["escalate"]):
+        check = _amended(check, criterion["hint"], criterion["escalate"])
+    rule = Rule(
+        criterion["id"],
+        criterion["description"] or criterion["id"],
+        check,
+        weight=criterion["weight"],
+        required=criterion["required"],
+        when=when,
+        endpoint=criterion["endpoint"] or None,
+        slow=slow,
+        escalates=criterion["escalate"],
+    )
+    with _blaming(source, criterion, "endpoint"):
+        rule.covers("")
+    return rule
+
+
+def _check(criterion: Mapping[str, Any], responses: bool, modules: user_code.Modules) -> Check:
+    match criterion["type"]:
+        case "regex":
+            return checks.regex("", criterion["pattern"]).check
+        case "regex_absent":
+            return checks.regex_absent("", criterion["pattern"]).check
+        case "json_schema":
+            return checks.json_schema("", criterion["schema"]).check
+        case "structural":
+            from .conditions import Assertion
+
+            escalate, hint = criterion["escalate"], criterion["hint"]
+            return Assertion(criterion["assert"], responses=responses, escalate=escalate, hint=hint)
+        case "llm_judge":
+            from .judging import judge_check
+
+            return judge_check(criterion["prompt"], criterion["max_chars"])
+        case "shell":
+            return user_code.shell_check(
+                criterion["cmd"], criterion["expect_exit"], criterion["timeout"]
+            )
+    return modules.function(criterion["code"], criterion["function"])
+
+
+def _amended(check: Check, hint: str, escalate: bool) -> Check:
+    """The same check, with the file's `hint` and `escalate` applied to its failures."""
+
+    def amend(result: CheckResult | bool) -> CheckResult | bool:
+        if result is False:
+            result = CheckResult.failed("the check returned False")
+        if not isinstance(result, CheckResult) or result.outcome is not Outcome.FAILED:
+            return result
+        outcome = Outcome.ESCALATED if escalate else Outcome.FAILED
+        return replace(result, outcome=outcome, hint=hint or result.hint)
+
+    async def amend_later(result: Any) -> CheckResult | bool:
+        return amend(await result)
+
+    def amended(candidate: str, context: Context) -> Any:
+        result = check(candidate, context)
+        if isinstance(result, CheckResult | bool):
+            return amend(result)
+        return amend_later(result) if isawaitable(result) else result
+
+    return amended
+
+
+@contextmanager
+def _blaming(source: str, criterion: Mapping[str, Any], key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise UsageError(f"{_place(source, criterion, key)}: in {key!r}, {error}") from None
+
+
+def _place(source: str, criterion: Mapping[str, Any], key: str) -> str:
+    return f"{source}, line {criterion['lines'][key]}: criterion {criterion['id']!r}"

@@ -7,11 +7,9 @@ from typing import Any, TypeAlias
 from pydantic_core import to_jsonable_python
 
 from ..core.case import ABSENT
-from .context import Context
-from .graders.base import Autograder, GenerateFn
-from .graders.graders import PerCriterionGrader
+from .graders.graders import Autograder, GenerateFn, PerCriterionGrader
 from .graders.types import Criterion, EvaluationReport
-from .model import Check, CheckResult, Outcome
+from .model import Check, CheckResult, Context, Outcome
 from .scoring import RuleVerdict
 
 Judge: TypeAlias = Autograder | GenerateFn

@@ -2,12 +2,28 @@
 
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .context import Context
+if TYPE_CHECKING:
+    from .graders import Autograder
+
+
+@dataclass(slots=True)
+class Context:
+    """What a check is told besides the candidate."""
+
+    data: Any  # the caller's; for a response, the same as `names`
+    names: Mapping[str, Any]  # what expressions see
+    endpoint: str | None = None
+    sandbox: Any = None
+    prompt: str | None = None  # what the candidate answers
+    iteration: int = 1
+    cut: bool = False  # the candidate is only the start of a large response
+    notes: dict[str, Any] = field(default_factory=dict)  # for later rules on this candidate
+    judge: "Autograder | None" = None
 
 
 class Outcome(StrEnum):

@@ -13,10 +13,9 @@ from typing import Any
 from ..core.exchange import Exchange
 from ..core.operation import Json
 from ..core.rule_tally import Response, RubricCount, RuleTally
-from .building import build_rubric
-from .context import Context
 from .evaluation import SKIPPED, run_quickly
-from .model import CheckResult, Outcome, Rubric
+from .files import build_rubric
+from .model import CheckResult, Context, Outcome, Rubric
 from .names import ResponseNames
 from .scoring import UNMET, holds
 from .screen import Screen, screenable

@@ -1,4 +1,4 @@
-"""Criteria that run a shell command or Python. `building` decides whether they may."""
+"""Criteria that run a shell command or Python. `build_rubric` decides whether they may."""
 
 import contextlib
 import os
@@ -11,8 +11,7 @@ from types import ModuleType
 from typing import IO
 
 from ..core.errors import UsageError
-from .context import Context
-from .model import Check, CheckResult, Rubric
+from .model import Check, CheckResult, Context, Rubric
 
 _TAIL_BYTES = 1000
 

@@ -11,10 +11,8 @@ from ..core.options import LlmOptions
 from ..core.redaction import Redactor
 from ..packs.rubrics import judged_criteria, read_rubrics
 from ..rules import Outcome, Rubric, Verdict
-from ..rules.building import build_rubric
-from ..rules.calls import Caller, blocking
-from ..rules.evaluation import aassess, output_context
-from ..rules.files import read_text
+from ..rules.evaluation import Caller, aassess, blocking, output_context
+from ..rules.files import build_rubric, read_text
 from ..rules.judging import unanswered
 from ..rules.scoring import holds
 from ..rules.yaml_source import Located

@@ -9,7 +9,7 @@ from ..core.operation import Operation
 from ..core.options import Options
 from ..core.selection import select
 from ..fuzzer.graph import Graph, build_graph
-from ..fuzzer.spec.lint import LintResult
+from ..fuzzer.spec.opinion import LintResult
 from ..target.discover import Discovered
 
 FORMAT_VERSION = 1

@@ -16,8 +16,7 @@ from typing import Any
 import anyio
 
 from ... import __version__
-from ...core.errors import RubricError, UsageError
-from ...core.extras import needs_extra
+from ...core.errors import RubricError, UsageError, needs_extra
 from ..load.protocol import Signal, ToShard
 from .links import ProcessLink, ShardLink
 

@@ -14,7 +14,6 @@ from .faults import faults
 from .hostile import Mutation, changed_to, damaged, odd_headers, odd_query
 from .layout import Layout
 from .sites import Site, Sites
-from .waits import would_stall
 
 T = TypeVar("T")
 
@@ -40,7 +39,7 @@ def explore(layout: Layout, base: Inputs, rng: Random) -> Mutation | None:
     if value is ABSENT:
         why = f"{spot_name(site.spot)} is left out"
         return Mutation(why, site.inputs.without(site.spot), site.spot)
-    return None if would_stall(site.spot, value) else changed_to(site, value)
+    return None if odd.would_stall(site.spot, value) else changed_to(site, value)
 
 
 def _any(items: Iterable[T], rng: Random) -> T | None:

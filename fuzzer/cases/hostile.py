@@ -15,7 +15,6 @@ from .edges import shown
 from .layout import BODY, Layout
 from .order import by_cost
 from .sites import Site, Sites
-from .waits import would_stall
 
 _MOST_SITES = 300
 # Flavours that validation usually guards well wait longer for their turn.
@@ -80,7 +79,7 @@ def changed_to(site: Site, value: Json) -> Mutation:
 
 def _at_site(layout: Layout, site: Site) -> Iterator[Mutation]:
     for rank, value in enumerate(odd.for_site(layout, site)):
-        if not would_stall(site.spot, value):
+        if not odd.would_stall(site.spot, value):
             yield changed_to(site, value)
         name = {"free-form": "deep_value", "integer": "long_number"}.get(odd.flavour(site))
         if rank == 8 and name and site.spot[0] == "body" and site.in_json:
@@ -105,7 +104,7 @@ def _sweeps(layout: Layout, base: Inputs, sites: Sequence[Site]) -> Iterator[Mut
             site
             for site in near
             if (odd.flavour(site) in flavours if flavours else site.in_json)
-            and not would_stall(site.spot, value)
+            and not odd.would_stall(site.spot, value)
             and (value is math.inf or layout.shapes.accepts(site.schema, _stand_in(value)))
         ]
         for chosen in (fitting, [site for site in fitting if not site.added]):
@@ -159,7 +158,7 @@ def odd_query(layout: Layout, base: Inputs) -> Iterator[Mutation]:
     free = [it for it in names if ("query", it) not in layout.parameters and it not in base.query]
     free = [name for name in free if not layout.is_supplied("query", name)]
     for name, value in odd.pairs(free, odd.QUERY_VALUES):
-        if not would_stall(("query", name), value):
+        if not odd.would_stall(("query", name), value):
             yield _undeclared(base, ("query", name), value)
 
 

@@ -6,15 +6,19 @@ that breaks a careless interpreter, never a command for one.
 
 import base64
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import TypeVar
 
+from ...core.case import Spot
 from ...core.operation import Json
+from ...core.template import as_text
 from ..values import type_of
 from ..values.hosts import HOST, MAIL_HOST
-from ..values.meanings import text_meaning
+from ..values.meanings import number_meaning, snake, text_meaning
 from ..values.shapes import child, members
-from .layout import Layout
+from .layout import Layout, name_at
 from .order import by_cost
 from .sites import Site
 
@@ -24,6 +28,9 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 _MOST_IN_A_HEAD = 6000  # past about 8 KB, a proxy answers and the application sees nothing
+
+_LONGEST_SECONDS = 2
+_TOO_LARGE_TO_WAIT = 2**63
 
 
 def _base64(content: bytes) -> str:
@@ -286,3 +293,18 @@ def pairs(keys: Sequence[A], values: Sequence[B]) -> Iterator[tuple[A, B]]:
 
 def _with_each(key: A, values: Sequence[B]) -> Iterator[tuple[A, B]]:
     return ((key, value) for value in values)
+
+
+def would_stall(spot: Spot, value: Json) -> bool:
+    """Whether it asks a server to wait for hours, which would hold one of its workers for good."""
+    name = name_at(spot)
+    # In a body, a duration or a timeout is something to store. In a URL, it is for this request.
+    in_url = spot[0] != "body" and re.search(r"(^|_)(duration|timeout)(_|$)", snake(name))
+    if not in_url and number_meaning(name) != "delay":
+        return False
+    if isinstance(value, list):
+        return any(would_stall(spot, item) for item in value)
+    try:
+        return _LONGEST_SECONDS < Decimal(as_text(value)) < _TOO_LARGE_TO_WAIT
+    except (ArithmeticError, ValueError, TypeError):
+        return False

@@ -10,10 +10,10 @@ from ..wire.damage import DAMAGES
 from .edges import edges
 from .faults import faults
 from .layout import BODY, Layout
+from .odd_values import would_stall
 from .order import interleave
 from .sites import Site, Sites
 from .validator import RequestValidator, Validity
-from .waits import would_stall
 
 
 class Systematic:

@@ -11,8 +11,7 @@ from ...core.exchange import Exchange
 from ...core.operation import Json
 from ..cases import OperationCases
 from .advice import MISSING, NO_SUCH, STALE, TAKEN, UNWANTED, allowed_values, suggested
-from .complaints import Complaint, complaints
-from .locate import guesses, locate
+from .complaints import Complaint, complaints, guesses, locate
 
 _MOST = 16
 _MEDIA_TYPE = re.compile(r"\b(?:application|text|image|audio|video)/[\w.+-]*\w")

@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...core.operation import Body, Encoding, Schema, type_name
-from .keywords import types_of
-from .literals import examples_of
+from .keywords import examples_of, types_of
 from .nodes import DocNode, brief
 from .parameters import TOKEN, style_of, value_schema
 from .schemas import Schemas

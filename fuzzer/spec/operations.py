@@ -1,24 +1,27 @@
 """The operations of a document, from its paths to the finished Api."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ...core.operation import Api, Operation
-from .bodies import read_bodies
-from .closed import close_as_a_whole
+from ...core.case import ABSENT
+from ...core.operation import Api, Link, Operation, Response
+from .bodies import JSON, content_of, media_types, read_bodies
 from .directions import Direction, marked_definitions
-from .discriminators import apply_discriminators
+from .inheritance import apply_discriminators, close_as_a_whole
+from .keywords import literal
 from .limits import MAX_DEPTH
 from .nodes import DocNode, brief
 from .parameters import TOKEN, agree, declared_parameters, read_parameter
 from .references import RefResolver
-from .responses import read_responses
 from .schemas import Schemas, cut_loops
 from .security import read_schemes, read_security
 from .servers import declared_base
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _OTHER_FIELDS = ("$ref", "summary", "description", "servers", "parameters")
+
+_STATUS = re.compile(r"[1-5]([0-9][0-9]|XX)")
 
 
 def read_api(refs: RefResolver, dialect: str, origin: str) -> Api:
@@ -159,3 +162,38 @@ def _directed(operation: Operation, request: Direction, response: Direction) -> 
             for status, item in operation.responses.items()
         },
     )
+
+
+def read_responses(
+    operation: DocNode, schemas: Schemas, dialect: str, endpoint_of: Callable[[DocNode], str]
+) -> dict[str, Response]:
+    """`endpoint_of` names the operation that a link leads to, or gives nothing."""
+    refs = schemas.refs
+    responses = {}
+    for key, entry in refs.follow(operation["responses"]).entries():
+        status = "default" if key.strip().lower() == "default" else key.strip().upper()
+        if status != "default" and not _STATUS.fullmatch(status):
+            if not key.startswith("x-"):
+                entry.warn("is not a status code; ignored")
+            continue
+        node = refs.follow(entry)
+        content = {name: schema for name, _, schema in content_of(node, schemas)}
+        if not content and node["schema"].value is not None:
+            if dialect != "2.0":
+                node["schema"].warn("belongs under `content` and a media type; read so")
+            names = media_types(operation, "produces", schemas) or [JSON, "*/*"]
+            content = dict.fromkeys(names, schemas.convert(node["schema"]))
+        headers = tuple(name.lower() for name, _ in refs.follow(node["headers"]).entries())
+        declared = refs.follow(node["links" if "links" in node else "x-links"])
+        links = tuple(
+            Link(endpoint, _link_parameters(link))
+            for link in (refs.follow(entry) for _, entry in declared.entries())
+            if link.is_mapping() and (endpoint := endpoint_of(link))
+        )
+        responses[status] = Response(content, headers, links, node["description"].text())
+    return responses
+
+
+def _link_parameters(link: DocNode) -> dict[str, object]:
+    values = {name: literal(entry.value) for name, entry in link["parameters"].entries()}
+    return {name: value for name, value in values.items() if value is not ABSENT}

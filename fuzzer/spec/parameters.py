@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from ...core.operation import Location, Parameter, Schema
-from .keywords import types_of
-from .literals import examples_of
+from .keywords import examples_of, types_of
 from .nodes import DocNode, brief
 from .schemas import Schemas
 from .subschemas import merged_parts, target

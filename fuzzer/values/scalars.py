@@ -17,7 +17,6 @@ from .merge import Shape, clauses
 from .numbers import NumberRange
 from .patterns import matching, resize
 from .shapes import Shapes, matches, members
-from .uploads import upload
 
 _ROWS = 48
 _LENGTHS = ("minLength", "maxLength")
@@ -89,7 +88,9 @@ class Scalars:
 
     def _texts(self, shape: Shape, name: str, variant: int, salt: str) -> Iterator[str]:
         meaning = text_meaning(shape, name)
-        if meaning == "binary" and (file := upload(shape.get("contentMediaType", ""), name)):
+        if meaning == "binary" and (
+            file := samples.upload(shape.get("contentMediaType", ""), name)
+        ):
             yield file
         yield from rotated(listed_in(str(shape.get("description", ""))), variant)
         parts = self._parts(meaning, name, variant, salt)

@@ -12,9 +12,8 @@ from pydantic import Field
 from ...core.case import Tier
 from ...core.errors import UsageError
 from ...core.exchange import Exchange, Request
-from ...rules.building import build_rubric
 from ...rules.evaluation import assess
-from ...rules.files import parse_rubric
+from ...rules.files import build_rubric, parse_rubric
 from ...rules.gate import Gate, strictest
 from ...rules.model import Outcome
 from ...rules.responses import response_context

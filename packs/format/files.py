@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from ...core.extras import needs_extra
+from ...core.errors import needs_extra
 from ...rules.files import read_text
 from ...rules.yaml_source import Located
 from . import ABOUT

@@ -1,7 +1,6 @@
 """Graders: a model judges a text against weighted criteria, and the one scorer adds them up."""
 
-from .base import Autograder
-from .graders import PerCriterionGrader, PerCriterionOneShotGrader, RubricAsJudgeGrader
+from .graders import Autograder, PerCriterionGrader, PerCriterionOneShotGrader, RubricAsJudgeGrader
 from .types import (
     Criterion,
     CriterionEvaluation,

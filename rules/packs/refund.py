@@ -11,10 +11,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.dataclasses import dataclass
 
-from ..context import Context
 from ..evidence import show
 from ..gate import Gate
-from ..model import CheckResult, Rule, rubric
+from ..model import CheckResult, Context, Rule, rubric
 from ..names import unfenced
 from ..reading import caseless, plain
 from ..scoring import Verdict
