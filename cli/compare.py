@@ -32,7 +32,7 @@ def compare(
     from ..reports.evals.store import find_eval
     from ..reports.history import load_run
     from ..reports.markdown import render_comparison
-    from ..reports.terminal import print_comparison
+    from ..reports.terminal.comparison import print_comparison
     from ..storage.files import check_destinations, write_atomic
     from .console import make_console
 

@@ -139,12 +139,15 @@ def _parameter(key: str, flag: Flag, panel: str) -> inspect.Parameter:
     name = flag_name(key)
     kind: Any = list[str] if flag.value.endswith("...") else str if flag.value else bool
     names = [f"{name}/--no-{name[2:]}" if kind is bool and flag.default else name]
+    if key == "headers":
+        names.append("-H")
+    repeats = " Repeatable." if flag.value.endswith("...") else ""
     shown = f" [dim]Default: {flag.default}.[/]" if flag.default else ""
     option = typer.Option(
         None,
-        *names + ["-H"] * (key == "headers"),
+        *names,
         metavar=flag.value.removesuffix("...") or " ",  # Typer would show <bool> for a switch
-        help=flag.help + " Repeatable." * flag.value.endswith("...") + shown,
+        help=flag.help + repeats + shown,
         show_default=False,
         rich_help_panel=panel,
     )

@@ -21,7 +21,7 @@ def history(
     from ..reports.evals.store import EvalHistory
     from ..reports.evals.terminal import print_eval_history
     from ..reports.history import History
-    from ..reports.terminal import print_history
+    from ..reports.terminal.history import print_history
     from .console import make_console
 
     entries, evals = History().entries(limit), EvalHistory().entries(limit)

@@ -2,8 +2,6 @@
 
 import os
 import tempfile
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from ..core.errors import RubricError, StoreError, UsageError
@@ -11,21 +9,21 @@ from ..core.run import Run
 from ..core.settings import Settings
 from ..reports.compare import Comparison
 from ..reports.history import History
-from ..reports.html import write_html
-from ..reports.json_report import default_name, write_report
-from ..reports.junit import write_junit
-from ..reports.markdown import write_markdown
-from ..storage.files import check_writable
+from ..reports.html.pages import render_html
+from ..reports.json_report import default_name, render_json, write_report
+from ..reports.junit import render_junit
+from ..reports.markdown import render_markdown
+from ..storage.files import check_writable, write_atomic
 from .baseline import read_entries, write_baseline
 from .console import say, warn
 from .flags import flag_name
 
-_WRITERS: dict[str, tuple[str, Callable[[Run, Path], None]]] = {
-    "output": ("JSON report", write_report),
-    "html": ("HTML report", write_html),
-    "junit": ("JUnit report", write_junit),
-    "markdown": ("Markdown summary", write_markdown),
-    "write_baseline": ("Baseline", write_baseline),
+_LABELS = {
+    "output": "JSON report",
+    "html": "HTML report",
+    "junit": "JUnit report",
+    "markdown": "Markdown summary",
+    "write_baseline": "Baseline",
 }
 
 
@@ -33,7 +31,7 @@ class Outputs:
     def __init__(self, settings: Settings) -> None:
         self.source = ""  # what `rubric replay` and `report` can call the run, once it is saved
         self._save = settings.save
-        typed = {key: getattr(settings, key) for key in _WRITERS if getattr(settings, key)}
+        typed = {key: getattr(settings, key) for key in _LABELS if getattr(settings, key)}
         self._paths = {key: Path(path).expanduser() for key, path in typed.items()}
         self._lines: list[str] = []
         self._failures: list[RubricError] = []
@@ -55,14 +53,11 @@ class Outputs:
         """Write all that can be written: one failure must not cost the other copies."""
         default = {"output": Path(default_name(run))} if self._save else {}
         for key, path in (default | self._paths).items():
-            label, writer = _WRITERS[key]
-            if key == "markdown":
-                writer = partial(write_markdown, comparison=comparison)
             try:
-                writer(run, path)
+                _write(key, path, run, comparison)
                 if key == "output":
                     self.source = str(path)
-                self._lines.append(f"{label}: {path}")
+                self._lines.append(f"{_LABELS[key]}: {path}")
             except RubricError as error:
                 self._failures.append(error)
                 if key == "output":
@@ -101,3 +96,13 @@ class Outputs:
                     f"{flag_name(key)} and {flag_name(other)} both name {path}.",
                     "Give each its own file.",
                 )
+
+
+def _write(key: str, path: Path, run: Run, comparison: Comparison | None) -> None:
+    if key == "write_baseline":
+        write_baseline(run, path)
+    elif key == "markdown":
+        write_atomic(path, render_markdown(run, comparison))
+    else:
+        render = {"output": render_json, "html": render_html, "junit": render_junit}[key]
+        write_atomic(path, render(run))

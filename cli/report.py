@@ -1,13 +1,17 @@
 """`rubric report`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
+
+from ..core.text import plain
 
 app = typer.Typer()
 
 _STDOUT = Path("-")
+Saved = TypeVar("Saved")
 
 
 def _file(what: str) -> Any:
@@ -37,35 +41,34 @@ def report(
 ) -> None:
     """Show a saved run again, or write it in another format. Exit 0, whatever its result was."""
     from ..core.errors import UsageError
-    from ..core.text import plain
-    from ..reports.evals.store import find_eval
+    from ..reports.evals.store import find_eval, render_eval
     from ..reports.history import load_run
-    from ..reports.html import render_html
+    from ..reports.html.pages import render_html
     from ..reports.json_report import render_json
     from ..reports.junit import render_junit
     from ..reports.markdown import render_markdown
-    from ..reports.terminal import print_finding, print_run
-    from ..storage.files import check_destinations, write_atomic
+    from ..reports.terminal.run import print_finding, print_run
+    from ..storage.files import check_destinations
     from .console import make_console
 
     if curl and finding is None:
         raise UsageError("--curl needs a finding.", "Add --finding ID; --all lists the ids.")
-    paths = (html, junit, markdown, output)
-    renderers = (render_html, render_junit, render_markdown, render_json)
-    wanted = [(path, render) for path, render in zip(paths, renderers, strict=True) if path]
-    check_destinations([path for path, _ in wanted if path != _STDOUT], sources=[source])
+    paths = [path for path in (html, junit, markdown, output) if path]
+    check_destinations([path for path in paths if path != _STDOUT], sources=[source])
     if scored := find_eval(source):
-        from .eval_report import report_eval
+        from ..reports.evals.junit import render_eval_junit
+        from ..reports.evals.terminal import print_eval
 
-        report_eval(
-            scored,
-            everything=everything,
-            junit=junit,
-            output=output,
-            html=html,
-            markdown=markdown,
-            finding=finding,
-        )
+        for name, given in (("html", html), ("markdown", markdown), ("finding", finding)):
+            if given:
+                raise UsageError(
+                    f"--{name} is not available for evals.",
+                    "Use --junit or --output, or see the run's pages with `rubric serve`.",
+                )
+        if everything or not paths:
+            print_eval(scored, make_console(), everything=everything)
+        _write(junit, render_eval_junit, scored)
+        _write(output, render_eval, scored)
         return
     run = load_run(source)
 
@@ -79,11 +82,19 @@ def report(
             typer.echo(plain(found.curl, lines=True))
         else:
             print_finding(run, found, make_console())
-    elif everything or not wanted:
+    elif everything or not paths:
         print_run(run, make_console(), source=source, everything=everything)
-    for path, render in wanted:
-        if path == _STDOUT:
-            typer.echo(render(run).encode(), nl=False)
-        else:
-            write_atomic(path, render(run))
-            typer.echo(f"Wrote {plain(str(path))}", err=True)
+    _write(html, render_html, run)
+    _write(junit, render_junit, run)
+    _write(markdown, render_markdown, run)
+    _write(output, render_json, run)
+
+
+def _write(path: Path | None, render: Callable[[Saved], str], run: Saved) -> None:
+    from ..storage.files import write_atomic
+
+    if path == _STDOUT:
+        typer.echo(render(run).encode(), nl=False)
+    elif path:
+        write_atomic(path, render(run))
+        typer.echo(f"Wrote {plain(str(path))}", err=True)

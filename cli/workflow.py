@@ -12,7 +12,8 @@ from ..core.run import Run
 from ..core.settings import Settings
 from ..reports.compare import DEFAULT_TOLERANCE, compare
 from ..reports.live import watch
-from ..reports.terminal import print_comparison, print_run
+from ..reports.terminal.comparison import print_comparison
+from ..reports.terminal.run import print_run
 from ..runs.configure import Command, build_options
 from ..runs.ledger.journal import FOLDER as JOURNALS
 from ..runs.stopping import run_stoppable

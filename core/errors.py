@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
 
 class RubricError(Exception):
@@ -22,6 +23,11 @@ class RubricError(Exception):
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.hint}" if self.hint else self.message
+
+    @classmethod
+    def too_new(cls, name: object, version: float, newest: int, kind: str = "format") -> Self:
+        message = f"{name} has {kind} version {version}, and this Rubric reads up to {newest}."
+        return cls(message, "Upgrade Rubric to open it.")
 
 
 class UsageError(RubricError):

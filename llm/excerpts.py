@@ -36,4 +36,5 @@ def shortened(value: Json) -> Json:
 def steady(response: str) -> str:
     """A shown response without the IDs and times that differ from run to run, for a cache key."""
     status, _, text = response.partition(" ")
-    return f"{status} " + re.sub(r"[\w-]+", lambda word: word[0] * word[0].isalpha(), text)[:200]
+    words = re.sub(r"[\w-]+", lambda word: word[0] if word[0].isalpha() else "", text)
+    return f"{status} {words[:200]}"

@@ -28,7 +28,8 @@ class Cause:
     @property
     def why(self) -> str:
         inputs = len({fault.cause for f in self.findings for fault in faults_of(f)}) - 1
-        return self.example.cause + f" (also {counted(inputs, 'other input')})" * bool(inputs)
+        also = f" (also {counted(inputs, 'other input')})" if inputs else ""
+        return self.example.cause + also
 
     @property
     def summary(self) -> str:

@@ -89,14 +89,15 @@ class History(Database):
             # As text, since an id that a user typed may be too large for SQLite's integers.
             row = db.execute("SELECT report FROM runs WHERE id = ?", (str(run_id),)).fetchone()
         if row is None:
-            raise UsageError(
-                f"There is no run {run_id} in {self.path}.", "`rubric history` lists them."
-            )
+            raise self.missing(f"run {run_id}")
         name = f"Run {run_id} in {self.path}"
         try:
             return parse_report(zlib.decompress(row[0]), name)
         except (zlib.error, TypeError) as error:
             raise StoreError(f"{name} is damaged.", "Use its JSON report instead.") from error
+
+    def missing(self, run: str) -> UsageError:
+        return UsageError(f"There is no {run} in {self.path}.", "`rubric history` lists them.")
 
     def entries(self, limit: int, *, before: int | None = None) -> list[HistoryRow]:
         """The newest first; with `before`, only those with a lower id."""
@@ -125,9 +126,9 @@ class History(Database):
             return [TrendPoint(HistoryRow(*row[:-6]), *row[-6:]) for row in rows][::-1]
 
 
-def load_run(name: str | Path, history: History | None = None) -> Run:
+def load_run(name: str | Path) -> Run:
     """A run by its history id, as `latest` or `previous`, or from a report file."""
-    history = history or History()
+    history = History()
     text = str(name)
     if text.isascii() and text.isdigit() and len(text) < 20:
         return history.get(int(text))
@@ -139,9 +140,7 @@ def load_run(name: str | Path, history: History | None = None) -> Run:
         return read_report(name)
     entries = history.entries(len(_RECENT))[_RECENT.index(text) :]
     if not entries:
-        raise UsageError(
-            f"There is no {text} run in {history.path}.", "`rubric history` lists them."
-        )
+        raise history.missing(f"{text} run")
     return history.get(entries[0].id)
 
 

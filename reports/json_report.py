@@ -60,10 +60,7 @@ def parse_report(data: bytes, name: str) -> Run:
     if type(version) not in (int, float) or not version >= 1:
         raise StoreError(f"{name} is damaged at format_version: it is not a version.", _REMEDY)
     if version > FORMAT_VERSION:
-        raise StoreError(
-            f"{name} has format version {version}, and this Rubric reads up to {FORMAT_VERSION}.",
-            "Upgrade Rubric to open it.",
-        )
+        raise StoreError.too_new(name, version, FORMAT_VERSION)
     if fields.get("command") == "eval":
         raise StoreError(f"{name} is a run of `rubric eval`.", _REMEDY)
     try:

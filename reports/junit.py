@@ -1,20 +1,14 @@
 """JUnit XML: a test for each endpoint, and one for the gate. It fails exactly when the run did."""
 
 from collections import defaultdict
-from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..core.run import EndpointResult, Finding, Run
 from ..core.text import counted, cut, millis, percent, plain, some
-from ..storage.files import write_atomic
 from . import content
 
 _MOST_REQUESTS = 5
 _LONGEST_LINE = 500
-
-
-def write_junit(run: Run, path: str | Path) -> None:
-    write_atomic(path, render_junit(run))
 
 
 def render_junit(run: Run) -> str:
@@ -35,15 +29,15 @@ def render_junit(run: Run) -> str:
         _endpoint(suite, run, result, findings[result.endpoint])
     _gate(suite, run)
 
-    counts = {
-        "tests": "testcase",
-        "failures": "*/failure",
-        "errors": "*/error",
-        "skipped": "*/skipped",
-    }
+    return as_document(root, suite, run.summary.duration_seconds, skipped="*/skipped")
+
+
+def as_document(root: Element, suite: Element, seconds: float, **more_counts: str) -> str:
+    """With the totals on both elements. Each count is that of a path within `suite`."""
+    counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", **more_counts}
     for element in (root, suite):
         element.attrib |= {key: str(len(suite.findall(path))) for key, path in counts.items()}
-        element.set("time", f"{run.summary.duration_seconds:.3f}")
+        element.set("time", f"{seconds:.3f}")
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -105,9 +99,10 @@ def _changes(run: Run) -> list[str]:
 
 def _figures(result: EndpointResult) -> str:
     successes = content.successes(result)
+    few = " (few requests)" if result.low_sample else ""
     return (
         f"{counted(result.requests, 'request')}, p50 {millis(result.p50_ms)},"
-        f" p95 {millis(result.p95_ms)}{' (few requests)' * result.low_sample},"
+        f" p95 {millis(result.p95_ms)}{few},"
         f" p99 {millis(result.p99_ms)}, errors {percent(result.error_rate_pct)}"
     ) + plain(f", successes {successes}" if successes else "")
 

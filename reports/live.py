@@ -64,8 +64,8 @@ class _Lines(Watcher):
     def _show(self, progress: Progress, elapsed: str) -> None:
         share = "" if progress.share is None else f" {progress.share:.0%}"
         facts = "; ".join(filter(None, [progress.detail, _totals(progress.rows)]))
-        text = f"[{elapsed}] {progress.phase}{share}" + f": {facts}" * bool(facts)
-        self._console.print(span(text), soft_wrap=True)
+        text = f"[{elapsed}] {progress.phase}{share}"
+        self._console.print(span(f"{text}: {facts}" if facts else text), soft_wrap=True)
 
 
 class _Table(_Lines):
@@ -119,8 +119,9 @@ def _table(rows: tuple[ProgressRow, ...], width: int, most: int) -> list[Text]:
         status_5xx=sum(row.status_5xx for row in rows),
         total=sum(row.total for row in rows),
     )
-    hidden = len(rows) - len(shown)
-    label = f"All {len(rows):,}" + f" ({hidden:,} not shown)" * bool(hidden)
+    label = f"All {len(rows):,}"
+    if hidden := len(rows) - len(shown):
+        label += f" ({hidden:,} not shown)"
     cells.append(_cells(whole, label))
     lines = grid(_HEADER, cells, "~>>>>>>", None)
     lines[-1].stylize("bold")

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from ..core.run import Run
 from ..core.text import cut, number, percent, plain, signed, some
-from ..storage.files import write_atomic
 from . import content
 from .causes import Cause, causes_of, foremost, grouped_causes
 from .compare import Comparison, Movement
@@ -18,10 +16,6 @@ MOST_ITEMS = 10
 _LONGEST_TEXT = 240
 # GitHub turns these into links, or notifies someone, whatever is escaped in them.
 _LIVE_WORD = re.compile(r"@|://|www\.|#\d|:\w+:", re.IGNORECASE)
-
-
-def write_markdown(run: Run, path: str | Path, comparison: Comparison | None = None) -> None:
-    write_atomic(path, render_markdown(run, comparison))
 
 
 def render_markdown(run: Run, comparison: Comparison | None = None) -> str:
@@ -116,7 +110,8 @@ def _findings(run: Run) -> list[str]:
         finding = cause.example
         blocks.append(_headline(cause))
         if diagnosis := content.diagnosis_of(run, finding):
-            blocks.append(f"Fix{' (LLM)' * (diagnosis.source == 'llm')}: {prose(diagnosis.fix)}")
+            label = "Fix (LLM)" if diagnosis.source == "llm" else "Fix"
+            blocks.append(f"{label}: {prose(diagnosis.fix)}")
         if len(finding.curl) > _LONGEST_CURL:
             command = code(f"rubric report REPORT --finding {finding.id} --curl")
             blocks.append(f"Its long curl command: {command}")
@@ -141,7 +136,7 @@ def _endpoints(run: Run) -> str:
             code(result.endpoint),
             f"{result.requests:,}",
             number(result.p50_ms),
-            number(result.p95_ms) + "†" * content.thin(result),
+            number(result.p95_ms) + ("†" if content.thin(result) else ""),
             number(result.p99_ms),
             f"{result.status_4xx:,}",
             percent(result.error_rate_pct),
@@ -149,15 +144,13 @@ def _endpoints(run: Run) -> str:
         for result in results
     ]
     header = ("Status", "Endpoint", "Requests", "p50 ms", "p95 ms", "p99 ms", "4xx", "Errors")
-    thin = content.any_thin(results[:MOST_ROWS])
-    return table(header, rows, 2) + f"\n\n† {content.LOW_SAMPLE}" * thin
+    note = f"\n\n† {content.LOW_SAMPLE}" if content.any_thin(results[:MOST_ROWS]) else ""
+    return table(header, rows, 2) + note
 
 
 def _untested(run: Run) -> str:
     return bullets(
-        f"{reason.status} {code(reason.endpoints[0])}"
-        + f" and {len(reason.endpoints) - 1:,} more" * (len(reason.endpoints) > 1)
-        + f": {prose(reason.text)}"
+        f"{reason.status} {some(list(map(code, reason.endpoints)), 1)}: {prose(reason.text)}"
         for reason in content.reasons(run, content.UNTESTED)
     )
 
@@ -185,8 +178,9 @@ def section(title: str, body: str) -> list[str]:
 
 def bullets(items: Iterable[str]) -> str:
     lines = [f"- {item}" for item in items]
-    rest = len(lines) - MOST_ITEMS
-    return "\n".join(lines[:MOST_ITEMS] + [f"- … and {rest:,} more"] * (rest > 0))
+    if len(lines) > MOST_ITEMS:
+        lines[MOST_ITEMS:] = [f"- … and {len(lines) - MOST_ITEMS:,} more"]
+    return "\n".join(lines)
 
 
 def table(header: Sequence[str], rows: list[list[str]], left: int) -> str:
@@ -198,8 +192,9 @@ def table(header: Sequence[str], rows: list[list[str]], left: int) -> str:
         "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |"
         for row in (header, rule, *rows[:MOST_ROWS])
     ]
-    rest = len(rows) - MOST_ROWS
-    return "\n".join(lines) + f"\n\n… and {rest:,} more in the full report." * (rest > 0)
+    if len(rows) > MOST_ROWS:
+        lines += ["", f"… and {len(rows) - MOST_ROWS:,} more in the full report."]
+    return "\n".join(lines)
 
 
 def fence_for(text: str, shortest: int) -> str:
@@ -208,7 +203,8 @@ def fence_for(text: str, shortest: int) -> str:
 
 def code(text: str) -> str:
     text = cut(plain(text), _LONGEST_TEXT)
-    fence, space = fence_for(text, 1), " " * ("`" in text)
+    fence = fence_for(text, 1)
+    space = " " if "`" in text else ""
     return f"{fence}{space}{text}{space}{fence}" if text.strip() else ""
 
 

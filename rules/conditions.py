@@ -1,6 +1,7 @@
 """Expressions as the `assert` and the `when` of a rule."""
 
-from .expressions import AbsentError, Expression, ExpressionError, UnreadableError
+from .expressions.errors import AbsentError, ExpressionError, UnreadableError
+from .expressions.expression import Expression
 from .model import CUT_SHORT, CheckResult, Context, Outcome, UndecidedError
 from .names import TEXT_NAMES
 

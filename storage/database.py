@@ -57,11 +57,7 @@ class Database:
                 )
             return True
         if version > self.version:
-            raise StoreError(
-                f"{self.path} has schema version {version},"
-                f" and this Rubric reads up to {self.version}.",
-                "Upgrade Rubric to open it.",
-            )
+            raise StoreError.too_new(self.path, version, self.version, "schema")
         return False
 
     def _set_up(self, db: sqlite3.Connection) -> sqlite3.Connection:

@@ -37,6 +37,7 @@ _ALLOWED = _says(
     r"(?: (?:the|following|values?|options?|choices?|types?|are|is|include))*\s*[:=]?\s*(?=(.+))"
 )
 _QUOTED = re.compile(r"""[`'"‘“]([^`'"’”]{1,80})[`'"’”]""")
+_BETWEEN_ITEMS = r"\s*(?:,\s*or\b|[,|]|\bor\b)\s*"
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,15}(?:\.\d+)?(?!\w)")
 _CEILING = _says(  # the words just before a number that a smaller one would satisfy too
     r"(most|max\w*|exceeds?|up to|<=?|\blte?|\d\s*(and|to|through|-|,|\.\.+=?)"
@@ -99,9 +100,9 @@ def allowed_values(message: str, current: Json) -> list[Json]:
         if not listed:
             bracketed = re.match(r"[\[({](.*?)[\])}]", rest)
             text = bracketed[1] if bracketed else rest.rstrip(". ")
-            listed = re.split(r"\s*(?:,\s*or\b|[,|]|\bor\b)\s*" + (r"|\s+" * bool(bracketed)), text)
-            listed = [item for item in listed if item]
-            if len(listed) < 2 - bool(bracketed) or any(" " in item for item in listed[:-1]):
+            between = rf"{_BETWEEN_ITEMS}|\s+" if bracketed else _BETWEEN_ITEMS
+            listed = [item for item in re.split(between, text) if item]
+            if len(listed) < (1 if bracketed else 2) or any(" " in item for item in listed[:-1]):
                 continue
             listed = [item.split()[0] for item in listed]
         return modest_among([_like(item, current) for item in listed if item != current])

@@ -114,10 +114,7 @@ def refuse_newer(value: object, source: str) -> None:
     """Comes before other checks, since a newer file may differ in any way."""
     version = value.get("format_version") if isinstance(value, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise PackError(
-            f"{source} has format version {version}, and this Rubric reads up to {FORMAT_VERSION}.",
-            "Upgrade Rubric to open it.",
-        )
+        raise PackError.too_new(source, version, FORMAT_VERSION)
 
 
 def check_entries(entries: list[tuple[str, int]], source: str) -> None:

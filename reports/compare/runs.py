@@ -149,13 +149,9 @@ def _differences(before: Run, after: Run) -> list[str]:
 
 
 def _spelled(value: object) -> str:
-    return (
-        value
-        if isinstance(value, str) and value
-        else "unset"
-        if value is None
-        else json.dumps(value)
-    )
+    if value is None:
+        return "unset"
+    return value if isinstance(value, str) and value else json.dumps(value)
 
 
 def _doubts(changes: list[EndpointChange]) -> list[str]:

@@ -63,13 +63,10 @@ def _is_the_servers_doing(before: Run, after: Run, pair: Pair) -> bool:
     if after.command == "fuzz":  # its findings are compared by their inputs
         return all(finding.accepted for finding in errors)
     known = {finding.id for finding in before.findings}
-    if errors and known.issuperset(finding.id for finding in errors) and not _fails_more(pair):
+    fails_more = pair[1].error_rate_pct > pair[0].error_rate_pct
+    if errors and known.issuperset(finding.id for finding in errors) and not fails_more:
         return False  # the same errors, which a baseline or an older gate let pass
     return _demands(before, pair[0]) == _demands(after, pair[1])
-
-
-def _fails_more(pair: Pair) -> bool:
-    return pair[1].error_rate_pct > pair[0].error_rate_pct
 
 
 def _demands(run: Run, result: EndpointResult) -> object:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from ...core.errors import UsageError
-from ...core.evals import CriterionScore, EvalRun, ScenarioResult
+from ...core.evals import EvalRun, ScenarioResult
 from ...core.text import counted
 from .words import judge_name
 
@@ -95,13 +95,8 @@ def _criteria(run: EvalRun) -> dict[str, tuple[float, float]]:
     return {it.name: (it.weight, it.pass_threshold) for it in scores}
 
 
-def _named(scenario: ScenarioResult, name: str) -> CriterionScore | None:
-    return next((it for it in scenario.criteria if it.name == name), None)
-
-
 def _mark(scenario: ScenarioResult, name: str) -> int | None:
-    found = _named(scenario, name)
-    return found.score if found else None
+    return next((it.score for it in scenario.criteria if it.name == name), None)
 
 
 def _mean(shifts: list[Shift]) -> Shift:

@@ -1,9 +1,10 @@
 """A suite's run as JUnit XML, with a test for each scenario. It fails exactly when the run did."""
 
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement
 
 from ...core.evals import EvalRun, ScenarioResult
 from ...core.text import plain
+from ..junit import as_document
 from . import words
 
 
@@ -16,12 +17,7 @@ def render_eval_junit(run: EvalRun) -> str:
     if run.result == "INTERRUPTED":
         case = _case(suite, "suite result", 0)
         SubElement(case, "error", type=run.result, message=words.outcome(run))
-    counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
-    for element in (root, suite):
-        element.attrib |= {key: str(len(suite.findall(path))) for key, path in counts.items()}
-        element.set("time", f"{run.duration_seconds:.3f}")
-    indent(root)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+    return as_document(root, suite, run.duration_seconds)
 
 
 def _case(suite: Element, name: str, millis: float) -> Element:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sqlite3
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ...core.errors import StoreError, UsageError
+from ...core.errors import StoreError
 from ...core.evals import FORMAT_VERSION, EvalRun
 from ...core.text import plain
 from ..history import History, git_commit
@@ -56,9 +55,7 @@ class EvalHistory:
     def get(self, run_id: str) -> EvalRun:
         rows = self._select("SELECT report FROM evals WHERE id = ?", _number(run_id))
         if not rows:
-            raise UsageError(
-                f"There is no run {run_id} in {self._history.path}.", "`rubric history` lists them."
-            )
+            raise self._history.missing(f"run {run_id}")
         name = f"Run {run_id} in {self._history.path}"
         try:
             fields = json.loads(zlib.decompress(rows[0][0]))
@@ -77,16 +74,16 @@ class EvalHistory:
 
     def _select(self, query: str, *values: object) -> list[Any]:
         with self._history.transaction() as db:
-            return db.execute(query, values).fetchall() if _has_table(db) else []
+            has_table = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'evals'").fetchone()
+            return db.execute(query, values).fetchall() if has_table else []
 
 
 def find_eval(name: str) -> EvalRun | None:
     """The suite's run that an id or a report file names; None if it names anything else."""
     if _ID.fullmatch(name):
         return EvalHistory().get(name)
-    with suppress(
-        OSError, ValueError, RecursionError
-    ):  # the reader of other reports explains these
+    # The reader of other reports explains these.
+    with suppress(OSError, ValueError, RecursionError):
         fields = json.loads(Path(name).read_bytes()) if Path(name).is_file() else None
         if isinstance(fields, dict) and fields.get("command") == "eval":
             return _parse(fields, name)
@@ -100,10 +97,7 @@ def render_eval(run: EvalRun) -> str:
 def _parse(fields: dict[str, Any], name: str) -> EvalRun:
     version = fields.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise StoreError(
-            f"{name} has format version {version}, and this Rubric reads up to {FORMAT_VERSION}.",
-            "Upgrade Rubric to open it.",
-        )
+        raise StoreError.too_new(name, version, FORMAT_VERSION)
     try:
         return EvalRun.model_validate(fields)
     except ValidationError as error:
@@ -115,7 +109,3 @@ def _parse(fields: dict[str, Any], name: str) -> EvalRun:
 def _number(run_id: str) -> int | None:
     found = _ID.fullmatch(run_id)
     return int(found[1]) if found else None
-
-
-def _has_table(db: sqlite3.Connection) -> bool:
-    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'evals'").fetchone())

@@ -11,6 +11,7 @@ from .compare import EvalComparison, Shift
 from .store import EvalEntry
 
 _MOST_REASONS = 12
+_LONGEST_TITLE = 14
 
 
 class LiveScores:
@@ -22,9 +23,11 @@ class LiveScores:
         self._name_width = max(map(len, criteria))
 
     def score(self, scenario: str, score: CriterionScore) -> None:
-        mark = words.mark_text(score) + f"/{BEST_SCORE}" * (score.score is not None)
-        if score.score is not None and not score.passed:
-            mark += f", needs {score.pass_threshold:g}"
+        mark = words.mark_text(score)
+        if score.score is not None:
+            mark += f"/{BEST_SCORE}"
+            if not score.passed:
+                mark += f", needs {score.pass_threshold:g}"
         colour = COLOURS[words.mark_tone(score)]
         self._print(scenario, line(f"{score.name:{self._name_width}}  ", span(mark, colour)))
 
@@ -73,7 +76,13 @@ def _table(run: EvalRun, console: Console) -> list[Text]:
     rows.append(
         [Text(), span("Mean", "bold"), *means, span(words.mean_text(run.score), "bold"), Text()]
     )
-    header = ["", "Scenario", *(cut(it.name, 14) for it in criteria), "Score", "Latency"]
+    header = [
+        "",
+        "Scenario",
+        *(cut(it.name, _LONGEST_TITLE) for it in criteria),
+        "Score",
+        "Latency",
+    ]
     return grid(header, rows, "<~" + ">" * (len(header) - 2), room(console))
 
 
@@ -91,7 +100,7 @@ def _reasons(run: EvalRun, everything: bool) -> list[str]:
                 reasons.append(f"{scenario.id}, {words.justified(it)}")
     for error, places in errors.items():
         if not any(warning.startswith(error) for warning in run.warnings):
-            more = f" and {len(places) - 1} more" * (len(places) > 1)
+            more = f" and {len(places) - 1} more" if len(places) > 1 else ""
             reasons.append(f"{places[0]}{more}: {error}")
     return reasons
 
@@ -124,7 +133,7 @@ def print_eval_comparison(comparison: EvalComparison, console: Console) -> None:
     ]
     means = [_shift(it, 2) for it in (*comparison.criteria.values(), comparison.score)]
     rows.append([Text(), span("Mean", "bold"), *means])
-    header = ["", "Scenario", *(cut(name, 14) for name in comparison.criteria), "Score"]
+    header = ["", "Scenario", *(cut(name, _LONGEST_TITLE) for name in comparison.criteria), "Score"]
     verdict = line(badge(comparison.verdict, "red" if comparison.regressions else "green"), " ")
     for block in (
         _side(console, "Before", comparison.before) + _side(console, "After", comparison.after),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import Any, Literal
 
@@ -110,34 +111,15 @@ def _over_time(run: Run) -> list[Chart]:
     note = f"Each point covers {width} seconds." if width > 1 else ""
     if len(spans) < 3:
         note = "A short run: --duration gives a curve."
+    latency += _threshold(run, len(times), latency[-1].values)
+    requests = Series("Requests", "green", list(map(rate, spans)))
+    failed = Series("Errors", "red", errors)
+    errors_note = "5xx, timeouts and dropped connections." if any(errors) else "There were none."
+    chart = partial(Chart, labels=times, x="Seconds", unit="a second", note=note)
     return [
-        Chart(
-            "Latency over time",
-            "line",
-            times,
-            latency + _threshold(run, len(times), latency[-1].values),
-            "Seconds",
-            "ms",
-            note,
-        ),
-        Chart(
-            "Throughput over time",
-            "line",
-            times,
-            [Series("Requests", "green", list(map(rate, spans)))],
-            "Seconds",
-            "a second",
-            note,
-        ),
-        Chart(
-            "Errors over time",
-            "bar",
-            times,
-            [Series("Errors", "red", errors)],
-            "Seconds",
-            "a second",
-            "5xx, timeouts and dropped connections." if any(errors) else "There were none.",
-        ),
+        chart("Latency over time", "line", series=latency, unit="ms"),
+        chart("Throughput over time", "line", series=[requests]),
+        chart("Errors over time", "bar", series=[failed], note=errors_note),
     ]
 
 
@@ -150,13 +132,10 @@ def _statuses(run: Run) -> list[Chart]:
             tiers.setdefault(tier, []).append(counts)
     endpoints: dict[str, list[StatusCounts]] = {e.endpoint: [e] for e in measured[:_MOST_BARS]}
     note = f"The {_MOST_BARS} of {len(measured):,} with the most errors and refusals."
+    advice = "A malformed request should get a 4xx." if "malformed" in tiers else ""
     charts = [
         _stack("Statuses by endpoint", endpoints, note if len(measured) > _MOST_BARS else ""),
-        _stack(
-            "Statuses by tier",
-            tiers,
-            "A malformed request should get a 4xx." * ("malformed" in tiers),
-        ),
+        _stack("Statuses by tier", tiers, advice),
     ]
     return [chart for chart in charts if chart.labels]
 
@@ -175,24 +154,10 @@ def _capacity(capacity: Capacity, run: Run) -> list[Chart]:
     rates, missed = [p.rate for p in points], [not p.passed for p in points]
     p95 = Series("p95", "purple", [p.p95_ms for p in points], flagged=missed)
     achieved = Series("Achieved", "green", [p.achieved_rps for p in points], flagged=missed)
+    threshold = _threshold(run, len(rates), p95.values)
+    asked = Series("Asked for", "muted", rates, guide=True)
     x, note = "Requests a second, asked for", "Red points missed the thresholds."
     return [
-        Chart(
-            "Capacity: latency",
-            "line",
-            rates,
-            [p95, *_threshold(run, len(rates), p95.values)],
-            x,
-            "ms",
-            note,
-        ),
-        Chart(
-            "Capacity: throughput",
-            "line",
-            rates,
-            [achieved, Series("Asked for", "muted", rates, guide=True)],
-            x,
-            "a second",
-            note,
-        ),
+        Chart("Capacity: latency", "line", rates, [p95, *threshold], x, "ms", note),
+        Chart("Capacity: throughput", "line", rates, [achieved, asked], x, "a second", note),
     ]

@@ -16,7 +16,6 @@ from markupsafe import Markup
 
 from ...core import text
 from ...core.run import Run
-from ...storage.files import write_atomic
 from .. import causes, content
 from ..distribution import Distribution
 from .charts import run_charts
@@ -25,10 +24,6 @@ _HERE = Path(__file__).parent
 _STYLE = "report.css"
 _SCRIPTS = ("chartjs/chart.umd.min.js", "charts.js", "controls.js")
 _FILTERS = ("counted", "cut", "duration", "millis", "moment", "number", "percent", "signed")
-
-
-def write_html(run: Run, path: str | Path) -> None:
-    write_atomic(path, render_html(run))
 
 
 def render_html(run: Run) -> str:

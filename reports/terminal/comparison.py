@@ -68,7 +68,9 @@ def _table(comparison: Comparison, console: Console, everything: bool) -> list[T
         rows = [_statuses(change) for change in shown]
         header = ["Before", "Endpoint", "After"]
     lines = grid(header, rows, "<~" + ">" * (len(header) - 2), room(console))
-    return lines + [more(0, len(changes) - len(shown))] * (len(shown) < len(changes))
+    if hidden := len(changes) - len(shown):
+        lines.append(more(0, hidden))
+    return lines
 
 
 def _statuses(change: EndpointChange) -> list[Text]:

@@ -53,8 +53,8 @@ def _cells(result: EndpointResult, run: Run) -> dict[str, Text]:
         "RPS": span(number(result.rps)),
         "p50 ms": span(number(result.p50_ms)),
         "p95 ms": line(
-            span("*" * content.thin(result), "dim"),
-            span(number(result.p95_ms), "bold yellow" * slow),
+            span("*" if content.thin(result) else "", "dim"),
+            span(number(result.p95_ms), "bold yellow" if slow else ""),
         ),
         "p99 ms": span(number(result.p99_ms)),
         "Max ms": span(number(result.max_ms)),

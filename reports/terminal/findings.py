@@ -39,7 +39,8 @@ class Entries:
         if finding.kind == "server_error" and finding.response and finding.cause:
             title, joint = str(finding.response.status), " "  # the cause says more than the phrase
         what = line(_id(finding), span(title, _colour(finding)), _after(joint, cause.why))
-        endpoint, others = finding.endpoint, f" +{cause.elsewhere:,}" * bool(cause.elsewhere)
+        endpoint = finding.endpoint
+        others = f" +{cause.elsewhere:,}" if cause.elsewhere else ""
         if width := room(self.console):
             left = max(width - what.cell_len - GAP, width // 3)
             endpoint = shortened(endpoint, left - len(others))
@@ -49,7 +50,7 @@ class Entries:
     def brief(self, cause: Cause) -> list[Text]:
         finding = cause.example
         title = span(content.title_of(finding), _colour(finding))
-        times = span(f"  ×{cause.times:,}" * (cause.times > 1), "dim")
+        times = span(f"  ×{cause.times:,}" if cause.times > 1 else "", "dim")
         where = line(span(finding.endpoint, "bold"), cause.and_more, times)
         return [
             *hanging(self.console, _id(finding), line(title, _after(": ", cause.why))),
@@ -69,7 +70,9 @@ class Entries:
 
     def alone(self, finding: Finding) -> list[Text]:
         """With its request and response. The command comes last, and is never cut."""
-        facts = [finding.severity, finding.kind, finding.tier, "accepted" * finding.accepted]
+        facts = [finding.severity, finding.kind, finding.tier]
+        if finding.accepted:
+            facts.append("accepted")
         lines = [
             *self.brief(Cause(finding, [])),
             line(_INDENT, span(" · ".join(filter(None, facts)), "dim")),
@@ -89,14 +92,11 @@ class Entries:
     def _advice(self, finding: Finding) -> list[Text]:
         if not (diagnosis := content.diagnosis_of(self.run, finding)):
             return []
-        source = " (LLM)" * (diagnosis.source == "llm")
-        said = {"Cause": diagnosis.cause} if source else {}
-        return [
-            text
-            for label, words in (said | {"Fix": diagnosis.fix}).items()
-            if words
-            for text in self._labelled(f"{label}{source}", words)
-        ]
+        said = {"Fix": diagnosis.fix}
+        if diagnosis.source == "llm":
+            said = {"Cause (LLM)": diagnosis.cause, "Fix (LLM)": diagnosis.fix}
+        blocks = (self._labelled(label, words) for label, words in said.items() if words)
+        return [text for block in blocks for text in block]
 
     def _curl(self, finding: Finding) -> list[Text]:
         if len(finding.curl) <= (_LONGEST_CURL if self.source else _LONGEST_UNSAVED_CURL):

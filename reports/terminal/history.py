@@ -25,8 +25,9 @@ def print_history(entries: list[HistoryRow], console: Console) -> None:
             span(entry.git_commit or NOTHING, "dim"),
             span(entry.url),
         ]
-        rows.append(
-            row + [tally(entry.requests), span(number(entry.rps)), span(entry.outcome)] * wide
-        )
-    header += ["Reqs", "RPS", "Outcome"] * wide
+        if wide:
+            row += [tally(entry.requests), span(number(entry.rps)), span(entry.outcome)]
+        rows.append(row)
+    if wide:
+        header += ["Reqs", "RPS", "Outcome"]
     show(console, grid(header, rows, "><<<<<>>~" if wide else "><<<<~", room(console)))

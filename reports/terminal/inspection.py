@@ -19,6 +19,7 @@ _GROUP_FROM = 16  # operations
 _MOST_WARNINGS = 25
 _MOST_ALIKE = 3
 _LONGEST_SAMPLE = 300
+_SAMPLE_INDENT = " " * 14  # clear of the tier's name
 _SHORTEST_REMARK = 20  # cut to less, it would say nothing
 
 
@@ -131,7 +132,7 @@ def _samples(entry: Entry, width: int | None) -> Iterator[Text]:
         headers = [f"{k}: {v}" for k, v in case["headers"].items() if k.lower() != "accept"]
         for text in (f"{case['method']} {case['target']}", *headers, case["body"]):
             if text:
-                yield clipped(line(" " * 14, span(cut(text, _LONGEST_SAMPLE), "dim")), width)
+                yield clipped(line(_SAMPLE_INDENT, span(cut(text, _LONGEST_SAMPLE), "dim")), width)
 
 
 def _problems(report: Entry, console: Console) -> list[Text]:
@@ -162,9 +163,8 @@ def _summary(report: Entry, console: Console) -> Iterator[Text]:
         for name, (colour, meaning) in _BUCKETS.items()
     )
     total = span(counted(len(operations), "operation"), "bold")
-    warnings = span(
-        counted(len(report["warnings"]), "warning"), "yellow" * bool(report["warnings"])
-    )
+    problems = len(report["warnings"])
+    warnings = span(counted(problems, "warning"), "yellow" if problems else "")
     yield from hanging(console, "", line(total, ": ", buckets, "; ", warnings))
     if guarded := sum(entry["needs_login"] for entry in operations):
         yield span(

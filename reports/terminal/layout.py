@@ -125,11 +125,11 @@ def grid(
     lines = []
     for row in table:
         first, *rest = _fold(row[loose], widths[loose])
-        text = Text()
+        cells = []
         for index, cell in enumerate([*row[:loose], first, *row[loose + 1 :]]):
             padding = " " * (widths[index] - cell.cell_len)
-            text.append(" " * GAP * (index > 0) + padding * (align[index] == ">"))
-            text.append_text(cell).append(padding * (align[index] != ">"))
+            cells.append(line(padding, cell) if align[index] == ">" else line(cell, padding))
+        text = Text(" " * GAP).join(cells)
         text.rstrip()
         lines.append(text)
         lines += [line(" " * (sum(widths[:loose]) + GAP * (loose + 1)), part) for part in rest]

@@ -41,7 +41,7 @@ def _summary(verdict: Verdict) -> str:
 def _rule_lines(result: RuleVerdict, console: Console) -> list[Text]:
     word, style = _MARKS[result.outcome]
     note = "" if result.name == result.id else f"  {result.name}"
-    title = line(result.id, " (required)" * result.required, span(note, "dim"))
+    title = line(result.id, " (required)" if result.required else "", span(note, "dim"))
     lines = hanging(console, span(f"  {word}".ljust(_INDENT), style), title)
     if result.outcome not in (Outcome.PASSED, Outcome.SKIPPED):
         for text in [*result.evidence.splitlines(), *filter(None, [result.hint])]:

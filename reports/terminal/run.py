@@ -76,7 +76,7 @@ def _closing(run: Run, console: Console, source: str, most: int | None) -> list[
 
 
 def _heading(run: Run, console: Console) -> list[Text]:
-    name = line(span(run.title, "bold"), "  " * bool(run.title), run.url)
+    name = line(span(run.title, "bold"), "  " if run.title else "", run.url)
     facts = span(f"  {run.command}, seed {run.seed}", "dim")
     lines = hanging(console, "", line(name, facts)) + hanging(console, "", content.traffic(run))
     if run.watched and not run.changed:
@@ -120,7 +120,7 @@ def _capacity(capacity: Capacity, console: Console) -> list[Text]:
     rows = [
         [
             span("met", "green") if point.passed else span("missed", "red"),
-            span(number(point.rate), "bold" * (point.rate == capacity.max_rate)),
+            span(number(point.rate), "bold" if point.rate == capacity.max_rate else ""),
             span(number(point.achieved_rps)),
             span(number(point.p95_ms)),
             span(percent(point.error_rate_pct)),
@@ -159,8 +159,9 @@ def _verdict(run: Run, console: Console, most: int | None) -> list[Text]:
     if ungated := content.ungated(run):
         lines += hanging(console, "", span(ungated, "yellow"))
     if run.command != "fuzz":
-        own = sum(result.thresholds is not None for result in run.endpoints)
-        text = content.limits(run.thresholds) + f"; {own:,} with their own" * bool(own)
+        text = content.limits(run.thresholds)
+        if own := sum(result.thresholds is not None for result in run.endpoints):
+            text += f"; {own:,} with their own"
         lines += hanging(console, span("Thresholds per endpoint: ", "dim"), span(text, "dim"))
     return lines
 

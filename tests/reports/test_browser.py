@@ -7,8 +7,9 @@ import pytest
 from rubric.core.run import Second, Summary
 from rubric.core.text import plain
 from rubric.reports.history import History
-from rubric.reports.html import write_html
+from rubric.reports.html.pages import render_html
 from rubric.server.app import create_app
+from rubric.storage.files import write_atomic
 from support.browser import chromium, visit
 from support.made_runs import (
     HOSTILE,
@@ -38,7 +39,7 @@ def browser():
 
 
 def opened(browser, run, **context):
-    write_html(run, "report.html")
+    write_atomic("report.html", render_html(run))
     return visit(browser, Path("report.html").resolve().as_uri(), **context)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from rubric.core.run import Change
 from rubric.reports import content
-from rubric.reports.html import render_html
+from rubric.reports.html.pages import render_html
 from rubric.reports.junit import render_junit
 from rubric.reports.markdown import render_markdown
 from support.made_runs import endpoint, latencies, run_of

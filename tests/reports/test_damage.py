@@ -10,11 +10,12 @@ from pathlib import Path
 
 from rubric.core.errors import StoreError
 from rubric.reports.compare import compare
-from rubric.reports.html import render_html
+from rubric.reports.html.pages import render_html
 from rubric.reports.json_report import parse_report, render_json
 from rubric.reports.junit import render_junit
 from rubric.reports.markdown import render_markdown
-from rubric.reports.terminal import print_comparison, print_finding, print_run
+from rubric.reports.terminal.comparison import print_comparison
+from rubric.reports.terminal.run import print_finding, print_run
 from support.cli import rubric
 from support.made_runs import full_run
 from support.screens import screen

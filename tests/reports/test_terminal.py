@@ -6,7 +6,8 @@ from rich.cells import cell_len
 from rubric.core.progress import Progress, ProgressRow
 from rubric.reports.compare import compare
 from rubric.reports.live import watch
-from rubric.reports.terminal import print_comparison, print_finding, print_run
+from rubric.reports.terminal.comparison import print_comparison
+from rubric.reports.terminal.run import print_finding, print_run
 from support.made_runs import (
     HOSTILE,
     endpoint,

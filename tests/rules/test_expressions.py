@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from rubric.rules import Outcome, evaluate, rubric
 from rubric.rules.checks import structural
-from rubric.rules.expressions import AbsentError, Expression, ExpressionError
+from rubric.rules.expressions.errors import AbsentError, ExpressionError
+from rubric.rules.expressions.expression import Expression
 from rubric.rules.names import OutputNames
 
 DOCUMENT = """{

@@ -4,7 +4,7 @@ import io
 
 from rich.console import Console
 
-from rubric.reports.terminal import print_run
+from rubric.reports.terminal.run import print_run
 
 
 def screen(width=80, height=50, terminal=True):
