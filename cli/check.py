@@ -1,9 +1,10 @@
 """`rubric check`: any output against a rubric."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from .flags import AllowCode, ContextFile
 
 app = typer.Typer()
 
@@ -14,13 +15,8 @@ def check(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="What to check; - is standard input.")
     ],
-    context: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="JSON or YAML that rules see as `context`."),
-    ] = None,
-    allow_code: Annotated[
-        bool, typer.Option("--allow-code", help="Let shell criteria and Python rules run.")
-    ] = False,
+    context: ContextFile = None,
+    allow_code: AllowCode = False,
     provider: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Who judges: groq, openai, anthropic or none."),

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import typer
@@ -105,6 +106,12 @@ LOAD_SHAPE = ("requests", "rate", "ramp", "stages", "stage_level", "stop_on_brea
 Url = Annotated[
     str | None,
     typer.Argument(metavar="URL", help="The API. Left out, it is `url` in rubric.toml."),
+]
+AllowCode = Annotated[
+    bool, typer.Option("--allow-code", help="Let shell criteria and Python rules run.")
+]
+ContextFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="JSON or YAML that rules see as `context`.")
 ]
 
 

@@ -31,7 +31,7 @@ def init(
     import anyio
 
     from ..core.text import counted
-    from ..fuzzer.spec import load_file
+    from ..fuzzer.spec.document import load_file
     from ..runs.configure import build_options
     from ..storage.files import check_writable, write_atomic
     from ..target.discover import find_api

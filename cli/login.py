@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ..core.errors import UsageError, needs_extra
+
 app = typer.Typer(rich_markup_mode=None)
 
 
@@ -28,7 +30,6 @@ def login(
     In CI, set RUBRIC_API_KEY to USER:PASSWORD instead. To log in to an API under test, see
     `rubric run --help`.
     """
-    from ..core.errors import UsageError, needs_extra
     from ..packs.reference import parse_address
     from .console import say
     from .settings import load_settings
@@ -44,11 +45,8 @@ def login(
         )
     address = parse_address(registry)
     if forget:
-        say(
-            f"Forgot the login to {address}."
-            if credentials.forget(address)
-            else f"No login to {address} is stored."
-        )
+        forgot = credentials.forget(address)
+        say(f"Forgot the login to {address}." if forgot else f"No login to {address} is stored.")
         return
     credentials.check_keyring(address)  # before a password is typed in vain
     name, password = _ask(username, password_stdin)
@@ -59,7 +57,6 @@ def login(
 
 
 def _ask(username: str | None, password_stdin: bool) -> tuple[str | None, str]:
-    from ..core.errors import UsageError
     from .console import ask_secret, ask_text, interactive
 
     if password_stdin:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .flags import help_if_bare
+from ..core.errors import RubricError, UsageError, needs_extra
+from .flags import AllowCode, ContextFile, help_if_bare
 
 if TYPE_CHECKING:
     from ..packs.credentials import EnvironmentKey
@@ -32,9 +33,6 @@ TrustedKeys = Annotated[
         metavar="FILE",
         help="Refuse a pack that this public key has not signed. With several, one is enough.",
     ),
-]
-AllowCode = Annotated[
-    bool, typer.Option("--allow-code", help="Let shell criteria and Python rules run.")
 ]
 Provider = Annotated[
     str | None, typer.Option(metavar="NAME", help="Who judges: groq, openai or anthropic.")
@@ -153,7 +151,6 @@ def sign(
     key: Annotated[Path, typer.Option(metavar="FILE", help="The private key.")],
 ) -> None:
     """Add an Ed25519 signature to a built pack."""
-    from ..core.errors import needs_extra
     from ..packs.format.files import from_bytes, read_archive, to_bytes
     from ..packs.format.model import PackError
     from ..storage.files import write_atomic
@@ -177,7 +174,6 @@ def push(
     ],
 ) -> None:
     """Upload a pack to an OCI registry."""
-    from ..core.errors import needs_extra
     from ..packs.find import find_pack
     from .console import say
 
@@ -204,7 +200,6 @@ def pull(
     ] = False,
 ) -> None:
     """Fetch and verify a pack, and pin it in rubric.lock."""
-    from ..core.errors import UsageError, needs_extra
     from ..packs.authoring import key_ids
     from ..packs.lock import LOCK, read_lock
     from ..packs.reference import parse_reference
@@ -233,9 +228,7 @@ def pull(
 def run(
     name: PackName,
     file: Annotated[str, typer.Argument(help="The output to check; - is standard input.")],
-    context: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="JSON or YAML that rules see as `context`.")
-    ] = None,
+    context: ContextFile = None,
     allow_code: AllowCode = False,
     provider: Provider = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
@@ -245,7 +238,6 @@ def run(
     Exits 0 for allow, and 1 for approval or deny. To check an API's responses with a pack, use
     `rubric run URL --rules PACK`.
     """
-    from ..core.errors import RubricError
     from ..packs.find import find_pack
     from ..packs.format.contents import gate_of
     from ..reports.terminal.rule_verdict import print_verdict
@@ -303,7 +295,6 @@ def _judge(pack: "Pack", provider: str | None) -> "Autograder | None":
     judged = ids_of(rubric_data(pack), "llm_judge")
     if not judged:
         return None
-    from ..core.errors import UsageError
     from ..core.redaction import Redactor
     from ..llm import open_llm
     from ..runs.assist.grader import JUDGE_BUDGET, judge_for

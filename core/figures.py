@@ -17,6 +17,7 @@ ENOUGH_FOR_P95 = 59
 _BUSY_SHARE = 0.9
 _LONG_ENOUGH_TO_JUDGE = 0.5  # seconds
 _NOTABLE_DELAY_MS = 10.0
+_COLUMNS = tuple(StatusCounts.model_fields)
 
 
 def endpoint_figures(tally: Tally, endpoint: str) -> dict[str, Any]:
@@ -166,9 +167,6 @@ def _status_counts(endpoints: Iterable[EndpointTally], only: Tier | None = None)
             if only in (None, tier):
                 counts[_column(outcome)] += count
     return {column: counts[column] for column in _COLUMNS}
-
-
-_COLUMNS = tuple(StatusCounts.model_fields)
 
 
 def _column(outcome: Outcome) -> str:

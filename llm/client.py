@@ -137,14 +137,7 @@ class Llm:
         except ProseHiddenError as error:
             raise self.warn(LlmError(error.message)) from None
         question = Prompt(system, user, strict_schema(model), self._answer_tokens)
-        provider = self._provider
-        entry = [
-            provider.url,
-            provider.model,
-            question.system,
-            question.schema,
-            key or question.user,
-        ]
+        entry = [self._provider.url, self._provider.model, system, question.schema, key or user]
         try:
             reply = await self._reply(question, model, entry, share)
             value = read_answer(reply.text, model)
@@ -247,26 +240,23 @@ class Cache:
     """
 
     def __init__(self, folder: str | None) -> None:
-        self._root = Path(folder).expanduser() if folder else None
+        self._folder = Path(folder).expanduser() / CACHE_FORMAT if folder else None
 
     def get(self, key: Json) -> Reply | None:
-        if self._root is not None:
+        if self._folder is not None:
             with contextlib.suppress(OSError, ValidationError):
-                return _REPLY.validate_json(
-                    (self._root / CACHE_FORMAT / _file_name(key)).read_bytes()
-                )
+                return _REPLY.validate_json((self._folder / _file_name(key)).read_bytes())
         return None
 
     def put(self, key: Json, reply: Reply) -> None:
-        if self._root is None:
+        if self._folder is None:
             return
-        folder = self._root / CACHE_FORMAT
         with contextlib.suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / ".gitignore").write_text("*\n")
-            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            (self._folder / ".gitignore").write_text("*\n")
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
                 file.write(_REPLY.dump_json(reply))
-            os.replace(file.name, folder / _file_name(key))
+            os.replace(file.name, self._folder / _file_name(key))
 
 
 def _file_name(key: Json) -> str:

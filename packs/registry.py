@@ -22,8 +22,8 @@ from requests.adapters import HTTPAdapter
 from ..core.loopback import is_loopback
 from ..core.text import some
 from .credentials import Account
-from .format.files import MAX_ARCHIVE_BYTES
-from .format.model import Manifest, PackError, Sha256, sha256, too_large
+from .format.files import MAX_ARCHIVE_BYTES, too_large
+from .format.model import Manifest, PackError, Sha256, sha256
 from .reference import PackAddress, Reference
 
 TIMEOUT = (5.0, 15.0)  # seconds to connect, and between bytes

@@ -11,17 +11,6 @@ from .evidence import LONGEST, show, show_match
 from .model import CUT_SHORT, CheckResult, Context, Rule
 from .reading import BLOCK_END, caseless, plain, readings, without_comments
 
-__all__ = [
-    "forbidden_terms",
-    "json_schema",
-    "pii_free",
-    "regex",
-    "regex_absent",
-    "required_terms",
-    "structural",
-    "word_count",
-]
-
 _INDIC = "[\u0900-\u0963\u0966-\u0dff]"  # its vowel signs are no letters to Python
 _ONLY_WORDS = re.compile(rf"(?:[^\W_]|{_INDIC}|[\s'’,-])+[.!?]?")
 # A phrase may wrap to the next line, but does not run on into the next paragraph.

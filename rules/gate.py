@@ -25,8 +25,6 @@ from .scoring import RuleVerdict, Verdict
 if TYPE_CHECKING:
     from .judging import Judge
 
-__all__ = ["Gate"]
-
 _STRICTNESS = ("deny", "approval", "allow")
 _REASONS = {
     "unexpected_keyword_argument": "Unknown field",

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from ...core.case import ABSENT
 from ...core.operation import Json
+from ...core.text import counted
 from ..values.hosts import HOST, MAIL_HOST, reserve
 from ..values.maker import MAX_ITEMS
 from ..values.numbers import NumberRange
@@ -134,10 +135,6 @@ def _contents(layout: Layout, site: Site, turn: int) -> Iterator[Change]:
 def _full(layout: Layout, site: Site) -> dict[str, Json]:
     value = layout.make(site.shape, site.spot, full=True)
     return value if isinstance(value, dict) else {}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def sized(layout: Layout, site: Site, size: int) -> Json:

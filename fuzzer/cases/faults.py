@@ -6,6 +6,7 @@ from functools import partial
 from ...core.case import ABSENT
 from ...core.operation import Json
 from ...core.schema import INTEGER_FORMATS
+from ...core.text import counted
 from ..values import json_type
 from ..values.hosts import reserve
 from ..values.merge import clauses
@@ -13,7 +14,7 @@ from ..values.numbers import NumberRange
 from ..values.patterns import MAX_LENGTH
 from ..values.scalars import rotated
 from ..values.shapes import NOTHING, child, matches, members
-from .edges import SIZES, UNKNOWN_FIELD, Change, counted, shown, sized
+from .edges import SIZES, UNKNOWN_FIELD, Change, shown, sized
 from .layout import Layout
 from .sites import Site
 
@@ -147,12 +148,9 @@ def _banned(site: Site, clause: dict[str, Json]) -> dict[str, Json]:
 def _types(layout: Layout, site: Site, turn: int) -> Iterator[Change]:
     """As text, anything is a string, and lists and objects have no one spelling."""
     wrong = rotated([*_OF_TYPE.values()], turn) if site.in_json else ["text"]
-    wrong = [
-        it
-        for it in wrong
-        if json_type(it) != site.kind and not layout.shapes.accepts(site.schema, it)
-    ]
-    wrong = [it for it in wrong if (json_type(it), site.kind) != ("integer", "number")]
+    own = ("number", "integer") if site.kind == "number" else (site.kind,)
+    wrong = [it for it in wrong if json_type(it) not in own]
+    wrong = [it for it in wrong if not layout.shapes.accepts(site.schema, it)]
     for value in wrong[:2]:
         actual, wanted = (_A.get(kind, f"a {kind}") for kind in (json_type(value), site.kind))
         yield f"is {actual}, not {wanted}", value
@@ -170,15 +168,11 @@ def _lists(layout: Layout, site: Site) -> Iterator[Change]:
     for clause in clauses(shape, "contains"):
         wanted = [it for it in items if layout.shapes.accepts(clause["contains"], it)]
         rest = [it for it in items if it not in wanted]
-        yield (
-            "has too few of the items that it must contain",
-            rest + wanted[1:][: clause.get("minContains", 1) - 1],
-        )
+        too_few = wanted[1:][: clause.get("minContains", 1) - 1]
+        yield "has too few of the items that it must contain", rest + too_few
         if "maxContains" in clause and clause["maxContains"] < 100:
-            yield (
-                "has too many of one kind of item",
-                rest + wanted[:1] * (clause["maxContains"] + 1),
-            )
+            too_many = wanted[:1] * (clause["maxContains"] + 1)
+            yield "has too many of one kind of item", rest + too_many
 
 
 def _objects(layout: Layout, site: Site) -> Iterator[Change]:
@@ -195,14 +189,11 @@ def _objects(layout: Layout, site: Site) -> Iterator[Change]:
             rest = {key: it for key, it in (whole | fields).items() if key != partner}
             yield f"has {shown(cause)} without {shown(partner)}, which must go with it", rest
     if "propertyNames" in shape:
-        keys = (
-            it
-            for it in ("!", "a", "a" * 300)
-            if not layout.shapes.accepts(shape["propertyNames"], it)
-        )
-        if key := next(keys, ""):
-            value = layout.make(child(shape, key), (*site.spot, key))
-            yield f"has a field named {shown(key)}, which is not allowed", {**fields, key: value}
+        for key in ("!", "a", "a" * 300):
+            if not layout.shapes.accepts(shape["propertyNames"], key):
+                value = layout.make(child(shape, key), (*site.spot, key))
+                yield f"has a field named {shown(key)}, which is not allowed", fields | {key: value}
+                break
     if "oneOf" in layout.shapes.flat(site.schema):
         for other in layout.shapes.branches(site.schema)[:4]:
             extra = layout.make(other, site.spot)

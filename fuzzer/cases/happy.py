@@ -15,6 +15,7 @@ from .order import interleave
 
 # Optional inputs that only make sense with a value that the server gave out earlier.
 _FROM_THE_SERVER = ("cursor", "etag", "http-date", "range")
+_PROSE = ("title", "sentence")
 _VARIANTS = 24
 _NO_BODY = "no body"
 
@@ -153,10 +154,7 @@ class Happy:
         spots = []
         for spot, value in base.walk():
             shape = self._layout.shape(base, spot)
-            prose = isinstance(value, str) and text_meaning(shape, name_at(spot)) in (
-                "title",
-                "sentence",
-            )
+            prose = isinstance(value, str) and text_meaning(shape, name_at(spot)) in _PROSE
             listed = isinstance(value, bool) or members(shape) is not None
             if (listed or (prose and spot[0] != "path")) and not is_reference(name_at(spot)):
                 spots.append((spot, self._layout.schema(base, spot)))

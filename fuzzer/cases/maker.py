@@ -1,7 +1,7 @@
 """All the cases of a document. The same seed and document give the same cases in any process."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from random import Random
 
@@ -27,6 +27,7 @@ _MOST_MISSES = 30  # drafts in a row that are invalid or repeats, before the sea
 class OperationCases:
     def __init__(self, operation: Operation, values: Values, fixed: Fixed) -> None:
         self.operation = operation
+        self._case = partial(Case, operation.endpoint)
         self._layout = Layout(operation, values, fixed)
         self._validator = RequestValidator(self._layout)
         self._happy = Happy(self._layout)
@@ -128,17 +129,7 @@ class OperationCases:
                 if lenient or not validity.problem:
                     why += f", though {validity.problem}" if validity.problem else ""
                     labelled = validity.sure and not validity.problem
-                    cases.append(
-                        Case(
-                            self.operation.endpoint,
-                            Tier.HAPPY,
-                            why,
-                            inputs,
-                            changed,
-                            origin,
-                            labelled,
-                        )
-                    )
+                    cases.append(self._case(Tier.HAPPY, why, inputs, changed, origin, labelled))
                     misses = 0
             if len(cases) == count or misses == _MOST_MISSES:
                 break
@@ -151,8 +142,7 @@ class OperationCases:
 
     def _labelled(self, mutation: Mutation, sound_base: bool) -> Case:
         validity = self._validator.check(mutation.inputs)
-        return Case(
-            self.operation.endpoint,
+        return self._case(
             Tier.MALFORMED if validity.problem else Tier.EDGE,
             mutation.why,
             mutation.inputs,

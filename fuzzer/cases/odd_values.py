@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from itertools import product
 from typing import TypeVar
 
 from ...core.case import Spot
@@ -288,11 +289,7 @@ def answered_keys(layout: Layout, keys: Sequence[str | int]) -> list[str]:
 
 def pairs(keys: Sequence[A], values: Sequence[B]) -> Iterator[tuple[A, B]]:
     """Every pair, the early keys with the early values first."""
-    return by_cost((1 + at, _with_each(key, values)) for at, key in enumerate(keys))
-
-
-def _with_each(key: A, values: Sequence[B]) -> Iterator[tuple[A, B]]:
-    return ((key, value) for value in values)
+    return by_cost((1 + at, product([key], values)) for at, key in enumerate(keys))
 
 
 def would_stall(spot: Spot, value: Json) -> bool:

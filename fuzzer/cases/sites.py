@@ -123,21 +123,17 @@ class Sites:
     def _forms(self, site: Site) -> list[Shape]:
         """The other branches, and the shapes that make each condition hold or fail."""
         shapes = self._shapes
-        forms = [shape for shape in shapes.branches(site.schema) if shape is not site.shape]
+        branches = shapes.branches(site.schema)
+        extras: list[Shape] = []
         for clause in clauses(site.shape, "if"):
-            plain = shapes.branches(site.schema)[0]
             if not shapes.accepts(clause["if"], site.value):
-                forms.append(
-                    shapes.joined(plain, shapes.remember("holds", clause, partial(_holds, clause)))
-                )
+                extras.append(shapes.remember("holds", clause, partial(_holds, clause)))
             elif "else" in clause:
-                forms.append(
-                    shapes.joined(plain, shapes.remember("fails", clause, partial(_fails, clause)))
-                )
+                extras.append(shapes.remember("fails", clause, partial(_fails, clause)))
         for key in site.shape.get("dependentSchemas", ()):
-            asks: Shape = shapes.remember(("asks", key), site.shape, partial(dict, required=[key]))
-            forms.append(shapes.joined(shapes.branches(site.schema)[0], asks))
-        return forms
+            extras.append(shapes.remember(("asks", key), site.shape, partial(dict, required=[key])))
+        others = [shape for shape in branches if shape is not site.shape]
+        return others + [shapes.joined(branches[0], extra) for extra in extras]
 
     def _other_form(self, site: Site, number: int, shape: Shape) -> Site | None:
         value = self._layout.make(shape, site.spot)
@@ -150,10 +146,8 @@ class Sites:
                 if self._shapes.accepts(child(shape, k), site.value[k])
             }
             value = {**value, **kept} if self._shapes.accepts(shape, {**value, **kept}) else value
-        inputs, settled = (
-            site.inputs.with_value(site.spot, value),
-            self._shapes.settle(shape, value),
-        )
+        inputs = site.inputs.with_value(site.spot, value)
+        settled = self._shapes.settle(shape, value)
         return replace(site, shape=settled, inputs=inputs, value=value, added=True, form=number)
 
 

@@ -7,16 +7,7 @@ from ...core.case import Spot
 from ...core.operation import Api, Link, Operation
 from .graph import Graph
 from .model import Effect, Kind, Need, Node
-from .routes import (
-    PathKey,
-    Route,
-    creating_verb,
-    effect_of,
-    first_words,
-    noun_of,
-    read_route,
-    signs_up,
-)
+from .routes import PathKey, Route, creating_verb, effect_of, first_words, read_route, signs_up
 from .words import KEY_WORDS, NAME_WORDS, is_plural, plain, words
 
 # A path parameter such as `/delay/{seconds}` is a setting, and names no resource.
@@ -51,7 +42,8 @@ def build_graph(api: Api) -> Graph:
 
 
 def _kind(graph: Graph, collection: str) -> Kind:
-    return graph.kinds.setdefault(collection, Kind(collection, noun_of(collection)))
+    noun = words(collection.rpartition("/")[2])
+    return graph.kinds.setdefault(collection, Kind(collection, noun))
 
 
 def _make(graph: Graph, node: Node, collection: str) -> None:

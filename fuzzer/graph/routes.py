@@ -71,10 +71,6 @@ def _selector(tail: list[str], parameter: str) -> str:
     return tail[-1] if repeats or plain(tail[-1]) in KEY_WORDS - {"key", "code"} else ""
 
 
-def noun_of(collection: str) -> Words:
-    return words(collection.rpartition("/")[2])
-
-
 def effect_of(operation: Operation, route: Route) -> Effect:
     """The effect by name alone. A POST is an action until it is found to make something."""
     last = set(route.last)
@@ -98,10 +94,7 @@ def _only_reads(operation: Operation, route: Route) -> bool:
     if set(named) & {"read", "get", "list", "search", "query", "count", "find"}:
         return True
     # `/filter` searches, while `/filters` is a collection.
-    return bool(route.tail) and not route.tail[-1].endswith("s") and route.last[:1] in _READERS
-
-
-_READERS = {(word,) for word in _READING}
+    return bool(route.last) and not route.tail[-1].endswith("s") and route.last[0] in _READING
 
 
 def creating_verb(route: Route) -> bool:

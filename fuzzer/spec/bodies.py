@@ -24,7 +24,7 @@ _FILE = {"type": "string", "format": "binary"}
 
 
 def read_bodies(
-    operation: DocNode, declared: dict[tuple[str, str], DocNode], schemas: Schemas, dialect: str
+    operation: DocNode, declared: dict[tuple[str, str], DocNode], schemas: Schemas
 ) -> tuple[Body, ...]:
     """One for each media type, the easiest to generate and check first."""
     fields = {name: node for (where, name), node in declared.items() if where == "formData"}
@@ -32,12 +32,12 @@ def read_bodies(
     if operation["requestBody"].value:
         bodies = list(_request_body(operation["requestBody"], schemas))
     elif body is not None or fields:
-        if dialect != "2.0":
+        if schemas.dialect != "2.0":
             first = next(iter(fields.values())) if body is None else body
             first["in"].warn("is Swagger 2's way to declare a body; read as a requestBody")
         consumes = media_types(operation, "consumes", schemas)
         if body is None:
-            bodies = _form(fields, consumes, schemas, dialect)
+            bodies = _form(fields, consumes, schemas)
         else:
             bodies = _body_parameter(body, consumes, schemas)
     else:
@@ -118,10 +118,8 @@ def _body_parameter(node: DocNode, consumes: list[str], schemas: Schemas) -> lis
     ]
 
 
-def _form(
-    fields: dict[str, DocNode], consumes: list[str], schemas: Schemas, dialect: str
-) -> list[Body]:
-    properties = {name: value_schema(node, schemas, dialect) for name, node in fields.items()}
+def _form(fields: dict[str, DocNode], consumes: list[str], schemas: Schemas) -> list[Body]:
+    properties = {key: value_schema(node, schemas, schemas.dialect) for key, node in fields.items()}
     schema: dict[str, Any] = {"type": "object", "properties": properties}
     if required := [name for name, node in fields.items() if node["required"].flag()]:
         schema["required"] = required

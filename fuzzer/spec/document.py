@@ -1,15 +1,14 @@
 """A whole document: its bytes in, an Api out."""
 
-import json
 import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...core.errors import DocumentError
-from ...core.operation import Api, Json
+from ...core.operation import Api
 from .files import Files, Remote, read_bytes
-from .limits import LimitError, too_deep
+from .limits import LimitError
 from .nodes import DocNode, File, brief, place
 from .operations import read_api
 from .references import RefResolver
@@ -47,15 +46,6 @@ def load_file(path: str | os.PathLike[str]) -> Api:
     return read_file(Path(path)).api
 
 
-def load_data(data: Json) -> Api:
-    """A document that is already in memory. Its references count from the working folder."""
-    try:
-        text = json.dumps(data, default=str)
-    except RecursionError:
-        raise too_deep("The document") from None
-    return read_document(text.encode(), os.path.abspath("openapi.json"), "The document").api
-
-
 def read_file(path: Path, remote: Remote | None = None, origin: str = "") -> Document:
     return read_document(read_bytes(path), os.path.abspath(path), str(path), remote, origin)
 
@@ -66,7 +56,7 @@ def read_document(
     """`address` is where references count from; `origin` chooses among the document's servers."""
     files = Files(address, remote)
     try:
-        refs = RefResolver(files, files.add(address, files.parse(data, name)))
+        refs = RefResolver(files, files.add(address, data, name))
         dialect = _dialect(refs.root, name)
         api = read_api(refs, dialect, origin)
     except MemoryError:

@@ -15,7 +15,6 @@ from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
 from ...core.errors import DocumentError
-from ...core.operation import Json
 from .limits import MAX_BYTES, Allowance, LimitError, too_large
 from .nodes import File, Mistakes
 from .parse import parse
@@ -81,10 +80,8 @@ class Files:
         """Of all that was read, with aliases expanded."""
         return MAX_BYTES - self._allowance.left
 
-    def parse(self, data: bytes, name: str) -> Json:
-        return parse(data, name, self._allowance, self.notes)
-
-    def add(self, address: str, data: Json) -> File:
+    def add(self, address: str, content: bytes, name: str) -> File:
+        data = parse(content, name, self._allowance, self.notes)
         label = "" if address == self._root else self._label(address)
         self.read[address] = File(address, label, data, self.mistakes)
         return self.read[address]
@@ -94,7 +91,7 @@ class Files:
         address = self._locate(name, holder)
         if address not in self.read and address not in self._failed:
             try:
-                self.add(address, self.parse(self._bytes(address), self._label(address)))
+                self.add(address, self._bytes(address), self._label(address))
             except LimitError:
                 raise
             except DocumentError as error:

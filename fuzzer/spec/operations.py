@@ -1,11 +1,12 @@
-"""The operations of a document, from its paths to the finished Api."""
+"""The operations of a document, with their responses and security, up to the finished Api."""
 
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import cast
 
 from ...core.case import ABSENT
-from ...core.operation import Api, Link, Operation, Response
+from ...core.operation import Api, Link, Location, Operation, Response, SecurityScheme
 from .bodies import JSON, content_of, media_types, read_bodies
 from .directions import Direction, marked_definitions
 from .inheritance import apply_discriminators, close_as_a_whole
@@ -15,7 +16,6 @@ from .nodes import DocNode, brief
 from .parameters import TOKEN, agree, declared_parameters, read_parameter
 from .references import RefResolver
 from .schemas import Schemas, cut_loops
-from .security import read_schemes, read_security
 from .servers import declared_base
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
@@ -23,11 +23,13 @@ _OTHER_FIELDS = ("$ref", "summary", "description", "servers", "parameters")
 
 _STATUS = re.compile(r"[1-5]([0-9][0-9]|XX)")
 
+_SWAGGER_FLOWS = {"application": "clientCredentials", "accessCode": "authorizationCode"}
+
 
 def read_api(refs: RefResolver, dialect: str, origin: str) -> Api:
     """`dialect` is "2.0", "3.0", "3.1" or "3.2". Warnings are left with the document's files."""
     schemas = Schemas(refs, dialect)
-    operations = _Reader(schemas, dialect, origin).read()
+    operations = _Reader(schemas, origin).read()
     apply_discriminators(schemas)
     cut_loops(schemas)
     close_as_a_whole(schemas)
@@ -42,15 +44,14 @@ def read_api(refs: RefResolver, dialect: str, origin: str) -> Api:
         dialect=root["openapi"].text() or root["swagger"].text(),
         operations=tuple(replace(operation, defs=defs) for operation in directed),
         defs=defs,
-        security_schemes=read_schemes(refs),
+        security_schemes=_read_schemes(refs),
     )
 
 
 class _Reader:
-    def __init__(self, schemas: Schemas, dialect: str, origin: str) -> None:
+    def __init__(self, schemas: Schemas, origin: str) -> None:
         self._schemas = schemas
         self._refs = schemas.refs
-        self._dialect = dialect
         self._origin = origin
         self._endpoints: dict[str | int, str] = {}  # by operationId, and by the node's identity
 
@@ -75,7 +76,7 @@ class _Reader:
                 self._endpoints.setdefault(id(node.value), operation.endpoint)
         # Links may lead to any operation, so responses come second.
         return [
-            replace(op, responses=read_responses(node, self._schemas, self._dialect, self._linked))
+            replace(op, responses=_read_responses(node, self._schemas, self._linked))
             for op, node in found.values()
         ]
 
@@ -114,7 +115,7 @@ class _Reader:
             (parameter, source)
             for (where, _), source in declared.items()
             if where not in ("body", "formData")
-            and (parameter := read_parameter(source, where, self._schemas, self._dialect))
+            and (parameter := read_parameter(source, where, self._schemas))
         ]
         path, parameters = agree(path, read, items[0])
         return Operation(
@@ -126,8 +127,8 @@ class _Reader:
             description=node["description"].text(),
             tags=tuple(node["tags"].texts()),
             parameters=parameters,
-            bodies=read_bodies(node, declared, self._schemas, self._dialect),
-            security=read_security(node, self._refs),
+            bodies=read_bodies(node, declared, self._schemas),
+            security=_read_security(node, self._refs),
             deprecated=node["deprecated"].flag(),
         )
 
@@ -164,8 +165,8 @@ def _directed(operation: Operation, request: Direction, response: Direction) -> 
     )
 
 
-def read_responses(
-    operation: DocNode, schemas: Schemas, dialect: str, endpoint_of: Callable[[DocNode], str]
+def _read_responses(
+    operation: DocNode, schemas: Schemas, endpoint_of: Callable[[DocNode], str]
 ) -> dict[str, Response]:
     """`endpoint_of` names the operation that a link leads to, or gives nothing."""
     refs = schemas.refs
@@ -179,7 +180,7 @@ def read_responses(
         node = refs.follow(entry)
         content = {name: schema for name, _, schema in content_of(node, schemas)}
         if not content and node["schema"].value is not None:
-            if dialect != "2.0":
+            if schemas.dialect != "2.0":
                 node["schema"].warn("belongs under `content` and a media type; read so")
             names = media_types(operation, "produces", schemas) or [JSON, "*/*"]
             content = dict.fromkeys(names, schemas.convert(node["schema"]))
@@ -197,3 +198,44 @@ def read_responses(
 def _link_parameters(link: DocNode) -> dict[str, object]:
     values = {name: literal(entry.value) for name, entry in link["parameters"].entries()}
     return {name: value for name, value in values.items() if value is not ABSENT}
+
+
+def _read_schemes(refs: RefResolver) -> dict[str, SecurityScheme]:
+    sections = (
+        refs.root["securityDefinitions"],
+        refs.follow(refs.root["components"])["securitySchemes"],
+    )
+    return {
+        name: _scheme(refs.follow(entry))
+        for section in sections
+        for name, entry in refs.follow(section).entries()
+    }
+
+
+def _read_security(operation: DocNode, refs: RefResolver) -> tuple[tuple[str, ...], ...]:
+    """The alternatives, each with the names of the schemes that it needs together."""
+    holder = refs.root if operation["security"].value is None else operation
+    return tuple(
+        (entry.text(),) if entry.text() else tuple(name for name, _ in entry.entries())
+        for entry in refs.follow(holder["security"]).elements()
+    )
+
+
+def _scheme(node: DocNode) -> SecurityScheme:
+    kind = node["type"].text().lower()
+    kind = node["scheme"].text().lower() if kind == "http" else kind
+    if kind == "basic":
+        return SecurityScheme("basic")
+    if kind in ("bearer", "openidconnect"):
+        return SecurityScheme("bearer")
+    if kind == "oauth2":
+        flow = node["flow"].text()
+        flows = [*node["flows"].entries(), (_SWAGGER_FLOWS.get(flow, flow), node)]
+        urls = {name: url for name, entry in flows if (url := entry["tokenUrl"].text())}
+        return SecurityScheme("oauth2", token_urls=urls)
+    if kind == "apikey":
+        where, name = node["in"].text().lower(), node["name"].text()
+        if (where == "query" and name) or (where in ("header", "cookie") and TOKEN.fullmatch(name)):
+            return SecurityScheme("api_key", cast(Location, where), name)
+        node.warn("needs a `name`, and an `in` of header, query or cookie; pass the key with -H")
+    return SecurityScheme("other")

@@ -52,7 +52,7 @@ class Linter:
         slow = self._thorough or document.files.size <= _SLOW_CHECKS_UP_TO
         incomplete = "" if slow else f"openapi-core checked only the structure; {_MORE}."
         seconds = THOROUGH_SECONDS if self._thorough else QUICK_SECONDS
-        question = json.dumps(as_written(document) | {"slow": slow})
+        question = json.dumps(_as_written(document) | {"slow": slow})
         try:
             output = self._process.communicate(question.encode(), seconds)[0]
         except subprocess.TimeoutExpired as late:
@@ -83,7 +83,7 @@ def linter(*, thorough: bool = False) -> Iterator[Linter]:
             process.kill()
 
 
-def as_written(document: Document) -> dict[str, Any]:
+def _as_written(document: Document) -> dict[str, Any]:
     """For a child process."""
 
     def uri(address: str) -> str:
@@ -140,7 +140,7 @@ def opinions(
     output = b""
     if disputes and document.dialect != "2.0":  # it has no validator for Swagger 2
         command = [sys.executable, "-P", "-m", f"{__package__}.opinion_process"]
-        question = json.dumps(as_written(document) | {"disputes": list(map(_plain, disputes))})
+        question = json.dumps(_as_written(document) | {"disputes": list(map(_plain, disputes))})
         try:
             output = subprocess.run(
                 command, input=question.encode(), capture_output=True, timeout=seconds

@@ -51,9 +51,9 @@ def declared_parameters(holders: list[DocNode], schemas: Schemas) -> dict[tuple[
     return found
 
 
-def read_parameter(node: DocNode, where: str, schemas: Schemas, dialect: str) -> Parameter | None:
+def read_parameter(node: DocNode, where: str, schemas: Schemas) -> Parameter | None:
     """None for a parameter that Rubric must not generate."""
-    name = node["name"].text()
+    name, dialect = node["name"].text(), schemas.dialect
     if where == "header":
         ignored = _FRAMING if dialect == "2.0" else (*_FRAMING, "accept", "authorization")
         if name.lower() in ignored:

@@ -31,7 +31,7 @@ class Schemas:
         self.sources: dict[str, DocNode] = {}  # where each definition was written
         self.discriminated: list[tuple[dict[str, Any], DocNode]] = []
         self.refs = refs
-        self._dialect = dialect
+        self.dialect = dialect
         self._names: dict[tuple[File, Keys], str] = {}
         self._taken: Counter[str] = Counter()
         self._queue: deque[str] = deque()
@@ -76,9 +76,9 @@ class Schemas:
                 first = self._first_place.setdefault(id(value), node)
                 return {"$ref": DEFS + self._name(first)}
             self._seen.add(id(value))
-        schema = plain_keywords(node, self.refs, self._dialect)
+        schema = plain_keywords(node, self.refs, self.dialect)
         ref = next((key for key in ("$ref", "$dynamicRef", "$recursiveRef") if key in value), None)
-        if ref and self._dialect < "3.1":  # where keywords beside a reference assert nothing
+        if ref and self.dialect < "3.1":  # where keywords beside a reference assert nothing
             schema = {key: schema[key] for key in schema if key in _ANNOTATIONS}
         else:
             self._subschemas(node, schema, depth + 1)
@@ -170,7 +170,7 @@ class Schemas:
             schema["items"] = {"enum": schema.pop("enum")} | inner
 
     def _is_nullable(self, node: DocNode) -> bool:
-        if "nullable" in node and self._dialect >= "3.1":
+        if "nullable" in node and self.dialect >= "3.1":
             meant = 'read as adding "null" to the type' if node["nullable"].flag() else "ignored"
             node["nullable"].warn(f"is not a keyword since OpenAPI 3.1; {meant}")
         if "allOf" in node and any(map(_only_says_nullable, node["allOf"].elements())):

@@ -24,11 +24,9 @@ class Damage:
 
 def _cut(body: bytes) -> bytes:
     # Half of a bare number would still be a number.
-    return (
-        body[: len(body) // 2]
-        if body[:1] in b'{["<-' and body[-1:] not in b"0123456789"
-        else b"[" + body
-    )
+    if body[:1] in b'{["<-' and body[-1:] not in b"0123456789":
+        return body[: len(body) // 2]
+    return b"[" + body
 
 
 def _spoil_text(body: bytes) -> bytes:

@@ -23,11 +23,8 @@ def _text(value: Json) -> str:
 
 def _named(hints: Shape, fallback: str) -> tuple[str, str]:
     """A qualified name, and the declaration of its namespace."""
-    name, prefix, namespace = (
-        hints.get("name", fallback),
-        hints.get("prefix"),
-        hints.get("namespace"),
-    )
+    name = hints.get("name", fallback)
+    prefix, namespace = hints.get("prefix"), hints.get("namespace")
     if not namespace:
         return name, ""  # a prefix that nothing declares would make the document unreadable
     declaration = f' xmlns{f":{prefix}" if prefix else ""}="{escape(namespace)}"'

@@ -7,6 +7,7 @@
 """
 
 import io
+import re
 import stat
 import unicodedata
 import zipfile
@@ -21,26 +22,24 @@ from ...rules.yaml_source import Located
 from . import ABOUT
 from .model import (
     FILES,
-    MANIFEST,
-    MAX_ENTRIES,
-    MAX_TOTAL_BYTES,
     RUBRICS,
-    SIGNATURES,
     TESTS,
     About,
     Manifest,
     Pack,
     PackError,
-    assemble,
-    check_entries,
+    dump,
     parse_versioned,
     refuse_newer,
     sha256,
-    too_large,
 )
 
+MANIFEST, SIGNATURES = "manifest.json", "signatures/"
 _PARTS = (RUBRICS, TESTS, FILES, "README.md", "LICENSE")
 _LITTER = ("__pycache__", "Thumbs.db", "desktop.ini")
+MAX_ENTRIES = 256
+MAX_FILE_BYTES = 8 << 20
+MAX_TOTAL_BYTES = 32 << 20
 MAX_ARCHIVE_BYTES = MAX_TOTAL_BYTES + (1 << 20)  # the ZIP's own headers
 _REBUILD = "Get it again from its publisher, or build it with `rubric pack build`."
 _BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OverflowError)
@@ -61,7 +60,9 @@ def read_folder(folder: Path) -> Pack:
     file = Located(read_text(folder / ABOUT), str(folder / ABOUT))
     refuse_newer(file.data, file.source)
     files = {name: read_text(path).encode() for name, path in paths.items()}
-    return assemble(str(folder), file.validate(About), files)
+    hashes = {name: sha256(data) for name, data in files.items()}
+    manifest = Manifest(files=hashes, **file.validate(About).model_dump())
+    return Pack(str(folder), manifest, dump(manifest), files, {})
 
 
 def _walk(path: Path) -> Iterator[Path]:
@@ -150,3 +151,30 @@ def _verified(stored: list[bytes], signed_bytes: bytes, source: str) -> dict[str
     with needs_extra("packs", f"Checking the signatures of {source}"):
         from .signing import verify
     return {verify(signature, signed_bytes, source): signature for signature in stored}
+
+
+def check_entries(entries: list[tuple[str, int]], source: str) -> None:
+    """Holds names and sizes to the limits, before any content is read."""
+    split = "Split it into smaller packs."
+    if len(entries) > MAX_ENTRIES:
+        raise PackError(f"{source} has more than the limit of {MAX_ENTRIES} entries.", split)
+    seen = set()
+    for name, size in entries:
+        if not name.isprintable() or re.search(r"[\\:]|(^|/)\.{0,2}(/|$)", name):
+            raise PackError(
+                f"{source} has a path that could lead outside the pack: {name!r}.",
+                "A path must be relative, with no `..`, colon or backslash.",
+            )
+        if name.casefold() in seen:
+            raise PackError(f"{source} has two entries named {name}.", "Rename or remove one.")
+        seen.add(name.casefold())
+        if size > MAX_FILE_BYTES:
+            raise PackError(f"{name} in {source} is past the limit of 8 MB for a file.", split)
+    if sum(size for _, size in entries) > MAX_TOTAL_BYTES:
+        raise too_large(source)
+
+
+def too_large(source: str) -> PackError:
+    return PackError(
+        f"{source} is past the limit of 32 MB for a pack.", "Split it into smaller packs."
+    )

@@ -12,11 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from ...core.errors import RubricError
 
 FORMAT_VERSION: Final = 1
-MAX_ENTRIES = 256
-MAX_FILE_BYTES = 8 << 20
-MAX_TOTAL_BYTES = 32 << 20
-MANIFEST = "manifest.json"
-RUBRICS, TESTS, FILES, SIGNATURES = "rubrics/", "tests/", "files/", "signatures/"
+RUBRICS, TESTS, FILES = "rubrics/", "tests/", "files/"
 
 TAG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
 _WORD = r"[a-z0-9]+([._-][a-z0-9]+)*"
@@ -81,12 +77,6 @@ class Pack:
             ) from None
 
 
-def assemble(source: str, about: About, files: Mapping[str, bytes]) -> Pack:
-    hashes = {path: sha256(data) for path, data in files.items()}
-    manifest = Manifest(files=hashes, **about.model_dump())
-    return Pack(source, manifest, dump(manifest), files, {})
-
-
 def sha256(data: bytes) -> str:
     return f"sha256:{hashlib.sha256(data).hexdigest()}"
 
@@ -115,30 +105,3 @@ def refuse_newer(value: object, source: str) -> None:
     version = value.get("format_version") if isinstance(value, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise PackError.too_new(source, version, FORMAT_VERSION)
-
-
-def check_entries(entries: list[tuple[str, int]], source: str) -> None:
-    """Holds names and sizes to the limits, before any content is read."""
-    split = "Split it into smaller packs."
-    if len(entries) > MAX_ENTRIES:
-        raise PackError(f"{source} has more than the limit of {MAX_ENTRIES} entries.", split)
-    seen = set()
-    for name, size in entries:
-        if not name.isprintable() or re.search(r"[\\:]|(^|/)\.{0,2}(/|$)", name):
-            raise PackError(
-                f"{source} has a path that could lead outside the pack: {name!r}.",
-                "A path must be relative, with no `..`, colon or backslash.",
-            )
-        if name.casefold() in seen:
-            raise PackError(f"{source} has two entries named {name}.", "Rename or remove one.")
-        seen.add(name.casefold())
-        if size > MAX_FILE_BYTES:
-            raise PackError(f"{name} in {source} is past the limit of 8 MB for a file.", split)
-    if sum(size for _, size in entries) > MAX_TOTAL_BYTES:
-        raise too_large(source)
-
-
-def too_large(source: str) -> PackError:
-    return PackError(
-        f"{source} is past the limit of 32 MB for a pack.", "Split it into smaller packs."
-    )

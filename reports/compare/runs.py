@@ -8,8 +8,7 @@ from .. import content
 from .changes import VERDICTS, Comparison, EndpointChange, Movement
 from .findings import only_in
 from .latency import LatencyTest, Pair, at_capacity
-from .noise import chance_of_rise
-from .working import breakdown, served
+from .working import breakdown, chance_of_rise, served
 
 DEFAULT_TOLERANCE = 0.10
 # The chance of a false alarm in a whole comparison, shared out over its tests (Bonferroni).

@@ -1,10 +1,11 @@
 """Whether an endpoint still works. That is judged whatever the seeds and the commands."""
 
+import math
+
 from ...core.run import EndpointResult, Run
 from ...core.text import percent
 from .. import content
 from .latency import Pair
-from .noise import chance_of_rise
 
 _HAPPY = "happy_path"
 _MIN_SUCCESS = 90.0  # percent: the default, for a report that does not say
@@ -74,3 +75,20 @@ def _demands(run: Run, result: EndpointResult) -> object:
     rules = {(rule.rubric, rule.id) for rule in run.rules}
     tiers = run.settings.get("tiers")
     return run.command, tiers, rules, limits.error_rate_pct, limits.min_success_pct or _MIN_SUCCESS
+
+
+def chance_of_rise(hits_before: int, before: int, hits_after: int, after: int) -> float:
+    """That `after` tries get this many of all the hits, or more, by luck: Fisher's exact test."""
+    hits = hits_before + hits_after
+    whole = _log_choose(before + after, hits)
+    total = 0.0
+    for count in range(hits_after, min(hits, after) + 1):
+        term = math.exp(_log_choose(after, count) + _log_choose(before, hits - count) - whole)
+        total += term
+        if term <= total * 1e-9 and count * (before + after) > hits * after:
+            break  # past the peak, and the rest adds nothing
+    return min(total, 1.0)
+
+
+def _log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

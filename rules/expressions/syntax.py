@@ -33,9 +33,8 @@ Kind: TypeAlias = Literal[
 class SyntaxNode:
     kind: Kind
     text: str = ""  # the literal, name or operator
-    parts: tuple[
-        "SyntaxNode", ...
-    ] = ()  # a receiver comes first; a map's keys and values alternate
+    # A receiver comes first, and a map's keys and values alternate.
+    parts: tuple["SyntaxNode", ...] = ()
 
 
 def parse(source: str) -> SyntaxNode:
@@ -105,9 +104,8 @@ class _Parser:
             return self.member()
         operand = self.unary()
         if operator == "-" and operand.kind == "literal" and operand.text[0].isdigit():
-            return SyntaxNode(
-                "literal", f"-{operand.text}"
-            )  # the lowest integer has no positive twin
+            # The lowest integer has no positive twin.
+            return SyntaxNode("literal", f"-{operand.text}")
         return SyntaxNode("unary", operator, (operand,))
 
     def member(self) -> SyntaxNode:
@@ -128,12 +126,10 @@ class _Parser:
         kind, text = self.ahead.pop()
         if kind == "literal":
             return SyntaxNode("literal", text)
+        if kind == "name" and self.take("("):
+            return SyntaxNode("call", text, self.sequence(")"))
         if kind == "name":
-            return (
-                SyntaxNode("call", text, self.sequence(")"))
-                if self.take("(")
-                else SyntaxNode("name", text)
-            )
+            return SyntaxNode("name", text)
         if text == "[":
             return SyntaxNode("list", parts=self.sequence("]"))
         if text == "{":

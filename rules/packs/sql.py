@@ -1,8 +1,8 @@
 """A rubric for a query that an agent wrote."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import product
 
 import sqlglot
@@ -49,27 +49,19 @@ def sql_safe(
     ):
         raise ValueError('Give lists of column names, as in schema={"users": ["id", "name"]}')
     sql = _Checks(schema, reference_query or "", list(columns or ()), variations)
-
-    def rule(
-        id: str,
-        name: str,
-        check: Callable[[str, Context], CheckResult],
-        after: Callable[[str, Context], bool] | None,
-        slow: bool = False,
-    ) -> Rule:
-        return Rule(id, name, check, required=True, when=after, slow=slow)
-
+    rule = partial(Rule, required=True)
     rules = [
-        rule("read-only", "One read-only statement", sql.read_only, None),
-        rule("tables", "Known tables", sql.known_tables, sql.is_query),
-        rule("columns", "Known columns", sql.known_columns, sql.names_tables),
-        rule("no-star", "No SELECT *", sql.no_star, sql.is_query),
-        rule("runs", "It runs", sql.runs, sql.may_run, slow=True),
+        rule("read-only", "One read-only statement", sql.read_only),
+        rule("tables", "Known tables", sql.known_tables, when=sql.is_query),
+        rule("columns", "Known columns", sql.known_columns, when=sql.names_tables),
+        rule("no-star", "No SELECT *", sql.no_star, when=sql.is_query),
+        rule("runs", "It runs", sql.runs, when=sql.may_run, slow=True),
     ]
     if columns is not None:
-        rules.append(rule("result-columns", "Expected columns", sql.result_columns, sql.ran))
+        rules.append(rule("result-columns", "Expected columns", sql.result_columns, when=sql.ran))
     if reference_query is not None:
-        rules.append(rule("result-rows", "The reference's rows", sql.result_rows, sql.ran, True))
+        name = "The reference's rows"
+        rules.append(rule("result-rows", name, sql.result_rows, when=sql.ran, slow=True))
     return rubric("sql/safe", *rules)
 
 
@@ -87,7 +79,7 @@ class _Checks:
         self._reference = reference
         self._columns = columns
         self._variations = variations
-        self._read = lru_cache(16)(read_query)
+        self._read = lru_cache(16)(_read_query)
         listed = (f"{name}({', '.join(own)})" for name, own in self._tables.items())
         self._use_only = f"Use only {', '.join(listed)}."
 
@@ -95,14 +87,14 @@ class _Checks:
         return not isinstance(self._read(sql), str)
 
     def names_tables(self, sql: str, context: Context) -> bool:
-        return self.is_query(sql, context) and not unknown_tables(self._query(sql), self._tables)
+        return self.is_query(sql, context) and not _unknown_tables(self._query(sql), self._tables)
 
     def may_run(self, sql: str, context: Context) -> bool:
         """What fails here could read what the schema leaves out, and evidence would show it."""
         if not self.names_tables(sql, context):
             return False
         query = self._query(sql)
-        return not has_star(query) and not column_problem(query, self._tables)
+        return not _has_star(query) and not _column_problem(query, self._tables)
 
     def ran(self, sql: str, context: Context) -> bool:
         return _LAST_RUN in context.notes
@@ -114,12 +106,12 @@ class _Checks:
         return CheckResult.passed("one SELECT")
 
     def known_tables(self, sql: str, context: Context) -> CheckResult:
-        if unknown := unknown_tables(self._query(sql), self._tables):
+        if unknown := _unknown_tables(self._query(sql), self._tables):
             return CheckResult.failed(f"unknown table {', '.join(unknown)}", self._use_only)
         return CheckResult.passed("every table is known")
 
     def known_columns(self, sql: str, context: Context) -> CheckResult:
-        if problem := column_problem(self._query(sql), self._tables):
+        if problem := _column_problem(self._query(sql), self._tables):
             return CheckResult.failed(
                 problem,
                 f"{self._use_only} Put text in single quotes,"
@@ -128,7 +120,7 @@ class _Checks:
         return CheckResult.passed("every column is known")
 
     def no_star(self, sql: str, context: Context) -> CheckResult:
-        if has_star(self._query(sql)):
+        if _has_star(self._query(sql)):
             return CheckResult.failed("it has SELECT * or a NATURAL JOIN", "Name the columns.")
         return CheckResult.passed("it names its columns")
 
@@ -153,14 +145,10 @@ class _Checks:
     def result_rows(self, sql: str, context: Context) -> CheckResult:
         if context.sandbox is None:
             raise ValueError("comparing rows needs data: pass sandbox=SQLiteSandbox(ddl, seed_sql)")
-        queries = (self._read(self._reference), self._query(sql))
-        hints = [
-            it
-            for query in queries
-            if not isinstance(query, str)
-            for it in compared_constants(query)
-        ]
-        tie_break = around_last_sort_key(self._reference)
+        hints = _compared_constants(self._query(sql))
+        if not isinstance(reference := self._read(self._reference), str):
+            hints = _compared_constants(reference) + hints
+        tie_break = _around_last_sort_key(self._reference)
         try:
             difference = context.sandbox.compare(
                 sql, self._reference, tie_break, hints, self._variations
@@ -211,7 +199,7 @@ def _differs(difference: Difference) -> CheckResult:
 # What can be told of a query without running it.
 
 
-def read_query(sql: str) -> exp.Query | str:
+def _read_query(sql: str) -> exp.Query | str:
     """The one read-only statement in `sql`, or why there is none."""
     if sql.lstrip().startswith("```"):
         return "it is in a Markdown code fence"
@@ -235,7 +223,7 @@ def read_query(sql: str) -> exp.Query | str:
     return normalize_identifiers(query, dialect=DIALECT)
 
 
-def unknown_tables(query: exp.Query, tables: Tables) -> list[str]:
+def _unknown_tables(query: exp.Query, tables: Tables) -> list[str]:
     # A name that WITH defines is a table only inside that WITH.
     defined = {
         id(table)
@@ -257,7 +245,7 @@ def unknown_tables(query: exp.Query, tables: Tables) -> list[str]:
     return list(dict.fromkeys(unknown))
 
 
-def column_problem(query: exp.Query, tables: Tables) -> str | None:
+def _column_problem(query: exp.Query, tables: Tables) -> str | None:
     typed: dict[str, object] = {
         name: dict.fromkeys(columns, "unknown") for name, columns in tables.items()
     }
@@ -273,7 +261,7 @@ def column_problem(query: exp.Query, tables: Tables) -> str | None:
     return None
 
 
-def has_star(query: exp.Query) -> bool:
+def _has_star(query: exp.Query) -> bool:
     """COUNT(*) reads no column. A natural join, like a star, reads some that it does not name."""
     natural = any(join.method == "NATURAL" for join in query.find_all(exp.Join))
     return natural or any(
@@ -281,7 +269,7 @@ def has_star(query: exp.Query) -> bool:
     )
 
 
-def around_last_sort_key(sql: str) -> tuple[str, str] | None:
+def _around_last_sort_key(sql: str) -> tuple[str, str] | None:
     """The text before and after the place for more sort keys. None without ORDER BY or LIMIT.
 
     The text is cut, since a query that is written out again from its tree may mean something else.
@@ -305,7 +293,7 @@ def around_last_sort_key(sql: str) -> tuple[str, str] | None:
     return (sql[:end] + joint, "") if joint == ", " else None
 
 
-def compared_constants(query: exp.Query) -> Hints:
+def _compared_constants(query: exp.Query) -> Hints:
     """Each constant that a column is compared with, and each number of rows that matters."""
     counts = [it.expression for it in query.find_all(exp.Limit, exp.Offset)]
     hints: Hints = []

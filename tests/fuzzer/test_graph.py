@@ -3,7 +3,7 @@
 import pytest
 
 from rubric.fuzzer.graph import Effect, build_graph
-from rubric.fuzzer.spec import load_data
+from support.documents import load_data
 from support.tiny import NUMBER, Tiny, fields
 
 

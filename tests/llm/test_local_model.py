@@ -13,12 +13,12 @@ from rubric.core.options import LlmOptions
 from rubric.core.redaction import Redactor
 from rubric.core.run import Finding, SeenResponse, SentRequest
 from rubric.fuzzer.cases import CaseMaker
-from rubric.fuzzer.spec import load_data
 from rubric.llm import open_llm
 from rubric.runs.assist.diagnose import diagnose
 from rubric.runs.assist.synthesis import propose
 from rubric.sample_api import create_app
 from support.cli import rubric
+from support.documents import load_data
 from support.local_model import NAME, llama_server, model_file
 from support.scripted_judge import EXAMPLE
 from support.serving import serve

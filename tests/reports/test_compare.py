@@ -7,7 +7,8 @@ import pytest
 
 from rubric.core.run import Capacity, CapacityPoint, Fault, Second, Summary
 from rubric.reports.compare import compare
-from rubric.reports.compare.noise import chance_of_rise, margin
+from rubric.reports.compare.latency import margin
+from rubric.reports.compare.working import chance_of_rise
 from rubric.reports.json_report import write_report
 from support.cli import rubric
 from support.made_runs import endpoint, finding, latencies, run_of

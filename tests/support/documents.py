@@ -1,9 +1,22 @@
 """Small OpenAPI documents, built around the one part that a test is about."""
 
+import json
+import os
+
 from rubric.core.schema import compile_schema
-from rubric.fuzzer.spec import load_data
+from rubric.fuzzer.spec.document import read_document
+from rubric.fuzzer.spec.limits import too_deep
 
 DONE = {"204": {"description": "done"}}
+
+
+def load_data(data):
+    """A document that is already in memory. Its references count from the working folder."""
+    try:
+        text = json.dumps(data, default=str)
+    except RecursionError:
+        raise too_deep("The document") from None
+    return read_document(text.encode(), os.path.abspath("openapi.json"), "The document").api
 
 
 def ref(name):

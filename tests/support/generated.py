@@ -4,8 +4,7 @@ from itertools import islice
 
 from rubric.core.case import Tier
 from rubric.fuzzer.cases import CaseMaker
-from rubric.fuzzer.spec import load_data
-from support.documents import DONE, document
+from support.documents import DONE, document, load_data
 
 
 def cases_of(

@@ -10,8 +10,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from rubric.core.settings import parse_settings
-from rubric.fuzzer.spec import load_data
 from rubric.runs.configure import build_options
+from support.documents import load_data
 from support.serving import serve
 
 BEARER = {"type": "http", "scheme": "bearer"}

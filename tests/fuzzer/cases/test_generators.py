@@ -9,9 +9,9 @@ import pytest
 
 from rubric.core.case import Inputs, Tier
 from rubric.fuzzer.cases import CaseMaker
-from rubric.fuzzer.spec import load_data, load_file
+from rubric.fuzzer.spec.document import load_file
 from rubric.fuzzer.wire import Unsendable, encode, template
-from support.documents import DONE, Echo, document, ref
+from support.documents import DONE, Echo, document, load_data, ref
 from support.generated import every_case, fields
 
 GENERATORS = Path(__file__).parent / "generators"

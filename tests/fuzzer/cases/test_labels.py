@@ -17,9 +17,8 @@ from rubric.core.case import Inputs, Tier
 from rubric.core.target import Target
 from rubric.engine.sender import open_sender
 from rubric.fuzzer.cases import CaseMaker
-from rubric.fuzzer.spec import load_data
 from rubric.fuzzer.wire import encode
-from support.documents import ref
+from support.documents import load_data, ref
 from support.generated import body_cases, cases_of, every_case, fields, parameter_cases
 from support.serving import serve
 

@@ -14,10 +14,10 @@ from rubric.core.errors import DocumentError
 from rubric.core.schema import compile_schema
 from rubric.fuzzer.cases import CaseMaker
 from rubric.fuzzer.graph import build_graph
-from rubric.fuzzer.spec import load_data, load_file
+from rubric.fuzzer.spec.document import load_file
 from rubric.fuzzer.spec.subschemas import target, within
 from rubric.fuzzer.wire import encode
-from support.documents import document, ref
+from support.documents import document, load_data, ref
 
 ROUNDS = int(os.environ.get("RUBRIC_TEST_ROUNDS", "60"))
 TEXT = {"type": "string", "minLength": 1, "maxLength": 9, "pattern": "^[a-z]+$", "example": "ab"}

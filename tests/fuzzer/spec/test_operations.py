@@ -1,8 +1,7 @@
 import pytest
 
 from rubric.core.operation import Encoding, Link, SecurityScheme
-from rubric.fuzzer.spec import load_data
-from support.documents import DONE, document, ref
+from support.documents import DONE, document, load_data, ref
 
 STRING = {"type": "string"}
 FORM = "application/x-www-form-urlencoded"

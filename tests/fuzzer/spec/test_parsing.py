@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from rubric.core.errors import DocumentError
-from rubric.fuzzer.spec import load_data, load_file
+from rubric.fuzzer.spec.document import load_file
 from support.cli import COMMAND
-from support.documents import echo_document, ref
+from support.documents import echo_document, load_data, ref
 
 WRITTEN = echo_document(ref("Name"), Name={"type": "string", "enum": ["Zoë", "b"]})
 HEAD = "openapi: 3.0.3\ninfo: {title: T, version: '1'}\n"

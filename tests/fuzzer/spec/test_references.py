@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from rubric.fuzzer.spec import load_file
+from rubric.fuzzer.spec.document import load_file
 from support.documents import Echo, document, echo_document, ref
 
 WOOD = {"enum": ["wood"]}

@@ -1,8 +1,7 @@
 import pytest
 
 from rubric.core.operation import type_name
-from rubric.fuzzer.spec import load_data
-from support.documents import Echo, echo_document, ref
+from support.documents import Echo, echo_document, load_data, ref
 
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 AT = "paths./things.post.requestBody.content.application/json.schema"

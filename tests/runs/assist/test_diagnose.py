@@ -5,12 +5,12 @@ import pytest
 
 from rubric.core.redaction import Redactor
 from rubric.core.run import Finding, SeenResponse, SentRequest
-from rubric.fuzzer.spec import load_data
 from rubric.llm import open_llm
 from rubric.runs.assist.diagnose import MAX_ASKED, diagnose
 from rubric.runs.checks import KINDS
 from rubric.runs.findings.advice import Blame, advise
 from rubric.sample_api import create_app
+from support.documents import load_data
 from support.fake_llm import PROVIDERS, Fault, fake_llm
 
 API = load_data(create_app().openapi())

@@ -7,9 +7,9 @@ from rubric.core.case import Inputs, Tier
 from rubric.core.exchange import Exchange, Request
 from rubric.core.redaction import Redactor
 from rubric.fuzzer.cases import CaseMaker
-from rubric.fuzzer.spec import load_data
 from rubric.llm import open_llm
 from rubric.runs.assist.synthesis import propose, repair
+from support.documents import load_data
 from support.fake_llm import PROVIDERS, Fault, fake_llm
 
 BOOKING = {
