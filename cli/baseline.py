@@ -11,7 +11,7 @@ from ..core.faults import faults_of
 from ..core.run import Run
 from ..reports.history import load_run
 from ..storage.files import write_atomic
-from .settings.sources import check_version, parse_json, read_text
+from .settings.sources import parse_json, read_text, read_versioned
 
 VERSION = 1
 
@@ -37,8 +37,7 @@ def read_baseline(name: str | None) -> Baseline:
 
 def read_entries(path: Path) -> list[dict[str, Any]]:
     """Empty when the file does not exist yet. An entry needs only its id."""
-    data = parse_json(read_text(path), path)
-    check_version(data, path, VERSION)
+    data = read_versioned(path, VERSION)
     listed = data.get("accepted") if data else []
     if isinstance(listed, list):
         entries = [{"id": entry} if isinstance(entry, str) else entry for entry in listed]

@@ -62,10 +62,8 @@ def list_keys(as_json: Annotated[bool, typer.Option("--json", help="Print JSON."
             for key in keys
         ]
         console = make_console()
-        show(
-            console,
-            grid(["Id", "Name", "Scope", "Last call", "State"], rows, "<<~<<", room(console)),
-        )
+        header = ["Id", "Name", "Scope", "Last call", "State"]
+        show(console, grid(header, rows, "<<~<<", room(console)))
 
 
 @app.command()

@@ -11,7 +11,7 @@ from ..core.settings import parse_settings
 from ..core.text import plain
 from ..storage.files import STATE_FOLDER, state_dir, write_atomic
 from .console import ask_secret, ask_text, confirm, interactive, say, warn
-from .settings.sources import check_version, parse_json, read_text
+from .settings.sources import read_versioned
 
 VERSION = 1
 AUTH_FILE = Path(STATE_FOLDER, "auth.json")
@@ -32,7 +32,7 @@ class StoredLogins:
         self._typed = False
 
     def ask(self, origin: str, fields: tuple[str, ...], refusal: str) -> Mapping[str, str] | None:
-        stored = _logins(_read()).get(origin, {})
+        stored = _logins(read_versioned(AUTH_FILE, VERSION)).get(origin, {})
         if not refusal and all(field in stored for field in fields):
             say(f"Using the login stored in {AUTH_FILE}.")
             return _checked(stored, fields, f"in {AUTH_FILE}")
@@ -56,7 +56,7 @@ class StoredLogins:
         if not self._typed:
             return
         try:
-            logins = _logins(_read()) | {origin: dict(answer)}
+            logins = _logins(read_versioned(AUTH_FILE, VERSION)) | {origin: dict(answer)}
             _write({"version": VERSION, "logins": logins})
             say(f"The login is kept in {AUTH_FILE}, which only you can read.")
         except RubricError as error:
@@ -75,7 +75,7 @@ def stored_logins() -> Iterator[StoredLogins]:
 
 def _forget_passwords() -> None:
     try:
-        data = _read()
+        data = read_versioned(AUTH_FILE, VERSION)
         if (kept := _without_passwords(data)) != data:
             _write(kept)
             say(f"Removed the stored password from {AUTH_FILE}, as this run had no terminal.")
@@ -100,12 +100,6 @@ def _logins(data: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     if not isinstance(logins, dict) or not all(isinstance(one, dict) for one in logins.values()):
         raise UsageError(f"{AUTH_FILE} is damaged.", "Delete it, and log in again.")
     return logins
-
-
-def _read() -> dict[str, Any]:
-    data = parse_json(read_text(AUTH_FILE), AUTH_FILE)
-    check_version(data, AUTH_FILE, VERSION)
-    return data
 
 
 def _write(data: Mapping[str, Any]) -> None:

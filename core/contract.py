@@ -72,9 +72,8 @@ class BodyCheck:
         except RecursionError:
             return None
         except ValueError as error:
-            return SchemaMiss(
-                "", "json", f"the body is {f'not JSON: {error}' if body else 'empty'}"
-            )
+            state = f"not JSON: {error}" if body else "empty"
+            return SchemaMiss("", "json", f"the body is {state}")
         try:
             self._validator.validate(value)
         except ValidationError as error:

@@ -180,11 +180,9 @@ def _mask_value(text: str, field: re.Match[str], name: str) -> tuple[str, int]:
         extent = _BARE
     found = extent.match(text, start)
     value = found[0] if found else ""
-    if (
-        value in _NO_SECRET
-        or is_count(name, value)
-        or text.startswith(MASK, start + len(value) - 9)
-    ):
+    # A bare value stops short of a closing bracket, which is the mask's last character.
+    ends_in_mask = text.startswith(MASK, start + len(value) + 1 - len(MASK))
+    if value in _NO_SECRET or is_count(name, value) or ends_in_mask:
         return "", start
     return f'"{MASK}"' if in_json else MASK, start + len(value)
 

@@ -21,6 +21,7 @@ SCHEMA_VERSION = 1
 DEFAULT_PATH = Path(STATE_FOLDER, "history.db")
 _APPLICATION_ID = int.from_bytes(b"Rbrc")
 _CHECKED = ConfigDict(strict=True)  # a damaged SQLite file can hold any type in any column
+_LONGEST_ID = 19  # digits, as in SQLite's largest integer
 _RECENT = ("latest", "previous")
 _TABLES = (
     """CREATE TABLE runs (
@@ -130,7 +131,7 @@ def load_run(name: str | Path) -> Run:
     """A run by its history id, as `latest` or `previous`, or from a report file."""
     history = History()
     text = str(name)
-    if text.isascii() and text.isdigit() and len(text) < 20:
+    if text.isascii() and text.isdigit() and len(text) <= _LONGEST_ID:
         return history.get(int(text))
     if re.fullmatch(r"e\d+", text) and not Path(text).exists():
         raise UsageError(

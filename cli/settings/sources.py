@@ -85,6 +85,12 @@ def parse_json(text: str, path: str | Path) -> dict[str, Any]:
     return data
 
 
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    data = parse_json(read_text(path), path)
+    check_version(data, path, newest)
+    return data
+
+
 def check_version(data: Mapping[str, Any], path: str | Path, newest: int) -> None:
     """A file that people may write themselves need not state its version."""
     version = data.get("version", 1)
@@ -172,8 +178,7 @@ def user_layers(command: str | None) -> list[Layer]:
 
 
 def save_user_setting(key: str, value: str) -> None:
-    data = parse_json(read_text(user_file()), user_file())
-    check_version(data, user_file(), VERSION)
+    data = read_versioned(user_file(), VERSION)
     state_dir(Path.home())
     data = {"version": VERSION} | {name: data[name] for name in data if _field(name) != key}
     write_atomic(user_file(), json.dumps(data | {key: value}, indent=2) + "\n", private=True)

@@ -197,7 +197,5 @@ def _objects(layout: Layout, site: Site) -> Iterator[Change]:
     if "oneOf" in layout.shapes.flat(site.schema):
         for other in layout.shapes.branches(site.schema)[:4]:
             extra = layout.make(other, site.spot)
-            if isinstance(extra, dict) and layout.shapes.accepts(
-                other, both := {**extra, **fields}
-            ):
-                yield "fits two forms at once, where only one is allowed", both
+            if isinstance(extra, dict) and layout.shapes.accepts(other, extra | fields):
+                yield "fits two forms at once, where only one is allowed", extra | fields

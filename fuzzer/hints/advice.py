@@ -47,6 +47,7 @@ _CEILING = _says(  # the words just before a number that a smaller one would sat
 )
 _NO_BOUND = _says(r"\b(trace|request|error|code|ref\w*)([ _-]?id)?\W*$")
 _MODEST_LENGTHS = {str: 256, list: 10}
+_LONGEST_MADE = 4096
 _POSITION = _says(r"(line|column|position|offset|char|index)\s*:?\s*\d+")
 _EXAMPLE = _says(r"""(?:e\.g\.|example|such as|like|try)[,:]?\s+[`'"]?([^\s`'",)]+)""")
 _PIXEL = (  # the smallest PNG, in base64
@@ -131,9 +132,9 @@ def _within_bounds(message: str, current: Json) -> Iterator[Json]:
         size = int(number)
         if type(current) in (int, float):
             yield from (number, number + 1, number - 1)
-        elif isinstance(current, str | list) and current and 0 < size <= 4096:
+        elif isinstance(current, str | list) and current and 0 < size <= _LONGEST_MADE:
             yield (current * size)[:size]
-        elif current == "" and 0 < size <= 4096:
+        elif current == "" and 0 < size <= _LONGEST_MADE:
             yield "a" * size
 
 

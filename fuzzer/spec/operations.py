@@ -1,7 +1,7 @@
 """The operations of a document, with their responses and security, up to the finished Api."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
@@ -20,9 +20,7 @@ from .servers import declared_base
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _OTHER_FIELDS = ("$ref", "summary", "description", "servers", "parameters")
-
 _STATUS = re.compile(r"[1-5]([0-9][0-9]|XX)")
-
 _SWAGGER_FLOWS = {"application": "clientCredentials", "accessCode": "authorizationCode"}
 
 
@@ -75,10 +73,7 @@ class _Reader:
                 self._endpoints.setdefault(operation.operation_id, operation.endpoint)
                 self._endpoints.setdefault(id(node.value), operation.endpoint)
         # Links may lead to any operation, so responses come second.
-        return [
-            replace(op, responses=_read_responses(node, self._schemas, self._linked))
-            for op, node in found.values()
-        ]
+        return [replace(op, responses=self._responses(node)) for op, node in found.values()]
 
     def _path_items(self, entry: DocNode) -> list[DocNode]:
         """The path item and each that it refers to: fields may stand beside a `$ref`."""
@@ -132,7 +127,34 @@ class _Reader:
             deprecated=node["deprecated"].flag(),
         )
 
+    def _responses(self, operation: DocNode) -> dict[str, Response]:
+        schemas, refs = self._schemas, self._refs
+        responses = {}
+        for key, entry in refs.follow(operation["responses"]).entries():
+            status = "default" if key.strip().lower() == "default" else key.strip().upper()
+            if status != "default" and not _STATUS.fullmatch(status):
+                if not key.startswith("x-"):
+                    entry.warn("is not a status code; ignored")
+                continue
+            node = refs.follow(entry)
+            content = {name: schema for name, _, schema in content_of(node, schemas)}
+            if not content and node["schema"].value is not None:
+                if schemas.dialect != "2.0":
+                    node["schema"].warn("belongs under `content` and a media type; read so")
+                names = media_types(operation, "produces", schemas) or [JSON, "*/*"]
+                content = dict.fromkeys(names, schemas.convert(node["schema"]))
+            headers = tuple(name.lower() for name, _ in refs.follow(node["headers"]).entries())
+            declared = refs.follow(node["links" if "links" in node else "x-links"])
+            links = tuple(
+                Link(endpoint, _link_parameters(link))
+                for link in (refs.follow(entry) for _, entry in declared.entries())
+                if link.is_mapping() and (endpoint := self._linked(link))
+            )
+            responses[status] = Response(content, headers, links, node["description"].text())
+        return responses
+
     def _linked(self, link: DocNode) -> str:
+        """The operation that a link leads to, or nothing."""
         key: str | int = link["operationId"].text()
         if not key and "operationRef" in link:
             target = self._refs.target(link["operationRef"], "the link is ignored")
@@ -163,36 +185,6 @@ def _directed(operation: Operation, request: Direction, response: Direction) -> 
             for status, item in operation.responses.items()
         },
     )
-
-
-def _read_responses(
-    operation: DocNode, schemas: Schemas, endpoint_of: Callable[[DocNode], str]
-) -> dict[str, Response]:
-    """`endpoint_of` names the operation that a link leads to, or gives nothing."""
-    refs = schemas.refs
-    responses = {}
-    for key, entry in refs.follow(operation["responses"]).entries():
-        status = "default" if key.strip().lower() == "default" else key.strip().upper()
-        if status != "default" and not _STATUS.fullmatch(status):
-            if not key.startswith("x-"):
-                entry.warn("is not a status code; ignored")
-            continue
-        node = refs.follow(entry)
-        content = {name: schema for name, _, schema in content_of(node, schemas)}
-        if not content and node["schema"].value is not None:
-            if schemas.dialect != "2.0":
-                node["schema"].warn("belongs under `content` and a media type; read so")
-            names = media_types(operation, "produces", schemas) or [JSON, "*/*"]
-            content = dict.fromkeys(names, schemas.convert(node["schema"]))
-        headers = tuple(name.lower() for name, _ in refs.follow(node["headers"]).entries())
-        declared = refs.follow(node["links" if "links" in node else "x-links"])
-        links = tuple(
-            Link(endpoint, _link_parameters(link))
-            for link in (refs.follow(entry) for _, entry in declared.entries())
-            if link.is_mapping() and (endpoint := endpoint_of(link))
-        )
-        responses[status] = Response(content, headers, links, node["description"].text())
-    return responses
 
 
 def _link_parameters(link: DocNode) -> dict[str, object]:

@@ -151,10 +151,9 @@ class Values:
         given = [
             it for it in self.examples(schema, request.name) if it in stated or not is_immodest(it)
         ]
-        usable = request.sample not in (ABSENT, None) and self.shapes.accepts(
-            schema, request.sample
-        )
-        return [request.sample, *given] if usable else given
+        if request.sample not in (ABSENT, None) and self.shapes.accepts(schema, request.sample):
+            return [request.sample, *given]
+        return given
 
     def _of_shape(
         self, shape: Shape, request: ValueRequest, given: list[Json], first: bool

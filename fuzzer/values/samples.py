@@ -199,11 +199,8 @@ def _pdf() -> bytes:
     for number, text in enumerate(objects, start=1):
         table += b"%010d 00000 n \n" % len(content)
         content += b"%d 0 obj\n%s\nendobj\n" % (number, text)
-    return (
-        content
-        + table
-        + b"trailer\n<</Size 4/Root 1 0 R>>\nstartxref\n%d\n%%%%EOF\n" % len(content)
-    )
+    trailer = b"trailer\n<</Size 4/Root 1 0 R>>\nstartxref\n%d\n%%%%EOF\n" % len(content)
+    return content + table + trailer
 
 
 def _zip() -> bytes:

@@ -17,7 +17,6 @@ _SLOPE_Z = 1.96
 _FEWEST_VALUES = 5
 _FEWEST_SECONDS = 4
 _MAD_TO_DEVIATION = 1.4826
-
 SMALLEST_MS = 0.25  # below this, a change is the scheduler's rather than the server's
 _FEWEST_ENDPOINTS = 3
 _FEWEST_FOR_QUEUE = 3

@@ -167,9 +167,8 @@ def _verdict(run: Run, console: Console, most: int | None) -> list[Text]:
 
 
 def _hints(run: Run, source: str) -> list[Text]:
-    if not source or not (
-        run.findings or content.reach(run) < len(run.endpoints) or not run.passed
-    ):
+    more_to_see = run.findings or content.reach(run) < len(run.endpoints) or not run.passed
+    if not source or not more_to_see:
         return []
     command = report_command(source)
     hints = [line(span("Everything: ", "dim"), f"{command} --all")]
