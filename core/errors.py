@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
 
 class RubricError(Exception):
@@ -22,6 +23,11 @@ class RubricError(Exception):
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.hint}" if self.hint else self.message
+
+    @classmethod
+    def too_new(cls, name: object, version: float, newest: int, kind: str = "format") -> Self:
+        message = f"{name} has {kind} version {version}, and this Rubric reads up to {newest}."
+        return cls(message, "Upgrade Rubric to open it.")
 
 
 class UsageError(RubricError):
@@ -76,3 +82,16 @@ def _own_fault(error: Exception) -> RubricError:
         f"{Path(place.filename).name}, line {place.lineno}.",
         "Please report it.",
     )
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turns a missing optional package into the command that installs it. Put imports inside."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"{purpose} needs the `{extra}` extra: {error.name} is not installed.",
+            f"Install Rubric again with it: `pip install 'rubric-api[{extra}]'`, or"
+            f" `pip install '.[{extra}]'` in a checkout (likewise with pipx or `uv tool`).",
+        ) from error

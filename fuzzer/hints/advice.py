@@ -37,6 +37,7 @@ _ALLOWED = _says(
     r"(?: (?:the|following|values?|options?|choices?|types?|are|is|include))*\s*[:=]?\s*(?=(.+))"
 )
 _QUOTED = re.compile(r"""[`'"‘“]([^`'"’”]{1,80})[`'"’”]""")
+_BETWEEN_ITEMS = r"\s*(?:,\s*or\b|[,|]|\bor\b)\s*"
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,15}(?:\.\d+)?(?!\w)")
 _CEILING = _says(  # the words just before a number that a smaller one would satisfy too
     r"(most|max\w*|exceeds?|up to|<=?|\blte?|\d\s*(and|to|through|-|,|\.\.+=?)"
@@ -46,6 +47,7 @@ _CEILING = _says(  # the words just before a number that a smaller one would sat
 )
 _NO_BOUND = _says(r"\b(trace|request|error|code|ref\w*)([ _-]?id)?\W*$")
 _MODEST_LENGTHS = {str: 256, list: 10}
+_LONGEST_MADE = 4096
 _POSITION = _says(r"(line|column|position|offset|char|index)\s*:?\s*\d+")
 _EXAMPLE = _says(r"""(?:e\.g\.|example|such as|like|try)[,:]?\s+[`'"]?([^\s`'",)]+)""")
 _PIXEL = (  # the smallest PNG, in base64
@@ -99,9 +101,9 @@ def allowed_values(message: str, current: Json) -> list[Json]:
         if not listed:
             bracketed = re.match(r"[\[({](.*?)[\])}]", rest)
             text = bracketed[1] if bracketed else rest.rstrip(". ")
-            listed = re.split(r"\s*(?:,\s*or\b|[,|]|\bor\b)\s*" + (r"|\s+" * bool(bracketed)), text)
-            listed = [item for item in listed if item]
-            if len(listed) < 2 - bool(bracketed) or any(" " in item for item in listed[:-1]):
+            between = rf"{_BETWEEN_ITEMS}|\s+" if bracketed else _BETWEEN_ITEMS
+            listed = [item for item in re.split(between, text) if item]
+            if len(listed) < (1 if bracketed else 2) or any(" " in item for item in listed[:-1]):
                 continue
             listed = [item.split()[0] for item in listed]
         return modest_among([_like(item, current) for item in listed if item != current])
@@ -130,9 +132,9 @@ def _within_bounds(message: str, current: Json) -> Iterator[Json]:
         size = int(number)
         if type(current) in (int, float):
             yield from (number, number + 1, number - 1)
-        elif isinstance(current, str | list) and current and 0 < size <= 4096:
+        elif isinstance(current, str | list) and current and 0 < size <= _LONGEST_MADE:
             yield (current * size)[:size]
-        elif current == "" and 0 < size <= 4096:
+        elif current == "" and 0 < size <= _LONGEST_MADE:
             yield "a" * size
 
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from ...core.operation import Location, Parameter, Schema
-from .keywords import types_of
-from .literals import examples_of
+from .keywords import examples_of, types_of
 from .nodes import DocNode, brief
 from .schemas import Schemas
 from .subschemas import merged_parts, target
@@ -52,9 +51,9 @@ def declared_parameters(holders: list[DocNode], schemas: Schemas) -> dict[tuple[
     return found
 
 
-def read_parameter(node: DocNode, where: str, schemas: Schemas, dialect: str) -> Parameter | None:
+def read_parameter(node: DocNode, where: str, schemas: Schemas) -> Parameter | None:
     """None for a parameter that Rubric must not generate."""
-    name = node["name"].text()
+    name, dialect = node["name"].text(), schemas.dialect
     if where == "header":
         ignored = _FRAMING if dialect == "2.0" else (*_FRAMING, "accept", "authorization")
         if name.lower() in ignored:

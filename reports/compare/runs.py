@@ -8,8 +8,7 @@ from .. import content
 from .changes import VERDICTS, Comparison, EndpointChange, Movement
 from .findings import only_in
 from .latency import LatencyTest, Pair, at_capacity
-from .noise import chance_of_rise
-from .working import breakdown, served
+from .working import breakdown, chance_of_rise, served
 
 DEFAULT_TOLERANCE = 0.10
 # The chance of a false alarm in a whole comparison, shared out over its tests (Bonferroni).
@@ -149,13 +148,9 @@ def _differences(before: Run, after: Run) -> list[str]:
 
 
 def _spelled(value: object) -> str:
-    return (
-        value
-        if isinstance(value, str) and value
-        else "unset"
-        if value is None
-        else json.dumps(value)
-    )
+    if value is None:
+        return "unset"
+    return value if isinstance(value, str) and value else json.dumps(value)
 
 
 def _doubts(changes: list[EndpointChange]) -> list[str]:
