@@ -241,8 +241,8 @@ def run(
     from ..packs.find import find_pack
     from ..packs.format.contents import gate_of
     from ..reports.terminal.rule_verdict import print_verdict
-    from ..rules.judging import unanswered
     from ..rules.packs.refund import REFUND_GATE
+    from ..rules.scoring import unanswered
     from ..runs.check import read_context, read_output
     from .console import make_console
 

@@ -10,16 +10,9 @@ from ..core.case import ABSENT
 from .graders.graders import Autograder, GenerateFn, PerCriterionGrader
 from .graders.types import Criterion, EvaluationReport
 from .model import Check, CheckResult, Context, Outcome
-from .scoring import RuleVerdict
+from .scoring import NO_ANSWER, RuleVerdict
 
 Judge: TypeAlias = Autograder | GenerateFn
-
-_NO_ANSWER = "the judge gave no answer: "
-
-
-def unanswered(result: CheckResult | RuleVerdict) -> bool:
-    """Whether a judge failed, which says nothing about the candidate."""
-    return result.outcome is Outcome.ERROR and result.evidence.startswith(_NO_ANSWER)
 
 
 def as_grader(judge: Judge) -> Autograder:
@@ -32,18 +25,18 @@ def judge_check(question: str, max_chars: int | None) -> Check:
 
     async def check(candidate: str, context: Context) -> CheckResult:
         if context.judge is None:
-            return CheckResult(Outcome.ERROR, f"{_NO_ANSWER}none is configured")
+            return CheckResult(Outcome.ERROR, f"{NO_ANSWER}none is configured")
         if context.cut:
-            return CheckResult(Outcome.ERROR, f"{_NO_ANSWER}the response is too long to be kept")
+            return CheckResult(Outcome.ERROR, f"{NO_ANSWER}the response is too long to be kept")
         if max_chars is not None and len(candidate) > max_chars:
             size = f"{len(candidate):,} characters, and max_chars is {max_chars:,}"
-            return CheckResult(Outcome.ERROR, f"{_NO_ANSWER}the text is too long: {size}")
+            return CheckResult(Outcome.ERROR, f"{NO_ANSWER}the text is too long: {size}")
         try:
             query = _query(context.prompt, context.names["context"])
             graded = await context.judge.grade(candidate, criteria, query)
         except Exception as error:
             said = " ".join(str(error).split()) or type(error).__name__
-            return CheckResult(Outcome.ERROR, _NO_ANSWER + said)
+            return CheckResult(Outcome.ERROR, NO_ANSWER + said)
         reason = _reasons(graded) or f"the judge's score is {graded.score:g}"
         # A score for one criterion is 0 or 1, unless the grader is holistic.
         return CheckResult.passed(reason) if graded.score > 0.5 else CheckResult.failed(reason)

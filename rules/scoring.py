@@ -90,3 +90,11 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"results": [result.to_dict() for result in self.results]}
+
+
+NO_ANSWER = "the judge gave no answer: "
+
+
+def unanswered(result: CheckResult | RuleVerdict) -> bool:
+    """Whether a judge failed, which says nothing about the candidate."""
+    return result.outcome is Outcome.ERROR and result.evidence.startswith(NO_ANSWER)

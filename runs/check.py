@@ -13,8 +13,7 @@ from ..packs.rubrics import judged_criteria, read_rubrics
 from ..rules import Outcome, Rubric, Verdict
 from ..rules.evaluation import Caller, aassess, blocking, output_context
 from ..rules.files import build_rubric, read_text
-from ..rules.judging import unanswered
-from ..rules.scoring import holds
+from ..rules.scoring import holds, unanswered
 from ..rules.yaml_source import Located
 from .assist.grader import JUDGE_BUDGET, judge_for
 

@@ -1,4 +1,4 @@
-"""The child process of `lint.py`: a question on standard input, one JSON line for each answer.
+"""The child of `opinion.linter`: a question on standard input, one JSON line for each answer.
 
 It runs the checks that openapi-core runs on a document, which live in openapi-spec-validator. It
 is given every file, and may open no connection and no other file through a reference.

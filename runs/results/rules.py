@@ -1,35 +1,22 @@
-"""A run's rubrics, turned into results after its traffic.
+"""A run's rubrics: loaded before any traffic, and turned into results after it."""
 
-The slow rules, judges and commands, run only now, on the responses that the tally kept for them.
-"""
-
-import json
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...core.case import ABSENT, Tier
 from ...core.exchange import Exchange
 from ...core.progress import Stop
 from ...core.redaction import Redactor
-from ...core.rule_tally import SAMPLE_SIZE, Example, RubricCount, RuleTally, Sampled, Waiting
+from ...core.rule_tally import Example, RubricCount, RuleTally
 from ...core.run import RuleResult, SeenResponse, SentRequest
 from ...core.text import counted, cut, percent, some
-from ...llm import Llm
-from ...llm.excerpts import shortened
-from ...rules import Context, Outcome, Rubric
-from ...rules.evaluation import run
-from ...rules.judging import unanswered
-from ...rules.responses import ResponseRules, response_context
-from ...rules.scoring import UNMET, holds
-from ..assist.grader import JUDGE_BUDGET, judge_for
+from ...rules import Outcome, Rubric
+from ...rules.responses import ResponseRules
+
+if TYPE_CHECKING:
+    from ...llm import Llm
 
 SHOWN_CHARS = 1000
-MAX_SAMPLED = 100  # in a run, once each group has had its first turn
-_LONGEST_FUZZED_REQUEST = 4000  # characters. Beyond that it is filler, and its size says enough
-_NO_JUDGE = "Set LLM_PROVIDER and its key, and see the run's warnings. The server may be right."
-_NOT_JUDGED = "For a long answer, raise LLM_TOKEN_BUDGET or max_chars. The server may be right."
 
 
 @dataclass(frozen=True)
@@ -39,6 +26,7 @@ class RuleFailure:
     evidence: str  # redacted
     count: int
     exchange: Exchange  # not redacted; its body is cut to 4 KB
+    rubric: str = ""
     hint: str = ""  # redacted
 
     @property
@@ -58,17 +46,19 @@ class RuleOutcome:
 async def conclude(
     data: Sequence[Mapping[str, Any]],
     rule_tally: RuleTally,
-    llm: Llm | None,
+    llm: "Llm | None",
     redactor: Redactor,
     stop: Stop | None = None,
 ) -> RuleOutcome:
     """Runs judges and commands on their sample, and gives the verdict on each endpoint."""
     if not data:
         return RuleOutcome()
+    from .rule_samples import judge_samples
+
     rubrics = ResponseRules(data).rubrics
     tally = RuleTally()
     tally.merge(rule_tally)
-    judged = await _judge_samples(rubrics, tally, llm, stop or Stop())
+    judged = await judge_samples(rubrics, tally, llm, stop or Stop())
     outcome = RuleOutcome(warnings=judged.warnings)
     for index, rubric in enumerate(rubrics):
         counts = {key[1]: count for key, count in sorted(tally.counts.items()) if key[0] == index}
@@ -103,7 +93,7 @@ def _failures(
         example = count.examples[position]
         evidence, hint = _shown(example.evidence, redactor), _shown(example.hint, redactor)
         rule_id = rubric.rules[position].id
-        yield RuleFailure(endpoint, rule_id, evidence, times, example.exchange, hint)
+        yield RuleFailure(endpoint, rule_id, evidence, times, example.exchange, rubric.name, hint)
 
 
 def _results(
@@ -175,126 +165,3 @@ def _example(endpoint: str, example: Example, redactor: Redactor) -> dict[str, A
 
 def _shown(text: str, redactor: Redactor) -> str:
     return cut(redactor.secrets(text.encode(errors="backslashreplace").decode()), SHOWN_CHARS)
-
-
-@dataclass
-class SampleOutcome:
-    """What the samples add to the tally, by rubric and endpoint."""
-
-    # The misses that a sample stands for: one of five in a group of 1,000 counts as 200.
-    missed: Counter[tuple[int, str]] = field(default_factory=Counter)
-    # Why responses could not be checked, when the verdict hung on that.
-    unchecked: dict[tuple[int, str], str] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-
-
-@dataclass
-class _Group:
-    key: tuple[int, str]
-    rubric: Rubric
-    count: RubricCount
-    outcomes: tuple[str, ...]
-    waiting: Waiting
-    decided: int = 0
-    missed: int = 0
-    # A judge's failure on a response whose verdict hung on it: rule, evidence, response.
-    silence: tuple[int, str, Sampled] | None = None
-    # The failures that a response brought about, by its length or by what it says. Leaving those
-    # out of the sample, as an outage's are, would pass just the responses that nobody has seen.
-    unjudged: int = 0
-
-
-async def _judge_samples(
-    rubrics: Sequence[Rubric], tally: RuleTally, llm: Llm | None, stop: Stop
-) -> SampleOutcome:
-    """Adds each slow rule's passes and failures to `tally`."""
-    groups = [
-        _Group(key, rubrics[key[0]], count, outcomes, waiting)
-        for key, count in sorted(tally.counts.items())
-        for outcomes, waiting in sorted(count.waiting.items())
-    ]
-    if llm is not None and groups:
-        llm.add_to_default_budget(JUDGE_BUDGET)
-    for group, sampled in _turns(groups):
-        if stop.requested:
-            return SampleOutcome(
-                warnings=["Stopped before judges and commands had seen their sample."]
-            )
-        await _run_slow_rules(group, sampled, llm)
-    judged = SampleOutcome()
-    for group in groups:
-        _account(group, judged)
-    if llm is not None and groups:
-        judged.warnings += llm.warnings
-    return judged
-
-
-def _turns(groups: Sequence[_Group]) -> Iterator[tuple[_Group, Sampled]]:
-    """Groups take turns, so that a token budget is spread over the endpoints."""
-    taken = 0
-    for turn in range(SAMPLE_SIZE):
-        for group in groups:
-            sample = group.waiting.sample
-            if turn < len(sample) and (turn == 0 or taken < MAX_SAMPLED):
-                taken += 1
-                yield group, sample[sorted(sample)[turn]]
-
-
-def _context(endpoint: str, sampled: Sampled, llm: Llm | None) -> Context:
-    context = response_context(endpoint, sampled.exchange, sampled.tier, sampled.params)
-    sent = {"parameters": dict(sampled.params)} if sampled.params else {}
-    if (payload := context.names["request"].get("body", ABSENT)) is not ABSENT:
-        sent["body"] = payload
-    context.prompt = f"{endpoint}, answered with status {sampled.exchange.status}"
-    if llm is not None and sent:
-        shown = json.dumps(sent, ensure_ascii=False)
-        if sampled.tier != Tier.HAPPY and len(shown) > _LONGEST_FUZZED_REQUEST:
-            shown = json.dumps(shortened(llm.redactor.value(sent)), ensure_ascii=False)
-        context.prompt += f"\nRequest: {shown}"
-    context.judge = judge_for(llm, known=sent)
-    return context
-
-
-async def _run_slow_rules(group: _Group, sampled: Sampled, llm: Llm | None) -> None:
-    context = _context(group.key[1], sampled, llm)
-    results = {
-        position: await run(group.rubric.rules[position], context.names["text"], context)
-        for position, outcome in enumerate(group.outcomes)
-        if outcome == Outcome.PENDING
-    }
-    outcomes = list(group.outcomes)
-    silence = None
-    for position, result in results.items():
-        if unanswered(result):
-            silence = silence or (position, result.evidence, sampled)
-        else:
-            outcomes[position] = result.outcome
-    missed = not holds(group.rubric, outcomes, {Outcome.PENDING})
-    group.missed += missed
-    if missed or holds(group.rubric, outcomes):
-        group.decided += 1
-    elif llm is None or llm.exhausted:
-        group.silence = group.silence or silence
-    else:
-        group.silence = group.silence if group.unjudged else silence
-        group.unjudged += 1
-    for position, result in results.items():
-        if outcomes[position] == Outcome.PASSED:
-            group.count.passed[position] += 1
-        elif outcomes[position] in UNMET:
-            group.count.fail(position, result.evidence, result.hint, sampled.exchange, missed)
-
-
-def _account(group: _Group, judged: SampleOutcome) -> None:
-    rubric, outcomes = group.rubric, group.outcomes
-    if not holds(rubric, outcomes, {Outcome.PENDING}):
-        return  # the quick rules have counted these as misses already
-    seen = group.decided + group.unjudged
-    share = (group.missed + group.unjudged) / seen if seen else 1
-    judged.missed[group.key] += round(group.waiting.count * share)
-    if group.silence and (group.unjudged or not seen):
-        position, evidence, sampled = group.silence
-        hint = _NOT_JUDGED if group.unjudged else _NO_JUDGE
-        group.count.blame(position, evidence, hint, sampled.exchange)
-        rule = rubric.rules[position]
-        judged.unchecked[group.key] = f"{rule.id} could not be checked, as {evidence}"
