@@ -1,4 +1,4 @@
-"""A run's rubrics: loaded before any traffic, and turned into results after it."""
+"""A run's rubrics, turned into results after its traffic."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +26,6 @@ class RuleFailure:
     evidence: str  # redacted
     count: int
     exchange: Exchange  # not redacted; its body is cut to 4 KB
-    rubric: str = ""
     hint: str = ""  # redacted
 
     @property
@@ -93,7 +92,7 @@ def _failures(
         example = count.examples[position]
         evidence, hint = _shown(example.evidence, redactor), _shown(example.hint, redactor)
         rule_id = rubric.rules[position].id
-        yield RuleFailure(endpoint, rule_id, evidence, times, example.exchange, rubric.name, hint)
+        yield RuleFailure(endpoint, rule_id, evidence, times, example.exchange, hint)
 
 
 def _results(
