@@ -92,7 +92,7 @@ class Success:
         return True
 
     def holds(self, exchange: Exchange) -> bool:
-        if self.may_refuse and _LOGIN.search(redirect_target(exchange)):
+        if self.may_refuse and leads_to_login(redirect_target(exchange)):
             return False
         verdict = self.test(exchange.status, exchange.headers.get("content-type", ""))
         return verdict if isinstance(verdict, bool) else verdict(exchange.body)
@@ -111,6 +111,10 @@ def redirect_target(exchange: Exchange) -> str:
     target = origin + parts.path.partition(";")[0]
     # Cut short, it could hold half a secret, which no redactor knows.
     return next((text for text in (target, origin) if len(text) <= _LONGEST_TARGET), "")
+
+
+def leads_to_login(target: str) -> bool:
+    return _LOGIN.search(target) is not None
 
 
 def failure_name(outcome: Outcome, target: str = "") -> str:

@@ -96,7 +96,7 @@ class Client:
                 if self._is_passed_over(endpoint) or (self.cleaning and pause > LONGEST):
                     break
                 continue
-            if exchange.status != 401 or not actor.logs_in:
+            if not actor.is_turned_away(exchange):
                 break
             renewed = await self.check_login(endpoint, actor)
             # Another request may have renewed the login while this one was on its way.
@@ -114,7 +114,7 @@ class Client:
         return exchanges
 
     async def check_login(self, endpoint: str, actor: Identity, *, worked: bool = False) -> bool:
-        """After a 401: True if the login had lapsed and was renewed. Halts if it is lost."""
+        """After a refusal: True if the login had lapsed and was renewed. Halts if it is lost."""
         try:
             return await actor.recover(
                 endpoint, lambda read: self._once(read, "", actor, "set-up"), worked=worked

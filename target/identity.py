@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from ..core.exchange import Exchange, Request
+from ..core.success import leads_to_login, redirect_target
 from ..engine.http.message import anonymous
 from .login.login import Login
 
@@ -30,6 +31,9 @@ class Identity:
         self._canaries: dict[str, Request] = {}  # reads that worked, by endpoint
         self._guarded: Request | None = None  # one of them that is known to need the login
         self._checked = -math.inf
+        # Some servers answer a lapsed session with a 403 or their login page. That counts as a
+        # lapse until a renewal fails to cure it.
+        self._lapses_otherwise = login.endpoint is not None
         self._lock = anyio.Lock()
 
     @property
@@ -38,6 +42,13 @@ class Identity:
         if left is None or left > _RENEW_BEFORE:
             return False
         return time.monotonic() - self._checked >= _BETWEEN_RENEWALS
+
+    def may_have_lapsed(self, status: int, redirect: str) -> bool:
+        otherwise = self._lapses_otherwise and (status == 403 or leads_to_login(redirect))
+        return self.logs_in and (status == 401 or otherwise)
+
+    def is_turned_away(self, exchange: Exchange) -> bool:
+        return self.may_have_lapsed(exchange.status, redirect_target(exchange))
 
     async def keep_fresh(self) -> None:
         if self.expiring:
@@ -58,7 +69,7 @@ class Identity:
     async def recover(
         self, endpoint: str, send: Callable[[Request], Awaitable[Exchange]], *, worked: bool
     ) -> bool:
-        """After a 401: whether the login had lapsed, and is renewed. Raises LoginLostError.
+        """After a refusal: whether the login had lapsed, and is renewed. Raises LoginLostError.
 
         `worked` says that the refused request had succeeded before.
         """
@@ -74,9 +85,14 @@ class Identity:
             canaries = [sure] if sure else list(self._canaries.values())[-_CANARIES:]
             lapsed = worked and not canaries
             for canary in canaries:
-                if (await send(canary)).status == 401:
+                exchange = await send(canary)
+                if exchange.status == 401:
                     self._guarded, lapsed = canary, True
                     break
+                if self.is_turned_away(exchange):
+                    cured = await self.renew() and not self.is_turned_away(await send(canary))
+                    self._lapses_otherwise = cured
+                    return cured
             if lapsed and not await self.renew():
                 raise LoginLostError
             return lapsed

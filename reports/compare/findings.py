@@ -41,6 +41,7 @@ class _Witness:
         self._same_timeout = run.settings.get("timeout") == other.settings.get("timeout")
         self._same_cases = _sent_the_same_cases(run, other)
         self._working = {r.endpoint for r in run.endpoints if content.reached(r)} - set(broken)
+        self._failing = {r.endpoint for r in run.endpoints} - self._working
         self._ids = {fault.id for finding in run.findings for fault in finding.faults}
         self._older = {finding.id: finding for finding in run.findings if not finding.faults}
         self._by_former_id: dict[str, list[Fault]] = {}
@@ -64,6 +65,9 @@ class _Witness:
     def tried(self, finding: Finding, fault: Fault) -> bool:
         if finding.endpoint not in self._working or not self._looked_for(finding, fault):
             return False
+        steps = finding.replay.every_step if finding.replay else ()
+        if any(step.endpoint in self._failing for step in steps):
+            return False  # the rows that it needs could not be made
         if not self._older.keys().isdisjoint([fault.id, *fault.former_ids]):
             return False  # one older finding stood for several faults, and this may be among them
         if self._same_cases:

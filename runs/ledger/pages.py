@@ -88,8 +88,7 @@ async def read_list(
             listed.complete = past_the_end and not listing.filtered
             listed.refusal = exchange.status
             return listed if number > 1 else None
-        fresh = [row for row in rows if identity_of(row) not in seen]
-        seen.update(map(identity_of, fresh))
+        fresh = _unseen(rows, seen)
         listed.rows += fresh
         listed.total = max(_totals(exchange), default=None)
         following = _next(request, exchange, paging, listed, number) if fresh else None
@@ -122,9 +121,18 @@ async def _read_page_one(
 ) -> None:
     """Where pages count from 0, the first answer was not page 1."""
     exchange = await client.send(_with(request, {listing.paging.page: 1}), listing.endpoint)
-    rows = _rows(exchange, listing, listed.place)
-    listed.rows += [row for row in rows or () if identity_of(row) not in seen]
-    seen.update(map(identity_of, rows or ()))
+    listed.rows += _unseen(_rows(exchange, listing, listed.place) or [], seen)
+
+
+def _unseen(page: list[Json], seen: set[str]) -> list[Json]:
+    """Adds the page to `seen`. A row with no `id` may differ at each read, as by a clock, so a
+    page that comes again is also known by its keys."""
+    keys = [key_of(row) for row in page]
+    if repr(keys) in seen and all(keys) and len(set(keys)) == len(keys):
+        return []
+    fresh = [row for row in page if identity_of(row) not in seen]
+    seen.update([repr(keys), *map(identity_of, fresh)])
+    return fresh
 
 
 def _next(

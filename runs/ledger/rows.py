@@ -1,6 +1,7 @@
 """Finding the rows in an answer, and the values in a row."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterator
 
 from ...core.capture import is_key
@@ -111,6 +112,15 @@ def folded(value: Json) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return str(value).strip().casefold()
+
+
+def slugs(value: Json) -> set[str]:
+    """What a server may keep of a text that it makes a key from: `<Café>` gives `cafe` or `caf`."""
+    if not isinstance(value, str):
+        return set()
+    ascii_only = value.encode("ascii", "ignore").decode()
+    spellings = (unicodedata.normalize("NFKD", value), ascii_only)
+    return {"".join(filter(str.isalnum, text)).casefold() for text in spellings} - {""}
 
 
 def digest(*parts: Json) -> str:

@@ -13,6 +13,7 @@ from ..context import RunContext
 from ..reach.growth import happy_drafts
 from ..resources.draft import Draft, UnsentError
 from ..resources.keys import NEW_KEYS, at_top, key_names
+from ..resources.skips import logs_in
 
 _GROWTH_SECONDS = 30.0
 
@@ -64,6 +65,9 @@ async def choose_drafts(context: RunContext, nodes: list[Node]) -> dict[str, lis
         base = context.known.closest_draft(node.endpoint)
         if base is None or node.endpoint not in dispatcher.known.allowed:
             continue
+        is_login = logs_in(node) or node.endpoint == context.connection.login.endpoint
+        if is_login and node.endpoint not in context.known.working:
+            continue  # a load of failed logins gets an account or this machine locked out
         drafts = chosen.setdefault(node.endpoint, [])
         if Tier.HAPPY in options.tiers and not drafts:
             drafts += _unproved(context, base, wanted(node, Tier.HAPPY))

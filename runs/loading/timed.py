@@ -131,14 +131,16 @@ class Timed:
                 return
 
     def _newly_refused(self, tally: Tally, seen: Counter[str]) -> str | None:
-        """An endpoint that had worked, and has got 401s since the last look."""
-        client, working = self.context.client, self.context.known.working
-        for endpoint, counts in tally.endpoints.items() if client.user.logs_in else ():
-            if endpoint in working and counts.statuses[401] > seen[endpoint]:
-                for name, other in tally.endpoints.items():
-                    seen[name] = other.statuses[401]
-                return endpoint
-        return None
+        """An endpoint that had worked, and has refused the login since the last look."""
+        user, working = self.context.client.user, self.context.known.working
+        refusals = Counter[str]()
+        for endpoint, counts in tally.endpoints.items():
+            for status, count in counts.statuses.items():
+                if user.may_have_lapsed(status, counts.redirects.get(status, "")):
+                    refusals[endpoint] += count
+        news = refusals - seen
+        seen |= refusals
+        return next((endpoint for endpoint in news if endpoint in working), None)
 
     def _absorb(self, tally: Tally) -> None:
         context = self.context

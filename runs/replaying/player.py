@@ -20,7 +20,7 @@ from ..resources.scope import scope_of
 from ..resources.writing import clean_up, journal_warnings, open_dispatcher
 from .document import completed
 from .steps import Steps
-from .verdict import CannotTellError, Outcome, Verdicts, turned_away
+from .verdict import CannotTellError, Outcome, Verdicts, check_refusal_is_earned, turned_away
 
 _TRIES_AT_ONCE = 5  # a race does not come every time
 _REFUSED_AS_INVALID = (400, 409, 413, 415, 422)
@@ -70,8 +70,17 @@ class Player:
         steps = Steps(dispatcher, recipe)
         documented = {operation.endpoint for operation in self.api.operations}
         await steps.survey(documented)
+
+        async def lead_up() -> None:
+            steps.begin()
+            for step in recipe.steps[:-1]:
+                attempt = await steps.send(step)
+                _check_worked(step, attempt)
+                if step.endpoint in documented:
+                    await check_refusal_is_earned(dispatcher, attempt)
+
         if not recipe.together:
-            await _lead_up(steps, recipe)
+            await lead_up()
             client, last = dispatcher.client, recipe.steps[-1]
             attempt = await steps.send(last, client.nobody if recipe.anonymous else client.user)
             # A refusal without the login shows nothing if the login is turned away too.
@@ -81,17 +90,11 @@ class Player:
             verdicts = Verdicts(dispatcher, self.rules, self.finding, recipe)
             return await verdicts.judge(attempt, documented=self.finding.endpoint in documented)
         for _ in range(_TRIES_AT_ONCE):
-            await _lead_up(steps, recipe)
+            await lead_up()
             outcome, detail = await _at_once(steps, recipe)
             if outcome != "fixed":
                 break
         return outcome, detail
-
-
-async def _lead_up(steps: Steps, recipe: Recipe) -> None:
-    steps.begin()
-    for step in recipe.steps[:-1]:
-        _check_worked(step, await steps.send(step))
 
 
 def _check_worked(step: RecipeStep, attempt: Attempt) -> None:

@@ -15,7 +15,7 @@ from ...rules.responses import ResponseRules
 from ..checks import KINDS
 from ..findings.symptoms import Oracle, crash
 from ..resources.dispatcher import Dispatcher
-from ..resources.draft import Attempt, counts_as_reached
+from ..resources.draft import Attempt, UnsentError, counts_as_reached
 
 Outcome = Literal["reproduced", "fixed", "inconclusive"]
 
@@ -44,6 +44,23 @@ def turned_away(attempt: Attempt) -> str:
     if attempt.succeeded and not counts_as_reached(attempt):
         return failure_name(status)
     return ""
+
+
+async def check_refusal_is_earned(dispatcher: Dispatcher, attempt: Attempt) -> None:
+    """A refusal is a fix only if a plain request does not get it too, as under a spent quota.
+
+    Under an ID, the steps that made its row have shown as much. Raises CannotTellError.
+    """
+    node, refusal = attempt.draft.node, attempt.exchange
+    plain = dispatcher.known.best_draft(node.endpoint)
+    if node.path_needs or plain is None or not 400 <= refusal.status < 500:
+        return
+    try:
+        other = (await dispatcher.send(plain))[0].exchange
+    except UnsentError:
+        return
+    if other.status == refusal.status and _words(other.text) == _words(refusal.text):
+        raise CannotTellError(f"{node.endpoint} gave {other.status}, and so did a plain request")
 
 
 def _is_page(exchange: Exchange) -> bool:
@@ -79,6 +96,8 @@ class Verdicts:
             detail += f", and {await self._control(attempt)}"
         elif status >= 400 and not is_stopped and await self._is_as_for_no_route(attempt):
             raise CannotTellError(f"it gave {status}, and so does a route that does not exist")
+        elif documented and not is_stopped:
+            await check_refusal_is_earned(self._dispatcher, attempt)
         return "fixed", detail
 
     def _as_before(self, exchange: Exchange) -> bool:

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...core.ledger import Listing
 from ...core.operation import Json
 from ...target.client import Client
 from ..ledger.pages import Limit, Listed, read_list
-from ..ledger.rows import folded, key_of, values_of
+from ..ledger.rows import folded, key_of, slugs, values_of
 from ..ledger.serials import Serials
 
 SAMPLE = Limit(pages=10, rows=1000, seconds=3.0)
@@ -20,7 +21,8 @@ class Existing:
     def __init__(self, rows: Collection[Json] = (), *, complete: bool = False) -> None:
         self.complete = complete
         self.count = len(rows)
-        self.spelled_keys = frozenset(filter(None, map(key_of, rows)))
+        self._row_keys = list(map(key_of, rows))
+        self.spelled_keys = frozenset(filter(None, self._row_keys))
         self.keys = set(map(folded, self.spelled_keys))
         self._columns: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         self._rows: list[dict[str, str]] = []
@@ -38,6 +40,28 @@ class Existing:
     def holders(self, field: str, value: Json) -> list[int]:
         """The rows that hold this value, by number."""
         return self._columns[field].get(folded(value), []) if field in self._columns else []
+
+    def namesakes(self, field: str, value: Json) -> set[int]:
+        """The rows whose key a server could make from this value, as it made others from theirs."""
+        by_slug = self._by_slug.get(field)
+        return {row for slug in slugs(value) for row in by_slug.get(slug, ())} if by_slug else set()
+
+    def spells_key(self, field: str) -> bool:
+        return field in self._by_slug
+
+    @cached_property
+    def _by_slug(self) -> dict[str, dict[str, list[int]]]:
+        """For each field that spells the key of most rows: the rows, by the slugs of both."""
+        named = [(set() if key.isdecimal() else slugs(key)) for key in self._row_keys]
+        found: dict[str, dict[str, list[int]]] = {}
+        for field in self._columns if any(named) else ():
+            held = [slugs(row.get(field)) for row in self._rows]
+            if 2 * sum(bool(k & v) for k, v in zip(named, held, strict=True)) > self.count:
+                found[field] = defaultdict(list)
+                for index, (key, value) in enumerate(zip(named, held, strict=True)):
+                    for slug in key | value:
+                        found[field][slug].append(index)
+        return found
 
     def values(self, field: str) -> Collection[str]:
         """The distinct values of a field, folded."""
@@ -81,6 +105,7 @@ class Census:
         self._serials = serials
         self.readings: dict[tuple[str, str], Reading] = {}  # by kind and path
         self._failed: set[str] = set()
+        self._joined: dict[tuple[str, int], Existing] = {}  # by kind and count of readings
 
     async def take(
         self, kind: str, listing: Listing, limit: Limit = SAMPLE, *, lasting: bool = True
@@ -101,6 +126,13 @@ class Census:
     def of(self, kinds: Collection[str] | None = None) -> list[Existing]:
         """Every list that has been read of these kinds, or of any."""
         return [r.existing for r in self.readings.values() if kinds is None or r.kind in kinds]
+
+    def under_any_parent(self, kind: str) -> Existing:
+        """The rows of a kind that have been seen, which are seldom all of them."""
+        lists = [reading.listed.rows for reading in self.readings.values() if reading.kind == kind]
+        if (kind, len(lists)) not in self._joined:
+            self._joined[kind, len(lists)] = Existing([row for rows in lists for row in rows])
+        return self._joined[kind, len(lists)]
 
     def _is_marked(self, row: Json) -> bool:
         return any(len(at) < 2 and self._serials.is_ours(v) for _, at, v in values_of(row))

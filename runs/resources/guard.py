@@ -20,7 +20,7 @@ from ...fuzzer.values import flatten
 from ...fuzzer.values.shapes import members
 from ..ledger.rows import field_name, folded
 from ..ledger.serials import Serials, implausible, is_wide, may_vanish, nameable, unguessable
-from .census import Census
+from .census import NOTHING, Census
 from .draft import Binding, Draft, Pick, Resource, UnsentError, same
 from .evidence import Evidence
 from .keys import at_top, collection_of, key_names
@@ -28,6 +28,7 @@ from .overlap import (
     DEEPEST_FLAG,
     check_action,
     check_flags,
+    check_names,
     check_places,
     check_unseen,
     check_upsert,
@@ -119,7 +120,8 @@ class Guard:
         if self._is_own_name(spot, value):
             raise UnsentError(f"{name} would name the run's own account", (spot,))
         if self._chooses_key(node, spot):
-            if not nameable(value):
+            # In a path, a list or a flag is text too.
+            if not nameable(value) or (spot[0] == "path" and not is_key(value)):
                 raise UnsentError(f"nothing could delete a resource with that {name}", (spot,))
             free = spot in binding.absent or spot in binding.picks or spot in binding.inherited
             if is_key(value) and not free:
@@ -241,9 +243,13 @@ class Guard:
         odd = (spot for spot, value in inputs.walk() if isinstance(value, dict | list))
         flags = [s for s in odd if len(s) <= DEEPEST_FLAG and schema_at(s).get("type") == "boolean"]
         as_true = [(field_name(spot[-1:]), spot, True) for spot in flags]
-        check_flags([*sent, *as_true], binding.existing, schema_at)
+        rivals = binding.existing
+        if rivals is NOTHING and kind:  # a flag may be one in the table, and not one to a parent
+            rivals = self._census.under_any_parent(kind.id)
+        check_flags([*sent, *as_true], rivals, schema_at)
+        check_names(plain_values, binding.existing, binding.absent)
         if not node.makes:
-            check_action(node, binding.existing)
+            check_action(node, rivals)
             return
         if node.chooses_key:  # the key in the path says which row it is
             return

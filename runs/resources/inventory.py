@@ -10,9 +10,10 @@ from ...fuzzer.graph import Effect, Graph, Need, Node
 from ...fuzzer.graph.entities import CHOSEN, Fields, Held, entities, fields_of, key_fields
 from ...fuzzer.graph.words import KEY_WORDS, Words, is_plural, plain, words
 from ..ledger.ledger import Ledger
+from ..ledger.rows import slugs
 from ..ledger.serials import nameable
 from .draft import Attempt, Pick, Resource
-from .keys import NEW_KEYS, is_name, key_names, sent_fields, target_of, target_spot
+from .keys import NEW_KEYS, answered_fields, is_name, key_names, sent_fields, target_of, target_spot
 
 _SEEN_PER_KIND = 12
 
@@ -135,6 +136,7 @@ class Inventory:
             for name, held in renamed.items()
             if held.at in binding.absent or self.serials.is_ours(held.value)
         }
+        renamed |= self._key_made_from(sent, target, attempt)
         if not renamed or not target.own:
             return None
         target.retired = True
@@ -142,6 +144,17 @@ class Inventory:
         key = target.key_field if target.key_field in fields else next(iter(renamed))
         keys = target.keys | renamed.keys()
         return replace(target, fields=fields, keys=keys, key_field=key, entry=None, tentative=True)
+
+    def _key_made_from(self, sent: Fields, target: Resource, attempt: Attempt) -> Fields:
+        """The new key that an update answers with, if it is a free slug of a sent value."""
+        name, existing = target.key_field, attempt.binding.existing
+        held = answered_fields(attempt.exchange, self.noun(target.kind), {}).get(name)
+        if held is None or str(held.value) == target.key or not nameable(held.value):
+            return {}
+        was_free = existing.complete and not existing.has_key(name, held.value)
+        is_slug = any(slugs(held.value) & slugs(other.value) for other in sent.values())
+        is_update = attempt.draft.node.effect is Effect.UPDATE
+        return {name: replace(held, at=())} if is_update and is_slug and was_free else {}
 
     def put_at_free_key(self, attempt: Attempt) -> Resource | None:
         """A PUT that was meant to find nothing may have made a row. It must have passed the guard,

@@ -16,8 +16,8 @@ from ...fuzzer.graph.routes import read_route
 from ...fuzzer.graph.words import Words, words
 from ...fuzzer.values import Shape
 from ...fuzzer.values.shapes import members
-from ..ledger.rows import field_name, folded, own_part, values_of
-from .census import NOTHING, Existing
+from ..ledger.rows import field_name, folded, own_part, slugs, values_of
+from .census import Existing
 from .draft import UnsentError
 
 _ONE_AT_A_TIME = frozenset({"default", "primary", "current", "main"})
@@ -78,6 +78,17 @@ def check_upsert(
             )
 
 
+def check_names(
+    sent: Collection[tuple[str, Spot, Json]], existing: Existing, free: Collection[Spot]
+) -> None:
+    """Where a key is made from a name, a create or a rename may land on an existing row."""
+    for name, spot, value in sent:
+        unseen = not existing.complete and existing.spells_key(name) and slugs(value)
+        if existing.namesakes(name, value) or (unseen and spot not in free):
+            why = f"that {spot_name(spot)} could give it an existing row's key"
+            raise UnsentError(why, (spot,))
+
+
 def check_unseen(
     sent: Collection[tuple[str, Spot, Json]],
     existing: Existing,
@@ -135,7 +146,7 @@ def check_flags(
             raise UnsentError(f"{spot_name(spot)} could make it act on every row", (spot,))
         holders = len(existing.holders(name, True if is_flag else value))
         if is_flag:
-            named = bool(said & _ONE_AT_A_TIME) and existing is not NOTHING
+            named = bool(said & _ONE_AT_A_TIME)
             exclusive = holders == 1 or (named and holders == 0 and not _nobody(existing, name))
         else:
             exclusive = holders == 1 and folded(value) in _MAY_BE_ONE
@@ -151,7 +162,7 @@ def _nobody(existing: Existing, name: str) -> bool:
 
 def check_action(node: Node, existing: Existing) -> None:
     """`POST /addresses/7/make-default` takes the flag from whichever row has it."""
-    if existing is NOTHING or (existing.complete and not existing.count):
+    if existing.complete and not existing.count:
         return
     said = {word for segment in read_route(node.operation.path).tail for word in words(segment)}
     if not said:
@@ -162,5 +173,8 @@ def check_action(node: Node, existing: Existing) -> None:
         if value == "true" or value in _MAY_BE_ONE
     ]
     stems = {state[:_STEM] for state in states}
-    if said & _ONE_AT_A_TIME or any(word[:_STEM] in stems for word in said):
+    # Several rows hold a flag that is one to a parent, so the run's own may have it too.
+    flags = [field for field in existing.fields if field.removeprefix("is") in said]
+    shared = any(len(existing.holders(field, True)) > 1 for field in flags)
+    if (said & _ONE_AT_A_TIME and not shared) or any(word[:_STEM] in stems for word in said):
         raise UnsentError("it could take a place, such as the default, from an existing row")

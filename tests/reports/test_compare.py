@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from rubric.core.recipe import Recipe, RecipeStep, StoredTemplate
 from rubric.core.run import Capacity, CapacityPoint, Fault, Second, Summary
 from rubric.reports.compare import compare
 from rubric.reports.compare.latency import margin
@@ -280,3 +281,14 @@ def test_the_command_exits_1_on_a_regression_and_2_on_a_bad_tolerance():
     for bad in ("10", "-1", "nan"):
         result = rubric("compare", "a.json", "b.json", "--tolerance", bad)
         assert (result.code, "such as 0.1" in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(("status", "fixed"), [("PASSED", 1), ("UNREACHED", 0)])
+def test_a_finding_is_not_fixed_where_a_step_before_it_no_longer_works(status, fixed):
+    request = StoredTemplate(method="POST", target=["/a"])
+    steps = [RecipeStep(endpoint=name, request=request) for name in ("POST /a", "GET /a")]
+    before = fuzzed(with_fault("x", replay=Recipe(steps=steps)), tried="x", status="FAILED")
+    after = fuzzed(tried="x")
+    after.endpoints.append(endpoint("POST /a", latencies(5), status, reached=status == "PASSED"))
+    result = compare(before, after)
+    assert (len(result.fixed_findings), len(result.only_before)) == (fixed, 1 - fixed)

@@ -252,7 +252,7 @@ def test_a_key_that_the_run_made_up_is_made_up_again(api, key):
         (CRASH, 1),
         ((500, *PAGE[1:]), 1),
         ((200, {}), 0),
-        ((422, {}), 0),
+        ((422, {}), 2),  # the plain request itself is refused
         (MISSING, 2),
         ((401, {}), 2),
         ((403, {}), 2),
@@ -336,3 +336,18 @@ def test_a_refusal_that_any_route_gets_is_no_fix(status):
     api.route("GET /{anything}/{more}")(lambda call: (status, {"error": "unknown host"}))
     result = replay(api, [step("GET /report")])
     assert (result.code, "a route that does not exist" in result.out) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("quota", "said"), [(True, "and so did a plain request"), (False, "FIXED")]
+)
+def test_a_refusal_that_a_plain_request_gets_too_is_no_fix(quota, said):
+    api = Tiny()
+
+    @api.route("POST /notes", fields("name"), 201)
+    def add(call):
+        return (409, {"error": "no"}) if quota or not call.body.get("name") else (201, {})
+
+    result = replay(api, [step("POST /notes", body={"name": ""})])
+    assert said in result.text
+    assert (result.code == 0) is not quota

@@ -1,6 +1,7 @@
 """Ways in which a new row of the run's own could move, merge with or push out an old one."""
 
 import copy
+import re
 from itertools import count
 
 import pytest
@@ -221,3 +222,62 @@ def test_an_id_that_the_server_ignored_is_no_leftover():
 
     [leftover] = run(api)["leftovers"]
     assert leftover.startswith(f"{len(rows) - 1} todos from POST /todos")
+
+
+def slugged_tags(shown):
+    """Each tag's key is a slug of its label, and a second one with that slug overwrites it."""
+    labels = ("A", "Red", "0", "Test", "X", "Null", "True", "Script", "AA", "1")
+    api, tags = Tiny(), {it.lower(): {"slug": it.lower(), "label": it} for it in labels}
+
+    def store(call):
+        label, old = call.body.get("label"), call.path.get("slug")
+        slug = isinstance(label, str) and re.sub("[^a-z0-9]+", "-", label.lower()).strip("-")
+        if not slug or len(slug) > 60:
+            return 422, {"error": "label needs a letter, and at most 60"}
+        if old and not tags.pop(old, None):
+            return 404, {}
+        tags[slug] = {"slug": slug, "label": label}
+        return 200, tags[slug]
+
+    def delete(call):
+        return (204, "") if tags.pop(call.path["slug"], None) else (404, {})
+
+    api.route("GET /tags")(
+        lambda call: (200, {"total": len(tags), "items": [*tags.values()][shown]})
+    )
+    api.route("POST /tags", fields("label"))(store)
+    api.route("PATCH /tags/{slug}", fields("label"))(store)
+    api.route("DELETE /tags/{slug}", status=204)(delete)
+    return api, tags
+
+
+@pytest.mark.parametrize("shown", [slice(None), slice(-5, None)], ids=["all", "some"])
+def test_no_label_is_sent_whose_slug_is_an_existing_key(shown):
+    api, tags = slugged_tags(shown)
+    before = copy.deepcopy(tags)
+    with serve(api) as url:
+        report = report_of("fuzz", url, "--requests", 400, "--seed", 1)
+    assert tags == before
+    assert report.unreached() == {}
+
+
+def test_a_put_makes_no_row_under_a_key_that_is_a_list():
+    api, values = Tiny(), {"theme": "dark"}
+
+    @api.route("PUT /values/{key}", fields("value"))
+    def put(call):
+        values[call.path["key"]] = call.body.get("value")
+        return read(call)
+
+    @api.route("GET /values/{key}")
+    def read(call):
+        key = call.path["key"]
+        return (200, {"key": key, "value": values[key]}) if key in values else (404, {})
+
+    @api.route("DELETE /values/{key}", status=204)
+    def delete(call):
+        return (204, values.pop(call.path["key"])) if call.path["key"] in values else (404, {})
+
+    with serve(api) as url:
+        report = report_of("fuzz", url, "--requests", 400, "--seed", 1)
+    assert (values, report.unreached()) == ({"theme": "dark"}, {})
