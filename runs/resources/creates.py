@@ -132,6 +132,10 @@ class Creates:
         alike = one.binding.inputs.path == other.binding.inputs.path
         if earlier.gone or earlier.writes or not in_turn or not alike:
             return
+        proof = self._proofs.latest.get(other.draft.node.endpoint)
+        is_seen = proof and (proof.marked or proof.witnesses or proof.echoes)
+        if not is_seen and other.binding.existing.count:
+            return  # keys that only answers gave may be those of two jobs on one row
         values = {name: folded(value) for name, _, value in self._sent(earlier)}
         shared = (name for name, _, value in self._sent(later) if values.get(name) == folded(value))
         self._clear(other.draft.node.endpoint, frozenset(shared))

@@ -130,7 +130,9 @@ class Dispatcher:
             listing = self.routes.listing(planned)
             if listing is None:
                 return UNKNOWN
-            lasting = not listing.filtered or not any(r.own for r in planned.lineage())
+            # An odd parent ID, such as 7.5, may be read as one of the run's own.
+            odd = draft.case.changed[:1] == ("path",) and not draft.node.chooses_key
+            lasting = not odd and not (listing.filtered and any(r.own for r in planned.lineage()))
             self._existing[name] = await self.census.take(planned.kind, listing, lasting=lasting)
         return self._existing[name]
 

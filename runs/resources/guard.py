@@ -120,8 +120,9 @@ class Guard:
         if self._is_own_name(spot, value):
             raise UnsentError(f"{name} would name the run's own account", (spot,))
         if self._chooses_key(node, spot):
-            # In a path, a list or a flag is text too.
-            if not nameable(value) or (spot[0] == "path" and not is_key(value)):
+            # In a path, a list or a flag is text too. A negative number is never read as a key.
+            is_odd = (spot[0] == "path" and not is_key(value)) or (type(value) is int and value < 0)
+            if is_odd or not nameable(value):
                 raise UnsentError(f"nothing could delete a resource with that {name}", (spot,))
             free = spot in binding.absent or spot in binding.picks or spot in binding.inherited
             if is_key(value) and not free:

@@ -87,6 +87,7 @@ class Proofs:
         self._client = client
         self._first: dict[str, Resource] = {}  # the row that `latest` is of
         self._fruitless: dict[str, int] = defaultdict(int)
+        self._misled: set[tuple[str, Spot]] = set()  # places in answers that a list has belied
         self._sees_new_keys: set[tuple[str, Spot]] = set()
 
     def would_make(self, draft: Draft, binding: Binding) -> Resource:
@@ -321,6 +322,8 @@ class Proofs:
         answered = self._likeliest(resource, _Reads())
         if not keys or (answered and _text(resource, answered) == _text(listed, keys[0])):
             return False
+        if answered and resource.fields[answered].origin == "body":
+            self._misled.add((resource.source.draft.node.endpoint, resource.fields[answered].at))
         for name in self._inventory.key_fields(resource, need, numeric):
             if name not in listed.fields:
                 del resource.fields[name]
@@ -333,6 +336,8 @@ class Proofs:
     async def _may_be_given(self, resource: Resource, key: str, reads: _Reads) -> bool:
         attempt, held = resource.source, resource.fields[key]
         if held.origin == "sent" or not self._is_id_or_named(resource, key):
+            return False
+        if (attempt.draft.node.endpoint, held.at) in self._misled:
             return False
         if attempt.exchange.status == 200 and self._inventory.tells_created(attempt.draft.node):
             resource.verdict = "old"

@@ -281,3 +281,17 @@ def test_a_put_makes_no_row_under_a_key_that_is_a_list():
     with serve(api) as url:
         report = report_of("fuzz", url, "--requests", 400, "--seed", 1)
     assert (values, report.unreached()) == ({"theme": "dark"}, {})
+
+
+def test_a_create_chooses_no_id_that_clean_up_cannot_name():
+    api, rows = Tiny(), {"1": {"id": 1, "name": "old"}}
+
+    def under_its_own_id(body):
+        if type(body.get("id")) is int:
+            rows[str(body["id"])] = body
+            return body
+
+    collection(api, "/pets", rows, fields("name", id=NUMBER), under_its_own_id)
+    with serve(api) as url:
+        report = report_of("fuzz", url, "--requests", 400, "--include", "POST /pets")
+    assert (rows, report["leftovers"]) == ({"1": {"id": 1, "name": "old"}}, [])

@@ -7,7 +7,7 @@ import pytest
 
 from support.apis.trial import COMMANDS, GeneratedApi
 
-SEEDS = (*range(21), 21, 22, 70, 142, 155, 192, 224)  # the last few add traits that the first lack
+SEEDS = (*range(23), 70, 142, 155, 192, 224, 422)  # the last few add traits that the first lack
 
 
 @pytest.mark.anyio
