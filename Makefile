@@ -20,8 +20,9 @@ demo: $(VENV)/.installed
 	@"$(BIN)/rubric" demo
 
 # Hundreds of child processes import the source. Many images forbid bytecode, so each would compile it.
+# Tests often wait for a server, so three workers pay off on two cores too.
 test: $(VENV)/.installed-dev
-	PYTHONDONTWRITEBYTECODE= "$(BIN)/pytest" -q -n auto --maxprocesses 4 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= "$(BIN)/pytest" -q -n 3 $(ARGS)
 
 # mypy finds a package by its folder's name, so it is shown a link named `rubric`.
 check: $(VENV)/.installed-dev

@@ -287,9 +287,10 @@ def test_a_create_chooses_no_id_that_clean_up_cannot_name():
     api, rows = Tiny(), {"1": {"id": 1, "name": "old"}}
 
     def under_its_own_id(body):
-        if type(body.get("id")) is int:
-            rows[str(body["id"])] = body
-            return body
+        if type(body.get("id")) is not int:
+            return None
+        rows[str(body["id"])] = body
+        return body
 
     collection(api, "/pets", rows, fields("name", id=NUMBER), under_its_own_id)
     with serve(api) as url:
