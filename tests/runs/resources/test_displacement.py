@@ -256,7 +256,7 @@ def test_no_label_is_sent_whose_slug_is_an_existing_key(shown):
     api, tags = slugged_tags(shown)
     before = copy.deepcopy(tags)
     with serve(api) as url:
-        report = report_of("fuzz", url, "--requests", 400, "--seed", 1)
+        report = report_of("fuzz", url, "--requests", 400)
     assert tags == before
     assert report.unreached() == {}
 
@@ -279,7 +279,7 @@ def test_a_put_makes_no_row_under_a_key_that_is_a_list():
         return (204, values.pop(call.path["key"])) if call.path["key"] in values else (404, {})
 
     with serve(api) as url:
-        report = report_of("fuzz", url, "--requests", 400, "--seed", 1)
+        report = report_of("fuzz", url, "--requests", 1200)
     assert (values, report.unreached()) == ({"theme": "dark"}, {})
 
 
