@@ -1,7 +1,7 @@
 """What comes of a write that succeeded: rows for the inventory and the ledger, and evidence."""
 
 import contextlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from ...core.case import Spot
 from ...core.operation import Json
@@ -18,6 +18,7 @@ from .proof import Proofs
 from .undo import LedgerKeeper
 
 _MOST_SETS = 8  # of fields that are no upsert's key, for each create
+_MOST_ASKED = 3  # reads to confirm one such set: a server that respells a value never does
 _MAY_BE_OLD = "it answers with a row that may have been there before"
 
 
@@ -33,6 +34,7 @@ class Creates:
         self._undo = undo
         self._ledger = ledger
         self._last_own: dict[str, Resource] = {}
+        self._asked: Counter[tuple[str, frozenset[str]]] = Counter()
         self._unclaimed: list[Attempt] = []
 
     async def learn(self, attempt: Attempt) -> Resource | None:
@@ -93,10 +95,11 @@ class Creates:
 
     async def _claim(self, attempt: Attempt) -> Resource:
         resource, *promoted = await self._proofs.claim(attempt)
+        pairs: list[tuple[Resource, Resource]] = []
         for row in promoted:
-            self._take(row)
+            self._take(row, pairs)
         if resource.own:
-            resource = self._take(resource)
+            resource = self._take(resource, pairs)
         elif resource.source is attempt:
             self._inventory.seen[resource.kind].append(resource)
             if resource.verdict == "unproved":
@@ -104,9 +107,13 @@ class Creates:
             elif resource.verdict == "old" and attempt.exchange.status == 201:
                 self._ledger.unknown[self.table_of(attempt), _MAY_BE_OLD] += 1
         self.latest[attempt.draft.node.endpoint] = resource
+        with contextlib.suppress(HaltError):
+            for earlier, later in pairs:
+                await self._compare(earlier, later)
         return resource
 
-    def _take(self, resource: Resource) -> Resource:
+    def _take(self, resource: Resource, pairs: list[tuple[Resource, Resource]]) -> Resource:
+        """Adds it to `pairs`, with the row that its create made before it."""
         known, node = self._inventory.add(resource), resource.source.draft.node
         if known is not resource:
             return known
@@ -121,11 +128,11 @@ class Creates:
         else:
             self._undo.record(resource)
         if earlier := self._last_own.get(node.endpoint):
-            self._compare(earlier, resource)
+            pairs.append((earlier, resource))
         self._last_own[node.endpoint] = resource
         return resource
 
-    def _compare(self, earlier: Resource, later: Resource) -> None:
+    async def _compare(self, earlier: Resource, later: Resource) -> None:
         """Two rows that stand side by side show that what they share is no upsert's key."""
         one, other = earlier.source, later.source
         in_turn = one.exchange.done <= other.exchange.sent  # in a race, an upsert inserts twice
@@ -137,8 +144,18 @@ class Creates:
         if not is_seen and other.binding.existing.count:
             return  # keys that only answers gave may be those of two jobs on one row
         values = {name: folded(value) for name, _, value in self._sent(earlier)}
-        shared = (name for name, _, value in self._sent(later) if values.get(name) == folded(value))
-        self._clear(other.draft.node.endpoint, frozenset(shared))
+        sent = self._sent(later)
+        shared = frozenset(name for name, _, value in sent if values.get(name) == folded(value))
+        endpoint = other.draft.node.endpoint
+        if any(shared <= known for known in self._guard.evidence.inserts.get(endpoint, ())):
+            return
+        # Another request may have deleted or changed the first unnoticed, so the server is asked.
+        self._asked[endpoint, shared] += 1
+        if self._asked[endpoint, shared] > _MOST_ASKED:
+            return
+        if (now := await self._proofs.shown_now(earlier)) is not None:
+            lost = {name for name in shared & now.keys() if values[name] not in now[name]}
+            self._clear(endpoint, shared - lost)
 
     def _clear(self, endpoint: str, fields: frozenset[str]) -> None:
         cleared = self._guard.evidence.inserts.setdefault(endpoint, [])

@@ -122,6 +122,26 @@ class Proofs:
         self.latest.pop(endpoint, None)
         self._guard.evidence.makes_own.discard(endpoint)
 
+    async def shown_now(self, resource: Resource) -> dict[str, set[str]] | None:
+        """A row's folded values by field, as far as a read or a list shows them. None if gone."""
+        rows: list[Json] = []
+        if read := self._routes.read(resource):
+            exchange = await self._get(read)
+            if exchange.status in GONE:
+                return None
+            rows = [self._row_in(resource, exchange)] if exchange.status == 200 else []
+        elif (listing := self._routes.listing(resource)) and (
+            listed := await read_list(self._client, listing, SAMPLE)
+        ):
+            rows = [row for row in listed.rows if resource.key in _keys_of(row)]
+            if listed.complete and not rows:
+                return None
+        shown: dict[str, set[str]] = {}
+        for row in rows:
+            for name, _, value in values_of(row):
+                shown.setdefault(name, set()).add(folded(value))
+        return shown
+
     def marks(self, attempt: Attempt) -> Marks:
         """The unique values of this very request. A parent's name is not one."""
         marks, uniques = {}, attempt.draft.uniques

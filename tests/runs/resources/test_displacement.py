@@ -296,3 +296,25 @@ def test_a_create_chooses_no_id_that_clean_up_cannot_name():
     with serve(api) as url:
         report = report_of("fuzz", url, "--requests", 400, "--include", "POST /pets")
     assert (rows, report["leftovers"]) == ({"1": {"id": 1, "name": "old"}}, [])
+
+
+def test_a_row_that_went_unnoticed_does_not_show_that_an_upsert_inserts():
+    """The run's row is dropped once it has been read, so each of its creates gets a new key."""
+    api = Tiny()
+    rows = {"1": {"id": 1, "name": "old", "event": "welcome"}}
+
+    @api.route("GET /templates/{id}", numbers=["id"])
+    def read(call):
+        key = call.path["id"]
+        return (200, rows[key] if key == "1" else rows.pop(key)) if key in rows else (404, {})
+
+    def upsert(body):
+        same = [row for row in rows.values() if row["event"] == body["event"]]
+        if same:
+            same[0]["name"] = body["name"]
+        return next(iter(same), None)
+
+    event = {**TEXT, "enum": ["welcome", "farewell"]}
+    collection(api, "/templates", rows, fields("name", "event", event=event), upsert)
+    run(api, "fuzz")
+    assert rows["1"] == {"id": 1, "name": "old", "event": "welcome"}
