@@ -138,9 +138,9 @@ class Timed:
             for status, count in counts.statuses.items():
                 if user.may_have_lapsed(status, counts.redirects.get(status, "")):
                     refusals[endpoint] += count
-        news = refusals - seen
+        recent = refusals - seen
         seen |= refusals
-        return next((endpoint for endpoint in news if endpoint in working), None)
+        return next((endpoint for endpoint in recent if endpoint in working), None)
 
     def _absorb(self, tally: Tally) -> None:
         context = self.context

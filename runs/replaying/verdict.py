@@ -52,8 +52,9 @@ async def check_refusal_is_earned(dispatcher: Dispatcher, attempt: Attempt) -> N
     Under an ID, the steps that made its row have shown as much. Raises CannotTellError.
     """
     node, refusal = attempt.draft.node, attempt.exchange
-    plain = dispatcher.known.best_draft(node.endpoint)
-    if node.path_needs or plain is None or not 400 <= refusal.status < 500:
+    if node.path_needs or not 400 <= refusal.status < 500:
+        return
+    if (plain := dispatcher.known.best_draft(node.endpoint)) is None:
         return
     try:
         other = (await dispatcher.send(plain))[0].exchange

@@ -41,26 +41,18 @@ class Existing:
         """The rows that hold this value, by number."""
         return self._columns[field].get(folded(value), []) if field in self._columns else []
 
-    def namesakes(self, field: str, value: Json) -> set[int]:
-        """The rows whose key a server could make from this value, as it made others from theirs."""
-        by_slug = self._by_slug.get(field)
-        return {row for slug in slugs(value) for row in by_slug.get(slug, ())} if by_slug else set()
-
-    def spells_key(self, field: str) -> bool:
-        return field in self._by_slug
+    def taken_slugs(self, field: str) -> set[str]:
+        """For a field that spells the key of most rows, the slugs of both. Otherwise none."""
+        return self._slugs.get(field, set())
 
     @cached_property
-    def _by_slug(self) -> dict[str, dict[str, list[int]]]:
-        """For each field that spells the key of most rows: the rows, by the slugs of both."""
+    def _slugs(self) -> dict[str, set[str]]:
         named = [(set() if key.isdecimal() else slugs(key)) for key in self._row_keys]
-        found: dict[str, dict[str, list[int]]] = {}
+        found: dict[str, set[str]] = {}
         for field in self._columns if any(named) else ():
             held = [slugs(row.get(field)) for row in self._rows]
             if 2 * sum(bool(k & v) for k, v in zip(named, held, strict=True)) > self.count:
-                found[field] = defaultdict(list)
-                for index, (key, value) in enumerate(zip(named, held, strict=True)):
-                    for slug in key | value:
-                        found[field][slug].append(index)
+                found[field] = set().union(*named, *held)
         return found
 
     def values(self, field: str) -> Collection[str]:

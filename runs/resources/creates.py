@@ -3,8 +3,6 @@
 import contextlib
 from collections import Counter, defaultdict
 
-from ...core.case import Spot
-from ...core.operation import Json
 from ...fuzzer.graph import Effect
 from ...target.client import HaltError
 from ..ledger.ledger import Ledger
@@ -13,7 +11,6 @@ from .draft import Attempt, Resource
 from .guard import Guard
 from .inventory import Inventory
 from .keys import target_of
-from .overlap import sent_values
 from .proof import Proofs
 from .undo import LedgerKeeper
 
@@ -86,7 +83,7 @@ class Creates:
     def note_refused_repeat(self, made: Resource) -> None:
         """The same create again was refused, so its unique values are no upsert's key either."""
         source = made.source
-        sent = {name: spot for name, spot, _ in self._sent(made)}
+        sent = {name: spot for name, spot, _ in self._inventory.sent(made)}
         constant = {name for name, spot in sent.items() if spot not in source.draft.uniques}
         endpoint = source.draft.node.endpoint
         cleared = self._guard.evidence.inserts.get(endpoint, [])
@@ -143,8 +140,8 @@ class Creates:
         is_seen = proof and (proof.marked or proof.witnesses or proof.echoes)
         if not is_seen and other.binding.existing.count:
             return  # keys that only answers gave may be those of two jobs on one row
-        values = {name: folded(value) for name, _, value in self._sent(earlier)}
-        sent = self._sent(later)
+        values = {name: folded(value) for name, _, value in self._inventory.sent(earlier)}
+        sent = self._inventory.sent(later)
         shared = frozenset(name for name, _, value in sent if values.get(name) == folded(value))
         endpoint = other.draft.node.endpoint
         if any(shared <= known for known in self._guard.evidence.inserts.get(endpoint, ())):
@@ -162,10 +159,6 @@ class Creates:
         if not any(fields <= known for known in cleared):
             others = [known for known in cleared if not known <= fields]
             cleared[:] = [*others[:_MOST_SETS], fields]
-
-    def _sent(self, resource: Resource) -> list[tuple[str, Spot, Json]]:
-        noun = self._inventory.noun(resource.kind)
-        return list(sent_values(resource.source.binding.inputs, noun))
 
     def _count_unproved(self, resource: Resource) -> None:
         node = resource.source.draft.node

@@ -14,6 +14,7 @@ from ..ledger.rows import slugs
 from ..ledger.serials import nameable
 from .draft import Attempt, Pick, Resource
 from .keys import NEW_KEYS, answered_fields, is_name, key_names, sent_fields, target_of, target_spot
+from .overlap import sent_values
 
 _SEEN_PER_KIND = 12
 
@@ -38,6 +39,10 @@ class Inventory:
     def usable(self, kind: str) -> list[Resource]:
         own = [r for r in self.own if r.kind == kind and not r.retired]
         return [*own, *(r for r in self.seen[kind] if not any(a.gone for a in r.lineage()))]
+
+    def sent(self, resource: Resource) -> list[tuple[str, Spot, Json]]:
+        """The fields that its create gave a resource."""
+        return list(sent_values(resource.source.binding.inputs, self.noun(resource.kind)))
 
     def key_fields(self, resource: Resource, need: Need, numeric: bool) -> list[str]:
         ranked = key_fields(need, self.noun(resource.kind), resource.fields, numeric)
@@ -136,7 +141,8 @@ class Inventory:
             for name, held in renamed.items()
             if held.at in binding.absent or self.serials.is_ours(held.value)
         }
-        renamed |= self._key_made_from(sent, target, attempt)
+        if node.effect is Effect.UPDATE:
+            renamed |= self._key_made_from(sent, target, attempt)
         if not renamed or not target.own:
             return None
         target.retired = True
@@ -153,8 +159,7 @@ class Inventory:
             return {}
         was_free = existing.complete and not existing.has_key(name, held.value)
         is_slug = any(slugs(held.value) & slugs(other.value) for other in sent.values())
-        is_update = attempt.draft.node.effect is Effect.UPDATE
-        return {name: replace(held, at=())} if is_update and is_slug and was_free else {}
+        return {name: replace(held, at=())} if is_slug and was_free else {}
 
     def put_at_free_key(self, attempt: Attempt) -> Resource | None:
         """A PUT that was meant to find nothing may have made a row. It must have passed the guard,

@@ -83,8 +83,10 @@ def check_names(
 ) -> None:
     """Where a key is made from a name, a create or a rename may land on an existing row."""
     for name, spot, value in sent:
-        unseen = not existing.complete and existing.spells_key(name) and slugs(value)
-        if existing.namesakes(name, value) or (unseen and spot not in free):
+        taken = existing.taken_slugs(name)
+        if not taken or not (wanted := slugs(value)):
+            continue
+        if wanted & taken or (not existing.complete and spot not in free):
             why = f"that {spot_name(spot)} could give it an existing row's key"
             raise UnsentError(why, (spot,))
 

@@ -39,7 +39,6 @@ from .keys import (
     marked_field,
     sent_fields,
 )
-from .overlap import sent_values
 from .routes import Aimed, Routes
 
 _CANDIDATES = 3  # fields of an answer that are tried as its key
@@ -285,7 +284,7 @@ class Proofs:
         """Whether a row shows the fields that were sent, with other values."""
         shown = {name: folded(value) for name, _, value in values_of(row)}
         agrees = []
-        for name, spot, value in self._sent(resource):
+        for name, spot, value in self._inventory.sent(resource):
             if name in shown and not is_secret_name(name):
                 cut_short = len(shown[name]) > 3 and folded(value).startswith(shown[name])
                 agrees.append(cut_short or folded(value) == shown[name])
@@ -299,11 +298,6 @@ class Proofs:
         source = resource.source
         whole = len(list(values_of(row))) > 1 and row == self._row_in(resource, source.exchange)
         return whole and source.binding.existing.complete
-
-    def _sent(self, resource: Resource) -> list[tuple[str, Spot, Json]]:
-        return list(
-            sent_values(resource.source.binding.inputs, self._inventory.noun(resource.kind))
-        )
 
     async def _look_in_list(self, resource: Resource, marks: Marks, reads: _Reads) -> _Reads:
         endpoint, listing = resource.source.draft.node.endpoint, self._routes.listing(resource)
@@ -321,7 +315,9 @@ class Proofs:
         rows = [row for row in listed.rows if marked_field(row, marks)] if listed else []
         if not rows:
             self._fruitless[endpoint] += 1
-            fields = {name for name, spot, _ in self._sent(resource) if spot in marks.values()}
+            fields = {
+                name for name, spot, _ in self._inventory.sent(resource) if spot in marks.values()
+            }
             shows = listed and any(n in fields for r in listed.rows[:5] for n, _, _ in values_of(r))
             reads.missing_from_list = bool(shows)
             return reads
@@ -423,7 +419,7 @@ class Proofs:
             self._guard.numbered.add(rows[0].kind)
         if proof.source[0] == "listed" and self._graph.kinds[rows[0].kind].deleters:
             marks = self.marks(rows[0].source).values()
-            shown = {name for name, spot, _ in self._sent(rows[0]) if spot in marks}
+            shown = {name for name, spot, _ in self._inventory.sent(rows[0]) if spot in marks}
             evidence.found_by_mark[endpoint] = frozenset(shown & proof.marked or shown)
 
     def _promote(self, endpoint: str, proof: Proof) -> list[Resource]:
@@ -446,7 +442,7 @@ class Proofs:
         # Other routes may name the row by another of its fields, which must be known to be its.
         vouched = given.keys() if echo and exchange.status != 202 else given.keys() & shown.keys()
         others = {n for n in vouched - differing if self._is_id_or_named(resource, n)}
-        sent = {name: (spot, folded(value)) for name, spot, value in self._sent(resource)}
+        sent = {name: (spot, folded(value)) for name, spot, value in self._inventory.sent(resource)}
         values = [(name, folded(value)) for name, _, value in values_of(row)]
         return Proof(
             key=key,
@@ -468,7 +464,9 @@ class Proofs:
         existing = attempt.binding.existing
         if existing.has_key(proof.key, held.value):
             return False
-        sent = any(folded(value) == folded(held.value) for _, _, value in self._sent(resource))
+        sent = any(
+            folded(value) == folded(held.value) for _, _, value in self._inventory.sent(resource)
+        )
         if held.origin == "sent" or (sent and not str(held.value).isdecimal()):
             return self._is_chosen(resource, proof.key)
         marks = self.marks(attempt)
