@@ -1,0 +1,3 @@
+"""The switch for the planted bugs, which planted.json lists."""
+
+enabled: bool = True
