@@ -65,6 +65,7 @@ PANELS = {
         "api_key_in": Flag("PLACE", "header:NAME, query:NAME or cookie:NAME.", "as documented"),
         "username": Flag("NAME", "Log in as this user, in the way that the document describes."),
         "password": Flag("TEXT", "Their password. Prefer RUBRIC_PASSWORD."),
+        "users": Flag("FILE", "A CSV file of several users, to test who may do what."),
         "auth": Flag("KIND", "How to use them: auto, basic, request or oauth2.", "auto"),
         "login_url": Flag("PATH|URL", "Where the login request goes."),
         "login_body": Flag("JSON", "Its body, which may hold {username} and {password}."),

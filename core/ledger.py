@@ -4,6 +4,7 @@ A record holds whole requests, so clean-up needs neither the document nor the gr
 field keeps its name and meaning, and a new one needs a default.
 """
 
+import hashlib
 from collections.abc import Mapping
 
 from pydantic import BaseModel
@@ -60,24 +61,40 @@ class TaskResult(BaseModel):
     source: Source
 
 
+class Throwaway(BaseModel):
+    """An account that the run has made, so that `rubric cleanup` can log in to it."""
+
+    name: str
+    username: str
+    seed: str
+
+    @property
+    def password(self) -> str:
+        """With each sort of character that a policy may ask for."""
+        return f"Rb7!{hashlib.sha256(self.seed.encode()).hexdigest()[:14]}"
+
+
 class Entry(BaseModel):
     """One row of the run's own."""
 
     table: str
     key: str  # as people are shown it
+    user: str = ""  # whose it is, if not the main user's
     deletes: list[StoredTemplate] = []  # any one of them will do
     read: StoredTemplate | None = None
     unlocks: list[StoredTemplate] = []  # actions that lead to a state in which it can be deleted
     parent: str = ""  # the id of the entry that it stands under, and goes with
     unguessable: bool = False  # no other row can ever have this key
     tentative: bool = False  # a write may have put a row at this key, or may not
+    account: bool = False  # of a throwaway user, so it goes after all else
 
     @property
     def id(self) -> str:
         named = self.deletes[0] if self.deletes else self.read
         if named is None:
             return f"{self.table} {self.key}"
-        return "".join(map(str, named.target)).partition("?")[0]
+        path = "".join(map(str, named.target)).partition("?")[0]
+        return f"{path} {self.user}" if self.user else path
 
 
 class Table(BaseModel):
@@ -85,6 +102,7 @@ class Table(BaseModel):
 
     name: str
     endpoint: str  # the create
+    user: str = ""  # who sends it, if not the main user
     noun: tuple[str, ...]
     depth: int = 0  # deeper rows are deleted first
     parent: str = ""
@@ -113,6 +131,7 @@ class Table(BaseModel):
         return Entry(
             table=self.name,
             key=key,
+            user=self.user,
             deletes=[stored(delete.load().fill(slots)) for delete in self.deletes],
             read=stored(self.read.load().fill(slots)) if self.read else None,
             unlocks=[stored(unlock.load().fill(slots)) for unlock in self.unlocks],

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from .case import Tier
 from .operation import Json
 from .plan import Load
 from .target import Transport
+
+# The roles that Rubric names itself. The last is that of a user for whom none is given.
+ADMIN, ANONYMOUS, THROWAWAY, PLAIN_ROLE = "admin", "anonymous", "throwaway", "user"
+Right: TypeAlias = Literal["yes", "own", "no"]  # "own": only with rows that the user has made
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class EndpointOptions:
     weight: float = 1.0
     params: Mapping[str, Json] = field(default_factory=dict)  # pinned, by parameter name
     body: Json = None  # pinned; an object is merged into the generated body
+    access: Mapping[str, Right] = field(default_factory=dict)  # what is intended, by role
     source: str = ""  # file and line, for the message when no such endpoint exists
 
 
@@ -64,6 +69,15 @@ class LoginOptions:
     prompt: LoginPrompt | None = None
 
 
+@dataclass(frozen=True, repr=False)
+class User:
+    """A line of the users file."""
+
+    login: LoginOptions
+    role: str = ""  # in lower case
+    source: str = ""  # file and line
+
+
 @dataclass(frozen=True)
 class LlmOptions:
     provider: str = "none"
@@ -83,6 +97,7 @@ class Options:
     transport: Transport = Transport()
     headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     login: LoginOptions = LoginOptions()
+    users: tuple[User, ...] = ()  # the first is the main user, whose login that is
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     tiers: tuple[Tier, ...] = (Tier.HAPPY,)
@@ -120,3 +135,6 @@ class Options:
 
     def weight(self, endpoint: str) -> float:
         return self.endpoints.get(endpoint, EndpointOptions()).weight
+
+    def intended(self, endpoint: str) -> Mapping[str, Right]:
+        return self.endpoints.get(endpoint, EndpointOptions()).access

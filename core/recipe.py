@@ -4,7 +4,7 @@ Slots share one namespace: a step fills them with unique values, or with keys fr
 later steps use them. Bytes are stored as Latin-1 text. A recipe holds no credentials.
 """
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -47,6 +47,7 @@ class Undo(BaseModel):
     keys: dict[str, Source]
     statuses: list[int]
     tokens: dict[str, Source] = {}  # slots that a read of the row fills, just before
+    user: str = ""  # who sends it, if not the main user
 
 
 class RecipeStep(BaseModel):
@@ -59,6 +60,44 @@ class RecipeStep(BaseModel):
     inserts: list[list[str]] = []  # sets of fields that were seen to be no upsert's key
     demanded: list[Spot] = []  # optional in the document, but the server asked for them
     names_existing: bool = False  # it holds the key of a row that was there before the run
+    user: str = ""  # who sends it, if not the main user
+    shown: bool = False  # its answer is part of the evidence
+    unasked: list[Spot] = []  # fields of the row that its schema does not take
+    heir: str | None = None  # the user whom one of those names as the row's owner
+
+
+class Expectation(BaseModel):
+    """What shows a fault that no single answer does. `earlier` is the last step that is shown.
+
+    succeeds, refused  The request is served, or turned away.
+    reveals            Its answer holds what `earlier` showed to the row's owner.
+    changes            `after` shows another `field` than `earlier`, or no row at all.
+    changes_anyway     The same, though the request is refused.
+    stores_anyway      `after` holds the request's mark, though it is refused.
+    loses              It succeeds, and `after` shows the same `field` as `earlier`.
+    keeps              `after` shows the value that it sent for `field`.
+    repeats            It answers with another row than `earlier` did.
+    same_rows          It lists what `earlier` did, though the rows differ in `field`.
+    slower             It takes far longer than `earlier`, for its size.
+    pages              The pages of its list do not add up to the whole.
+    """
+
+    sign: Literal[
+        "succeeds",
+        "refused",
+        "reveals",
+        "changes",
+        "changes_anyway",
+        "stores_anyway",
+        "loses",
+        "keeps",
+        "repeats",
+        "same_rows",
+        "slower",
+        "pages",
+    ]
+    field: str = ""
+    noun: tuple[str, ...] = ()  # of the rows, to find them in an envelope
 
 
 class Recipe(BaseModel):
@@ -67,7 +106,8 @@ class Recipe(BaseModel):
     steps: list[RecipeStep]
     anonymous: bool = False  # it goes without credentials
     together: list[RecipeStep] = []  # sent at the same instant as it
-    after: RecipeStep | None = None  # a read that must show the unique values of those
+    after: RecipeStep | None = None  # a read that shows the harm, or that must show what those sent
+    expect: Expectation | None = None
     params: dict[str, Any] = {}  # `request.params`, for a rule
     detail: str = ""  # which fault of its kind: a schema location, a rule's id, a race's sign
 

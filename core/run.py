@@ -85,6 +85,9 @@ class EndpointResult(StatusCounts):
     thresholds: Thresholds | None = None  # where they differ from the suite's
     tiers: dict[str, StatusCounts] = {}
     origins: dict[str, int] = {}  # cases, by where they came from
+    # By role: "yes", "own" or "no", or the two of them between which nothing could decide.
+    access: dict[str, str] = {}
+    intended_access: dict[str, str] = {}
 
 
 class SentRequest(Record):
@@ -98,6 +101,14 @@ class SeenResponse(Record):
     status: int  # 0 when none came
     headers: dict[str, str] = {}
     body: str = ""  # its start, or the transport failure in words
+
+
+class Evidence(Record):
+    """One of the exchanges that show a fault together."""
+
+    caption: str  # who sent it, and what it shows
+    request: SentRequest
+    response: SeenResponse
 
 
 class Fault(Record):
@@ -127,6 +138,7 @@ class Finding(Record):
     second_opinion: Literal["", "agrees", "disagrees"] = ""
     request: SentRequest | None = None
     response: SeenResponse | None = None
+    evidence: list[Evidence] = []  # in order, where its own request shows only half
     replay: Recipe | None = None
     faults: list[Fault] = []  # several where one class of value breaks many fields
 
@@ -233,6 +245,7 @@ class Run(Record):
     rules: list[RuleResult] = []
     llm: LlmUsage | None = None
     warnings: list[str] = []
+    unchecked: list[str] = []  # the checks that could not be made, each with the reason
     leftovers: list[str] = []  # what the run created and could not delete
     changed: list[Change] = []
     watched: Count = 0  # rows and settings that were read before and after, to find `changed`

@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from . import typed_values as typed
 from .case import Spot, Tier
 from .errors import UsageError
+from .options import Right
 
 _COUNT = "a whole number, 1 or more"
 _TIME = "a time, such as 30s, 500ms or 2m"
@@ -58,6 +59,9 @@ class EndpointSettings(_Table):
     weight: typed.Number = _give("a number above 0; `exclude` leaves an endpoint out", 1.0)
     params: dict[str, Pinned] = _give(_TABLE, {})
     body: Pinned = _give("a value that JSON can hold")
+    access: dict[str, Annotated[Right, typed.Lower]] = _give(
+        'yes, own or no for each role, such as { admin = "yes", user = "own" }', {}
+    )
 
 
 class Settings(_Table):
@@ -119,6 +123,7 @@ class Settings(_Table):
     api_key_in: typed.KeyPlace | None = _give("header:NAME, query:NAME or cookie:NAME")
     username: typed.Text | None = _secret(_TEXT)
     password: str | None = _secret(_TEXT)
+    users: typed.Text | None = _give("a CSV file's path")
     auth: Literal["auto", "basic", "request", "oauth2"] = _give(
         "auto, basic, request or oauth2", "auto"
     )

@@ -12,6 +12,10 @@ class Credentials:
     headers: tuple[tuple[str, str], ...] = ()
     query: tuple[tuple[str, str], ...] = ()
     cookies: tuple[tuple[str, str], ...] = ()
+    others: tuple[tuple[str, "Credentials"], ...] = ()  # for templates that name another user
+
+    def of(self, user: str) -> "Credentials":
+        return dict(self.others)[user] if user else self
 
 
 @dataclass(frozen=True)

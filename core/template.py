@@ -72,6 +72,7 @@ class Template:
     target: Pieces
     headers: tuple[tuple[str, Pieces], ...] = ()
     body: Pieces | None = None
+    user: str = ""  # who sends it, if not the main user
 
     def fill(self, values: Mapping[str, Json]) -> Request:
         def join(pieces: Pieces) -> bytes:

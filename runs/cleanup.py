@@ -9,12 +9,15 @@ from pathlib import Path
 
 from ..core.errors import UsageError
 from ..core.ledger import Entry, loaded
+from ..core.operation import Api
 from ..core.options import Options
 from ..core.progress import Progress, Stop, Watcher
 from ..core.redaction import MASK
 from ..target.connection import Connection, connect
 from ..target.discover.address import parse_address
 from ..target.discover.find import earlier_document
+from ..target.identity import Identity
+from ..target.login.users import log_in_with
 from .ledger.cleanup import Cleanup
 from .ledger.journal import Journal, journals_in
 from .ledger.ledger import Ledger
@@ -108,9 +111,20 @@ async def clean(
     async with connect(options, api, address.origin, watcher, stop) as connection:
         for index, ledger in enumerate(ledgers):
             watcher.progress(Progress("clean-up", index / len(ledgers)))
+            await _log_in_throwaways(ledger, connection, options, api)
             cleaned.append(await _clean_one(ledger, connection, options, dry_run=dry_run))
     abort_reason = redactor_of(connection, options).prose(connection.client.abort_reason)
     return Result(cleaned, abort_reason)
+
+
+async def _log_in_throwaways(
+    ledger: Ledger, connection: Connection, options: Options, api: Api
+) -> None:
+    users, origin = connection.client.users, connection.target.origin
+    users[:] = [user for user in users if not user.is_throwaway]  # those of another journal
+    for account in ledger.throwaways:
+        if login := await log_in_with(options, api, origin, account.username, account.password):
+            users.append(Identity(login, account.name))
 
 
 async def _clean_one(

@@ -9,10 +9,11 @@ from typing import Any, Literal, TypeAlias
 from urllib.parse import unquote
 
 from ..core.errors import UsageError
-from ..core.options import EndpointOptions, LlmOptions, LoginOptions, Options
+from ..core.options import EndpointOptions, LlmOptions, LoginOptions, Options, User
 from ..core.plan import Load, Stage
 from ..core.settings import Settings
 from ..core.target import Transport
+from ..target.login.users_file import read_users
 
 Command: TypeAlias = Literal["run", "fuzz", "capacity", "replay", "cleanup"]
 
@@ -34,13 +35,15 @@ def build_options(
     if in_url := _USERINFO.match(settings.url.strip()):  # never left there: URLs are reported
         name, password = unquote(in_url[2]), unquote(in_url[3] or "")
         login = replace(login, username=name, password=password, auth="basic")
+    users = _users(settings, login)
     return Options(
         url=url,
         spec=settings.spec and os.path.expanduser(settings.spec),
         allow_ref_origins=settings.allow_ref_origin,
         transport=_transport(settings),
         headers=settings.headers,
-        login=login,
+        login=users[0].login if users else login,
+        users=users,
         include=settings.include,
         exclude=settings.exclude,
         tiers=settings.tier,
@@ -89,6 +92,25 @@ def _login(settings: Settings) -> LoginOptions:
     return LoginOptions(**{name: getattr(settings, name) for name in names})
 
 
+def _users(settings: Settings, shared: LoginOptions) -> tuple[User, ...]:
+    """Each logs in the way that the settings say, and with nothing of another's."""
+    if settings.users is None:
+        return ()
+    headers = {name.lower() for name, _ in settings.headers}
+    rivals = {
+        "--token": shared.token,
+        "--username": shared.username,
+        "--cookie": shared.cookies or "cookie" in headers,
+        "-H Authorization": "authorization" in headers,
+    }
+    for flag in (flag for flag, given in rivals.items() if given):
+        raise UsageError(
+            f"--users and {flag} both say who the user is.",
+            "Put that login on the first line of the users file.",
+        )
+    return read_users(os.path.expanduser(settings.users), shared)
+
+
 def _endpoints(settings: Settings, sources: Mapping[str, str]) -> dict[str, EndpointOptions]:
     endpoints = {}
     for name, own in settings.endpoints.items():
@@ -106,6 +128,7 @@ def _endpoints(settings: Settings, sources: Mapping[str, str]) -> dict[str, Endp
             weight=own.weight,
             params=own.params,
             body=own.body,
+            access={role.strip().lower(): right for role, right in own.access.items()},
             source=source,
         )
     return endpoints

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import anyio
 
 from ..core.case import Case
-from ..core.options import Options
+from ..core.options import Options, Right
 from ..core.progress import Progress, Stop, Watcher
 from ..core.redaction import Redactor
 from ..core.run import Change
@@ -27,8 +27,10 @@ from ..target.client import HaltError
 from ..target.connection import Connection, connect
 from ..target.discover.find import Discovered, find_api
 from ..target.identity import Identity
+from ..target.login.users import secrets_of
 from .findings.collector import Collector
 from .reach.explorer import Explorer
+from .reach.throwaways import Throwaways
 from .resources.changes import Watch
 from .resources.draft import Attempt, Draft, Resource, UnsentError, success_of
 from .resources.mirrors import find_mirrors
@@ -69,6 +71,10 @@ class RunContext:
         self.dispatcher.on_attempt = self.collector.check
         self.watch = Watch(self.dispatcher)
         self.explorer = Explorer(self.dispatcher, self.watch, self._show_reach)
+        self.throwaways = Throwaways(self.dispatcher, self.watch, options)
+        # By endpoint and role: the rights that agree with what the server has shown.
+        self.access: dict[str, dict[str, tuple[Right, ...]]] = {}
+        self.unchecked: list[str] = []
         self.tally = Tally()  # these three are for `measure`
         self.origins: dict[str, Counter[str]] = defaultdict(Counter)
         self.requests_left = options.load.requests or math.inf
@@ -80,7 +86,7 @@ class RunContext:
 
     @property
     def redactor(self) -> Redactor:
-        for secret in self.connection.login.secrets:  # more come with each renewal
+        for secret in self.connection.secrets:
             self._redactor.add(secret)
         return self._redactor
 
@@ -168,7 +174,7 @@ class RunContext:
 @asynccontextmanager
 async def open_context(options: Options, watcher: Watcher, stop: Stop) -> AsyncIterator[RunContext]:
     """Checks all that can be checked before any traffic, and cleans up however the run ends."""
-    redactor = Redactor(pinned_secrets(options))
+    redactor = Redactor([*pinned_secrets(options), *secrets_of(options)])
     llm = open_llm(options.llm, redactor)
     load_rules(options, ())
     found = await find_api(options)

@@ -14,9 +14,11 @@ from .context import open_context
 from .fuzzing.loop import Fuzzer
 from .results.record import record
 from .results.verdicts import Measured
+from .schedule import run_trials
 from .set_up import set_up
 
 _SET_UP_SHARE, _PROBE_SHARE, _RACE_SHARE = 0.8, 0.1, 0.05
+_TRIAL_SHARE, _MOST_FOR_TRIALS = 0.35, 0.6  # of the budget, and of what is left of it
 _BUDGET_PER_SET_UP = 4  # a budget that leaves most of its time for fuzzing
 _LEAST_SECONDS = 2.0  # for a phase: checking a deleted row takes a pause
 
@@ -30,12 +32,14 @@ async def run_fuzz(options: Options, watcher: Watcher, stop: Stop) -> Run:
         def share(part: float) -> float:
             return min(max(part * budget, _LEAST_SECONDS), end - time.monotonic())
 
-        await set_up(context, nodes, tuple(Tier), share(_SET_UP_SHARE))
+        await set_up(context, nodes, tuple(Tier), share(_SET_UP_SHARE), signs_up=True)
         set_up_seconds = budget - (end - time.monotonic())
         context.client.watchers += [fuzzer, fuzzer.access]
         checks = partial(run_checks, context, [node.endpoint for node in nodes])
         await context.within(share(_PROBE_SHARE), partial(checks, under_load=False))
         await context.within(share(_RACE_SHARE), partial(checks, under_load=True))
+        seconds = min(share(_TRIAL_SHARE), _MOST_FOR_TRIALS * share(1))
+        await run_trials(context, [node.endpoint for node in nodes], seconds, under_load=False)
         await context.within(share(1), fuzzer.run)
         fuzzer.access.end(budget)
     measured = Measured(

@@ -46,6 +46,8 @@ async def replay(
             player = Player(connection, api, options, rules, finding)
             outcome, detail = await player.play()
             redactor = redactor_of(connection, options)
+            for secret in player.secrets:
+                redactor.add(secret)
             warnings = [redactor.prose(warning) for warning in player.warnings]
             results.append(Replayed(finding, outcome, redactor.prose(detail), warnings))
     return results

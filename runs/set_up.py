@@ -12,6 +12,7 @@ from ..fuzzer.graph import Node
 from .assist.synthesis import propose, repair
 from .context import RunContext
 from .reach.states import explore_states
+from .reach.users import check_users
 from .resources.draft import UnsentError
 from .resources.scope import with_helpers
 from .resources.singletons import shows_a_setting, survey
@@ -24,7 +25,12 @@ _CENSUS_SHARE, _CENSUS_SECONDS = 0.2, 15.0  # of set-up, for reading what is the
 
 
 async def set_up(
-    context: RunContext, nodes: Sequence[Node], tiers: Sequence[Tier], seconds: float
+    context: RunContext,
+    nodes: Sequence[Node],
+    tiers: Sequence[Tier],
+    seconds: float,
+    *,
+    signs_up: bool = False,
 ) -> None:
     """`seconds` bounds all of it. Retries get less when the first round was quick."""
     began, explorer = time.monotonic(), context.explorer
@@ -44,9 +50,12 @@ async def set_up(
             await watch.add_setting(read)
 
     await context.within(left(), lambda: explorer.first_reads(needed))
+    await context.within(left(), lambda: check_users(dispatcher, context.options))
     await context.within(left(), lambda: dispatcher.each(needed, look_at))
     sample = min(left() * _CENSUS_SHARE, _CENSUS_SECONDS)
     await context.within(sample, lambda: watch.take_census(needed, thorough=writes))
+    if signs_up and writes:
+        await context.within(left(), lambda: _sign_up(context, needed))
     await context.within(left(), lambda: explorer.first_round(needed))
     _check_login(context)
     await _try_again(
@@ -56,6 +65,18 @@ async def set_up(
         context.watcher.progress(Progress("set-up", None, "asking the LLM"))
         await context.within(left(), lambda: _ask_llm(context, nodes, tiers, min(left(), 120)))
     context.warnings += explorer.conclude()
+
+
+async def _sign_up(context: RunContext, nodes: Sequence[Node]) -> None:
+    """Makes two throwaway users, unless two plain users of one role were given."""
+    roles = [user.role for user in context.client.cast if not user.is_admin]
+    if len(set(roles)) < len(roles):
+        return
+    for _ in range(2):
+        await context.throwaways.make()
+    if context.client.cast and not context.client.user.logs_in:  # they open the other lists
+        await context.explorer.first_reads([n for n in nodes if n.endpoint not in context.known.reached])
+        await context.watch.take_census(nodes, thorough=True)
 
 
 async def _try_again(context: RunContext, seconds: float) -> None:

@@ -5,13 +5,16 @@ Invariants:
   watcher. That holds for a retry too.
 - A failure of the target's is an Exchange. Only HaltError is raised, and then nothing more is sent
   until the deadline moves or clean-up begins.
-- The client holds no credentials: they are the actor's.
+- The client holds no credentials: they are the actor's. That is the one named with the request, or
+  else the one that the task is `acting` as, or else the endpoint's usual one.
 """
 
+import contextlib
 import math
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from itertools import cycle
 from typing import TypeVar
 
@@ -39,6 +42,7 @@ _WORTH_WAITING = 5.0  # seconds; an endpoint that asks for longer is passed over
 _OUTAGE = 5.0  # how long a server may answer nothing before the run gives it up
 _GRACE, _PATIENT_GRACE = 0.5, 3.0  # how long an answer is awaited past the deadline
 _POLL = 0.1
+_ACTING: ContextVar[Identity | None] = ContextVar("acting", default=None)
 
 
 class HaltError(Exception):
@@ -51,6 +55,8 @@ class Client:
         self.stop = stop
         self.user = Identity(login)
         self.nobody = Identity(login, is_anonymous=True)
+        self.users = [self.user]  # all who can log in
+        self.stand_ins: dict[str, Identity] = {}  # for the endpoints that refuse the main user
         self.watchers = [watcher]
         self.sent: Counter[Purpose] = Counter()
         self.learned = LearnedSecrets()  # from every answer, for the run's redactor
@@ -63,6 +69,40 @@ class Client:
         self.pulse = Pulse()
         self.is_down = False  # the server has answered nothing for too long
         self._asking = anyio.Lock()  # one probe at a time
+
+    @contextlib.contextmanager
+    def acting(self, actor: Identity | None) -> Iterator[None]:
+        """All that this task sends meanwhile goes as `actor`. With None, as is usual."""
+        token = _ACTING.set(actor)
+        try:
+            yield
+        finally:
+            _ACTING.reset(token)
+
+    @property
+    def acting_as(self) -> Identity | None:
+        return _ACTING.get()
+
+    def usual_actor(self, endpoint: str) -> Identity:
+        return self.stand_ins.get(endpoint, self.user)
+
+    def actor_for(self, endpoint: str) -> Identity:
+        return self.acting_as or self.usual_actor(endpoint)
+
+    def named(self, name: str) -> Identity | None:
+        return next((user for user in self.users if user.name == name), None)
+
+    @property
+    def admin(self) -> Identity | None:
+        return next((user for user in self.users if user.is_admin), None)
+
+    @property
+    def cast(self) -> list[Identity]:
+        """Two users of each role. More would show nothing new of who may do what."""
+        by_role: dict[str, list[Identity]] = {}
+        for user in self.users:
+            by_role.setdefault(user.role, []).append(user)
+        return [user for user in self.users if user in by_role[user.role][:2] and user.logs_in]
 
     def begin_cleanup(self) -> None:
         """From here, only a second Ctrl-C stops it."""
@@ -83,11 +123,11 @@ class Client:
         *,
         patient: bool = False,
     ) -> Exchange:
-        """As the user, unless another `actor` is given. Waits and retries as the server asks.
+        """Waits and retries as the server asks.
 
         A `patient` request is awaited past the deadline, because it may create something.
         """
-        actor = actor or self.user
+        actor = actor or self.actor_for(endpoint)
         for tries in range(_TRIES):
             if self._is_passed_over(endpoint):
                 return Exchange(request, failure=Failure.UNSENT, detail=THROTTLED)
@@ -111,9 +151,10 @@ class Client:
         return exchange
 
     async def send_together(self, requests: Sequence[Request], endpoint: str) -> list[Exchange]:
-        await self._wait_turn("", self.user)
+        actor = self.actor_for(endpoint)
+        await self._wait_turn("", actor)
         with anyio.CancelScope(shield=True):
-            exchanges = await self.sender.send_together(requests, self.user.credentials)
+            exchanges = await self.sender.send_together(requests, actor.credentials)
         for exchange in exchanges:
             self.sent[self._purpose("set-up")] += 1
             self._ended(exchange, endpoint, self._purpose("set-up"))
@@ -126,7 +167,8 @@ class Client:
                 endpoint, lambda read: self._once(read, "", actor, "set-up"), worked=worked
             )
         except LoginLostError:
-            self.abort_reason = LOST_LOGIN
+            whose = f"{actor.label.capitalize()}: " if len(self.users) > 1 else ""
+            self.abort_reason = whose + LOST_LOGIN
             raise HaltError from None
 
     def _is_passed_over(self, endpoint: str) -> bool:

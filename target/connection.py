@@ -9,11 +9,13 @@ from ..core.exchange import Request
 from ..core.operation import Api
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
-from ..core.target import Target
+from ..core.target import Credentials, Target
 from ..engine.sender import open_sender
 from .client import Client, HaltError
 from .fetch import check_reachable
-from .login.login import Login, log_in
+from .identity import Identity
+from .login.login import Login
+from .login.users import log_in_all
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,23 @@ class Connection:
     @property
     def requests_sent(self) -> int:
         client = self.client
-        return client.sent.total() + self.login.requests_sent + client.sender.stale_resends
+        logins = sum(user.login.requests_sent for user in client.users)
+        return client.sent.total() + logins + client.sender.stale_resends
+
+    @property
+    def secrets(self) -> set[str]:
+        """Of every user. More come with each renewal."""
+        return {secret for user in self.client.users for secret in user.login.secrets}
+
+    @property
+    def credentials(self) -> Credentials:
+        """The main user's, with those of the users who stand in for them."""
+        others = {user.name: user.credentials for user in self.client.stand_ins.values()}
+        return replace(self.client.user.credentials, others=tuple(others.items()))
 
     @property
     def current_target(self) -> Target:
-        return replace(self.target, credentials=self.client.user.credentials)
+        return replace(self.target, credentials=self.credentials)
 
 
 @asynccontextmanager
@@ -38,11 +52,15 @@ async def connect(
 ) -> AsyncIterator[Connection]:
     target = Target(origin, options.transport)
     await check_reachable(target)
-    login = await log_in(options, api, origin)
+    login, *others = await log_in_all(options, api, origin)
     for warning in (*api.left_out, *login.warnings):
         watcher.note(warning)
     async with open_sender(target, options.load.concurrency) as sender:
         client = Client(sender, login, stop, watcher)
+        for number, other in enumerate(others, 2):
+            client.users.append(Identity(other, f"user {number}"))
+        for identity, user in zip(client.users, options.users, strict=False):
+            identity.role, identity.source = user.role, user.source
         if options.reset_target:
             await _reset(client, api)
         yield Connection(target, login, client)
@@ -60,4 +78,5 @@ async def _reset(client: Client, api: Api) -> None:
             f"POST {path} did not reset the target: it gave {exchange.status or exchange.detail}.",
             "Add that route to the API, or leave out --reset-target and RUBRIC_ALLOW_RESET.",
         )
-    await client.user.renew()  # a reset may end every session
+    for user in client.users:  # a reset may end every session
+        await user.renew()

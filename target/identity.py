@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from ..core.exchange import Exchange, Request
+from ..core.options import ADMIN, THROWAWAY
 from ..core.success import leads_to_login, redirect_target
 from ..engine.http.message import anonymous
 from .login.csrf import EXPIRED, SAFE_METHODS, blames_csrf
@@ -24,9 +25,14 @@ class LoginLostError(Exception):
 
 
 class Identity:
-    def __init__(self, login: Login, *, is_anonymous: bool = False) -> None:
+    def __init__(
+        self, login: Login, name: str = "", role: str = "", *, is_anonymous: bool = False
+    ) -> None:
         """An anonymous one sends only those of the login's headers that choose the site."""
         self.login = login
+        self.name = name  # by which reports and journals know it; the main user has none
+        self.role = role  # empty unless the users file, or the account itself, says it
+        self.source = ""  # its line in the users file
         self.is_anonymous = is_anonymous
         self.logs_in = login.present and not is_anonymous
         self.credentials = anonymous(login.credentials) if is_anonymous else login.credentials
@@ -40,6 +46,23 @@ class Identity:
         self._csrf_fetched = -math.inf
         self._csrf_pauses: dict[str, tuple[float, float]] = {}  # by endpoint: its end, its length
         self._lock = anyio.Lock()
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == ADMIN
+
+    @property
+    def is_throwaway(self) -> bool:
+        return self.name.startswith(THROWAWAY)
+
+    @property
+    def label(self) -> str:
+        """As people are told of it: `user 2 (admin)`. A user name may be half of a secret."""
+        if not self.logs_in:
+            return "a client with no login"
+        if self.is_throwaway or not self.role:
+            return self.name or "user 1"
+        return f"{self.name or 'user 1'} ({self.role})"
 
     @property
     def expiring(self) -> bool:

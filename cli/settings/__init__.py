@@ -28,6 +28,7 @@ _RIVALS = (
     ({"requests"}, {"duration", "ramp"}, {"stages"}),
     ({"rate"}, {"stages"}),
     ({"token"}, {"username", "password", "client_id", "client_secret", "login_body"}),
+    ({"users"}, {"token", "username", "password"}),
 )
 _LLM_KEYS = [
     key
@@ -114,7 +115,7 @@ def _combined(key: str, merged: Mapping[str, Any], lower: Any) -> Any:
     if key in ("headers", "cookies"):
         higher = merged.get(key, ())
         taken = {name.lower() for name, _ in higher}
-        if key == "headers" and merged.keys() & {"token", "username", "client_id"}:
+        if key == "headers" and merged.keys() & {"token", "username", "client_id", "users"}:
             taken.add("authorization")
         return (*higher, *(pair for pair in lower if pair[0].lower() not in taken))
     if key not in merged:

@@ -47,12 +47,13 @@ class PoolCleanup:
                 stack.close()
 
     async def _delete_each(self, rows: PoolRows, stack: RowStack, alone: bool) -> None:
-        assert rows.pool.delete
+        delete = rows.pool.delete
+        assert delete
         while not self._hopeless() and (row := stack.pop()) is not None:
             nonces = {name: it.value(self._state.serial) for name, it in rows.pool.nonces.items()}
             self._state.serial += self._state.plan.shards if nonces else 0
             try:
-                exchange = await self._delete(rows.pool.delete.fill({**row, **nonces}))
+                exchange = await self._delete(delete.fill({**row, **nonces}), delete.user)
             except anyio.get_cancelled_exc_class():
                 stack.push(row)
                 raise
@@ -69,12 +70,12 @@ class PoolCleanup:
             else:
                 self._state.unmeasured.leftover_count += 1
 
-    async def _delete(self, request: Request) -> Exchange:
+    async def _delete(self, request: Request, user: str) -> Exchange:
         state = self._state
         while state.lent and self.in_flight >= state.size - state.lent:
             await anyio.sleep(0.01)
-        credentials = state.packer.credentials
-        if learned := state.packer.jar.pairs(request.target):
+        credentials = state.packer.credentials.of(user)
+        if not user and (learned := state.packer.jar.pairs(request.target)):
             cookies = dict(learned) | dict(credentials.cookies)
             credentials = replace(credentials, cookies=tuple(cookies.items()))
         arrived = True

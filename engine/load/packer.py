@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from ...core.operation import Json
@@ -38,6 +39,8 @@ class Packer:
         # The answer to a generated sign-up or login would make the run somebody else.
         if self.credentials != Credentials() and template.method not in ("GET", "HEAD"):
             return
+        if template.user:  # the jar is the main user's
+            return
         for set_cookie in head.values(b"set-cookie"):
             self.version += self.jar.store(set_cookie, template.fill(values).target)
 
@@ -58,7 +61,7 @@ class Packer:
         headers = tuple((name, marked(value)) for name, value in template.headers)
         unescaped = any(slot.escape not in ("url", "segments", "json_url") for slot in slots)
         body = None if template.body is None else marked(template.body)
-        message = self._message(Template(template.method, target, headers, body), {})
+        message = self._message(replace(template, target=target, headers=headers, body=body), {})
         if not slots:
             payload = self._pack(message)
             return lambda values: payload
@@ -68,7 +71,8 @@ class Packer:
 
     def _message(self, template: Template, values: Values) -> Message:
         request = template.fill(values)
-        return address(request, self._authority, self.credentials, self.jar.pairs(request.target))
+        learned = () if template.user else self.jar.pairs(request.target)
+        return address(request, self._authority, self.credentials.of(template.user), learned)
 
 
 def _formatter(message: Message, slots: list[Slot]) -> Fill:

@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from ...core import text
 from ...core.run import Run
-from .. import causes, content
+from .. import access, causes, content
 from ..distribution import Distribution
 from .charts import run_charts
 
@@ -59,6 +59,7 @@ def environment(*folders: Path) -> Environment:
     templates.filters |= {name: getattr(text, name) for name in _FILTERS}
     templates.filters |= {"thousands": "{:,}".format, "pretty": _pretty}
     templates.globals |= {
+        "access": access,
         "causes": causes,
         "content": content,
         "policy": policy(),

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ...core.faults import count_causes
-from ...core.run import Finding, Run
+from ...core.run import Finding, Run, SeenResponse, SentRequest
 from ...core.text import counted, plain, some
 from .. import content
 from ..causes import Cause, causes_of, foremost, grouped_causes, heading
@@ -82,12 +82,13 @@ class Entries:
         shared = next(c for c in causes_of(self.run, self.run.findings) if finding in c.findings)
         if others := [other for other in shared.findings if other is not finding]:
             lines += [Text(), span("The same cause", "bold"), *self.others(Cause(finding, others))]
-        if request := finding.request:
-            start = f"{request.method} {request.target}"
-            lines += _message("Request", start, request.headers, request.body)
-        if response := finding.response:
-            start = str(response.status or "No answer")
-            lines += _message("Response", start, response.headers, response.body)
+        for part in finding.evidence:
+            lines += [Text(), span(part.caption, "bold"), *_request(part.request)]
+            lines += [span("│", "dim"), *_response(part.response)]
+        if finding.request and not finding.evidence:
+            lines += [Text(), span("Request", "bold"), *_request(finding.request)]
+        if finding.response and not finding.evidence:
+            lines += [Text(), span("Response", "bold"), *_response(finding.response)]
         return [*lines, Text(), span("Reproduce", "bold"), Text(plain(finding.curl, lines=True))]
 
     def _advice(self, finding: Finding) -> list[Text]:
@@ -202,8 +203,16 @@ def _after(joint: str, text: str) -> str:
     return joint + text if text else ""
 
 
-def _message(title: str, start: str, headers: Mapping[str, str], body: str | None) -> list[Text]:
+def _request(request: SentRequest) -> list[Text]:
+    return _message(f"{request.method} {request.target}", request.headers, request.body)
+
+
+def _response(response: SeenResponse) -> list[Text]:
+    return _message(str(response.status or "No answer"), response.headers, response.body)
+
+
+def _message(start: str, headers: Mapping[str, str], body: str | None) -> list[Text]:
     rows = [span(start), *(span(f"{name}: {value}", "dim") for name, value in headers.items())]
     if body:
         rows += [Text(), *map(Text, plain(body, lines=True).split("\n"))]
-    return [Text(), span(title, "bold"), *(line(span("│ ", "dim"), row) for row in rows)]
+    return [line(span("│ ", "dim"), row) for row in rows]

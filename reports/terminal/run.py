@@ -7,6 +7,7 @@ from ...core.run import Capacity, Finding, Run
 from ...core.text import counted, cut, number, percent, some
 from .. import content
 from ..causes import causes_of
+from .access import access_table
 from .endpoints import endpoint_table, reason_list
 from .findings import Entries, finding_list, report_command
 from .layout import (
@@ -64,7 +65,7 @@ def _opening(run: Run, console: Console, most: int | None) -> list[list[Text]]:
     if run.command != "fuzz":
         statuses = content.WORST_FIRST[:-1]
         blocks.append(reason_list(run, console, statuses, most and _MOST_LISTED))
-    return [*blocks, _rules(run, console), _loose_diagnoses(run, console, most)]
+    return [*blocks, access_table(run, console, most and most * 3), _rules(run, console), _loose_diagnoses(run, console, most)]
 
 
 def _closing(run: Run, console: Console, source: str, most: int | None) -> list[list[Text]]:
@@ -145,6 +146,7 @@ def _notices(run: Run, console: Console, most: int | None) -> list[Text]:
         *listing(console, label("LLM", "dim"), llm, None),
         *listing(console, label("Client", "dim"), client, None),
         *listing(console, label("Left over", "yellow"), leftovers, most),
+        *listing(console, label("Not checked", "yellow"), run.unchecked, most),
         *listing(console, label("Warning", "yellow"), run.warnings, most and most * 2),
         *listing(console, label("Caution", "bold yellow"), content.cautions(run), None),
     ]

@@ -6,14 +6,23 @@ from typing import get_args
 from ...core.run import Severity
 from ..context import RunContext
 from ..findings.kinds import ANSWER_KINDS
-from . import auth, deleted, missing, races, read_back, slow_input
+from . import (auth, cross_user_access, deleted, failed_write_applied, filter_ignored, intended_access, lost_write, mass_assignment, missing, not_idempotent, pagination, races, read_back, role_bypass, slow_input)
 
 CHECKS = (
+    cross_user_access.CHECK,
+    role_bypass.CHECK,
+    intended_access.CHECK,
+    mass_assignment.CHECK,
     races.CHECK,
     auth.CHECK,
+    not_idempotent.CHECK,
+    lost_write.CHECK,
+    failed_write_applied.CHECK,
     deleted.CHECK,
     missing.CHECK,
     read_back.CHECK,
+    pagination.CHECK,
+    filter_ignored.CHECK,
     slow_input.CHECK,
 )
 

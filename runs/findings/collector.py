@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from ...core.case import Tier
 from ...core.contract import SchemaMiss
 from ...core.faults import input_digest
+from ...core.recipe import Expectation
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft
 from .culprit import ORDINARY, TRIGGERS, Culprit, blame, changes, held
-from .symptoms import Oracle, Symptom
+from .symptoms import Oracle, Symptom, crash
 from .tried import Tried
 
 BY_INPUT = frozenset({"server_error", "connection_drop", "timeout"})
@@ -26,6 +27,9 @@ class Candidate:
     before: Sequence[Attempt] = ()  # what must be sent first, beyond creating its resources
     together: Sequence[Attempt] = ()
     after: Attempt | None = None  # the read that shows the harm
+    shown: Sequence[Attempt] = ()  # sent just before it, and part of the evidence
+    expect: Expectation | None = None
+    story: Sequence[tuple[str, Attempt]] = ()  # the evidence, each exchange with its caption
     write: Attempt | None = None  # what stored the value that breaks it
     original: Attempt | None = None  # the create whose unique values it sends again
     count: int = 1
@@ -107,6 +111,8 @@ class Collector:
         self, attempt: Attempt, miss: SchemaMiss | None = None, count: int = 1
     ) -> list[Candidate]:
         """Takes in whatever is wrong with an answer. Returns the candidates that are new."""
+        if attempt.guest:
+            return self._check_guest(attempt)
         draft, new = attempt.draft, []
         self.tried.note(attempt)
         for symptom in self.oracle.symptoms(attempt, miss):
@@ -120,6 +126,15 @@ class Collector:
             if self.add(candidate) is candidate:
                 new.append(candidate)
         return new
+
+    def _check_guest(self, attempt: Attempt) -> list[Candidate]:
+        """Only a crash counts, and whose request it was is its cause."""
+        symptom = crash(attempt.exchange, attempt.binding.inputs)
+        if symptom is None or attempt.actor is None or attempt.exchange.status != 500:
+            return []
+        cause = f"fails for {attempt.actor.label}"
+        candidate = Candidate(symptom, attempt, attempt.history(), cause=cause, examined=True)
+        return [candidate] if self.add(candidate) is candidate else []
 
     def add(self, candidate: Candidate, first_seen: Attempt | None = None) -> Candidate:
         """Returns the candidate that now holds it. `first_seen` is its write before shrinking."""

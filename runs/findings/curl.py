@@ -36,14 +36,15 @@ _KEPT = "-sSi -w ' %{http_code}'"  # an answer goes into `r`, with its status at
 _STATUS = "${r##* }"
 _QUIET = "-sS -o /dev/null"
 _CONSENT = "ALLOW_DESTRUCTIVE"
+_NOBODY = "nobody"  # no user has this name
 _READS = ("GET", "HEAD", "OPTIONS")
 
 
 @dataclass(frozen=True)
 class Server:
     origin: str
-    login: Sequence[str]
-    connect: Sequence[str]  # what is left of `login` without the credentials
+    logins: Mapping[str, Sequence[str]]  # by the user's name
+    connect: Sequence[str]  # what is left of those without the credentials
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class CurlStep:
     tokens: dict[str, Source] = field(default_factory=dict)  # that its DELETE takes from a read
     created: list[int] = field(default_factory=list)  # the statuses which say that it made one
     unguarded: bool = False  # a write by a key that is not the command's own
+    shown: bool = False  # its answer is printed
 
     @property
     def marks(self) -> list[str]:
@@ -79,12 +81,19 @@ class CurlWriter:
     def __init__(
         self, dispatcher: Dispatcher, server: Server, recipe: Recipe, values: Mapping[str, Json]
     ) -> None:
-        self._server, self._values, self._anonymous = server, values, recipe.anonymous
+        self._server, self._values = server, values
         self._steps = [_step(dispatcher, step, n) for n, step in enumerate(recipe.every_step, 1)]
         first = len(recipe.steps) - 1
+        own = self._steps[first]
+        if recipe.anonymous:
+            own = self._steps[first] = replace(own, request=replace(own.request, user=_NOBODY))
+        # The read after it is then the last step, and is sent whatever its own answer is.
+        self._judged = first if recipe.after and not recipe.together else None
+        if self._judged is not None:
+            self._steps[first], first = replace(own, shown=True), first + 1
         self._parents = self._steps[:first]
         self._own = self._steps[first : first + 1 + len(recipe.together)]
-        self._after = self._steps[-1] if recipe.after else None
+        self._after = self._steps[-1] if recipe.after and recipe.together else None
         self._fresh = {name: u for step in self._steps for name, u in step.fresh.items()}
         self._keys = {n for it in self._steps for n in (*it.captures, *it.listed, *it.tokens)}
         self._readers: dict[str, str] = {}  # the name of a shell function, by its body
@@ -114,6 +123,10 @@ class CurlWriter:
     def _after_parent(self, index: int, rest: str) -> str:
         step = self._parents[index]
         sent = f"r=$({self._curl(step.request, _KEPT)})"
+        if step.shown:
+            sent = f"{{ {sent}; printf '%s\\n' \"${{r% *}}\"; }}"
+        if index == self._judged and not step.captures and not step.listed:
+            return f"{sent}; " + "; ".join([rest, self._deleting(step)] if step.names_its_row else [rest])
         worked = " && ".join([sent, _status_in(step.created), *self._reading_keys(step)])
         # A key that has been freed may be another row's by the end.
         if (freed := self._deleted_by(index)) is not None:
@@ -132,6 +145,8 @@ class CurlWriter:
 
     def _deleted_by(self, index: int) -> int | None:
         """The earlier step whose row this one deletes."""
+        if index == self._judged:
+            return None  # it may have been refused
         request, earlier = self._parents[index].request, enumerate(self._parents[:index])
         return next((n for n, step in earlier if _same_row(request, step.delete)), None)
 
@@ -139,17 +154,17 @@ class CurlWriter:
         """A PUT creates by a key that it was given, and another row may have that by now."""
         if step.request.method != "PUT" or not step.delete or step.names_its_row:
             return text
-        read = self._curl(Template("GET", step.request.target), "-fs -o /dev/null")
+        read = self._curl(Template("GET", step.request.target, user=step.request.user), "-fs -o /dev/null")
         return _if(read, _refusal(f"Stopped: {step.endpoint} would overwrite a row"), text)
 
     def _alone(self, step: CurlStep) -> str:
         if step.delete and step.names_its_row:
-            sent = self._curl(step.request, "-i", anonymous=self._anonymous)
+            sent = self._curl(step.request, "-i")
             return f"{sent}; {self._deleting(step)}"
         deletes = any(_same_row(step.request, parent.delete) for parent in self._parents)
         if not step.delete and not deletes:
-            return self._curl(step.request, "-i", anonymous=self._anonymous)
-        sent = self._curl(step.request, _KEPT, anonymous=self._anonymous)
+            return self._curl(step.request, "-i")
+        sent = self._curl(step.request, _KEPT)
         shown = f"r=$({sent}); printf '%s\\n' \"${{r% *}}\""
         return f"{shown}; {self._delete_if_made(step)}" if step.delete else shown
 
@@ -201,7 +216,7 @@ class CurlWriter:
         delete = self._curl(step.delete, _QUIET)
         if not step.tokens:
             return delete
-        read = self._curl(Template("GET", _path_of(step.delete.target)), _KEPT)
+        read = self._curl(Template("GET", _path_of(step.delete.target), user=step.delete.user), _KEPT)
         return f"({' && '.join([f'r=$({read})', *self._in_answer(step.tokens), delete])})"
 
     def _in_answer(self, sources: Mapping[str, Source]) -> list[str]:
@@ -231,11 +246,11 @@ class CurlWriter:
     def _variable(self, name: str, escape: Escape) -> Variable:
         return Variable(name if len(self._escapes[name]) == 1 else f"{name}_{escape}")
 
-    def _curl(self, request: Template, flags: str, *, anonymous: bool = False) -> str:
+    def _curl(self, request: Template, flags: str) -> str:
         body = self._parts(request.body or ())
         size = sum(len(part) for part in body if isinstance(part, bytes))
         piped = not is_plain(body) or size > _LONGEST_ARGUMENT
-        words = " ".join(self._arguments(request, flags, anonymous=anonymous, piped=piped))
+        words = " ".join(self._arguments(request, flags, piped=piped))
         return f"{printed(body)} | curl {words}" if piped else f"curl {words}"
 
     def _arguments(
@@ -243,14 +258,13 @@ class CurlWriter:
         request: Template,
         flags: str,
         *,
-        anonymous: bool = False,
         piped: bool = False,
         globs: bool = False,
     ) -> list[str]:
         words = [flags]
         if request.method != ("GET" if request.body is None else "POST"):
             words += ["-I"] if request.method == "HEAD" else ["-X", shlex.quote(request.method)]
-        words += self._server.connect if anonymous else self._server.login
+        words += self._server.logins.get(request.user, self._server.connect)
         for name, value in request.headers:
             if (name.lower(), value) == ("accept", (b"*/*",)):
                 continue  # curl's own
@@ -314,14 +328,14 @@ def _unglobbed(part: bytes | Variable) -> bytes | Variable:
 
 
 def _step(dispatcher: Dispatcher, step: RecipeStep, number: int) -> CurlStep:
-    request = step.request.load()
+    request = replace(step.request.load(), user=step.user)
     # A new value from a short series could be an existing row's, which an upsert would overwrite.
     fresh = {name: u for name, u in step.uniques.items() if is_wide(u) or step.inserts}
     keys = sum(isinstance(piece, Slot) for piece in request.target)
     by_other_key = keys < max(step.endpoint.count("{"), request.method != "POST")
     unguarded = by_other_key and request.method not in _READS and not dispatcher.guard.enabled
     plain = CurlStep(
-        step.endpoint, request, fresh, dict(step.captures), dict(step.listed), unguarded=unguarded
+        step.endpoint, request, fresh, dict(step.captures), dict(step.listed), unguarded=unguarded, shown=step.shown
     )
     if step.undo:
         return _with_undo(plain, step, number)
@@ -358,7 +372,7 @@ def _with_undo(plain: CurlStep, step: RecipeStep, number: int) -> CurlStep:
     old = step.undo.request.load()
     headers = tuple((name, tuple(map(renamed, value))) for name, value in old.headers)
     body = None if old.body is None else tuple(map(renamed, old.body))
-    delete = Template(old.method, tuple(map(renamed, old.target)), headers, body)
+    delete = Template(old.method, tuple(map(renamed, old.target)), headers, body, step.undo.user)
     tokens, created = step.undo.tokens, step.undo.statuses
     return replace(plain, captures=captures, delete=delete, tokens=tokens, created=created)
 
@@ -370,7 +384,7 @@ def _with_listing(dispatcher: Dispatcher, plain: CurlStep, number: int) -> CurlS
     if not plain.marks or f"GET {path}" not in listers:
         return plain
     collection = _path_of(plain.request.target)
-    plain = replace(plain, listing=Template("GET", collection))
+    plain = replace(plain, listing=Template("GET", collection, user=plain.request.user))
     undo = dispatcher.undo.undoing(node)
     if undo is None or undo.in_answer or not undo.taker.node.keys:
         return plain
@@ -379,7 +393,7 @@ def _with_listing(dispatcher: Dispatcher, plain: CurlStep, number: int) -> CurlS
     if not pick or undo.taker.node.endpoint != f"DELETE {path}/{{{key}}}":
         return plain
     name = next((n for n, known in plain.listed.items() if known == pick.field), f"row{number}")
-    delete = Template("DELETE", (*collection, b"/", Slot(name, "url")))
+    delete = Template("DELETE", (*collection, b"/", Slot(name, "url")), user=plain.request.user)
     return replace(plain, listed={**plain.listed, name: pick.field}, delete=delete)
 
 

@@ -13,7 +13,7 @@ from ...core.faults import describes, fault_id
 from ...core.run import Fault
 from .collector import BY_CHANCE, BY_INPUT, Candidate
 from .culprit import ORDINARY, Culprit
-from .tried import Probe, Tried, probe_digest
+from .tried import Tried, probe_digest
 
 _MANY_FIELDS = 3
 _NO_CULPRIT = ("any", "concurrent", "flaky")  # in the order in which they take in the others
@@ -104,10 +104,12 @@ def _inputs(group: Sequence[Candidate]) -> list[str]:
     candidate = group[0]
     if candidate.trigger in BY_CHANCE:
         return []  # a run without it shows nothing
+    if candidate.expect:
+        return [probe_digest(candidate.endpoint, candidate.symptom.kind)]
     if candidate.anonymous:
         return [probe_digest(candidate.endpoint, "anonymous")]
     if candidate.symptom.kind == "race":
-        probe: Probe = "different at once" if candidate.after else "identical at once"
+        probe = "different at once" if candidate.after else "identical at once"
         return [probe_digest(candidate.endpoint, probe)]
     alike = (member for member in group if member.culprits == candidate.culprits)
     return sorted({digest for member in alike for digest in member.inputs})

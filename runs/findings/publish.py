@@ -10,7 +10,7 @@ from ...core.exchange import Exchange
 from ...core.operation import Json
 from ...core.recipe import Recipe
 from ...core.redaction import MASK, Redactor
-from ...core.run import Finding, SeenResponse, SentRequest
+from ...core.run import Evidence, Finding, SeenResponse, SentRequest
 from ...core.template import Slot
 from ...fuzzer.spec.document import Document
 from ...fuzzer.spec.opinion import Dispute, opinions
@@ -82,6 +82,14 @@ class Publisher:
             accepted=accepted,
             request=self._request(exchange),
             response=self._response(exchange),
+            evidence=[
+                Evidence(
+                    caption=hide(caption),
+                    request=self._request(shown.exchange),
+                    response=self._response(shown.exchange),
+                )
+                for caption, shown in candidate.story
+            ],
             replay=recipe,
             faults=[t.fault.model_copy(update={"cause": hide(t.fault.cause)}) for t in traced],
         )

@@ -20,9 +20,11 @@ class RecipeWriter:
         self.values: dict[str, Json] = {}  # what each slot held in this run
 
     def write(self, candidate: Candidate) -> Recipe:
-        attempts = (*candidate.before, *candidate.together, candidate.attempt, candidate.after)
-        for attempt in filter(None, attempts):
+        earlier = (*candidate.before, *candidate.shown, *candidate.together)
+        for attempt in filter(None, (*earlier, candidate.attempt, candidate.after)):
             self._add(attempt)
+        for attempt in candidate.shown:
+            self._steps[attempt].shown = True
         together = [self._steps.pop(attempt) for attempt in candidate.together]
         after = self._steps.pop(candidate.after) if candidate.after else None
         self._steps[candidate.attempt] = self._steps.pop(candidate.attempt)
@@ -31,6 +33,7 @@ class RecipeWriter:
             anonymous=candidate.anonymous,
             together=together,
             after=after,
+            expect=candidate.expect,
             params=_params(candidate),
             detail=candidate.symptom.detail,
         )
@@ -61,6 +64,9 @@ class RecipeWriter:
             inserts=[sorted(fields) for fields in inserts.get(draft.node.endpoint, ())],
             demanded=sorted(draft.demanded, key=str),
             names_existing=any(p.resource.verdict == "old" for p in attempt.binding.picks.values()),
+            user=attempt.user,
+            unasked=sorted(draft.unasked, key=str),
+            heir=draft.heir,
         )
         updates = draft.node.chooses_key and ("path", draft.node.keys[-1]) in draft.refs
         if not updates and (undo := self._dispatcher.undo.undoing(draft.node)) and undo.in_answer:
@@ -71,8 +77,15 @@ class RecipeWriter:
                 keys=undo.sources(inputs, slots),
                 statuses=sorted(undo.statuses),
                 tokens={name: undo.taker.tokens[spot] for spot, name in names.items()},
+                user=self._deleter(attempt, undo.taker.node.endpoint),
             )
         self._steps[attempt], self._slots[attempt] = step, slots
+
+    def _deleter(self, create: Attempt, endpoint: str) -> str:
+        usual = self._dispatcher.client.stand_ins.get(endpoint)
+        if usual and usual.is_admin:
+            return usual.name
+        return create.user if create.draft.heir is None else create.draft.heir
 
     def _lead_up(self, attempt: Attempt) -> dict[Spot, str]:
         """Adds what brought its resources to their states, and the read that gave its edit tokens.
@@ -82,6 +95,10 @@ class RecipeWriter:
                 if earlier.exchange.done <= attempt.exchange.sent:
                     self._add(earlier)
         slots = {}
+        for spot, (other, source) in attempt.draft.copied.items():
+            self._add(other)
+            slots[spot] = self._slot("token", attempt.binding.inputs.get(spot))
+            self._steps[other].captures[slots[spot]] = source
         if read := attempt.binding.read:
             self._add(read)
             for spot, source in attempt.draft.tokens.items():

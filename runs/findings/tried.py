@@ -2,21 +2,18 @@
 that is gone from one that was not looked for."""
 
 from collections import defaultdict
-from typing import Literal
 
 from ...core.faults import blamed_field, blamed_kind, input_digest
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, counts_as_reached
 from .culprit import changes
 
-# What no single input shows: a request with no login, and the two kinds of race.
-Probe = Literal["anonymous", "identical at once", "different at once"]
-
 _PER_ENDPOINT, _IN_ALL = 1000, 50_000  # the systematic cases come first, and they are what repeats
 _NOT_HEARD = (401, 403, 408, 429)
 
 
-def probe_digest(endpoint: str, probe: Probe) -> str:
+def probe_digest(endpoint: str, probe: str) -> str:
+    """For what no single input shows: a request with no login, a race, or a check's trial."""
     return input_digest(endpoint, [probe])
 
 
@@ -44,7 +41,7 @@ class Tried:
         for change in alone:
             self._fields[endpoint].add(_blamed(f"fails when {change}"))
 
-    def note_probe(self, endpoint: str, probe: Probe) -> None:
+    def note_probe(self, endpoint: str, probe: str) -> None:
         self._add(endpoint, probe_digest(endpoint, probe))
 
     def covers(self, endpoint: str, cause: str) -> bool:

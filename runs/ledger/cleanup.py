@@ -21,6 +21,7 @@ from ...core.text import counted
 from ...fuzzer.graph import Need
 from ...fuzzer.graph.entities import entities, fields_of, key_fields, linked_key
 from ...target.client import Client, HaltError, each
+from ...target.identity import Identity
 from .ledger import Ledger, shown_key
 from .nonces import renewed
 from .pages import Limit, Listed, read_list
@@ -87,6 +88,8 @@ class Cleanup:
         ledger = self._ledger
         doubted = {*ledger.doubtful, *(name for name, _ in ledger.unknown)}
         tables = [t for t in ledger.tables.values() if t.listing and (t.marked or t.witnesses)]
+        self._unanswered |= {t.name for t in tables if self._is_of_absent_user(t.user)}
+        tables = [table for table in tables if self._client.named(table.user)]
         in_doubt = [t for t in tables if self._earlier or t.name in doubted]
         with contextlib.suppress(HaltError):
             await self._follow_tasks()
@@ -95,7 +98,14 @@ class Cleanup:
             if not self._dry_run:
                 await self._confirm([t for t in tables if not t.parent or t in in_doubt], in_doubt)
             await self._check_leftovers()
+            for account in [entry for entry in ledger.entries.values() if entry.account]:
+                await self._delete(account)
             self.finished = True
+
+    def _is_of_absent_user(self, user: str) -> bool:
+        """A throwaway user who cannot log in has been deleted, or has never been made."""
+        is_throwaway = any(it.name == user for it in self._ledger.throwaways)
+        return self._client.named(user) is None and not is_throwaway
 
     @property
     def worth_retrying(self) -> bool:
@@ -164,7 +174,8 @@ class Cleanup:
             if table.task_result is None or task.read is None:
                 return
             seconds, read = ends - time.monotonic(), loaded(task.read)
-            answer = await poll(self._client, read, table.endpoint, is_unfinished, seconds)
+            with self._client.acting(self._client.named(task.user)):
+                answer = await poll(self._client, read, table.endpoint, is_unfinished, seconds)
             key = table.task_result.source.read(answer.json(), answer.headers, {})
             rows = ledger.tables[table.task_result.table]
             if is_unfinished(answer):
@@ -184,6 +195,7 @@ class Cleanup:
         for _ in range(_ROUNDS):
             entries = reversed(self._ledger.entries.values())
             waiting = [entry for entry in entries if entry.deletes and entry.id not in self._final]
+            waiting = [entry for entry in waiting if not entry.account]
             waiting.sort(key=lambda entry: -tables[entry.table].depth)
             before = len(self._ledger.entries)
             self._refusals.clear()
@@ -197,6 +209,9 @@ class Cleanup:
         is_refusing = self._refusals[entry.table] >= _REFUSALS_IN_A_ROW
         if is_refusing or self._timeouts >= _TIMEOUTS_IN_A_ROW:
             self._why.setdefault(entry.id, "clean-up gave up after the DELETEs before it failed")
+            return
+        if self._client.named(entry.user) is None:
+            self._why[entry.id] = f"it belongs to {entry.user}, as whom Rubric could not log in"
             return
         if self._proves and entry.id not in self._proved and not await self._prove(entry):
             return
@@ -223,13 +238,16 @@ class Cleanup:
 
         if first is None or table.endpoint in self._restless or not waits(first):
             return False
-        if waits(await poll(self._client, first.request, table.endpoint, waits, PATIENCE)):
-            self._restless.add(table.endpoint)
+        with self._client.acting(self._client.named(entry.user)):
+            if waits(await poll(self._client, first.request, table.endpoint, waits, PATIENCE)):
+                self._restless.add(table.endpoint)
         return table.endpoint not in self._restless
 
     async def _try_deletes(self, entry: Entry) -> bool:
         for delete in entry.deletes:
             exchange = await self._write(delete, entry)
+            if exchange and (admin := await self._admin_for(entry, exchange.status)):
+                exchange = await self._write(delete, entry.model_copy(update={"user": admin.name}))
             if exchange is None:
                 self._why[entry.id] = "its DELETE needs a secret that the journal does not hold"
                 continue
@@ -244,6 +262,21 @@ class Cleanup:
                 return True
             self._why[entry.id] = answer
         return False
+
+    async def _admin_for(self, entry: Entry, status: int) -> Identity | None:
+        """Where a row's maker may not delete it. Its key must name that row for the admin too."""
+        admin = self._client.admin
+        if admin is None or admin.name == entry.user or status not in (401, 403, *GONE):
+            return None
+        if entry.account and not entry.read:  # its DELETE takes no key, and would hit the admin's
+            return None
+        if entry.unguessable:
+            return admin
+        read = await self._send(entry.read, entry.model_copy(update={"user": admin.name}))
+        if read is None:
+            return admin if status == 403 else None
+        is_same = read.status == 200 and self._is_ours(self._ledger.tables[entry.table], read)
+        return admin if is_same else None
 
     def _note_deleted(self, entry: Entry, answer: str, *, really: bool) -> None:
         self._refusals[entry.table] = 0
@@ -308,7 +341,8 @@ class Cleanup:
         assert table.listing
         if self._went_with_parent(table.parent) and not self._earlier:
             return 0
-        listed = await read_list(self._client, table.listing, limit)
+        with self._client.acting(self._reader(table)):
+            listed = await read_list(self._client, table.listing, limit)
         self.unsearched.pop(table.name, None)
         self._unanswered.discard(table.name)
         if limit is _SEARCH and not (listed and listed.complete) and not table.parent:
@@ -333,13 +367,18 @@ class Cleanup:
         assert table.listing
         endpoint, status = table.listing.endpoint, listed.refusal if listed else None
         if listed is None:
-            status = (await self._client.send(loaded(table.listing.request), endpoint)).status
+            request = loaded(table.listing.request)
+            status = (await self._client.send(request, endpoint, self._reader(table))).status
         under_an_id = listed is None and "{" in endpoint
         if under_an_id and status in _NO_SUCH_LIST:
             return
         self.unsearched[table.name] = table
         if table.deletes and (status in _PASSING or (status == 500 and not under_an_id)):
             self._unanswered.add(table.name)
+
+    def _reader(self, table: Table) -> Identity | None:
+        """A list that refuses the main user is read by whoever stands in for them."""
+        return self._client.named(table.user) if table.user else None
 
     def _vouch(self, table: Table, row: Json) -> None:
         """An unmarked row counts only if the journal holds its key too."""
@@ -352,6 +391,8 @@ class Cleanup:
 
     async def _enter(self, table: Table, row: Json) -> bool:
         ledger, candidates = self._ledger, list(self._candidates(table, row))
+        if self._is_of_another_user(table, candidates):
+            return False
         entry = next((e for e in candidates if e.id in ledger.entries or e.id in self._done), None)
         entry = entry or await self._readable(table, candidates)
         if entry is None:
@@ -369,6 +410,14 @@ class Cleanup:
             self._final.add(entry.id)
         ledger.created(entry)
         return entry.id not in self._final
+
+    def _is_of_another_user(self, table: Table, candidates: list[Entry]) -> bool:
+        """A list that users share shows each of them the others' rows too."""
+        for user in self._client.users if len(self._client.users) > 1 else ():
+            theirs = (it.model_copy(update={"user": user.name}).id for it in candidates[:1])
+            if user.name != table.user and any(it in self._ledger.entries for it in theirs):
+                return True
+        return False
 
     async def _readable(self, table: Table, candidates: list[Entry]) -> Entry | None:
         """The first key that no read shows to be another row's."""
@@ -398,7 +447,8 @@ class Cleanup:
         if not options:  # no request takes its key, so any of its values may stand for it
             shown = {shown_key(held.value) for held in fields.values()}
             known = (e for e in self._ledger.entries.values() if e.table == table.name)
-            unknown = Entry(table=table.name, key=shown_key(key_of(row)), parent=table.parent)
+            key = shown_key(key_of(row))
+            unknown = Entry(table=table.name, key=key, user=table.user, parent=table.parent)
             yield next((entry for entry in known if entry.key in shown), unknown)
         for index in range(min(map(len, options.values()), default=0))[:3]:
             slots = {slot: values[index] for slot, values in options.items()}
@@ -455,7 +505,7 @@ class Cleanup:
         """A row that could not be deleted may have gone with another, or never have been stored."""
         by_table: dict[str, list[Entry]] = defaultdict(list)
         for entry in self._ledger.entries.values():
-            if entry.read and entry.id not in self._final:
+            if entry.read and entry.id not in self._final and not entry.account:
                 by_table[entry.table].append(entry)
 
         async def check(entry: Entry) -> None:
@@ -477,9 +527,11 @@ class Cleanup:
         return exchange is not None and exchange.status in GONE
 
     async def _send(self, request: StoredTemplate | None, entry: Entry) -> Exchange | None:
-        if request is None or MASK in request.model_dump_json():
+        owner = self._client.named(entry.user)
+        if request is None or owner is None or MASK in request.model_dump_json():
             return None
-        return await self._client.send(loaded(request), self._ledger.tables[entry.table].endpoint)
+        endpoint = self._ledger.tables[entry.table].endpoint
+        return await self._client.send(loaded(request), endpoint, owner)
 
     async def _write(self, stored: StoredTemplate, entry: Entry) -> Exchange | None:
         if MASK in stored.model_dump_json():
@@ -488,7 +540,7 @@ class Cleanup:
         request = renewed(loaded(stored), self._ledger.serials)
         if table.tokens and (read := await self._send(entry.read, entry)):
             request = with_tokens(request, table.tokens, read)
-        return await self._client.send(request, table.endpoint)
+        return await self._client.send(request, table.endpoint, self._client.named(entry.user))
 
 
 def _some_of(keys: list[str]) -> str:

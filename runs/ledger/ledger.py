@@ -6,7 +6,8 @@ Invariants:
 - The run's marks come first, and a table comes before its first row. So rows that the journal
   missed can be found in the table's list.
 - Rows of a timed phase go to the journal alone, and are read back only if some were left.
-- No credential is written. A row whose key is one is known in memory, and later by its mark.
+- No credential of the user's is written. A row whose key is one is known in memory, and later by
+  its mark.
 """
 
 import json
@@ -18,7 +19,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ...core.capture import is_key
-from ...core.ledger import Entry, Table
+from ...core.ledger import Entry, Table, Throwaway
 from ...core.operation import Json
 from ...core.recipe import StoredTemplate
 from ...core.text import cut
@@ -42,6 +43,7 @@ class _Line(BaseModel, extra="forbid"):
     table: Table | None = None
     created: Entry | None = None
     deleted: str | None = None
+    throwaway: Throwaway | None = None
     wrote: list[str] = []  # digests of unmarked values that the run stored
     pools: dict[str, _PoolChanges] = {}  # from the timed phase
     pools_closed: bool = False  # their rows are gone, or stand above as entries
@@ -56,6 +58,7 @@ class Ledger:
         self.tables: dict[str, Table] = {}
         self.entries: dict[str, Entry] = {}  # by id, oldest first
         self.written: set[str] = set()
+        self.throwaways: list[Throwaway] = []
         # These are not in the journal, since `rubric cleanup` searches every table anyway.
         self.unknown: Counter[tuple[str, str]] = Counter()  # unproved creates, by table and reason
         self.doubtful: set[str] = set()  # tables with a create that may have failed halfway
@@ -93,6 +96,10 @@ class Ledger:
                 self.deleted_last[entry.table].append(entry)
             if not self.tables[entry.table].secret_keys:
                 self._write(deleted=entry.id)
+
+    def signs_up(self, throwaway: Throwaway) -> None:
+        self.throwaways.append(throwaway)
+        self._write(throwaway=throwaway.model_dump())
 
     def wrote(self, digests: Iterable[str]) -> None:
         if new := set(digests) - self.written:
@@ -149,6 +156,8 @@ class Ledger:
             self.entries[line.created.id] = line.created
         if line.deleted:
             self.entries.pop(line.deleted, None)
+        if line.throwaway:
+            self.throwaways.append(line.throwaway)
         self.written.update(line.wrote)
 
     def _write_marks(self) -> None:

@@ -82,7 +82,7 @@ async def read_list(
         request = plain_request
         exchange = await client.send(request, listing.endpoint)
     listed, seen, ends = Listed(place=place), set[str](), time.monotonic() + limit.seconds
-    walk = _Walk(request, paging)
+    walk = Walk(request, paging)
     for number in range(1, limit.pages + 1):
         listed.place = listed.place or list_place(exchange.json(), listing.noun)
         rows = _rows(exchange, listing, listed.place)
@@ -144,7 +144,7 @@ def _unseen(page: list[Json], seen: set[str]) -> list[Json]:
     return fresh
 
 
-class _Walk:
+class Walk:
     """The way from each page of one list to the next."""
 
     def __init__(self, first: Request, paging: Paging) -> None:
@@ -233,7 +233,7 @@ def _completed(target: str, query: str) -> str:
     return f"{path}?{'&'.join(filter(None, [own, *kept]))}".removesuffix("?")
 
 
-def _is_all(exchange: Exchange, listed: Listed, last_page: list[Json], walk: _Walk) -> bool:
+def _is_all(exchange: Exchange, listed: Listed, last_page: list[Json], walk: Walk) -> bool:
     """For a list that leads to no further page."""
     count, totals = len(listed.rows), _totals(exchange)
     if any(total > count for total in totals) or has_more(exchange):

@@ -12,6 +12,7 @@ from ...core.samples import Sample
 from ...fuzzer.graph import Effect, Node
 from ...fuzzer.graph.words import plain
 from ...fuzzer.wire import template
+from ...target.client import Client
 from ..context import RunContext
 from ..ledger.nonces import is_nonce
 from ..ledger.serials import FAR_NUMBER, is_wide, unguessable
@@ -120,6 +121,7 @@ class Planner:
             self._open(undo)
             capture = self._capture(undo, binding, slots, table)
         request, params = template(node.operation, inputs, slots), {**inputs.query, **inputs.path}
+        request = replace(request, user=self.dispatcher.client.usual_actor(node.endpoint).name)
         return Step(request, draft.case.tier, fresh, capture, params=params), slots
 
     def _unmeasured(
@@ -193,7 +195,8 @@ class Planner:
         name = undo.taker.node.endpoint
         if undo.taker.node.effect is Effect.DELETE and name not in self.pools:
             table = self.dispatcher.undo.open_pool(name, undo, deletes=True)
-            self.pools[name] = _deleting(Pool(journaled=not table.secret_keys), undo)
+            pool = Pool(journaled=not table.secret_keys)
+            self.pools[name] = _deleting(pool, undo, self.dispatcher.client)
 
     async def _supply(self, name: str, undo: Undoing, *, deletes: bool) -> None:
         if name in self.pools and self.pools[name].supply:
@@ -208,7 +211,7 @@ class Planner:
             supply = chain.before(replace(supply, capture=replace(supply.capture, pool=name)))
         table = self.dispatcher.undo.open_pool(name, undo, deletes=deletes)
         pool = Pool(supply, None, self._missing(undo), (), not table.secret_keys)
-        self.pools[name] = _deleting(pool, undo) if deletes else pool
+        self.pools[name] = _deleting(pool, undo, self.dispatcher.client) if deletes else pool
 
     def _missing(self, undo: Undoing) -> dict[str, Json]:
         """A row that does not exist, for when the supply fails."""
@@ -271,13 +274,18 @@ class Planner:
         inputs = binding.inputs
         for spot, name in slots.items():
             inputs = inputs.with_value(spot, sample.values.get(name, inputs.get(spot)))
-        return Attempt(draft, replace(binding, inputs=inputs), sample.exchange)
+        actor = self.dispatcher.client.usual_actor(sample.endpoint)
+        return Attempt(draft, replace(binding, inputs=inputs), sample.exchange, actor=actor)
 
 
-def _deleting(pool: Pool, undo: Undoing) -> Pool:
+def _deleting(pool: Pool, undo: Undoing, client: Client) -> Pool:
     uniques = undo.taker.uniques
     slots = {spot: f"nonce{index}" for index, spot in enumerate(filter(is_nonce, uniques))}
     delete = template(undo.taker.node.operation, undo.aimed.inputs, undo.slots | slots)
+    usual = client.stand_ins.get(undo.taker.node.endpoint) or client.usual_actor(
+        undo.maker.endpoint
+    )
+    delete = replace(delete, user=usual.name)
     return replace(pool, delete=delete, nonces={slots[spot]: uniques[spot] for spot in slots})
 
 

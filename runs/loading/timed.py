@@ -23,11 +23,12 @@ from ..checks import run_checks
 from ..context import RunContext
 from ..findings.confirm import confirm
 from ..resources.draft import Resource
+from ..schedule import run_trials
 from ..set_up import set_up
 from .choice import affordable, choose_drafts
 from .planner import Planner
 
-_SET_UP_SECONDS, _CONFIRM_SECONDS, _RACE_SECONDS = 300.0, 20.0, 15.0
+_SET_UP_SECONDS, _CONFIRM_SECONDS, _RACE_SECONDS, _RIGHTS_SECONDS = 300.0, 20.0, 15.0, 60.0
 _FASTEST = 200_000  # requests a second, for the range that marks are reserved from
 _LOGIN_POLL = 0.1  # seconds
 _SAMPLE_SIZES = (5, 20, 60, 200)  # it grows to each in turn, and at the last its figures stand
@@ -101,7 +102,7 @@ class Timed:
             if any(is_down(sample.exchange.outcome) for sample in result.samples):
                 await context.client.check_pulse()
             if refused := self._newly_refused(result, Counter()):
-                await context.client.check_login(refused, context.client.user)
+                await context.client.check_login(refused, context.client.usual_actor(refused))
         context.show(result)
         self._absorb(result)
         return result
@@ -116,27 +117,30 @@ class Timed:
             dispatcher.ledger.doubtful.update(self.planner.tables.values())
 
     async def _keep_login(self, control: Control) -> None:
-        client, user, seen = self.context.client, self.context.client.user, Counter[str]()
-        while user.logs_in:
+        client, seen = self.context.client, Counter[str]()
+        users = {client.user, *client.stand_ins.values()}
+        while client.user.logs_in:
             await anyio.sleep(_LOGIN_POLL)
             refused = self._newly_refused(self._latest, seen)
-            if not user.expiring and not refused:
+            if not refused and not any(user.expiring for user in users):
                 continue
             try:
                 async with control.place():
-                    await user.keep_fresh()
+                    for user in users:
+                        await user.keep_fresh()
                     if refused:
-                        await client.check_login(refused, user)
-                    control.set_credentials(user.credentials)
+                        await client.check_login(refused, client.usual_actor(refused))
+                    control.set_credentials(self.context.connection.credentials)
             except HaltError:
                 control.halt()
                 return
 
     def _newly_refused(self, tally: Tally, seen: Counter[str]) -> str | None:
         """An endpoint that had worked, and has refused the login since the last look."""
-        user, working = self.context.client.user, self.context.known.working
+        client, working = self.context.client, self.context.known.working
         refusals = Counter[str]()
         for endpoint, counts in tally.endpoints.items():
+            user = client.usual_actor(endpoint)
             for status, count in counts.statuses.items():
                 if user.may_have_lapsed(status, counts.redirects.get(status, "")):
                     refusals[endpoint] += count
@@ -161,7 +165,7 @@ class Timed:
                 ledger.unknown[table.name, why] += count
 
     async def follow_up(self) -> None:
-        """Explains each crash, and looks for races. None of it is measured."""
+        """Explains each crash, and looks for races and for who may do what. None of it is measured."""
         context, most = self.context, self.context.options.load.concurrency
 
         async def explain() -> None:
@@ -172,6 +176,7 @@ class Timed:
         await context.within(_CONFIRM_SECONDS, explain)
         races = partial(run_checks, context, self.planner.planned, under_load=True)
         await context.within(_RACE_SECONDS, races)
+        await run_trials(context, self.planner.planned, _RIGHTS_SECONDS, under_load=True)
 
 
 def _most_serials(plan: Plan) -> int:

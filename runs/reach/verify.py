@@ -97,7 +97,7 @@ class Verifier:
         dispatcher, node = self.dispatcher, attempt.draft.node
         found = dispatcher.inventory.look(attempt)
         if not any(p.resource.own for p in attempt.binding.picks.values()):
-            user = dispatcher.client.user
+            user = attempt.actor or dispatcher.client.user
             user.remember(node.endpoint, attempt.exchange.request, node.operation.needs_login)
         spot = target_spot(node, attempt.draft.refs)
         pick = attempt.binding.picks.get(spot)

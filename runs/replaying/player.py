@@ -6,7 +6,7 @@ import anyio
 
 from ...core.errors import UsageError
 from ...core.operation import Api
-from ...core.options import Options
+from ...core.options import THROWAWAY, Options
 from ...core.recipe import Recipe, RecipeStep
 from ...core.redaction import MASK
 from ...core.run import Finding
@@ -14,11 +14,14 @@ from ...fuzzer.graph import Effect, build_graph
 from ...rules.responses import ResponseRules
 from ...target.client import HaltError
 from ...target.connection import Connection
+from ..reach.throwaways import Throwaways
+from ..resources.changes import Watch
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt
 from ..resources.scope import scope_of
 from ..resources.writing import clean_up, journal_warnings, open_dispatcher
 from .document import completed
+from .expected import as_expected
 from .steps import Steps
 from .verdict import CannotTellError, Outcome, Verdicts, check_refusal_is_earned, turned_away
 
@@ -34,6 +37,7 @@ class Player:
     rules: ResponseRules
     finding: Finding
     warnings: list[str] = field(default_factory=list)
+    secrets: set[str] = field(default_factory=set)  # those of its throwaway users too
 
     async def play(self) -> tuple[Outcome, str]:
         recipe, client = self.finding.replay, self.connection.client
@@ -57,6 +61,8 @@ class Player:
                     self.warnings += [f"Left {left}" for left in await clean_up(dispatcher)]
                 self.warnings += journal_warnings(dispatcher)
                 client.cleaning = False
+                self.secrets |= self.connection.secrets
+                client.users[:] = [user for user in client.users if not user.is_throwaway]
 
     def _was_cut_off(self, dispatcher: Dispatcher) -> bool:
         endpoints = {attempt.draft.node.endpoint for attempt in dispatcher.cut_off}
@@ -72,15 +78,29 @@ class Player:
             raise CannotTellError("it was not sent: the settings exclude it") from None
         return open_dispatcher(graph, options, connection, scope, options.seed or 0)
 
+    async def _sign_up(self, dispatcher: Dispatcher, recipe: Recipe) -> None:
+        throwaways = Throwaways(dispatcher, Watch(dispatcher), self.options)
+        for step in recipe.every_step:
+            for name in filter(None, [step.user, step.heir]):
+                if name.startswith(THROWAWAY) and not dispatcher.client.named(name):
+                    if not await throwaways.make(name):
+                        raise CannotTellError(f"it needs a throwaway user: {throwaways.why_not}")
+            node, user = dispatcher.graph.nodes[step.endpoint], dispatcher.client.named(step.user)
+            if user and user.is_throwaway:
+                await throwaways.open_own_account(node, user)
+
     async def _try(self, dispatcher: Dispatcher, recipe: Recipe) -> tuple[Outcome, str]:
         steps = Steps(dispatcher, recipe)
         documented = {operation.endpoint for operation in self.api.operations}
+        await self._sign_up(dispatcher, recipe)
         await steps.survey(documented)
+        shown: list[Attempt] = []
 
         async def lead_up() -> None:
             steps.begin()
             for step in recipe.steps[:-1]:
                 attempt = await steps.send(step)
+                shown.extend([attempt] if step.shown else [])
                 _check_worked(step, attempt)
                 if step.endpoint in documented:
                     await check_refusal_is_earned(dispatcher, attempt)
@@ -88,7 +108,9 @@ class Player:
         if not recipe.together:
             await lead_up()
             client, last = dispatcher.client, recipe.steps[-1]
-            attempt = await steps.send(last, client.nobody if recipe.anonymous else client.user)
+            attempt = await steps.send(last, client.nobody if recipe.anonymous else None)
+            if recipe.expect:
+                return await as_expected(dispatcher, steps, recipe, shown, attempt)
             # A refusal without the login shows nothing if the login is turned away too.
             refused = recipe.anonymous and not attempt.succeeded and client.user.logs_in
             if refused and (away := turned_away(await steps.send(last))):

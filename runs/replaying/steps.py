@@ -56,7 +56,8 @@ class Steps:
             evidence.tried.update(kind.makers)
         for step in self._recipe.every_step:
             evidence.inserts[step.endpoint] = [frozenset(fields) for fields in step.inserts]
-        for endpoint in dict.fromkeys(step.endpoint for step in self._recipe.every_step):
+        endpoints = dict.fromkeys(step.endpoint for step in self._recipe.every_step)
+        for endpoint in (it for it in endpoints if it not in dispatcher.known.own_account):
             node = dispatcher.graph.nodes[endpoint]
             await survey(dispatcher, node)
             blind = endpoint not in documented and not node.makes and not node.path_needs
@@ -94,7 +95,7 @@ class Steps:
 
     async def send(self, step: RecipeStep, actor: Identity | None = None) -> Attempt:
         prepared = await self._cleared(step, self.values)
-        actor = actor or self._dispatcher.client.user
+        actor = actor or self._user(step)
         try:
             attempt, made = await self._dispatcher.deliver(prepared, actor)
         except UnsentError as error:
@@ -103,16 +104,23 @@ class Steps:
             await self._dispatcher.tasks.finish(attempt)
         if made:
             await self._prove_by_another(step, made)
-        if attempt.exchange.ok and step is not self._recipe.steps[-1]:
+        is_last = step is self._recipe.steps[-1] and not (self._recipe.expect and self._recipe.after)
+        if attempt.exchange.ok and not is_last:
             self._take_keys(step, attempt, made)
         return attempt
 
     async def send_together(self, steps: Sequence[RecipeStep]) -> list[Attempt]:
         cleared = [await self._cleared(step, self.values) for step in steps]
-        attempts = await self._dispatcher.together(cleared)
+        with self._dispatcher.client.acting(self._user(steps[0])):
+            attempts = await self._dispatcher.together(cleared)
         if made := self._dispatcher.creates.latest.get(steps[0].endpoint):
             await self._prove_by_another(steps[0], made)
         return attempts
+
+    def _user(self, step: RecipeStep) -> Identity:
+        if user := self._dispatcher.client.named(step.user):
+            return user
+        raise CannotTellError(f"{step.endpoint} goes as {step.user}: give the run's --users file")
 
     def _fresh(self, step: RecipeStep) -> dict[str, Json]:
         serial = self._dispatcher.serials.next()
@@ -124,7 +132,7 @@ class Steps:
         while True:
             bound = await self._bound(step, values)
             try:
-                binding = await self._dispatcher.clear(bound.draft, bound.binding)
+                binding = await self._dispatcher.clear(bound.draft, bound.binding, self._user(step))
                 return replace(bound, binding=binding)
             except UnsentError as error:
                 renewed = self._renew_marks(bound.binding, error.spots)
@@ -144,7 +152,9 @@ class Steps:
         uniques = {at: self._uniques[name] for at, name in slots.items() if name in self._uniques}
         inputs = read_request(node.operation, request)
         draft, binding = await _bind(self._dispatcher, node, inputs, owners, uniques)
-        return Aimed(replace(draft, demanded=frozenset(step.demanded)), binding, request)
+        demanded, unasked = frozenset(step.demanded), frozenset(step.unasked)
+        draft = replace(draft, demanded=demanded, unasked=unasked, heir=step.heir)
+        return Aimed(draft, binding, request)
 
     def _renew_marks(self, binding: Binding, spots: Sequence[Spot]) -> bool:
         """Whether a value that the guard objects to has been given a mark of this replay's."""
@@ -185,7 +195,7 @@ class Steps:
                 values |= self._fresh(other) if other.endpoint == step.endpoint else {}
             with contextlib.suppress(CannotTellError, UnsentError):
                 cleared = await self._cleared(step, values)
-                await self._dispatcher.deliver(cleared, self._dispatcher.client.user)
+                await self._dispatcher.deliver(cleared, self._user(step))
 
     def _born(self, listing: Attempt, keys: Mapping[str, Json]) -> Resource | None:
         """The row that the server made under a parent of the replay's own, and a list has shown."""

@@ -6,6 +6,7 @@ from ...core.case import Spot
 from ...core.operation import Json
 from ...fuzzer.graph import Effect, Need
 from ...fuzzer.graph.words import KEY_WORDS, plain
+from ...target.client import Client
 from .draft import Binding, Draft, Pick, Resource, State
 from .drafting import Drafter
 from .inventory import Inventory
@@ -19,8 +20,14 @@ class Binder:
     write has a resource to itself, so that no endpoint spoils another's."""
 
     def __init__(
-        self, inventory: Inventory, drafter: Drafter, make: Make, locate: Callable[[Resource], None]
+        self,
+        inventory: Inventory,
+        drafter: Drafter,
+        client: Client,
+        make: Make,
+        locate: Callable[[Resource], None],
     ) -> None:
+        self._client = client
         self.inventory = inventory
         self.drafter = drafter
         self._make = make
@@ -136,6 +143,8 @@ class Binder:
         for kind in (k for k in need.kinds if not (k in making and k == node.subject)):
             used = self._is_used(draft, spot, kind, picks)
             role, state = (node.endpoint, draft.state) if used else (need.role, None)
+            if guest := self._client.acting_as:  # each user has resources of their own
+                role += f" as {guest.label}"
             known = self.inventory.graph.kinds.get(kind)  # None for an answer that is no row
             if not (known and known.makers) and spot[0] != "path":
                 continue  # a row that comes with its parent is named under that parent

@@ -8,6 +8,7 @@ from functools import cached_property
 from ...core.ledger import Listing
 from ...core.operation import Json
 from ...target.client import Client
+from ...target.identity import Identity
 from ..ledger.pages import Limit, Listed, read_list
 from ..ledger.rows import folded, key_of, slugs, values_of
 from ..ledger.serials import Serials
@@ -89,31 +90,40 @@ class Reading:
     listed: Listed
     existing: Existing
     lasting: bool  # the list will still be there after clean-up
+    user: Identity  # whose list it is
 
 
 class Census:
     def __init__(self, client: Client, serials: Serials) -> None:
         self._client = client
         self._serials = serials
-        self.readings: dict[tuple[str, str], Reading] = {}  # by kind and path
-        self._failed: set[str] = set()
+        self.readings: dict[tuple[str, str, str], Reading] = {}  # by kind, path and user
+        self._failed: set[tuple[str, str]] = set()
         self._joined: dict[tuple[str, int], Existing] = {}  # by kind and count of readings
 
     async def take(
         self, kind: str, listing: Listing, limit: Limit = SAMPLE, *, lasting: bool = True
     ) -> Existing:
-        """Reads each list once. It must come before the first write to that list."""
+        """Reads each list once for each user. It must come before the first write to that list."""
         target = "".join(map(str, listing.request.target))
-        place = kind, target.partition("?")[0]
-        if place not in self.readings and target not in self._failed:
+        place, user = self._place(kind, listing), self._client.actor_for(listing.endpoint)
+        if place not in self.readings and (target, user.name) not in self._failed:
             listed = await read_list(self._client, listing, limit)
             if listed is None:
-                self._failed.add(target)
+                self._failed.add((target, user.name))
             elif place not in self.readings:  # another request may have got there first
                 listed.rows = [row for row in listed.rows if not self._is_marked(row)]
                 existing = Existing(listed.rows, complete=listed.complete)
-                self.readings[place] = Reading(kind, listing, listed, existing, lasting)
+                self.readings[place] = Reading(kind, listing, listed, existing, lasting, user)
         return self.readings[place].existing if place in self.readings else UNKNOWN
+
+    def rows(self, kind: str, listing: Listing) -> list[Json]:
+        reading = self.readings.get(self._place(kind, listing))
+        return reading.listed.rows if reading else []
+
+    def _place(self, kind: str, listing: Listing) -> tuple[str, str, str]:
+        path = "".join(map(str, listing.request.target)).partition("?")[0]
+        return kind, path, self._client.actor_for(listing.endpoint).name
 
     def of(self, kinds: Collection[str] | None = None) -> list[Existing]:
         """Every list that has been read of these kinds, or of any."""

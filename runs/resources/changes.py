@@ -17,6 +17,7 @@ from ...fuzzer.graph import Node
 from ...fuzzer.graph.entities import entities
 from ...fuzzer.graph.words import words
 from ...fuzzer.wire import Unsendable, encode
+from ...target.identity import Identity
 from ..ledger.pages import Listed, identity_of, is_full_page, read_list
 from ..ledger.rows import is_tombstone, key_of
 from .census import SAMPLE, Reading
@@ -33,7 +34,7 @@ _LONGEST_VALUE = 200
 _SUSPECTS = 5
 _TICK = 1.1  # seconds: long enough for a clock or an age in seconds to move
 # These move too seldom to be caught at it, and say only that something else has.
-_STAMP = re.compile(
+STAMP = re.compile(
     r"(?i)updated|modified|last.?(seen|used|access|activ|login|check|request)|seen.?at|ago$|etag"
     r"|uptime|(^|\.)(now|time|timestamp|age|request.?id|trace.?id)$"
 )
@@ -51,6 +52,7 @@ class _Object:
     kind: str
     key: str
     before: Json
+    user: Identity
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Watch:
         self._dispatcher = dispatcher
         self._latest: dict[str, Listed] = {}  # each list as it was read last, by target
         self._objects: dict[str, _Object] = {}
+        self._kinds: dict[str, str] = {}  # of each list, by target
 
     async def add_setting(self, draft: Draft) -> None:
         try:
@@ -96,7 +99,11 @@ class Watch:
                 aimed = Aimed(attempt.draft, attempt.binding, attempt.exchange.request)
                 limit = SAMPLE if thorough else replace(SAMPLE, pages=1)
                 kind = node.lists or node.operation.path
-                await dispatcher.census.take(kind, listing_of(dispatcher.graph, aimed), limit)
+                listing, client = listing_of(dispatcher.graph, aimed), dispatcher.client
+                await dispatcher.census.take(kind, listing, limit)
+                for user in client.cast if thorough else ():
+                    with client.acting(user):
+                        await dispatcher.census.take(kind, listing, limit)
         parents = [row for kind in list(dispatcher.inventory.seen) for row in self._sample(kind)]
         for _ in range(_DEEPEST if thorough else 0):
             children: list[Resource] = []
@@ -126,9 +133,10 @@ class Watch:
 
     async def _add(self, endpoint: str, request: Request, kind: str, key: str) -> None:
         if request.target not in self._objects:
-            exchange = await self._dispatcher.client.send(request, endpoint)
+            user = self._dispatcher.client.actor_for(endpoint)
+            exchange = await self._dispatcher.client.send(request, endpoint, user)
             if exchange.status == 200 and isinstance(body := exchange.json(), dict):
-                self._objects[request.target] = _Object(endpoint, request, kind, key, body)
+                self._objects[request.target] = _Object(endpoint, request, kind, key, body, user)
 
     async def changes(self, kinds: Collection[str] | None = None) -> list[Change]:
         """What differs now, of all that is watched or of these kinds and paths."""
@@ -175,11 +183,14 @@ class Watch:
     def _readings(self, kinds: Collection[str] | None) -> dict[str, Reading]:
         readings = (r for r in self._dispatcher.census.readings.values() if r.lasting)
         chosen = (r for r in readings if kinds is None or (r.kind in kinds and r.listed.rows))
-        by_target = {loaded(reading.listing.request).target: reading for reading in chosen}
+        # A throwaway user is gone by the end.
+        by_target = {_target_of(it): it for it in chosen if not it.user.is_throwaway}
+        self._kinds |= {target: reading.kind for target, reading in by_target.items()}
         return {t: reading for t, reading in by_target.items() if t not in self._objects}
 
     def _chosen(self, kinds: Collection[str] | None) -> list[_Object]:
-        return [o for o in self._objects.values() if kinds is None or o.kind in kinds]
+        lasting = (o for o in self._objects.values() if not o.user.is_throwaway)
+        return [o for o in lasting if kinds is None or o.kind in kinds]
 
     def _before(self, kinds: Collection[str] | None) -> _Look:
         look = _Look({}, set())
@@ -197,7 +208,8 @@ class Watch:
             # A page more than before, since rows that were left may have pushed old ones on.
             pages = SAMPLE.pages + 1 if len(reading.listed.rows) > 1 else 2
             limit = replace(SAMPLE, pages=pages, rows=len(reading.listed.rows) + SAMPLE.rows)
-            listed = await read_list(client, reading.listing, limit, place=reading.listed.place)
+            with client.acting(reading.user):
+                listed = await read_list(client, reading.listing, limit, place=reading.listed.place)
             if listed is None:
                 look.failed.add(target)
                 return
@@ -212,7 +224,7 @@ class Watch:
 
         async def read_object(thing: _Object) -> None:
             target = thing.request.target
-            exchange = await client.send(thing.request, thing.endpoint)
+            exchange = await client.send(thing.request, thing.endpoint, thing.user)
             if exchange.status == 200:
                 look.rows[target, thing.key] = self._values_of(thing, exchange.json())
             elif exchange.status in GONE:
@@ -242,7 +254,7 @@ class Watch:
     def _flat(self, value: Json, name: str = "") -> Values:
         if isinstance(value, dict) and value and name.count(".") < 8:
             inner = ((f"{name}.{key}" if name else key, item) for key, item in value.items())
-            flat = (self._flat(item, field) for field, item in inner if not _STAMP.search(field))
+            flat = (self._flat(item, field) for field, item in inner if not STAMP.search(field))
             return {field: text for values in flat for field, text in values.items()}
         if isinstance(value, list):  # in any order, and without rows that the run has left there
             items = (self._flat(item) for item in value)
@@ -264,10 +276,7 @@ class Watch:
                 yield _Difference(target, kind, key, field, *values)
 
     def _kind_of(self, target: str) -> str:
-        if target in self._objects:
-            return self._objects[target].kind
-        path = target.partition("?")[0]
-        return next(kind for kind, at in self._dispatcher.census.readings if at == path)
+        return self._objects[target].kind if target in self._objects else self._kinds[target]
 
     def _change(self, difference: _Difference) -> Change:
         noun = " ".join(self._dispatcher.inventory.noun(difference.kind)) or "row"
@@ -283,7 +292,7 @@ class Watch:
 
     def _suspects(self, difference: _Difference) -> list[str]:
         """The accepted writes that named the row come first, then those nearest to it."""
-        path = difference.target.partition("?")[0]
+        path = re.split("[? ]", difference.target)[0]
         noun = set(self._dispatcher.inventory.noun(difference.kind) or words(path))
 
         def distance(write: Attempt) -> tuple[bool, bool, bool, bool]:
@@ -316,3 +325,8 @@ def _object_text(values: Values) -> str:
 def _text(text: str) -> str:
     """Half a surrogate pair cannot be stored."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def _target_of(reading: Reading) -> str:
+    target = loaded(reading.listing.request).target
+    return f"{target} as {reading.user.name}" if reading.user.name else target

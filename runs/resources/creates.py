@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 
 from ...fuzzer.graph import Effect
-from ...target.client import HaltError
+from ...target.client import Client, HaltError
 from ..ledger.ledger import Ledger
 from ..ledger.rows import folded
 from ..ledger.tasks import PATIENCE
@@ -31,6 +31,7 @@ class Creates:
         undo: LedgerKeeper,
         ledger: Ledger,
         tasks: Tasks,
+        client: Client,
     ) -> None:
         self.latest: dict[str, Resource] = {}  # what each create last gave, proved or not
         self.statuses: dict[str, set[int]] = defaultdict(set)  # its successes
@@ -40,6 +41,7 @@ class Creates:
         self._undo = undo
         self._ledger = ledger
         self._tasks = tasks
+        self._client = client
         self._last_own: dict[str, Resource] = {}
         self._asked: Counter[tuple[str, frozenset[str]]] = Counter()
         self._unclaimed: list[Attempt] = []
@@ -66,7 +68,8 @@ class Creates:
             return None
 
     def table_of(self, attempt: Attempt) -> str:
-        return self._undo.open_table(self._proofs.would_make(attempt.draft, attempt.binding))
+        with self._client.acting(attempt.maker):
+            return self._undo.open_table(self._proofs.would_make(attempt.draft, attempt.binding))
 
     async def finish(self) -> None:
         """Before clean-up: proves what the end of a phase cut short, and counts the unproved."""
@@ -103,7 +106,23 @@ class Creates:
         if not constant or any(constant <= fields for fields in cleared):
             self._clear(endpoint, frozenset(sent))
 
+    def take_back(self, resource: Resource) -> None:
+        """For a new row that is deleted in some way that needs no key."""
+        waiting = self._proofs.waiting[resource.source.draft.node.endpoint]
+        waiting[:] = [pair for pair in waiting if pair[0] is not resource]
+        table = self.table_of(resource.source)
+        if resource.own:
+            self._inventory.forget(resource)
+        elif place := next((it for it in self._ledger.unknown if it[0] == table), None):
+            self._ledger.unknown -= Counter([place])
+
     async def _claim(self, attempt: Attempt) -> Resource:
+        """Its maker, or the owner whom it names, may be the only user who can read it."""
+        heir = attempt.draft.heir
+        with self._client.acting(attempt.maker if heir is None else self._client.named(heir)):
+            return await self._claim_as_maker(attempt)
+
+    async def _claim_as_maker(self, attempt: Attempt) -> Resource:
         resource, *promoted = await self._proofs.claim(attempt, await self._tasks.finish(attempt))
         endpoint = attempt.draft.node.endpoint
         rows = [row for row in (*promoted, resource) if row.own and self._take(row)]
@@ -145,7 +164,7 @@ class Creates:
         """Two rows that stand side by side show that what they share is no upsert's key."""
         one, other = earlier.source, later.source
         in_turn = one.exchange.done <= other.exchange.sent  # in a race, an upsert inserts twice
-        alike = one.binding.inputs.path == other.binding.inputs.path
+        alike = one.binding.inputs.path == other.binding.inputs.path and one.user == other.user
         if earlier.gone or earlier.writes or not in_turn or not alike:
             return
         proof = self._proofs.latest.get(other.draft.node.endpoint)

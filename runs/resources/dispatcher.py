@@ -10,6 +10,7 @@ import traceback
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import anyio
@@ -17,7 +18,7 @@ import anyio
 from ...core.capture import is_key
 from ...core.case import Tier
 from ...core.errors import RubricError
-from ...core.exchange import Exchange, Failure, Request
+from ...core.exchange import GONE, Exchange, Failure, Request
 from ...core.operation import Json
 from ...core.options import Options
 from ...core.progress import Purpose
@@ -37,10 +38,12 @@ from .drafting import Drafter
 from .guard import Guard
 from .inventory import Inventory
 from .key_checks import KeyChecks
-from .keys import parent_of, target_spot, used_by
+from .key_spaces import KeySpaces
+from .keys import parent_of, target_of, target_spot, used_by
 from .proof import Proofs
 from .routes import Aimed, Routes, listing_of
 from .scope import Scope
+from .stand_ins import REFUSALS, StandIns
 from .supply import Supply
 from .tasks import Tasks
 from .undo import LedgerKeeper, table_name
@@ -85,6 +88,7 @@ class Dispatcher:
         self.binder: Binder = Binder(
             self.inventory,
             self.drafter,
+            client,
             lambda kind, making, state: self.supply.make(kind, making, state),
             lambda resource: self.routes.locate(resource),
         )
@@ -94,19 +98,25 @@ class Dispatcher:
             self.inventory, self.drafter, known, self.routes, self.proofs, ledger
         )
         self.tasks = Tasks(self.inventory, known, client)
-        self.creates = Creates(self.inventory, guard, self.proofs, self.undo, ledger, self.tasks)
+        self.creates = Creates(
+            self.inventory, guard, self.proofs, self.undo, ledger, self.tasks, client
+        )
         children = Children(self.inventory, self.census, self.routes, identity)
         self.supply: Supply = Supply(self, children)
         self.cut_off: list[Attempt] = []  # those that were in flight when the server went down
         self._keys = KeyChecks(guard, self.routes, self.proofs, client)
+        self._key_spaces = KeySpaces(self.serials, self.routes, self.proofs, client)
+        self._stand_ins = StandIns(graph, client, known)
         self._existing: dict[str, Existing] = {}  # by table
         self._rechecked: Counter[tuple[str, int]] = Counter()
 
-    async def prepare(self, draft: Draft, making: frozenset[str] = frozenset()) -> Aimed:
+    async def prepare(
+        self, draft: Draft, making: frozenset[str] = frozenset(), actor: Identity | None = None
+    ) -> Aimed:
         """Raises UnsentError when a guard objects, or the request cannot travel."""
-        self._check_allowed(draft.node)
+        self._check_allowed(draft.node, actor)
         binding = await self._with_tokens(draft, await self.binder.bind(draft, making))
-        binding = await self.clear(draft, binding)
+        binding = await self.clear(draft, binding, actor)
         try:
             return Aimed(draft, binding, encode(draft.node.operation, binding.inputs))
         except Unsendable as error:
@@ -127,15 +137,34 @@ class Dispatcher:
     async def read(self, resource: Resource) -> Attempt | None:
         """Reads one row, if an operation can. Nobody is told."""
         aimed = self.routes.read(resource)
-        return (await self.deliver(aimed, self.client.user))[0] if aimed else None
+        return (await self.deliver(aimed, self.owner(resource, aimed)))[0] if aimed else None
 
-    async def clear(self, draft: Draft, binding: Binding) -> Binding:
+    def owner(self, resource: Resource, aimed: Aimed | Draft) -> Identity:
+        """Who sends this request for a row: its owner, unless only an admin may."""
+        node = aimed.node if isinstance(aimed, Draft) else aimed.draft.node
+        usual = self.client.usual_actor(node.endpoint)
+        if not resource.own or (usual.is_admin and usual is not self.client.user):
+            return usual
+        return (resource.user and self.client.named(resource.user)) or usual
+
+    async def clear(self, draft: Draft, binding: Binding, actor: Identity | None = None) -> Binding:
         """The way of every write: reads what the guard needs to know, asks it, and tells the
         ledger where a new row will be. Raises UnsentError."""
         node = draft.node
-        self._check_allowed(node)
+        self._check_allowed(node, actor)
         if not node.writes:
             return binding
+        if actor is None or actor.is_anonymous:
+            actor = self.client.actor_for(node.endpoint)
+        if self.guard.enabled:
+            await self._key_spaces.check(binding, actor)
+        # What exists, and which keys are free, may differ from user to user.
+        is_usual = actor.is_anonymous or actor is self.client.usual_actor(node.endpoint)
+        with self.client.acting(None if is_usual and not actor.name else actor):
+            return await self._clear(draft, binding)
+
+    async def _clear(self, draft: Draft, binding: Binding) -> Binding:
+        node = draft.node
         binding = replace(binding, existing=await self._rows_beside(draft, binding))
         binding = replace(binding, absent=await self._keys.free_keys(draft, binding))
         await self._keys.vouch(draft, binding)
@@ -147,7 +176,10 @@ class Dispatcher:
             self.undo.note_values(draft, binding)
         return binding
 
-    def _check_allowed(self, node: Node) -> None:
+    def _check_allowed(self, node: Node, actor: Identity | None) -> None:
+        is_throwaway = (actor or self.client.actor_for(node.endpoint)).is_throwaway
+        if is_throwaway and node.endpoint in self.known.own_account:
+            return
         if node.endpoint not in self.known.allowed:
             left_out = f"{node.endpoint} is left out of this run"
             raise UnsentError(self.known.skipped.get(node.endpoint, left_out))
@@ -169,14 +201,16 @@ class Dispatcher:
             # An odd parent ID, such as 7.5, may be read as one of the run's own.
             odd = draft.case.changed[:1] == ("path",) and not draft.node.chooses_key
             lasting = not odd and not (listing.filtered and any(r.own for r in planned.lineage()))
+            # Another user's list is read late, when it may hold rows that the run has made.
+            lasting &= self.client.actor_for(listing.endpoint) is self.client.user
             self._existing[name] = await self.census.take(planned.kind, listing, lasting=lasting)
         return self._existing[name]
 
     async def existing_rows(self, kind: str, lister: Aimed) -> list[Json]:
         """What a list held before the run wrote to it. Reading it also tells the guard its keys."""
-        await self.census.take(kind, listing_of(self.graph, lister))
-        reading = self.census.readings.get((kind, lister.request.target.partition("?")[0]))
-        return reading.listed.rows if reading else []
+        listing = listing_of(self.graph, lister)
+        await self.census.take(kind, listing)
+        return self.census.rows(kind, listing)
 
     async def send(
         self,
@@ -188,13 +222,18 @@ class Dispatcher:
         making: frozenset[str] = frozenset(),
     ) -> tuple[Attempt, Resource | None]:
         """The attempt, and the resource that it answered with if it creates. Nobody is told."""
-        aimed = await self.prepare(draft, making)
-        actor = actor or self.client.user
-        attempt, made = await self.deliver(aimed, actor, purpose, alone)
-        refused = attempt.exchange.status == 401 and actor.logs_in
-        if refused and draft is self.known.working.get(draft.node.endpoint):
-            await self.client.check_login(draft.node.endpoint, actor, worked=True)
-        if attempt.crowded and not (actor.is_anonymous or alone):
+        endpoint = draft.node.endpoint
+        self._stand_ins.follow_maker(draft.node)
+        aimed = await self.prepare(draft, making, actor)
+        sender = actor or self.client.actor_for(endpoint)
+        attempt, made = await self.deliver(aimed, sender, purpose, alone)
+        refused = attempt.exchange.status == 401 and sender.logs_in and not attempt.guest
+        if refused and draft is self.known.working.get(endpoint):
+            await self.client.check_login(endpoint, sender, worked=True)
+        again = partial(self.send, draft, purpose=purpose, alone=alone, making=making)
+        if actor is None and (other := await self._stand_ins.try_another(attempt, again)):
+            return other
+        if attempt.crowded and not (sender.is_anonymous or attempt.guest or alone):
             return await self._alone_instead(attempt, making)
         return attempt, made
 
@@ -208,9 +247,27 @@ class Dispatcher:
             async with self.write_gate.take(writes=node.writes, alone=alone) as turn:
                 exchange = await self._send_or_doubt(aimed, actor, purpose)
             crowded = turn.crowded and exchange.status >= 500
-            attempt = Attempt(aimed.draft, aimed.binding, exchange, crowded, actor)
+            guest = not actor.is_anonymous and actor is not self.client.usual_actor(node.endpoint)
+            attempt = Attempt(aimed.draft, aimed.binding, exchange, crowded, actor, guest)
             made = await self._learn(attempt)
+            if attempt.succeeded and node.writes and (guest or aimed.draft.heir is not None):
+                await self._ask_owner(attempt, made or target_of(attempt))
         return attempt, made
+
+    async def _ask_owner(self, write: Attempt, row: Resource | None) -> None:
+        """A 2xx does not say that another user has deleted a row, or that it has changed hands."""
+        heir, deletes = write.draft.heir, write.draft.node.effect is Effect.DELETE
+        if row is None or not row.own or row.gone or not (deletes or heir is not None):
+            return
+        read = self.routes.read(row)
+        owner = self.client.named(row.user)
+        with contextlib.suppress(HaltError):
+            answer = await self.client.send(read.request, read.endpoint, owner) if read else None
+            if answer and answer.status in REFUSALS and heir is not None:
+                row.heir, row.retired = heir, True
+                self.undo.record(row)
+            elif answer and answer.status in GONE:
+                self.inventory.forget(row, deleted=True)
 
     async def _send_or_doubt(self, aimed: Aimed, actor: Identity, purpose: Purpose) -> Exchange:
         draft, binding, request = aimed.draft, aimed.binding, aimed.request
@@ -257,9 +314,8 @@ class Dispatcher:
         requests, endpoint = [aimed.request for aimed in prepared], prepared[0].endpoint
         async with self.write_gate.take(writes=True, alone=True):
             exchanges = await self.client.send_together(requests, endpoint)
-        attempts = [
-            Attempt(a.draft, a.binding, e) for a, e in zip(prepared, exchanges, strict=True)
-        ]
+        actor, pairs = self.client.actor_for(endpoint), zip(prepared, exchanges, strict=True)
+        attempts = [Attempt(it.draft, it.binding, answer, actor=actor) for it, answer in pairs]
         with anyio.CancelScope(shield=True):
             for attempt in attempts:
                 await self._learn(attempt)
@@ -267,7 +323,8 @@ class Dispatcher:
 
     async def _learn(self, attempt: Attempt) -> Resource | None:
         node, exchange = attempt.draft.node, attempt.exchange
-        if counts_as_reached(attempt) and attempt.draft.case.tier is not Tier.MALFORMED:
+        is_valid = attempt.draft.case.tier is not Tier.MALFORMED
+        if counts_as_reached(attempt) and is_valid and not attempt.guest:
             self.known.reached.setdefault(node.endpoint, attempt)
         if node.writes and not 400 <= exchange.status < 500:
             named = (pick for pick in attempt.binding.picks.values() if not pick.proved)
@@ -283,7 +340,9 @@ class Dispatcher:
             draft = self.known.aimed_at(endpoint, resource)
             with contextlib.suppress(UnsentError):
                 if draft and not resource.gone:
-                    attempt, _ = await self.send(draft, purpose="clean-up")
+                    owner = self.owner(resource, draft) if resource.user else None
+                    with self.client.acting(None):
+                        attempt, _ = await self.send(draft, actor=owner, purpose="clean-up")
         return attempt
 
     async def each(self, items: Iterable[T], work: Callable[[T], Awaitable[object]]) -> None:

@@ -49,12 +49,18 @@ class Resource:
     entry: Entry | None = None  # in the ledger
     state: State | None = None  # that it was brought to, for the request that it is kept for
     lead_up: list[Attempt] = field(default_factory=list)  # the requests that brought it there
+    heir: str | None = None  # the user whom a write has made its owner
     local: bool = False  # the server made it with its parent, and its key holds only under that
 
     @property
     def own(self) -> bool:
         """Whether the server has shown that this run made it."""
         return self.verdict == "own"
+
+    @property
+    def user(self) -> str:
+        """The name of the user whose row it is."""
+        return self.source.user if self.heir is None else self.heir
 
     @property
     def key(self) -> str:
@@ -122,6 +128,9 @@ class Draft:
     demanded: frozenset[Spot] = frozenset()  # optional in the document, but the server asked
     state: State | None = None  # that its resource must be in
     tokens: Mapping[Spot, Source] = field(default_factory=dict)  # from its resource's latest read
+    copied: Mapping[Spot, tuple[Attempt, Source]] = field(default_factory=dict)  # from an answer
+    unasked: frozenset[Spot] = frozenset()  # fields of the row that its schema does not take
+    heir: str | None = None  # the user whom such a field names as the row's owner
 
     @property
     def inputs(self) -> Inputs:
@@ -171,6 +180,16 @@ class Attempt:
     exchange: Exchange
     crowded: bool = False  # it got a 5xx while another request was writing
     actor: Identity | None = None  # who sent it, and so owns what it made; None for the user
+    guest: bool = False  # a user sent it who is not the endpoint's usual one
+
+    @property
+    def user(self) -> str:
+        return self.actor.name if self.actor else ""
+
+    @property
+    def maker(self) -> Identity | None:
+        """As whom what it made is looked for. None for the usual user of each read."""
+        return self.actor if self.user or self.guest else None
 
     @property
     def anonymous(self) -> bool:

@@ -79,6 +79,8 @@ class Guard:
         if spot := self._maker.of(node.operation).risky_spot(binding.inputs):
             why = f"{spot_name(spot)} could point at an ID, a flag or a position"
             raise UnsentError(why, (spot,))
+        # They give the run's own row a right, a sum or one of the run's users, and move no other.
+        pinned = [*pinned, *(spot for spot in draft.unasked if at_top(self.graph, node, spot))]
         self._check_anchors(node, binding.inputs, [s for s in pinned if s not in meant])
         if binding.inherited and (batch := self.references.batch_spot(draft)):
             _check_travels(node, binding.inputs, batch)

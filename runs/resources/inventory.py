@@ -58,7 +58,8 @@ class Inventory:
         return self.graph.kinds[kind].noun if kind in self.graph.kinds else ()
 
     def usable(self, kind: str) -> list[Resource]:
-        own = islice((r for r in self.of_kind[kind] if not r.retired), _SEEN_PER_KIND)
+        fit = (r for r in self.of_kind[kind] if not r.retired and not r.source.guest)
+        own = islice(fit, _SEEN_PER_KIND)
         return [*own, *(r for r in self.seen[kind] if not any(a.gone for a in r.lineage()))]
 
     def sent(self, resource: Resource) -> list[tuple[str, Spot, Json]]:
@@ -118,6 +119,8 @@ class Inventory:
         if target is None or not node.writes:
             return None
         if node.effect is Effect.DELETE and node.subject:
+            if attempt.guest and target.user != attempt.user:
+                return None  # it may have found nothing, which only the owner can see
             if target.kind == node.subject or node.endpoint in self._deleters(target):
                 self.forget(target, deleted=True)
         elif node.effect is not Effect.CREATE:
@@ -141,7 +144,8 @@ class Inventory:
         known = self._by_key.setdefault(_identity(resource), resource)
         self.own[known] = self.of_kind[known.kind][known] = None
         draft = resource.source.draft
-        if known is resource and draft.case.tier is Tier.HAPPY and not resource.retired:
+        is_plain = draft.case.tier is Tier.HAPPY and not resource.source.guest
+        if known is resource and is_plain and not resource.retired:
             self.samples[draft.node.endpoint] = resource
         return known
 
@@ -263,7 +267,7 @@ def listed_row(kind: str, entity: Json, at: Spot, source: Attempt) -> Resource:
 def _identity(resource: Resource) -> tuple[str, str, str]:
     source = resource.source
     parents = [v for n, v in source.binding.inputs.path.items() if n not in source.draft.node.keys]
-    return resource.kind, repr(parents), resource.key
+    return resource.kind, repr([source.user, *parents]), resource.key
 
 
 def _use(attempt: Attempt, spot: Spot) -> tuple[str, str, str] | None:

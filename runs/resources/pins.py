@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from ...core.case import Inputs, Spot
 from ...core.errors import UsageError
 from ...core.operation import Api, Json, Operation
-from ...core.options import Options
+from ...core.options import ANONYMOUS, PLAIN_ROLE, THROWAWAY, Options
 from ...core.secret_shapes import is_secret_name
 from ...fuzzer.graph import Effect, Graph, Node
 
@@ -21,6 +21,13 @@ def check_pins(options: Options, api: Api) -> None:
                 f"{where}the document has no endpoint {endpoint!r}.",
                 f"Did you mean {near[0]!r}?" if near else "`rubric inspect` lists the endpoints.",
             )
+        roles = {user.role or PLAIN_ROLE for user in options.users} or {PLAIN_ROLE}
+        for role in sorted(settings.access.keys() - roles - {ANONYMOUS, THROWAWAY}):
+            if options.users:  # without them, a run says that it could not check this
+                raise UsageError(
+                    f"{where}no user has the role {role!r}, which {endpoint} names.",
+                    f"The roles: {', '.join(sorted(roles))}, {THROWAWAY} and {ANONYMOUS}.",
+                )
         declared = [parameter.name for parameter in operations[endpoint].parameters]
         for name in settings.params:
             if _parameter(operations[endpoint], name) is None:

@@ -94,7 +94,8 @@ class Proofs:
 
     def would_make(self, draft: Draft, binding: Binding) -> Resource:
         """The resource that a create would make, for finding its list and its read."""
-        return self._resource(Attempt(draft, binding, Exchange(Request("", ""))))
+        actor = self._client.actor_for(draft.node.endpoint)
+        return self._resource(Attempt(draft, binding, Exchange(Request("", "")), actor=actor))
 
     async def claim(self, attempt: Attempt, from_task: Fields) -> list[Resource]:
         """The resource of a create that succeeded, and after it those that it has now proved."""

@@ -59,6 +59,7 @@ _REMOVING = r"\b(delet|remov|evict|prun|purg|drop|discard|revok|invalidat|overwr
 _EVICTS = re.compile(rf"(?i){_OLDER}[^.]{{0,40}}{_REMOVING}|{_REMOVING}[^.]{{0,20}}\b{_OLDER}")
 WHOLESALE = "it deletes "
 LIFT = "; --allow-destructive sends it"
+OWN_ACCOUNT = f"it could change the run's own account or session{LIFT}"
 
 
 def skip_reason(graph: Graph, node: Node, *, allow_destructive: bool, logged_in: bool) -> str:
@@ -85,7 +86,7 @@ def skip_reason(graph: Graph, node: Node, *, allow_destructive: bool, logged_in:
     if node.makes and _EVICTS.search(f"{operation.summary}. {operation.description[:500]}"):
         return f"it is described as removing older rows{LIFT}"
     if logged_in and node.writes and _touches_self(node, route.tail):
-        return f"it could change the run's own account or session{LIFT}"
+        return OWN_ACCOUNT
     return _without_id(graph, node, said)
 
 

@@ -94,7 +94,7 @@ def table_name(resource: Resource) -> str:
     source, parent = resource.source, parent_of(resource)
     node = source.draft.node
     above = [value for name, value in source.binding.inputs.path.items() if name not in node.keys]
-    return f"{node.endpoint} {digest(*above, parent.key if parent else '')}"
+    return f"{node.endpoint} {digest(*above, parent.key if parent else '')} {source.user}".strip()
 
 
 class LedgerKeeper:
@@ -150,6 +150,7 @@ class LedgerKeeper:
         entry = Entry(
             table=self.open_table(resource, again=self._is_outdated(resource)),
             key=shown_key(resource.key),
+            user=resource.user,
             deletes=[stored(aimed.request) for aimed in self._deletes(resource)],
             read=stored(read.request) if read else None,
             unlocks=[stored(aimed.request) for aimed in self._unlocks(resource)],
@@ -238,6 +239,7 @@ class LedgerKeeper:
         return Table(
             name=name,
             endpoint=node.endpoint,
+            user=source.user,
             noun=kind.noun,
             depth=sum(1 for _ in resource.lineage()),
             parent=parent.entry.id if parent and parent.entry else "",
@@ -326,6 +328,7 @@ class LedgerKeeper:
         table = Table(
             name=name,
             endpoint=like.endpoint,
+            user=like.user,
             noun=("task",),
             no_delete="it did not end with the key of a new row",
             read=StoredTemplate.of(followed.monitor.read),

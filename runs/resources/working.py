@@ -21,6 +21,7 @@ class WorkingRequests:
         self.settings: dict[str, Draft] = {}  # the one request that a setting may be sent
         self.states: dict[str, list[State]] = {}  # by kind: those that its rows were brought to
         self.unlocks: dict[str, list[Draft]] = {}  # by kind: toward a state that can be deleted
+        self.own_account: set[str] = set()  # skipped writes that a throwaway user may still send
         self._drafter = drafter
         self._nodes = drafter.graph.nodes
         self._first_tries: dict[str, Draft | None] = {}

@@ -55,7 +55,7 @@ async def clean_up(dispatcher: Dispatcher) -> list[str]:
 
 def redactor_of(connection: Connection, options: Options) -> Redactor:
     """Hides the pinned secrets, the login's, and those that answers have shown so far."""
-    redactor = Redactor([*pinned_secrets(options), *connection.login.secrets])
+    redactor = Redactor([*pinned_secrets(options), *connection.secrets])
     redactor.learned = connection.client.learned
     return redactor
 

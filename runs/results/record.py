@@ -16,6 +16,7 @@ from ...target.discover.address import names_file
 from ...target.login.curl import connection_arguments, curl_arguments
 from ..assist.diagnose import diagnose
 from ..checks import KINDS
+from ..checks.intended_access import untested_intentions
 from ..context import RunContext
 from ..findings.collector import Candidate
 from ..findings.curl import Server
@@ -95,6 +96,7 @@ async def record(context: RunContext, measured: Measured) -> Run:
         rules=outcome.results,
         llm=context.llm.usage() if context.llm else None,
         warnings=_warnings(context, measured, outcome),
+        unchecked=context.unchecked,
         leftovers=context.leftovers,
         changed=context.changed,
         watched=context.watch.watched,
@@ -113,7 +115,7 @@ def _reasons(
     """Why the suite fails. Too little was tested of a run that was cut short: that goes unsaid."""
     options, capacity = context.options, measured.capacity
     ended = context.client.abort_reason or measured.tally.stopped
-    reasons = [ended, measured.shortfall]
+    reasons = [ended, measured.shortfall, "" if ended else untested_intentions(context)]
     if measured.lost:
         endpoint, how = next(iter(measured.lost.items()))
         others = f" and {len(measured.lost) - 1:,} more" if len(measured.lost) > 1 else ""
@@ -150,8 +152,8 @@ def _findings(context: RunContext, outcome: RuleOutcome) -> tuple[list[Finding],
             symptom = Symptom("rule", failure.title, failure.rule_id, failure.evidence)
             context.collector.add(Candidate(symptom, attempt, count=failure.count))
     settle_outage(dispatcher, context.collector)
-    login = curl_arguments(context.connection.login, transport)
-    server = Server(context.connection.target.origin, login, connection_arguments(transport))
+    logins = {it.name: curl_arguments(it.login, transport, it.name) for it in context.client.users}
+    server = Server(context.connection.target.origin, logins, connection_arguments(transport))
     publisher = Publisher(dispatcher, context.redactor, server, context.options.accepted, KINDS)
     document = None if context.stop.requested else context.document
     findings = publisher.findings(context.collector, document)

@@ -95,6 +95,8 @@ def endpoint_result(
         unsuccessful={context.redactor.prose(name): n for name, n in unsuccessful.items()},
         thresholds=thresholds(limits) if limits != context.options.limits() else None,
         origins=dict(measured.origins.get(endpoint, {})),
+        access={role: " or ".join(it) for role, it in context.access.get(endpoint, {}).items()},
+        intended_access=dict(context.options.intended(endpoint)),
         **endpoint_figures(measured.tally, endpoint),
     )
 
@@ -118,7 +120,7 @@ def _status(
     reached: bool,
 ) -> tuple[Status, str]:
     limits, timed = context.options.limits(endpoint), measured.timed
-    if endpoint in context.scope.skipped:
+    if endpoint in context.scope.skipped and not (failure and endpoint in context.known.own_account):
         return "SKIPPED", context.scope.skipped[endpoint]
     if timed and exceeds(counts.errors, counts.requests, limits.error_rate):
         share, most = share_of(counts.errors, counts.requests), limits.error_rate * 100

@@ -9,17 +9,20 @@ from .login import Login
 from .parts import Part
 
 
-def curl_arguments(login: Login, transport: Transport) -> list[str]:
-    """Shell-ready words. Each secret is an environment variable, for the shell to expand."""
-    words = connection_arguments(transport)
+def curl_arguments(login: Login, transport: Transport, user: str = "") -> list[str]:
+    """Shell-ready words. Each secret is an environment variable, for the shell to expand.
+
+    The variables of any but the main user end in their name.
+    """
+    words, end = connection_arguments(transport), f" {user}".upper().rstrip().replace(" ", "_")
     for part in login.parts:
         if part.location == "header" and login.basic and part.prefix == "Basic ":
-            words += ["-u", '"$RUBRIC_USERNAME:$RUBRIC_PASSWORD"']
+            words += ["-u", f'"$RUBRIC_USERNAME{end}:$RUBRIC_PASSWORD{end}"']
         elif part.location == "header":
-            words += ["-H", f'"{_text(part, ": ")}"']
+            words += ["-H", f'"{_text(part, ": ", end)}"']
         elif part.location == "query":
-            words += ["--url-query", f'"{_text(part, "=")}"']
-    if cookies := [_text(part, "=") for part in login.parts if part.location == "cookie"]:
+            words += ["--url-query", f'"{_text(part, "=", end)}"']
+    if cookies := [_text(part, "=", end) for part in login.parts if part.location == "cookie"]:
         words += ["-b", f'"{"; ".join(cookies)}"']
     return words
 
@@ -44,9 +47,9 @@ def connection_arguments(transport: Transport) -> list[str]:
     return words
 
 
-def _text(part: Part, separator: str) -> str:
+def _text(part: Part, separator: str, end: str) -> str:
     """What goes between double quotes."""
     public = part.name + separator + part.prefix + ("" if part.variable else part.value)
     # A backslash does not stop history expansion at `!`, but single quotes do.
     escaped = re.sub(r'([\\"$`])', r"\\\1", public).replace("!", "\"'!'\"")
-    return escaped + (f"${part.variable}" if part.variable else "")
+    return escaped + (f"${part.variable}{end}" if part.variable else "")
