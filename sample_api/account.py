@@ -1,6 +1,8 @@
-"""The login, and the routes that need it. There is one account, which is user 1."""
+"""The login, and the routes about the logged-in user. The accounts are users 1 to 3."""
 
+import csv
 from hmac import compare_digest
+from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException
@@ -13,7 +15,10 @@ from .store import CurrentShop, page
 
 USERNAME = "demo"
 PASSWORD = "demo-password"
-_USER_ID = 1
+USERS_FILE = Path(__file__).with_name("users.csv")
+# By user ID, which is the number of the row.
+ACCOUNTS = dict(enumerate(csv.DictReader(USERS_FILE.read_text("utf-8").splitlines()), start=1))
+ADMIN_IDS = {user_id for user_id, account in ACCOUNTS.items() if account["role"] == "admin"}
 
 router = APIRouter(tags=["account"], responses=documented(401))
 _bearer = HTTPBearer(auto_error=False, description="The access_token that POST /login gives")
@@ -38,30 +43,32 @@ def _refusal(reason: str) -> HTTPException:
 async def _logged_in(
     shop: CurrentShop, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> User:
-    user = shop.users.rows.get(_USER_ID)
-    if not (user and given and compare_digest(given.credentials.encode(), shop.token.encode())):
-        raise _refusal("Log in at POST /login and send the token as a bearer token")
-    return user
+    for user_id, token in shop.tokens.items():
+        user = shop.users.rows.get(user_id)
+        if user and given and compare_digest(given.credentials.encode(), token.encode()):
+            return user
+    raise _refusal("Log in at POST /login and send the token as a bearer token")
+
+
+CurrentUser = Annotated[User, Depends(_logged_in)]
 
 
 @router.post("/login", responses=documented(400))
 async def login(shop: CurrentShop, given: Login) -> Token:
-    known = given.username == USERNAME and _USER_ID in shop.users.rows
-    if not (known and compare_digest(given.password.encode(), PASSWORD.encode())):
-        raise _refusal("Wrong username or password")
-    return Token(access_token=shop.token, token_type="bearer")
+    for user_id, account in ACCOUNTS.items():
+        known = given.username == account["username"] and user_id in shop.users.rows
+        if known and compare_digest(given.password.encode(), account["password"].encode()):
+            return Token(access_token=shop.tokens[user_id], token_type="bearer")
+    raise _refusal("Wrong username or password")
 
 
 @router.get("/me")
-async def get_me(user: Annotated[User, Depends(_logged_in)]) -> User:
+async def get_me(user: CurrentUser) -> User:
     return user
 
 
 @router.get("/me/orders")
 async def list_my_orders(
-    shop: CurrentShop,
-    user: Annotated[User, Depends(_logged_in)],
-    limit: Limit = 20,
-    offset: Offset = 0,
+    shop: CurrentShop, user: CurrentUser, limit: Limit = 20, offset: Offset = 0
 ) -> list[Order]:
     return page(shop.user_orders(user.id).values(), limit, offset)

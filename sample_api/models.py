@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from fastapi import Path, Query
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 INT32_MAX = 2**31 - 1
 _EMAIL = r"^[A-Za-z0-9_+-]+(\.[A-Za-z0-9_+-]+)*@([A-Za-z0-9]+(-[A-Za-z0-9]+)*\.)+[A-Za-z]{2,}$"
@@ -24,6 +25,7 @@ def _digits(value: object) -> object:
 
 PathId = Annotated[int, Path(ge=1), BeforeValidator(_digits)]
 Limit = Annotated[int, Query(ge=1, le=100), BeforeValidator(_digits)]
+LargeLimit = Annotated[int, Query(ge=1, le=1000), BeforeValidator(_digits)]
 Offset = Annotated[int, Query(ge=0, le=INT32_MAX), BeforeValidator(_digits)]
 
 Reference = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
@@ -31,6 +33,8 @@ Cents = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(_whole)]
 Quantity = Annotated[int, Field(ge=1, le=INT32_MAX), BeforeValidator(_whole)]
 Title = Annotated[str, Field(min_length=1, max_length=120)]
 Category = Literal["books", "games", "tools"]
+Postcode = Annotated[str, Field(min_length=3, max_length=10)]
+Country = Literal["DE", "FR", "GB", "US"]
 
 
 class Strict(BaseModel):
@@ -83,3 +87,45 @@ class Order(NewOrder):
 class Sales(Strict):
     orders: int
     total_cents: int
+
+
+class NewAddress(Strict):
+    street: Title
+    city: Title
+    postcode: Postcode
+    country: Country
+
+
+class Address(NewAddress):
+    id: int
+
+
+class AddressChange(Strict):
+    """A field that is absent or null keeps its value."""
+
+    street: Title | None = None
+    city: Title | None = None
+    postcode: Postcode | None = None
+    country: Country | None = None
+
+
+class NewGiftCard(Strict):
+    message: str = Field(min_length=1, max_length=200)
+    amount_cents: Cents
+
+
+class GiftCard(NewGiftCard):
+    id: int
+    balance_cents: int
+    status: Literal["active", "redeemed"]
+
+
+class GiftCardChange(NewGiftCard):
+    # Not in the schema. The route refuses it unless the faults are on.
+    balance_cents: SkipJsonSchema[Annotated[int, BeforeValidator(_whole)]] = 0
+
+
+class Stats(Strict):
+    users: int
+    products: int
+    orders: int

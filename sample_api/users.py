@@ -37,6 +37,9 @@ async def replace_user(shop: CurrentShop, user_id: PathId, new: NewUser) -> User
 @router.delete("/{user_id}", status_code=204, responses=documented(404))
 async def delete_user(shop: CurrentShop, user_id: PathId) -> None:
     """The user's orders go too."""
-    shop.users.delete(shop.users.get(user_id))
+    user = shop.users.get(user_id)
+    shop.users.delete(user)
+    shop.addresses.delete_all(user)
+    shop.gift_cards.delete_all(user)
     for order in shop.orders_of.pop(user_id, {}).values():
         shop.orders.delete(order)
