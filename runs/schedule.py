@@ -44,7 +44,9 @@ async def run_trials(
     for index, stage in enumerate(_SHARES):
         share = shares[index] / sum(shares[index:])
         if stage in (None, "table"):
-            await work(list(_survey(lab, others if stage else plain)), share * (0.7 if stage else 1))
+            await work(
+                list(_survey(lab, others if stage else plain)), share * (0.7 if stage else 1)
+            )
         if stage:
             await work(_in_turn(lab, stage, under_load=under_load), share)
     if not compares:

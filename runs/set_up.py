@@ -75,7 +75,9 @@ async def _sign_up(context: RunContext, nodes: Sequence[Node]) -> None:
     for _ in range(2):
         await context.throwaways.make()
     if context.client.cast and not context.client.user.logs_in:  # they open the other lists
-        await context.explorer.first_reads([n for n in nodes if n.endpoint not in context.known.reached])
+        await context.explorer.first_reads(
+            [n for n in nodes if n.endpoint not in context.known.reached]
+        )
         await context.watch.take_census(nodes, thorough=True)
 
 

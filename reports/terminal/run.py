@@ -65,7 +65,12 @@ def _opening(run: Run, console: Console, most: int | None) -> list[list[Text]]:
     if run.command != "fuzz":
         statuses = content.WORST_FIRST[:-1]
         blocks.append(reason_list(run, console, statuses, most and _MOST_LISTED))
-    return [*blocks, access_table(run, console, most and most * 3), _rules(run, console), _loose_diagnoses(run, console, most)]
+    return [
+        *blocks,
+        access_table(run, console, most and most * 3),
+        _rules(run, console),
+        _loose_diagnoses(run, console, most),
+    ]
 
 
 def _closing(run: Run, console: Console, source: str, most: int | None) -> list[list[Text]]:
@@ -146,7 +151,7 @@ def _notices(run: Run, console: Console, most: int | None) -> list[Text]:
         *listing(console, label("LLM", "dim"), llm, None),
         *listing(console, label("Client", "dim"), client, None),
         *listing(console, label("Left over", "yellow"), leftovers, most),
-        *listing(console, label("Not checked", "yellow"), run.unchecked, most),
+        *listing(console, label("Unchecked", "yellow"), run.unchecked, most),
         *listing(console, label("Warning", "yellow"), run.warnings, most and most * 2),
         *listing(console, label("Caution", "bold yellow"), content.cautions(run), None),
     ]

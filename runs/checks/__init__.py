@@ -6,7 +6,23 @@ from typing import get_args
 from ...core.run import Severity
 from ..context import RunContext
 from ..findings.kinds import ANSWER_KINDS
-from . import (auth, cross_user_access, deleted, failed_write_applied, filter_ignored, intended_access, lost_write, mass_assignment, missing, not_idempotent, pagination, races, read_back, role_bypass, slow_input)
+from . import (
+    auth,
+    cross_user_access,
+    deleted,
+    failed_write_applied,
+    filter_ignored,
+    intended_access,
+    lost_write,
+    mass_assignment,
+    missing,
+    not_idempotent,
+    pagination,
+    races,
+    read_back,
+    role_bypass,
+    slow_input,
+)
 
 CHECKS = (
     cross_user_access.CHECK,

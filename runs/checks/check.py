@@ -9,7 +9,6 @@ from ..findings.kinds import FindingKind
 from ..resources.draft import Attempt, Draft, Resource
 from ..trials.lab import Lab, Trial
 
-
 # In their order. Lists must be at rest, and the others rest on what each role was seen to do.
 Stage: TypeAlias = Literal["lists", "writes", "rights", "table"]
 

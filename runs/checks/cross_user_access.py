@@ -151,7 +151,9 @@ async def _is_listed(lab: Lab, row: Resource, owner: Identity, visitor: Identity
         for user in (owner, visitor):
             with context.client.acting(user):
                 listing = listing_of(context.graph, aimed).model_copy(update={"filtered": False})
-                listed = await read_list(context.client, listing, _LIST, lambda p: any(map(is_it, p)))
+                listed = await read_list(
+                    context.client, listing, _LIST, lambda p: any(map(is_it, p))
+                )
             is_there = listed is not None and any(map(is_it, listed.rows))
             shown.append(is_there if is_there or (listed and listed.complete) else None)
         if shown[1]:
@@ -189,7 +191,9 @@ def _lists_of(lab: Lab, subject: Subject, role: str) -> Iterator[Draft]:
     reads = (it for it in lab.context.known.drafts(lab.endpoints) if not it.node.writes)
     for draft in [it for it in reads if not it.node.path_needs and fits(it.node)][:_MOST_LISTS]:
         endpoint = draft.node.endpoint
-        if role not in lab.context.options.intended(endpoint) and not lab.rights.is_public(endpoint):
+        if role not in lab.context.options.intended(endpoint) and not lab.rights.is_public(
+            endpoint
+        ):
             yield draft
 
 
@@ -203,8 +207,13 @@ async def _leak(
         read = await dispatcher.read(row)
         if read is None or not reveals(dispatcher.serials, read, listing):
             return None
-        marks, whole = dispatcher.proofs.marks(row.source), dispatcher.proofs.row_in(row, read.exchange)
-        shown = [it for it in rows_of(listing.exchange.json(), noun) or () if marked_field(it, marks)]
+        marks, whole = (
+            dispatcher.proofs.marks(row.source),
+            dispatcher.proofs.row_in(row, read.exchange),
+        )
+        shown = [
+            it for it in rows_of(listing.exchange.json(), noun) or () if marked_field(it, marks)
+        ]
         share = len(fields_in(shown[0])) / max(1, len(fields_in(whole))) if shown else 0
         return (read, listing) if share >= _SHOWN_IN_FULL else None
     return None

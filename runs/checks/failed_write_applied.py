@@ -40,7 +40,7 @@ _MOST_TRIES = 30
 _SETTLING = 1.5  # seconds, so that what an earlier request did late is not blamed on this one
 _DATE = re.compile(r"\d{4}(-\d\d-\d\d.*)")
 _FAR = 10**9
-Spoil: TypeAlias = Callable[[Draft, Reading | None], Draft | None]  # makes a valid request a bad one
+Spoil: TypeAlias = Callable[[Draft], Draft | None]  # makes a valid request a bad one
 
 
 def trials(lab: Lab) -> Iterator[Trial]:
@@ -64,14 +64,15 @@ async def _on_a_row(lab: Lab, subject: Subject) -> None:
         first = await row.send(accepted) if accepted else None
         accepted = accepted if first and first.succeeded else None
         suspects, now = [], await row.read()
-        for spoil in await _spoils(lab, subject, row, now):
+        for spoil in _spoils(lab, subject, row, now):
             write, after = await _try(lab, subject, row, now, spoil)
             if write and now and after and _leaked(subject, row, now, write, after):
                 suspects.append(spoil)
             now = after or now
     for spoil in suspects[:2]:
         if found := await _confirm(lab, subject, spoil, is_second=accepted is not None):
-            return lab.report(found)
+            lab.report(found)
+            return
 
 
 def _changed(lab: Lab, subject: Subject, row: Row, now: Reading | None) -> Draft:
@@ -83,7 +84,7 @@ def _changed(lab: Lab, subject: Subject, row: Row, now: Reading | None) -> Draft
 async def _try(
     lab: Lab, subject: Subject, row: Row, now: Reading | None, spoil: Spoil
 ) -> tuple[Attempt | None, Reading | None]:
-    draft = spoil(_changed(lab, subject, row, now), now)
+    draft = spoil(_changed(lab, subject, row, now))
     write = await row.send(draft) if draft else None
     return write, await row.read() if write else None
 
@@ -142,14 +143,19 @@ async def _in_its_list(lab: Lab, subject: Subject) -> None:
             return []
         near = dispatcher.proofs.would_make(refused[0][1].draft, refused[0][1].binding)
         listing, _ = await dispatcher.send(list_with(dispatcher, listers[0], near))
-        return [(s, it, listing) for s, it in refused if stores_anyway(dispatcher.serials, it, listing)]
+        return [
+            (s, it, listing) for s, it in refused if stores_anyway(dispatcher.serials, it, listing)
+        ]
 
     suspects = await leave_rows(_bad_values(lab, subject.draft, None))
     for _, create, _ in suspects:  # clean-up then searches the whole list
         dispatcher.ledger.doubtful.add(dispatcher.creates.table_of(create))
     for _, create, listing in await leave_rows([spoil for spoil, _, _ in suspects[:1]]):
-        cause = f"it answered {create.exchange.status} when {create.draft.case.why}, but its row is listed"
-        symptom = Symptom(FAILED_WRITE_APPLIED.name, "a refused create has made a row", "row", cause)
+        status, why = create.exchange.status, create.draft.case.why
+        cause = f"it answered {status} when {why}, but its row is listed"
+        symptom = Symptom(
+            FAILED_WRITE_APPLIED.name, "a refused create has made a row", "row", cause
+        )
         story = [("The refused create", create), ("Its list", listing)]
         expect = Expectation(sign="stores_anyway")
         lab.report(Candidate(symptom, create, after=listing, expect=expect, story=story))
@@ -157,26 +163,31 @@ async def _in_its_list(lab: Lab, subject: Subject) -> None:
 
 async def _refused(lab: Lab, subject: Subject, spoil: Spoil) -> Attempt | None:
     with contextlib.suppress(UnsentError):
-        if draft := spoil(subject.draft, None):
+        if draft := spoil(subject.draft):
             attempt, made = await lab.dispatcher.send(draft)
             await discard(lab.dispatcher, [made] if made else [])
             return attempt if is_refused(attempt) else None
     return None
 
 
-async def _spoils(lab: Lab, subject: Subject, row: Row, now: Reading | None) -> list[Spoil]:
+def _spoils(lab: Lab, subject: Subject, row: Row, now: Reading | None) -> list[Spoil]:
     other = lab.dispatcher.inventory.roles.get((str(subject.kind), "")) if subject.updates else None
-    taken = [partial(_taken, other, spot) for spot in row.draft.uniques if other and spot[0] == "body"]
-    spoils = [*taken, *_bad_values(lab, _changed(lab, subject, row, now), subject.spot)]
+    taken = [
+        partial(_taken, other, spot) for spot in row.draft.uniques if other and spot[0] == "body"
+    ]
+    spoils: list[Spoil] = [
+        *taken,
+        *_bad_values(lab, _changed(lab, subject, row, now), subject.spot),
+    ]
     return spoils if subject.updates else [*spoils, _as_it_is, _as_it_is]
 
 
-def _as_it_is(draft: Draft, now: Reading | None) -> Draft:
+def _as_it_is(draft: Draft) -> Draft:
     """An action may be refused the second time."""
     return replace(draft, case=replace(draft.case, why="it is sent again"))
 
 
-def _taken(other: Resource, spot: Spot, draft: Draft, now: Reading | None) -> Draft | None:
+def _taken(other: Resource, spot: Spot, draft: Draft) -> Draft | None:
     """The unique value that another row of the run's own has."""
     sent = other.source.binding.inputs.walk()
     value = next((it for at, it in sent if at[-1] == spot[-1] and at[0] == "body"), ABSENT)
@@ -186,7 +197,7 @@ def _taken(other: Resource, spot: Spot, draft: Draft, now: Reading | None) -> Dr
 
 def _bad_values(lab: Lab, draft: Draft, target: Spot | None) -> list[Spoil]:
     """The likeliest for each field first."""
-    drafter, queues = lab.dispatcher.drafter, []
+    drafter, queues = lab.dispatcher.drafter, list[list[Spoil]]()
     pinned = drafter.pins(draft.node, draft.inputs)
     for spot, value in draft.inputs.walk():
         is_leaf = spot[1:] and not isinstance(value, dict) and spot[0] != "path"
@@ -225,7 +236,7 @@ def _spoils_of(spot: Spot, value: Json, schema: dict[str, Json]) -> Iterator[Spo
         yield from (as_([], "is empty"), as_(value[:1] * 2, "holds an item twice"))
 
 
-def _set(spot: Spot, value: Json, how: str, draft: Draft, now: Reading | None) -> Draft:
+def _set(spot: Spot, value: Json, how: str, draft: Draft) -> Draft:
     return draft.changing(spot, value, f"{spot_name(spot)} {how}")
 
 

@@ -100,8 +100,13 @@ class _Filter:
         cause = f"with {given} it lists the same as without, though {ask.why}"
         title = f"the {'sort' if self._sorts else 'filter'} {self._name} changes nothing"
         story = [(f"Without {self._name}", whole), (f"With {self._name}", asked)]
-        symptom, creates = Symptom(FILTER_IGNORED.name, title, self._name, cause), self._shelf.creates
-        return Candidate(symptom, asked, creates[made:] or creates, shown=[whole], expect=expect, story=story)
+        symptom, creates = (
+            Symptom(FILTER_IGNORED.name, title, self._name, cause),
+            self._shelf.creates,
+        )
+        return Candidate(
+            symptom, asked, creates[made:] or creates, shown=[whole], expect=expect, story=story
+        )
 
     async def _read(self, value: Json) -> Attempt | None:
         """None for a value that the parameter does not take."""
@@ -125,7 +130,9 @@ class _Filter:
         return [name] if name else []
 
     def _directions(self) -> list[str]:
-        pair = [[it for it in self._options if it.lower() in way][:1] for way in (_RISING, _FALLING)]
+        pair = [
+            [it for it in self._options if it.lower() in way][:1] for way in (_RISING, _FALLING)
+        ]
         return [it[0] for it in pair] if all(pair) else []
 
     def _asks(self, whole: Attempt, names: list[str]) -> Iterator[_Ask]:
@@ -147,7 +154,12 @@ class _Filter:
             yield _Ask("", [self._lab.dispatcher.serials.token()], "no row holds that text")
             return
         # Rows that tie keep their order either way, and a direction may need a field beside it.
-        stamps = {v for row in rows for n, (_, v) in fields_in(row).items() if n.startswith("created") and type(v) is str}
+        stamps = {
+            v
+            for row in rows
+            for n, (_, v) in fields_in(row).items()
+            if n.startswith("created") and type(v) is str
+        }
         others = (p for p in self._shelf.node.operation.parameters if p.name != self._name)
         if len(stamps) != 1 and not any(_SORTS.fullmatch(plain(p.name)) for p in others):
             yield _Ask("", self._directions(), "one order is the other's reverse")
@@ -164,7 +176,9 @@ class _Filter:
             return list(filter(None, [max(values) if said & _LOWER else min(values)]))
         # A server may match a part of a text, in any case.
         one, text = values[-1], str(values[-1]).casefold()
-        apart = (it for it in values if text not in str(it).casefold() and str(it).casefold() not in text)
+        apart = (
+            it for it in values if text not in str(it).casefold() and str(it).casefold() not in text
+        )
         other = next(apart, None)
         return [] if other is None else [one, other]
 
@@ -177,9 +191,13 @@ class _Filter:
             for _ in range(2 if not name else 0):
                 await shelf.add()
             return
-        drafts = list(islice(varied(dispatcher, shelf.create, field, ABSENT), 3 if self._sorts else 2))
+        drafts = list(
+            islice(varied(dispatcher, shelf.create, field, ABSENT), 3 if self._sorts else 2)
+        )
         if self._sorts and isinstance(drafts[0].inputs.get(field.spot) if drafts else 0, str):
-            drafts = [it for letter in "mbx" if (it := self._lettered(drafts[0], field.spot, letter))] or drafts
+            drafts = [
+                it for letter in "mbx" if (it := self._lettered(drafts[0], field.spot, letter))
+            ] or drafts
         elif self._sorts and len(drafts) == 3:
             low, middle, high = sorted(drafts, key=lambda draft: draft.inputs.get(field.spot))
             drafts = [middle, low, high]

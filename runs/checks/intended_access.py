@@ -43,7 +43,13 @@ async def _confirm(lab: Lab, endpoint: str, role: str, meant: Right) -> None:
     if not visit.allowed and is_turned_away(visit.attempt):
         visit = replace(visit, expect=Expectation(sign="refused"), earlier=None, after=None)
     who, status = rights.visitors[role].label, visit.attempt.exchange.status
-    whose = "" if not visit.owner else " for their own row" if visit.owner is visit.attempt.actor else " for another's row"
+    whose = (
+        ""
+        if not visit.owner
+        else " for their own row"
+        if visit.owner is visit.attempt.actor
+        else " for another's row"
+    )
     title = f"the role {role} can do {'more' if visit.allowed else 'less'} than is intended"
     cause = f'{who} got {status}{whose}, and its access is stated as "{meant}"'
     lab.report(visit.candidate(Symptom(ACCESS_MISMATCH.name, title, role, cause)))

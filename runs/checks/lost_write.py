@@ -27,14 +27,15 @@ from .check import Check
 LOST_WRITE = FindingKind(
     "lost_write",
     "error",
-    "Store this field in the update: look for a list of columns that lacks it, a missing commit, or "
-    "a test that takes false and 0 for absent. If it cannot be changed, refuse the request, or take "
-    "it out of the schema.",
+    "Store this field in the update: look for a list of columns that lacks it, a missing commit, "
+    "or a test that takes false and 0 for absent. If it cannot be changed, refuse the request, or "
+    "take it out of the schema.",
 )
 _NOT_MEANT_TO_STICK = re.compile(
-    r"(?i)ignor|read[- ]?only|immutable|deprecated|no effect|can(no|')t be (chang|updat|modif)"
-    r"|not (be )?(chang|updat|modif|stor|sav|persist)|(computed|calculated|derived|generated|set) "
-    r"(by|from|automatically)|only .{0,80}(modif|updat|chang)|(after|until|once|pending) .{0,40}(confirm|verif|approv)"
+    r"(?i)ignor|read[- ]?only|immutable|deprecated|no effect"
+    r"|(not|n't) (be )?(chang|updat|modif|stor|sav|persist)|only .{0,80}(modif|updat|chang)"
+    r"|(computed|calculated|derived|generated|set) (by|from|automatically)"
+    r"|(after|until|once|pending) .{0,40}(confirm|verif|approv)"
 )
 _MASKED = re.compile(r"\*{3}|•{3}")
 _MOST_FINDINGS = 5
@@ -81,12 +82,18 @@ class _Writes:
         fields = settable(self._dispatcher, row.draft, row.noun)
 
         def named_in(sentence: str) -> list[Field]:
-            return [it for it in fields if re.search(rf"(?i)\b{re.escape(str(it.spot[-1]))}\b", sentence)]
+            return [
+                it
+                for it in fields
+                if re.search(rf"(?i)\b{re.escape(str(it.spot[-1]))}\b", sentence)
+            ]
 
         def is_exempt(field: Field) -> bool:
             inputs = row.draft.inputs.with_value(field.spot, before.get(field.name))
             schema = cases.schema_at(inputs, field.spot)
-            if schema.get("deprecated") or _NOT_MEANT_TO_STICK.search(schema.get("description", "")):
+            if schema.get("deprecated") or _NOT_MEANT_TO_STICK.search(
+                schema.get("description", "")
+            ):
                 return True
             for sentence in warnings:  # "Only a and b are changed", "c is ignored"
                 named = named_in(sentence)
@@ -126,7 +133,10 @@ class _Writes:
         draft, dispatcher = row.draft, self._dispatcher
         at = ("body", *own_part(draft.inputs.body, row.noun)[0])
         declared = dispatcher.drafter.cases(draft.node).schema_at(draft.inputs, at)
-        if not any(plain(it).startswith(("created", "updated")) or it == "id" for it in declared.get("properties", ())):
+        if not any(
+            plain(it).startswith(("created", "updated")) or it == "id"
+            for it in declared.get("properties", ())
+        ):
             return True
         kind = dispatcher.graph.kinds[row.resource.kind] if row.resource else None
         for create in self._lab.context.known.drafts(kind.makers if kind else ())[:1]:
@@ -140,7 +150,9 @@ class _Writes:
         with contextlib.suppress(UnsentError):
             attempt, made = await self._dispatcher.send(create)
             if made and made.own:
-                read = await Row(self._dispatcher, create, made, reader_of(self._dispatcher, made)).read()
+                read = await Row(
+                    self._dispatcher, create, made, reader_of(self._dispatcher, made)
+                ).read()
                 await discard(self._dispatcher, [made])
                 return read is not None and self._sends(attempt, field, read.get(field.name))
         return False
@@ -151,7 +163,9 @@ class _Writes:
             before = await row.read()
             present = before.get(field.name) if before else ABSENT
             drafts = list(islice(varied(self._dispatcher, row.draft, field, present), 2))
-            found = await self._unchanged(row, before, drafts[-1], field) if before and drafts else None
+            found = (
+                await self._unchanged(row, before, drafts[-1], field) if before and drafts else None
+            )
         if found and not (is_alone and await self._was_cached(field, present)):
             self._lab.report(found)
 
@@ -175,7 +189,7 @@ class _Writes:
         """Code that asks `if value:` stores true and 5, and loses false and 0."""
         cases, before = self._dispatcher.drafter.cases(row.draft.node), await row.read()
         present = before.get(field.name) if before else None
-        if type(present) not in (bool, int, float):
+        if not isinstance(present, int | float):
             return None
         falsy = row.draft.changing(field.spot, type(present)(), f"{field} is false or 0")
         if cases.violation(falsy.inputs) and not cases.violation(row.draft.inputs):

@@ -138,7 +138,9 @@ def _other_sum(value: Json) -> Json:
     if type(value) in (int, float):
         return value + 7
     with contextlib.suppress(ValueError):
-        return f"{float(value) + 7:.{len(value.partition('.')[2])}f}" if type(value) is str else None
+        return (
+            f"{float(value) + 7:.{len(value.partition('.')[2])}f}" if type(value) is str else None
+        )
     return None
 
 
@@ -180,7 +182,11 @@ async def _of_ownership(
                 return []
             theirs = dict(_unasked(lab, *found))
             read = found[1].attempt
-            places = {(at[-1], value): at for at, value in walk(read.exchange.json()) if at and is_key(value)}
+            places = {
+                (at[-1], value): at
+                for at, value in walk(read.exchange.json())
+                if at and is_key(value)
+            }
             return [
                 _Extra(at, theirs[at], peer, (read, Source("body", places[at[-1], theirs[at]])))
                 for at, value in own.items()
@@ -217,7 +223,9 @@ async def _read_back(
     if not write.succeeded or (earlier and agree(earlier.get(field), extra.value)):
         return None
     expect = Expectation(sign="keeps", field=field, noun=row.noun)
-    is_echoed = any(at[-1:] == extra.at[-1:] and v == extra.value for at, v in walk(write.exchange.json()))
+    is_echoed = any(
+        at[-1:] == extra.at[-1:] and v == extra.value for at, v in walk(write.exchange.json())
+    )
     waits = _CATCH_UP if is_echoed or write.exchange.status == 202 else 0
     after = await settled(row.read, lambda it: bool(shows(expect, earlier, write, it)), waits)
     if after is None or not shows(expect, earlier, write, after):

@@ -36,11 +36,11 @@ def trials(lab: Lab) -> Iterator[Trial]:
     for subject in lab.writes:
         node = subject.node
         has_key = node.endpoint in lab.subjects and _with_key(lab, subject.draft) is not None
+        is_put = node.operation.method == "PUT" and subject.updates
         if has_key and subject.creates:
             yield Trial(node.endpoint, partial(_create_twice, lab, subject))
-        elif node.effect is not Effect.DELETE and (subject.updates or subject.kind):
-            if has_key or (node.operation.method == "PUT" and subject.updates):
-                yield Trial(node.endpoint, partial(_write_twice, lab, subject))
+        elif is_put or (has_key and subject.kind and node.effect is not Effect.DELETE):
+            yield Trial(node.endpoint, partial(_write_twice, lab, subject))
 
 
 def _with_key(lab: Lab, draft: Draft) -> Draft | None:
@@ -51,7 +51,11 @@ def _with_key(lab: Lab, draft: Draft) -> Draft | None:
         said = f"{spot[-1]} {prose.get(str(spot[-1]), '')}".lower()
         if is_nonce(spot) and ("idempot" in said or "token" in str(spot[-1]).lower()):
             keyed = draft.with_inputs(draft.inputs.with_value(spot, value))
-            return keyed if spot in keyed.uniques else lab.dispatcher.drafter.made_unique(keyed, (spot,))
+            return (
+                keyed
+                if spot in keyed.uniques
+                else lab.dispatcher.drafter.made_unique(keyed, (spot,))
+            )
     return None
 
 
@@ -79,9 +83,9 @@ async def _create_twice(lab: Lab, subject: Subject) -> None:
 
 
 async def _write_twice(lab: Lab, subject: Subject) -> None:
-    if await _second_effect(lab, subject, 0):
-        if found := await _second_effect(lab, subject, _SETTLING):
-            lab.report(found)
+    is_suspect = await _second_effect(lab, subject, 0)
+    if is_suspect and (found := await _second_effect(lab, subject, _SETTLING)):
+        lab.report(found)
 
 
 async def _second_effect(lab: Lab, subject: Subject, settling: float) -> Candidate | None:
@@ -137,7 +141,8 @@ def _moved(row: Row, before: Reading, write: Attempt, after: Reading) -> str:
         elif is_money(said):
             return name
         elif (sent := sent_for(write, row.noun, name)) is not ABSENT:
-            if not isinstance(value, str) or value.count(str(sent)) > was.count(str(sent)):
+            is_text = isinstance(value, str)
+            if not is_text or value.count(str(sent)) > was.count(str(sent)):
                 return name
     return ""
 

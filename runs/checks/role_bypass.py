@@ -94,10 +94,14 @@ class _Group:
         return None
 
     def _documented(self, operation: Operation) -> str:
-        for sentence in re.split(r"[.;\n]\s", f"{operation.summary}. {operation.description[:1000]}"):
+        for sentence in re.split(
+            r"[.;\n]\s", f"{operation.summary}. {operation.description[:1000]}"
+        ):
             if _SAYS_SO.search(sentence) and not _is_qualified(sentence):
                 return f'the document says "{" ".join(sentence.split()).rstrip(".")[:80]}"'
-        needed = [[it for scopes in choice.values() for it in scopes] for choice in operation.scopes]
+        needed = [
+            [it for scopes in choice.values() for it in scopes] for choice in operation.scopes
+        ]
         if needed and all(any(map(_NAMED.search, scopes)) for scopes in needed):
             return "the document asks for an admin's scope"
         if self._names_count and _is_named_so(operation):
@@ -111,7 +115,9 @@ class _Group:
         # Anybody may open a ticket that only staff can change, and read a catalogue.
         is_guarded = node.effect is not Effect.CREATE or self._documents_403_apart(node)
         if kind and node.effect in _CHANGES and is_guarded:
-            alike = (it for it in others if it.effect in _CHANGES and kind in (it.makes, it.subject))
+            alike = (
+                it for it in others if it.effect in _CHANGES and kind in (it.makes, it.subject)
+            )
             yield [it.endpoint for it in alike], 1 if node.effect is not Effect.CREATE else 2
         above = _collection(node)
         near = [it for it in others if above and _collection(it) == above]

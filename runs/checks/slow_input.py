@@ -79,7 +79,9 @@ async def _largest_page(lab: Lab, lister: Draft, spot: Spot, small: int, large: 
             little = await shelf.read(lister.changing(spot, small, "a small page"))
             if not slower(little, big):
                 return
-    story = [(f"A page of at most {n:,}: {_cost(it)}", it) for n, it in ((small, little), (large, big))]
+    story = [
+        (f"A page of at most {n:,}: {_cost(it)}", it) for n, it in ((small, little), (large, big))
+    ]
     cause = f"{spot[1]}={large} took {_cost(big)}, and {spot[1]}={small} took {_cost(little)}"
     title = "the largest page costs far more than its size explains"
     symptom, expect = Symptom(SLOW_INPUT.name, title, "page", cause), Expectation(sign="slower")

@@ -126,7 +126,9 @@ class CurlWriter:
         if step.shown:
             sent = f"{{ {sent}; printf '%s\\n' \"${{r% *}}\"; }}"
         if index == self._judged and not step.captures and not step.listed:
-            return f"{sent}; " + "; ".join([rest, self._deleting(step)] if step.names_its_row else [rest])
+            return f"{sent}; " + "; ".join(
+                [rest, self._deleting(step)] if step.names_its_row else [rest]
+            )
         worked = " && ".join([sent, _status_in(step.created), *self._reading_keys(step)])
         # A key that has been freed may be another row's by the end.
         if (freed := self._deleted_by(index)) is not None:
@@ -154,7 +156,9 @@ class CurlWriter:
         """A PUT creates by a key that it was given, and another row may have that by now."""
         if step.request.method != "PUT" or not step.delete or step.names_its_row:
             return text
-        read = self._curl(Template("GET", step.request.target, user=step.request.user), "-fs -o /dev/null")
+        read = self._curl(
+            Template("GET", step.request.target, user=step.request.user), "-fs -o /dev/null"
+        )
         return _if(read, _refusal(f"Stopped: {step.endpoint} would overwrite a row"), text)
 
     def _alone(self, step: CurlStep) -> str:
@@ -216,7 +220,9 @@ class CurlWriter:
         delete = self._curl(step.delete, _QUIET)
         if not step.tokens:
             return delete
-        read = self._curl(Template("GET", _path_of(step.delete.target), user=step.delete.user), _KEPT)
+        read = self._curl(
+            Template("GET", _path_of(step.delete.target), user=step.delete.user), _KEPT
+        )
         return f"({' && '.join([f'r=$({read})', *self._in_answer(step.tokens), delete])})"
 
     def _in_answer(self, sources: Mapping[str, Source]) -> list[str]:
@@ -335,7 +341,13 @@ def _step(dispatcher: Dispatcher, step: RecipeStep, number: int) -> CurlStep:
     by_other_key = keys < max(step.endpoint.count("{"), request.method != "POST")
     unguarded = by_other_key and request.method not in _READS and not dispatcher.guard.enabled
     plain = CurlStep(
-        step.endpoint, request, fresh, dict(step.captures), dict(step.listed), unguarded=unguarded, shown=step.shown
+        step.endpoint,
+        request,
+        fresh,
+        dict(step.captures),
+        dict(step.listed),
+        unguarded=unguarded,
+        shown=step.shown,
     )
     if step.undo:
         return _with_undo(plain, step, number)

@@ -165,7 +165,7 @@ class Timed:
                 ledger.unknown[table.name, why] += count
 
     async def follow_up(self) -> None:
-        """Explains each crash, and looks for races and for who may do what. None of it is measured."""
+        """Explains each crash, looks for races, and tries who may do what. None is measured."""
         context, most = self.context, self.context.options.load.concurrency
 
         async def explain() -> None:

@@ -71,7 +71,9 @@ class Throwaways:
         return None
 
     def password_of(self, user: Identity) -> str:
-        return next(it.password for it in self._dispatcher.ledger.throwaways if it.name == user.name)
+        return next(
+            it.password for it in self._dispatcher.ledger.throwaways if it.name == user.name
+        )
 
     def own_account_routes(self) -> list[Node]:
         """The updates that are skipped because they could change the account of whoever asks."""
@@ -119,7 +121,9 @@ class Throwaways:
             return False
         is_public = signs_up(read_route(node.operation.path)) or not node.operation.needs_login
         is_account = bool(PEOPLE.intersection(self._graph.kinds[node.makes].noun[-1:]))
-        start = self._dispatcher.drafter.cases(node).first_start if is_public and is_account else None
+        start = (
+            self._dispatcher.drafter.cases(node).first_start if is_public and is_account else None
+        )
         has_password = start is not None and any(map(_is_password, dict(start.walk())))
         return has_password and bool(self._deleters(node))
 
@@ -183,7 +187,9 @@ class Throwaways:
                     draft = draft.with_inputs(draft.inputs.with_value(spot, other))
         return draft
 
-    async def _deletes(self, deleter: Node, made: Resource, user: Identity, actor: Identity) -> bool:
+    async def _deletes(
+        self, deleter: Node, made: Resource, user: Identity, actor: Identity
+    ) -> bool:
         dispatcher = self._dispatcher
         draft = await self._deletion(deleter, made, user)
         with contextlib.suppress(UnsentError):
@@ -237,7 +243,10 @@ class Throwaways:
         """Takes the account out of the run's rows, so that nothing but its last DELETE meets it."""
         dispatcher = self._dispatcher
         aimed = await dispatcher.prepare(deletion, actor=actor)
-        read, table = made.entry.read if made.entry else None, dispatcher.creates.table_of(made.source)
+        read, table = (
+            made.entry.read if made.entry else None,
+            dispatcher.creates.table_of(made.source),
+        )
         dispatcher.creates.take_back(made)
         dispatcher.undo.spare(made)
         entry = Entry(table=table, key=key, user=actor.name, deletes=[stored(aimed.request)])

@@ -23,7 +23,9 @@ async def as_expected(
     detail = f"it gave {status or own.exchange.detail}"
     # A 404 may be a missing route, unless the row that it names has just been made.
     has_row = any(pick.proved for pick in own.binding.picks.values())
-    is_denied = status == 403 or (status == 401 and own.anonymous) or (status in (404, 410) and has_row)
+    is_denied = (
+        status == 403 or (status == 401 and own.anonymous) or (status in (404, 410) and has_row)
+    )
     if is_denied and expect.sign in _ABOUT_ACCESS:
         return "reproduced" if expect.sign == "refused" else "fixed", detail
     if status != 403 and (turned_away(own) or status in (0, 404) or status >= 500):

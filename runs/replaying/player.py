@@ -81,10 +81,10 @@ class Player:
     async def _sign_up(self, dispatcher: Dispatcher, recipe: Recipe) -> None:
         throwaways = Throwaways(dispatcher, Watch(dispatcher), self.options)
         for step in recipe.every_step:
-            for name in filter(None, [step.user, step.heir]):
-                if name.startswith(THROWAWAY) and not dispatcher.client.named(name):
-                    if not await throwaways.make(name):
-                        raise CannotTellError(f"it needs a throwaway user: {throwaways.why_not}")
+            for name in (step.user, step.heir or ""):
+                is_missing = name.startswith(THROWAWAY) and not dispatcher.client.named(name)
+                if is_missing and not await throwaways.make(name):
+                    raise CannotTellError(f"it needs a throwaway user: {throwaways.why_not}")
             node, user = dispatcher.graph.nodes[step.endpoint], dispatcher.client.named(step.user)
             if user and user.is_throwaway:
                 await throwaways.open_own_account(node, user)

@@ -104,7 +104,9 @@ class Steps:
             await self._dispatcher.tasks.finish(attempt)
         if made:
             await self._prove_by_another(step, made)
-        is_last = step is self._recipe.steps[-1] and not (self._recipe.expect and self._recipe.after)
+        is_last = step is self._recipe.steps[-1] and not (
+            self._recipe.expect and self._recipe.after
+        )
         if attempt.exchange.ok and not is_last:
             self._take_keys(step, attempt, made)
         return attempt

@@ -120,7 +120,9 @@ def _status(
     reached: bool,
 ) -> tuple[Status, str]:
     limits, timed = context.options.limits(endpoint), measured.timed
-    if endpoint in context.scope.skipped and not (failure and endpoint in context.known.own_account):
+    if endpoint in context.scope.skipped and not (
+        failure and endpoint in context.known.own_account
+    ):
         return "SKIPPED", context.scope.skipped[endpoint]
     if timed and exceeds(counts.errors, counts.requests, limits.error_rate):
         share, most = share_of(counts.errors, counts.requests), limits.error_rate * 100

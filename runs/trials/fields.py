@@ -53,7 +53,9 @@ def settable(dispatcher: Dispatcher, draft: Draft, noun: Words) -> list[Field]:
     if not isinstance(part, dict) or isinstance(inputs.body, list):
         return []
     fixed = {*draft.refs, *draft.tokens, *drafter.pins(node, inputs)}
-    keys = set() if node.makes and not node.chooses_key else key_names(dispatcher.graph, node.subject)
+    keys = (
+        set() if node.makes and not node.chooses_key else key_names(dispatcher.graph, node.subject)
+    )
     keys |= _LOGIN if node.endpoint in dispatcher.known.own_account else set()
     fields = []
     for spot, value in dict([*inputs.walk(), *drafter.cases(node).additions(inputs)]).items():

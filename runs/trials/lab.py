@@ -32,7 +32,9 @@ class Lab:
     def subjects(self) -> dict[str, Subject]:
         """For each request that works, or that lacks nothing but a right."""
         known = self.context.known
-        refused = {name: it for name, it in known.closest.items() if it.exchange.status in (401, 403)}
+        refused = {
+            name: it for name, it in known.closest.items() if it.exchange.status in (401, 403)
+        }
         tried = {name: it for name, it in refused.items() if not it.unbound_in_path()}
         tried |= {name: it for name, it in known.reached.items() if name in known.working}
         wanted = (name for name in self.endpoints if name in tried and name in known.allowed)

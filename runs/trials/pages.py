@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import parse_qsl, urlencode
 
 from ...core.capture import Source
-from ...core.case import walk
+from ...core.case import Spot, walk
 from ...core.exchange import Request
 from ...core.ledger import Paging
 from ...core.operation import Json
@@ -57,7 +57,11 @@ class Pages:
         keys = self._keys(whole)
         if not keys or len(keys) < _FEWEST_ROWS or not all(keys) or len(set(keys)) < len(keys):
             return Walked(at_rest=False)
-        is_all = len(keys) < paging.largest and not pointers(whole.exchange) and not has_more(whole.exchange)
+        is_all = (
+            len(keys) < paging.largest
+            and not pointers(whole.exchange)
+            and not has_more(whole.exchange)
+        )
         pages, ended = await self._pages(len(keys) if is_all else None)
         again = self._keys(await self._get(whole.exchange.request)) or []
         if (sorted(again), is_all or again == keys) != (sorted(keys), True):
@@ -148,8 +152,9 @@ def chained(pages: list[Attempt]) -> list[Attempt]:
     for page in pages[1:]:
         given = {value: at for at, value in walk(chain[-1].exchange.json()) if type(value) is str}
         cursor = paging_of(page.draft.node.operation).cursor
-        if (at := given.get(page.binding.inputs.query.get(cursor))) is not None:
-            copied = {("query", cursor): (chain[-1], Source("body", at))}
+        if (at := given.get(page.binding.inputs.query.get(cursor, ""))) is not None:
+            spot: Spot = ("query", cursor)
+            copied = {spot: (chain[-1], Source("body", at))}
             page = replace(page, draft=replace(page.draft, copied=copied))
         chain.append(page)
     return chain

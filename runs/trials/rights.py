@@ -86,13 +86,17 @@ class Rights:
     def is_public(self, endpoint: str) -> bool:
         """Whether the document says that it needs no login, as opposed to saying nothing."""
         operation = self._context.graph.nodes[endpoint].operation
-        return not operation.needs_login and any(o.needs_login for o in self._context.api.operations)
+        return not operation.needs_login and any(
+            o.needs_login for o in self._context.api.operations
+        )
 
     def is_account(self, kind: str) -> bool:
         """Such a row is its own user's, and not that of whoever made it."""
         graph = self._context.graph
         makers = (graph.nodes[name] for name in graph.kinds[kind].makers)
-        return not PEOPLE.isdisjoint(graph.kinds[kind].noun[-1:]) and any(map(grants_access, makers))
+        return not PEOPLE.isdisjoint(graph.kinds[kind].noun[-1:]) and any(
+            map(grants_access, makers)
+        )
 
     def has_own(self, kind: str, user: Identity) -> bool:
         return (kind, user) not in self._barren
@@ -103,9 +107,9 @@ class Rights:
             return
         if visit := await self.visit(subject, visitor):
             self.visits[key] = visit
-        if self.has_row(subject) and visitor.logs_in and not (visit and visit.allowed):
-            if home := await self.visit(subject, visitor, visitor):
-                self.at_home[key] = home
+        may_be_own = self.has_row(subject) and visitor.logs_in and not (visit and visit.allowed)
+        if may_be_own and (home := await self.visit(subject, visitor, visitor)):
+            self.at_home[key] = home
         if rights := self._rights(subject, role):
             self._context.access.setdefault(subject.node.endpoint, {})[role] = rights
 
@@ -190,6 +194,9 @@ class Rights:
             except UnsentError:
                 return None
         await discard(self._dispatcher, [made] if made else [])
+        return self._plain(attempt)
+
+    def _plain(self, attempt: Attempt) -> Visit:
         return Visit(attempt, self._let_through(attempt), Expectation(sign="succeeds"))
 
     async def _is_shared_setting(self, draft: Draft, visitor: Identity) -> bool:
@@ -215,7 +222,7 @@ class Rights:
         if row.resource.user == visitor.name and visitor.logs_in:
             with self._client.acting(visitor):
                 attempt = await row.send(row.draft, visitor)
-            return attempt and Visit(attempt, self._let_through(attempt), Expectation(sign="succeeds"))
+            return self._plain(attempt) if attempt else None
         if not subject.node.writes:
             return await self._read(row, visitor)
         earlier = await row.read()
@@ -226,7 +233,11 @@ class Rights:
         deletes = subject.node.effect is Effect.DELETE and subject.node.subject == row.resource.kind
         allowed = self._let_through(attempt)
         if not allowed or earlier is None or earlier.row is None or not (deletes or fields):
-            if allowed and not attempt.draft.node.makes and await self._takes_any_key(subject, visitor):
+            if (
+                allowed
+                and not attempt.draft.node.makes
+                and await self._takes_any_key(subject, visitor)
+            ):
                 allowed = None
             return Visit(attempt, allowed, Expectation(sign="succeeds"))
         return await self._effect(row, earlier, attempt, [""] if deletes else fields)
@@ -247,10 +258,12 @@ class Rights:
         self, subject: Subject, row: Row, earlier: Reading | None
     ) -> tuple[Draft, list[str]]:
         """The update with new values in a few fields that a read shows, and those fields."""
-        draft, changed = row.draft, []
+        draft, changed = row.draft, list[str]()
         if not subject.updates or earlier is None:
             return draft, []
-        fields = [it for it in settable(self._dispatcher, draft, row.noun) if it.name in earlier.values]
+        fields = [
+            it for it in settable(self._dispatcher, draft, row.noun) if it.name in earlier.values
+        ]
         texts = [it for it in fields if isinstance(earlier.get(it.name), str)]
         for field in (texts or fields)[:3]:
             if other := next(varied(self._dispatcher, draft, field, earlier.get(field.name)), None):
@@ -281,10 +294,15 @@ class Rights:
     async def _takes_any_key(self, subject: Subject, visitor: Identity) -> bool:
         """Whether it answers 2xx for a row that does not exist."""
         dispatcher, draft, spot = self._dispatcher, subject.draft, subject.spot
-        inputs = dispatcher.drafter.with_missing_key(draft.node, draft.inputs, spot, dispatcher.serials.next())
+        inputs = dispatcher.drafter.with_missing_key(
+            draft.node, draft.inputs, spot, dispatcher.serials.next()
+        )
         with contextlib.suppress(UnsentError):
             missing = draft.changing(spot, inputs.get(spot), "no such row")
-            return spot not in missing.refs and (await dispatcher.send(missing, actor=visitor))[0].succeeded
+            return (
+                spot not in missing.refs
+                and (await dispatcher.send(missing, actor=visitor))[0].succeeded
+            )
         return False
 
 

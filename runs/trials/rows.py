@@ -88,7 +88,9 @@ class Subject:
 
     def on(self, resource: Resource) -> Row:
         draft = replace(self.draft, resources={self.spot: resource})
-        return Row(self.dispatcher, draft, resource, reader_of(self.dispatcher, resource, self.node))
+        return Row(
+            self.dispatcher, draft, resource, reader_of(self.dispatcher, resource, self.node)
+        )
 
 
 class OwnAccount(Subject):

@@ -192,6 +192,11 @@ def same_rows(expect: Expectation, earlier: Attempt, own: Attempt) -> bool | Non
 
 
 def slower(small: Attempt, large: Attempt) -> bool:
-    took, size = large.exchange.latency_ms, len(large.exchange.body) / (len(small.exchange.body) or 1)
+    took, size = (
+        large.exchange.latency_ms,
+        len(large.exchange.body) / (len(small.exchange.body) or 1),
+    )
     explained = small.exchange.latency_ms * max(1.0, size)
-    return small.succeeded and large.succeeded and took > max(SLOW_PAGE_MS, _SLOW_FACTOR * explained)
+    return (
+        small.succeeded and large.succeeded and took > max(SLOW_PAGE_MS, _SLOW_FACTOR * explained)
+    )
