@@ -1,5 +1,6 @@
 """`rubric demo`"""
 
+import shlex
 from typing import Any
 
 import typer
@@ -26,25 +27,26 @@ def demo(**flags: Any) -> None:
     from ..core.settings import parse_settings
     from ..runs.configure import build_options
     from ..runs.load import run_load
-    from ..sample_api import PASSWORD, USERNAME
+    from ..sample_api import USERS_FILE
     from .console import say
     from .demo_server import sample_server
     from .workflow import execute
 
     # No other source of settings is read: they describe the user's API, and hold its credentials.
     given = _DEFAULTS | {key: value for key, value in flags.items() if value is not None}
-    given |= {"username": USERNAME, "password": PASSWORD}
+    given |= {"users": str(USERS_FILE)}
     settings = parse_settings(given, lambda spot: flag_name(str(spot[0])))
     with sample_server() as url:
+        users = shlex.quote(str(USERS_FILE))
         say(f"The sample API, a shop with planted faults, is at {url}. Running:")
-        say(f"rubric run {url} --tier all --requests {settings.requests}\n", "bold")
+        say(f"rubric run {url} --tier all --requests {settings.requests} --users {users}\n", "bold")
         options = build_options(settings.model_copy(update={"url": url}), "run")
         run = execute("run", run_load, settings, options)
     if run.interrupted or run.own_faults:
         raise typer.Exit(run.exit_code)
     if all(result.status in ("SKIPPED", "UNREACHED") for result in run.endpoints):
         raise TargetError("The demo reached nothing.", "Check that loopback traffic is allowed.")
-    say("\nThe failures above are the planted faults.")
+    say("\nThe failures above are planted faults. `rubric fuzz` finds the rest of them.")
     if not settings.html:
         say("For their requests, responses and charts: rubric demo --html report.html")
     say("Now try your own API:")

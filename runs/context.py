@@ -74,7 +74,8 @@ class RunContext:
         self.throwaways = Throwaways(self.dispatcher, self.watch, options)
         # By endpoint and role: the rights that agree with what the server has shown.
         self.access: dict[str, dict[str, tuple[Right, ...]]] = {}
-        self.unchecked: list[str] = []
+        self.unchecked: list[str] = []  # why some checks could not be made
+        self.out_of_time: dict[str, set[str]] = defaultdict(set)  # endpoints, by check
         self.tally = Tally()  # these three are for `measure`
         self.origins: dict[str, Counter[str]] = defaultdict(Counter)
         self.requests_left = options.load.requests or math.inf

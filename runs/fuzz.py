@@ -17,7 +17,7 @@ from .results.verdicts import Measured
 from .schedule import run_trials
 from .set_up import set_up
 
-_SET_UP_SHARE, _PROBE_SHARE, _RACE_SHARE = 0.8, 0.1, 0.05
+_SET_UP_SHARE, _PROBE_SHARE, _RACE_SHARE = 0.8, 0.1, 0.08
 _TRIAL_SHARE, _MOST_FOR_TRIALS = 0.35, 0.6  # of the budget, and of what is left of it
 _BUDGET_PER_SET_UP = 4  # a budget that leaves most of its time for fuzzing
 _LEAST_SECONDS = 2.0  # for a phase: checking a deleted row takes a pause

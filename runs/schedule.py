@@ -1,13 +1,11 @@
 """Shares one span of time out over the checks' trials, and says which got none."""
 
 import time
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import zip_longest
 
 from ..core.progress import Progress
-from ..core.text import counted, some
 from .checks import CHECKS
 from .checks.check import Stage
 from .context import RunContext
@@ -29,14 +27,13 @@ async def run_trials(
     compares = len(lab.rights.cast) > 1 or intends
     if under_load and not compares:
         return
-    missed: dict[str, set[str]] = defaultdict(set)
 
     async def work(trials: list[Named], share: float) -> None:
         left = dict.fromkeys(trials)
         run = partial(context.dispatcher.each, trials, partial(_run, context, left, len(trials)))
         await context.within(max(0.0, ends - time.monotonic()) * share, run)
         for name, trial in left:
-            missed[name].add(trial.endpoint)
+            context.out_of_time[name].add(trial.endpoint)
 
     shares = list(_SHARES.values())
     plain = lab.rights.plain_roles() if compares or _is_refused_somewhere(lab) else []
@@ -52,7 +49,7 @@ async def run_trials(
     if not compares:
         context.access.clear()
     if not (context.stop.requested or context.client.abort_reason):
-        context.unchecked += [*_lacking_users(lab), *_out_of_time(missed, under_load=under_load)]
+        context.unchecked += _lacking_users(lab)
 
 
 async def _run(context: RunContext, left: dict[Named, None], total: int, named: Named) -> None:
@@ -107,12 +104,3 @@ def _lacking_users(lab: Lab) -> Iterator[str]:
             yield f"what {rights.visitors[role].label} may do: nothing shows that the login holds."
             for by_role in context.access.values():
                 by_role.pop(role, None)
-
-
-def _out_of_time(missed: dict[str, set[str]], *, under_load: bool) -> Iterator[str]:
-    if endpoints := sorted({endpoint for names in missed.values() for endpoint in names}):
-        remedy = "use `rubric fuzz` with a longer --duration" if under_load else "raise --duration"
-        yield (
-            f"{some(list(missed), len(missed))}: the time ran out for"
-            f" {counted(len(endpoints), 'operation')} ({some(endpoints, 2)}); {remedy}."
-        )

@@ -24,10 +24,10 @@ from ..findings.kinds import FindingKind
 from ..findings.symptoms import Symptom
 from ..ledger.nonces import is_nonce
 from ..resources.draft import Attempt, Draft, Resource, UnsentError
-from ..trials.fields import all_varied, is_money, settable
+from ..trials.fields import all_varied, is_bookkeeping, is_money, settable
 from ..trials.lab import Lab, Trial
 from ..trials.rows import Row, Subject, discard, list_with
-from ..trials.signs import Reading, agree, fields_in, is_refused, sent_for, stores_anyway
+from ..trials.signs import Reading, fields_in, is_refused, sent_for, stores_anyway
 from .check import Check
 
 FAILED_WRITE_APPLIED = FindingKind(
@@ -90,10 +90,10 @@ async def _try(
 
 
 def _leaked(subject: Subject, row: Row, before: Reading, write: Attempt, after: Reading) -> str:
-    """A field that now holds what the refused request sent, or a sum that has moved."""
+    """A field that the refused request set, or a sum, that has moved."""
     for name, value in after.values.items() if is_refused(write) else ():
         sent = sent_for(write, row.noun, name) if subject.updates else ABSENT
-        is_its_doing = (sent is not ABSENT and agree(sent, value)) or name in _sums(after)
+        is_its_doing = (sent is not ABSENT and not is_bookkeeping(name)) or name in _sums(after)
         if is_its_doing and name in before.values and value != before.get(name):
             return name
     return ""

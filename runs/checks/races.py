@@ -6,7 +6,8 @@ from dataclasses import replace
 from ...core.case import Spot
 from ...core.progress import Progress
 from ...fuzzer.graph import Effect, Node
-from ...fuzzer.graph.words import plain
+from ...fuzzer.graph.words import plain, words
+from ...target.client import HaltError
 from ..context import RunContext
 from ..findings.collector import Candidate
 from ..findings.kinds import FindingKind
@@ -15,6 +16,9 @@ from ..ledger.nonces import renewed
 from ..reach.growth import optional_parts, with_part
 from ..resources.draft import Attempt, Draft
 from ..resources.keys import at_top, key_names, target_of
+from ..trials.fields import is_money
+from ..trials.rows import Subject
+from ..trials.signs import fields_in
 from .check import Check
 
 RACE = FindingKind(
@@ -23,7 +27,8 @@ RACE = FindingKind(
     "Requests that overlap interfere. Make the check and the write one step: a unique constraint, "
     "a conditional update or a transaction with a row lock. Answer 409 to the loser.",
 )
-_AT_ONCE, _ROUNDS = 8, 2
+_AT_ONCE, _ROUNDS, _CONFIRMING_ROUNDS = 8, 2, 5
+_HELD = frozenset({"balance", "stock", "remaining", "available", "credit", "fund", "point"})
 _SLOWEST_MS = 1000  # a slower endpoint would use up the time for all the others
 
 
@@ -34,10 +39,15 @@ async def probe(context: RunContext, endpoints: Collection[str]) -> None:
     nodes = [node for node in nodes if node.endpoint not in known.settings]
     if count < 2 or not context.options.races:
         return
-    for index, node in enumerate(sorted(nodes, key=lambda node: not node.makes)):
+    nodes.sort(key=lambda node: (not known.working[node.endpoint].one_shot, not node.makes))
+    for index, node in enumerate(nodes):
         context.watcher.progress(Progress("races", index / len(nodes), node.endpoint))
-        if known.reached[node.endpoint].exchange.latency_ms < _SLOWEST_MS:
-            await context.dispatcher.each([node], _Race(context, count).run)
+        try:
+            if known.reached[node.endpoint].exchange.latency_ms < _SLOWEST_MS:
+                await context.dispatcher.each([node], _Race(context, count).run)
+        except HaltError:
+            context.out_of_time[RACE.name].update(it.endpoint for it in nodes[index:])
+            raise
 
 
 class _Race:
@@ -56,13 +66,37 @@ class _Race:
                 return
         if node.operation.method == "PATCH" and node.subject:
             await self._lost_update(draft)
+        if not once and (spending := await self._spending_all(node)):
+            for _ in range(_ROUNDS):
+                if await self._identical(spending, once=True):
+                    return
 
-    async def _identical(self, draft: Draft, once: bool) -> bool:
+    async def _spending_all(self, node: Node) -> Draft | None:
+        """A withdrawal works many times in turn, unless it takes all that its row holds."""
+        subject = Subject(self.context, self.dispatcher.known.reached[node.endpoint])
+        sent = subject.draft.inputs.walk()
+        spot = next(
+            (s for s, it in sent if type(it) in (int, float) and is_money(str(s[-1]))), None
+        )
+        if spot is None or subject.kind is None or subject.updates:
+            return None
+        async with subject.row() as row:
+            reading = await row.read()
+        for at, value in fields_in(reading.row).values() if reading else ():
+            if _HELD.intersection(words(str(at[-1]))) and type(value) in (int, float) and value > 0:
+                draft = subject.draft.changing(spot, value, f"it takes the whole {at[-1]}")
+                return replace(draft, one_shot=True)
+        return None
+
+    async def _at_once(self, draft: Draft) -> list[Attempt]:
         dispatcher = self.dispatcher
         dispatcher.inventory.release(draft.node.endpoint)
         aimed = await dispatcher.prepare(draft)
         requests = (renewed(aimed.request, dispatcher.serials) for _ in range(self.count))
-        attempts = await dispatcher.together([replace(aimed, request=it) for it in requests])
+        return await dispatcher.together([replace(aimed, request=it) for it in requests])
+
+    async def _identical(self, draft: Draft, once: bool) -> bool:
+        attempts = await self._at_once(draft)
         won = [attempt for attempt in attempts if attempt.succeeded]
         crashed = [attempt for attempt in attempts if attempt.exchange.status == 500]
         what = f"{self.count} identical requests arrive at once"
@@ -72,21 +106,38 @@ class _Race:
             title = f"{len(crashed)} of {self.count} simultaneous requests got 500"
             cause = f"crashes when {what}"
             self._report(Symptom(RACE.name, title, "crash", cause), crashed[0], attempts)
-        elif once and len(won) > 1 and _distinct(won) and await self._sound_in_turn(draft, True):
-            title = f"{len(won)} of {self.count} simultaneous requests succeeded"
-            cause = f"a repeat is refused when sent in turn, but not when {what}"
-            self._report(Symptom(RACE.name, title, "repeat", cause), won[0], attempts)
-        else:
+            return True
+        is_suspect = once and len(won) > 1 and _distinct(won)
+        refusal = await self._sound_in_turn(draft, refuses=True) if is_suspect else None
+        if refusal is None or (draft.one_shot and not await self._comes_again(draft)):
             return False
+        title = f"{len(won)} of {self.count} simultaneous requests succeeded"
+        repeat = f"a second {draft.node.endpoint}" if draft.one_shot else "a repeat"
+        cause = f"{repeat} is refused when sent in turn, but not when {what}"
+        found = self._report(Symptom(RACE.name, title, "repeat", cause), won[0], attempts)
+        found.story = [
+            ("In turn, a repeat is refused", refusal),
+            ("At once, one succeeds", won[0]),
+            ("And so does another", won[1]),
+        ]
         return True
 
-    async def _sound_in_turn(self, draft: Draft, refuses: bool = False) -> bool:
+    async def _comes_again(self, draft: Draft) -> bool:
+        """On a fresh row. A race does not come every time."""
+        for _ in range(_CONFIRMING_ROUNDS):
+            if sum(attempt.succeeded for attempt in await self._at_once(draft)) > 1:
+                return True
+        return False
+
+    async def _sound_in_turn(self, draft: Draft, refuses: bool = False) -> Attempt | None:
+        """The second of two such requests, if both were answered as they should be."""
         self.dispatcher.inventory.release(draft.node.endpoint)
         first, _ = await self.dispatcher.send(draft)
         repeat = replace(first.repeated("sent again"), allow_deleted=True)
         second, _ = await self.dispatcher.send(repeat)
         status = second.exchange.status
-        return first.succeeded and (400 <= status < 500 if refuses else 0 < status < 500)
+        is_sound = 400 <= status < 500 if refuses else 0 < status < 500
+        return second if first.succeeded and is_sound else None
 
     async def _lost_update(self, base: Draft) -> None:
         """Two PATCHes of different fields must both take effect."""

@@ -10,7 +10,7 @@ from ...core.figures import client_health, load_warnings, series, summary_figure
 from ...core.redaction import Redactor
 from ...core.run import EndpointResult, Finding, Run, Summary
 from ...core.tally import Tally
-from ...core.text import counted
+from ...core.text import counted, some
 from ...core.urls import public_url
 from ...target.discover.address import names_file
 from ...target.login.curl import connection_arguments, curl_arguments
@@ -96,7 +96,7 @@ async def record(context: RunContext, measured: Measured) -> Run:
         rules=outcome.results,
         llm=context.llm.usage() if context.llm else None,
         warnings=_warnings(context, measured, outcome),
-        unchecked=context.unchecked,
+        unchecked=_unchecked(context, timed=timed),
         leftovers=context.leftovers,
         changed=context.changed,
         watched=context.watch.watched,
@@ -193,6 +193,19 @@ def _warnings(context: RunContext, measured: Measured, outcome: RuleOutcome) -> 
         flaws = counted(len(context.api.warnings), "flaw")
         warnings.append(f"The document has {flaws}: see `rubric inspect`.")
     return list(dict.fromkeys(warnings))
+
+
+def _unchecked(context: RunContext, *, timed: bool) -> list[str]:
+    missed = context.out_of_time
+    endpoints = sorted({endpoint for names in missed.values() for endpoint in names})
+    if not endpoints or context.stop.requested or context.client.abort_reason:
+        return context.unchecked
+    remedy = "`rubric fuzz` takes a --duration for them" if timed else "raise --duration"
+    late = (
+        f"{', '.join(missed)}: the time ran out for {counted(len(endpoints), 'operation')}"
+        f" ({some(endpoints, 2)}); {remedy}."
+    )
+    return [*context.unchecked, late]
 
 
 def _settings(context: RunContext) -> dict[str, Any]:

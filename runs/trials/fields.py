@@ -62,17 +62,12 @@ def settable(dispatcher: Dispatcher, draft: Draft, noun: Words) -> list[Field]:
         inner, name = spot[1 + len(at) :], str(spot[-1])
         if spot[: 1 + len(at)] != ("body", *at) or not inner or int in map(type, inner):
             continue
-        is_plain = not isinstance(value, dict) and not (value and _holds_objects(value))
-        if not is_plain or spot in fixed or plain(name) in keys or is_nonce(spot):
+        if isinstance(value, dict) or spot in fixed or plain(name) in keys or is_nonce(spot):
             continue
         is_id = dispatcher.guard.references.is_id(node, inputs.with_value(spot, value), spot)
         if not (is_id or is_secret_name(name) or is_bookkeeping(name)):
             fields.append(Field(spot, field_name(inner)))
     return fields[:_MOST_FIELDS]
-
-
-def _holds_objects(value: Json) -> bool:
-    return isinstance(value, list) and isinstance(value[0], dict | list)
 
 
 def varied(dispatcher: Dispatcher, draft: Draft, field: Field, present: Json) -> Iterator[Draft]:
@@ -100,8 +95,10 @@ def _unique(dispatcher: Dispatcher, draft: Draft, spot: Spot) -> Draft | None:
 
 def _others(dispatcher: Dispatcher, draft: Draft, spot: Spot, present: Json) -> Iterator[Json]:
     cases = dispatcher.drafter.cases(draft.node)
-    sample = cases.value_for(draft.inputs, spot)
-    if listed := members(cases.schema_at(draft.inputs.with_value(spot, sample), spot)):
+    sample, items = cases.value_for(draft.inputs, spot), draft.inputs.get(spot)
+    if _first_item(sample) or _first_item(items):
+        yield from _with_other_item(dispatcher, draft, spot, _first_item(present))
+    elif listed := members(cases.schema_at(draft.inputs.with_value(spot, sample), spot)):
         yield from (member for member in listed if member is not None)
     elif isinstance(sample, bool):
         yield not present
@@ -114,6 +111,25 @@ def _others(dispatcher: Dispatcher, draft: Draft, spot: Spot, present: Json) -> 
     else:
         others = (cases.value_for(draft.inputs, spot, variant) for variant in range(_VARIANTS))
         yield from (value for value in others if value not in (ABSENT, None, "", []))
+
+
+def _first_item(value: Json) -> dict[str, Json]:
+    return value[0] if isinstance(value, list) and value and isinstance(value[0], dict) else {}
+
+
+def _with_other_item(
+    dispatcher: Dispatcher, draft: Draft, spot: Spot, present: dict[str, Json]
+) -> Iterator[Json]:
+    """A list of objects, with another value in its first."""
+    if not _first_item(draft.inputs.get(spot)):
+        return  # its items may name rows, which only a request that has worked can fill in
+    for name, value in _first_item(draft.inputs.get(spot)).items():
+        at = (*spot, 0, name)
+        is_id = at in draft.refs or dispatcher.guard.references.is_id(draft.node, draft.inputs, at)
+        if not is_id and at not in draft.uniques and not isinstance(value, dict | list):
+            others = _others(dispatcher, draft, at, present.get(name, value))
+            new = (it for it in others if not agree(it, present.get(name, value)))
+            yield from (draft.inputs.with_value(at, it).get(spot) for it in new)
 
 
 def all_varied(
