@@ -1,6 +1,7 @@
 """Shares one span of time out over the checks' trials, and says which got none."""
 
 import time
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import zip_longest
@@ -12,55 +13,78 @@ from .context import RunContext
 from .resources.draft import UnsentError
 from .trials.lab import Lab, Trial
 
-_SHARES: dict[Stage | None, float] = {"lists": 2, None: 3, "rights": 1, "writes": 4, "table": 1}
 _WHO = "who may do what"
+_OVERRUN = 2.5  # times a step's share, for the trials that it has begun
 Named = tuple[str, Trial]  # with its check's name
 
 
 async def run_trials(
     context: RunContext, endpoints: Collection[str], seconds: float, *, under_load: bool
 ) -> None:
-    """A stage leaves the time that it does not need to the others. A load test checks only rights,
-    and only if it was given users or told what is intended."""
-    lab, ends = Lab(context, endpoints), time.monotonic() + seconds
+    """A load test checks only rights, and only if it was given users or told what is intended."""
+    lab = Lab(context, endpoints)
     intends = any(context.options.intended(endpoint) for endpoint in endpoints)
     compares = len(lab.rights.cast) > 1 or intends
     if under_load and not compares:
         return
-
-    async def work(trials: list[Named], share: float) -> None:
-        left = dict.fromkeys(trials)
-        run = partial(context.dispatcher.each, trials, partial(_run, context, left, len(trials)))
-        await context.within(max(0.0, ends - time.monotonic()) * share, run)
-        for name, trial in left:
-            context.out_of_time[name].add(trial.endpoint)
-
-    shares = list(_SHARES.values())
     plain = lab.rights.plain_roles() if compares or _is_refused_somewhere(lab) else []
     others = [role for role in lab.rights.visitors if role not in plain] if compares else []
-    for index, stage in enumerate(_SHARES):
-        share = shares[index] / sum(shares[index:])
-        if stage in (None, "table"):
-            await work(
-                list(_survey(lab, others if stage else plain)), share * (0.7 if stage else 1)
-            )
-        if stage:
-            await work(_in_turn(lab, stage, under_load=under_load), share)
+    steps = [  # each with its share of the time
+        (0 if under_load else 2, partial(_in_turn, lab, "lists")),
+        (3, partial(_survey, lab, plain)),
+        (1.5, partial(_in_turn, lab, "rights")),
+        (0 if under_load else 4, partial(_in_turn, lab, "writes")),
+        (1, partial(_survey, lab, others)),
+        (0.5, partial(_in_turn, lab, "table")),
+    ]
+    schedule = _Schedule(context, seconds)
+    for _ in range(2):  # the second round gives what time is left to those that had too little
+        schedule.missed.clear()
+        for index, (share, trials) in enumerate(steps):
+            if share:
+                await schedule.work(trials(), share / sum(it for it, _ in steps[index:]))
+    context.out_of_time |= schedule.missed
     if not compares:
         context.access.clear()
     if not (context.stop.requested or context.client.abort_reason):
         context.unchecked += _lacking_users(lab)
 
 
-async def _run(context: RunContext, left: dict[Named, None], total: int, named: Named) -> None:
-    name, trial = named
-    context.watcher.progress(Progress("checks", 1 - len(left) / total, f"{name}: {trial.endpoint}"))
-    try:
-        await trial.run()
-        context.collector.tried.note_probe(trial.endpoint, name)
-    except UnsentError:
-        pass  # no row could be made for it, which its endpoint's status says
-    del left[named]
+class _Schedule:
+    def __init__(self, context: RunContext, seconds: float) -> None:
+        self.missed: dict[str, set[str]] = defaultdict(set)  # endpoints, by check
+        self._context, self._ends = context, time.monotonic() + seconds
+        self._done: set[tuple[str, str, str]] = set()
+
+    async def work(self, trials: list[Named], share: float) -> None:
+        """Begins trials for this share of the time that is left."""
+        context, left = self._context, max(0.0, self._ends - time.monotonic())
+        waiting = [named for named in trials if _key(named) not in self._done]
+        last_start, begun = time.monotonic() + share * left, Counter[str]()
+
+        async def run(named: Named) -> None:
+            name, trial = named
+            if time.monotonic() > last_start:
+                return
+            begun[name] += 1
+            detail = f"{name}: {trial.endpoint}"
+            context.watcher.progress(Progress("checks", begun.total() / len(waiting), detail))
+            try:
+                await trial.run()
+                context.collector.tried.note_probe(trial.endpoint, name)
+            except UnsentError:
+                pass  # no row could be made for it, which its endpoint's status says
+            self._done.add(_key(named))
+
+        if waiting:
+            each = partial(context.dispatcher.each, waiting, run)
+            await context.within(min(left, _OVERRUN * share * left), each)
+        for name, trial in (named for named in waiting if _key(named) not in self._done):
+            self.missed[name].add(trial.endpoint)
+
+
+def _key(named: Named) -> tuple[str, str, str]:
+    return named[0], named[1].endpoint, named[1].part
 
 
 def _is_refused_somewhere(lab: Lab) -> bool:
@@ -69,19 +93,20 @@ def _is_refused_somewhere(lab: Lab) -> bool:
     return any(closest[name].exchange.status == 403 for name in lab.subjects if name in closest)
 
 
-def _survey(lab: Lab, roles: list[str]) -> Iterator[Named]:
-    for role in roles:
-        for endpoint, subject in lab.subjects.items():
-            yield _WHO, Trial(endpoint, partial(lab.rights.survey, subject, role))
+def _survey(lab: Lab, roles: list[str]) -> list[Named]:
+    return [
+        (_WHO, Trial(endpoint, partial(lab.rights.survey, subject, role), role))
+        for role in roles
+        for endpoint, subject in lab.subjects.items()
+    ]
 
 
-def _in_turn(lab: Lab, stage: Stage, *, under_load: bool) -> list[Named]:
+def _in_turn(lab: Lab, stage: Stage) -> list[Named]:
     """One trial of each check, then the next of each, so that none takes another's time."""
     queues = [
         [(check.kind.name, trial) for trial in check.trials(lab)]
         for check in CHECKS
         if check.kind and check.trials and check.stage == stage
-        if not under_load or stage in ("rights", "table")
     ]
     return [named for turn in zip_longest(*queues) for named in turn if named]
 

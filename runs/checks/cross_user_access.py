@@ -57,9 +57,9 @@ def trials(lab: Lab) -> Iterator[Trial]:
         if not is_judged or not visit.owner or not _are_equals(lab, subject, visit.owner, visitor):
             continue
         if visit.allowed and role not in lab.context.options.intended(endpoint):
-            yield Trial(endpoint, partial(_let_in, lab, subject, visit, role))
+            yield Trial(endpoint, partial(_let_in, lab, subject, visit, role), role)
         elif visit.allowed is False and _reads_row(lab, subject):
-            yield Trial(endpoint, partial(_in_lists, lab, subject, visit, role))
+            yield Trial(endpoint, partial(_in_lists, lab, subject, visit, role), role)
 
 
 def _are_equals(lab: Lab, subject: Subject, owner: Identity, visitor: Identity) -> bool:

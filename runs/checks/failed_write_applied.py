@@ -50,7 +50,7 @@ def trials(lab: Lab) -> Iterator[Trial]:
         if subject.updates or subject.kind:
             yield Trial(subject.node.endpoint, partial(_on_a_row, lab, subject))
         if subject.creates:
-            yield Trial(subject.node.endpoint, partial(_in_its_list, lab, subject))
+            yield Trial(subject.node.endpoint, partial(_in_its_list, lab, subject), "list")
 
 
 async def _on_a_row(lab: Lab, subject: Subject) -> None:

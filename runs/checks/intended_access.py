@@ -27,7 +27,7 @@ def trials(lab: Lab) -> Iterator[Trial]:
     for endpoint, by_role in lab.context.access.items():
         for role, meant in lab.context.options.intended(endpoint).items():
             if meant not in by_role.get(role, [meant]):
-                yield Trial(endpoint, partial(_confirm, lab, endpoint, role, meant))
+                yield Trial(endpoint, partial(_confirm, lab, endpoint, role, meant), role)
 
 
 async def _confirm(lab: Lab, endpoint: str, role: str, meant: Right) -> None:

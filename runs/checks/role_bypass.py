@@ -44,7 +44,7 @@ def trials(lab: Lab) -> Iterator[Trial]:
             visit = group.success(endpoint)
             is_judged = role not in lab.context.options.intended(endpoint)
             if visit and is_judged and (mark := group.mark(subject, visit)):
-                yield Trial(endpoint, partial(_confirm, lab, subject, visit, *mark))
+                yield Trial(endpoint, partial(_confirm, lab, subject, visit, *mark), role)
 
 
 async def _confirm(

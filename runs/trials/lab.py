@@ -21,6 +21,7 @@ _LONGEST_VALUE = 40
 class Trial:
     endpoint: str
     run: Callable[[], Awaitable[object]]
+    part: str = ""  # tells a check's trials of one endpoint apart, such as by role
 
 
 class Lab:
