@@ -17,8 +17,9 @@ from .results.verdicts import Measured
 from .schedule import run_trials
 from .set_up import set_up
 
-_SET_UP_SHARE, _PROBE_SHARE, _RACE_SHARE = 0.8, 0.1, 0.08
-_TRIAL_SHARE, _MOST_FOR_TRIALS = 0.35, 0.6  # of the budget, and of what is left of it
+_SET_UP_SHARE, _PROBE_SHARE, _RACE_SHARE = 0.8, 0.1, 0.05
+_CHECK_SHARE, _MOST_FOR_CHECKS = 0.45, 0.6  # of the budget, and of what is left of it
+_TRIALS_PART = 0.8  # of that; races get the rest, and what the trials leave
 _BUDGET_PER_SET_UP = 4  # a budget that leaves most of its time for fuzzing
 _LEAST_SECONDS = 2.0  # for a phase: checking a deleted row takes a pause
 
@@ -35,11 +36,14 @@ async def run_fuzz(options: Options, watcher: Watcher, stop: Stop) -> Run:
         await set_up(context, nodes, tuple(Tier), share(_SET_UP_SHARE), signs_up=True)
         set_up_seconds = budget - (end - time.monotonic())
         context.client.watchers += [fuzzer, fuzzer.access]
-        checks = partial(run_checks, context, [node.endpoint for node in nodes])
+        endpoints = [node.endpoint for node in nodes]
+        checks = partial(run_checks, context, endpoints)
         await context.within(share(_PROBE_SHARE), partial(checks, under_load=False))
-        await context.within(share(_RACE_SHARE), partial(checks, under_load=True))
-        seconds = min(share(_TRIAL_SHARE), _MOST_FOR_TRIALS * share(1))
-        await run_trials(context, [node.endpoint for node in nodes], seconds, under_load=False)
+        seconds = min(share(_CHECK_SHARE), _MOST_FOR_CHECKS * share(1))
+        checks_end = time.monotonic() + seconds
+        await run_trials(context, endpoints, _TRIALS_PART * seconds, under_load=False)
+        left = max(share(_RACE_SHARE), checks_end - time.monotonic())
+        await context.within(left, partial(checks, under_load=True))
         await context.within(share(1), fuzzer.run)
         fuzzer.access.end(budget)
     measured = Measured(

@@ -38,7 +38,7 @@ _NOT_MEANT_TO_STICK = re.compile(
     r"|(after|until|once|pending) .{0,40}(confirm|verif|approv)"
 )
 _MASKED = re.compile(r"\*{3}|•{3}")
-_MOST_FINDINGS = 5
+_MOST_FINDINGS, _MOST_VALUES = 5, 4
 _BESIDE_OTHERS = 1.0  # seconds to wait for one field, where the write's other fields show at once
 
 
@@ -158,14 +158,17 @@ class _Writes:
         return False
 
     async def _confirm(self, field: Field, *, is_alone: bool) -> None:
-        """On a fresh row, with the value that lies the other way if there is one."""
+        """On a fresh row, with other values. If any sticks, the first was only normalised."""
         async with self._subject.row() as row:
-            before = await row.read()
+            before, found = await row.read(), None
             present = before.get(field.name) if before else ABSENT
-            drafts = list(islice(varied(self._dispatcher, row.draft, field, present), 2))
-            found = (
-                await self._unchanged(row, before, drafts[-1], field) if before and drafts else None
-            )
+            drafts = list(islice(varied(self._dispatcher, row.draft, field, present), _MOST_VALUES))
+            for index, draft in enumerate(drafts[::-1] if before else ()):
+                assert before
+                patience = self._patience if index == len(drafts) - 1 else 0
+                found = await self._unchanged(row, before, draft, field, patience) or found
+                if (now := await row.read()) is None or now.get(field.name) != present:
+                    return
         if found and not (is_alone and await self._was_cached(field, present)):
             self._lab.report(found)
 
@@ -202,17 +205,17 @@ class _Writes:
         before = await read(self._patience) if write and write.succeeded else None
         if write is None or before is None or not agree(before.get(field.name), truthy):
             return None
-        if found := await self._unchanged(row, before, falsy, field):
+        if found := await self._unchanged(row, before, falsy, field, self._patience):
             found.before = [write]
         return found
 
     async def _unchanged(
-        self, row: Row, before: Reading, draft: Draft, field: Field
+        self, row: Row, before: Reading, draft: Draft, field: Field, patience: float
     ) -> Candidate | None:
         write, was = await row.send(draft), before.get(field.name)
         if write is None or not write.succeeded or self._sends(write, field, was):
             return None
-        after = await settled(row.read, lambda it: it.get(field.name) != was, self._patience)
+        after = await settled(row.read, lambda it: it.get(field.name) != was, patience)
         if after is None or after.get(field.name) != was:
             return None
         quote, status = self._lab.quote, write.exchange.status
