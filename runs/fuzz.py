@@ -18,7 +18,7 @@ from .schedule import run_trials
 from .set_up import set_up
 
 _SET_UP_SHARE, _PROBE_SHARE, _RACE_SHARE = 0.8, 0.1, 0.05
-_CHECK_SHARE, _MOST_FOR_CHECKS = 0.45, 0.6  # of the budget, and of what is left of it
+_CHECK_SHARE = 0.4  # of what set-up leaves; more would cost a slow server's crashes
 _TRIALS_PART = 0.8  # of that; races get the rest, and what the trials leave
 _BUDGET_PER_SET_UP = 4  # a budget that leaves most of its time for fuzzing
 _LEAST_SECONDS = 2.0  # for a phase: checking a deleted row takes a pause
@@ -39,7 +39,7 @@ async def run_fuzz(options: Options, watcher: Watcher, stop: Stop) -> Run:
         endpoints = [node.endpoint for node in nodes]
         checks = partial(run_checks, context, endpoints)
         await context.within(share(_PROBE_SHARE), partial(checks, under_load=False))
-        seconds = min(share(_CHECK_SHARE), _MOST_FOR_CHECKS * share(1))
+        seconds = _CHECK_SHARE * share(1)
         checks_end = time.monotonic() + seconds
         await run_trials(context, endpoints, _TRIALS_PART * seconds, under_load=False)
         left = max(share(_RACE_SHARE), checks_end - time.monotonic())

@@ -13,6 +13,7 @@ from ..resources.draft import Attempt
 from ..trials.lab import Lab, Trial
 from ..trials.rights import Visit
 from ..trials.rows import Subject
+from ..trials.signs import listed
 from .check import Check
 
 ROLE_BYPASS = FindingKind(
@@ -34,6 +35,7 @@ _QUALIFIED = re.compile(
 )
 _NAMED = re.compile(r"(?i)(^|[/:._ -])admin(istration|istrator)?($|[/:._ -])")
 _OWN = frozenset({"me", "self", "my", "mine", "current", "login", "logout", "search", "public"})
+_NEARLY_ALL = 0.75  # of the rows, since other trials add some meanwhile
 _CHANGES = (Effect.CREATE, Effect.UPDATE, Effect.DELETE)
 
 
@@ -52,10 +54,21 @@ async def _confirm(
 ) -> None:
     visitor = first.attempt.actor
     visit = await lab.rights.visit(subject, visitor, first.owner) if visitor else None
-    if visitor and visit and visit.allowed:
+    if visitor and visit and visit.allowed and not await _sees_less(lab, subject, visit.attempt):
         cause = f"{visitor.label} got {visit.attempt.exchange.status}, though {reason}"
         symptom = Symptom(ROLE_BYPASS.name, "a plain user does what is privileged", cause=cause)
         lab.report(visit.candidate(symptom, *([("A sibling refuses", refusal)] if refusal else [])))
+
+
+async def _sees_less(lab: Lab, subject: Subject, read: Attempt) -> bool:
+    """A list may be open to all, and show the admin alone the rows of others."""
+    admin, noun = lab.context.client.admin, lab.dispatcher.inventory.noun(subject.node.lists or "")
+    if subject.node.writes or subject.kind or (theirs := listed(read, noun)) is None:
+        return False
+    if admin is None:  # then only a row can show that it is not merely empty for them
+        return subject.node.lists is not None and not theirs
+    whole, _ = await lab.dispatcher.send(subject.draft, actor=admin)
+    return len(theirs) < _NEARLY_ALL * len(listed(whole, noun) or ())
 
 
 class _Group:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...core.exchange import GONE
 from ...core.operation import Json
 from ...fuzzer.graph import Effect, Graph
-from ...fuzzer.graph.words import plain, words
+from ...fuzzer.graph.words import plain
 from ...fuzzer.hints import Repairer
 from ..ledger.rows import key_of
 from ..ledger.tasks import is_changing
@@ -221,14 +221,15 @@ class Verifier:
         return not made.gone or not await self._stop_if_changed(node.endpoint, named)
 
     async def _stop_if_changed(self, endpoint: str, kinds: Collection[str]) -> bool:
-        changes = await self._watch.changes(kinds) if kinds else []
+        if not kinds:
+            return False
         writes = self.dispatcher.accepted_writes.values()
         # A project's `members` grow while another create's rows stand under it, and that create
         # has a trial of its own.
         noun = self.dispatcher.inventory.noun
         nouns = {it.draft.node.endpoint: noun(it.draft.node.makes or "")[-1:] for it in writes}
         others = {word for it in nouns.values() for word in it} - {*nouns.get(endpoint, ())}
-        changes = [it for it in changes if others.isdisjoint(words(it.what.partition(": ")[2]))]
+        changes = await self._watch.changes(kinds, but=others)
         if not changes:
             return False
         alike = {it.draft.node.endpoint for it in writes if _named_kinds(it) & set(kinds)}

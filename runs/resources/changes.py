@@ -38,6 +38,7 @@ STAMP = re.compile(
     r"(?i)updated|modified|last.?(seen|used|access|activ|login|check|request)|seen.?at|ago$|etag"
     r"|uptime|(^|\.)(now|time|timestamp|age|request.?id|trace.?id)$"
 )
+_PAIR = re.compile(r'"([^"]+)": ([^,{}]*)')
 _NOTHING = "(nothing)"
 
 Values = dict[str, str]  # JSON text, by dotted field
@@ -63,6 +64,12 @@ class _Difference:
     field: str  # empty when the whole row is gone
     before: str
     after: str
+
+    def is_all_about(self, nouns: Collection[str]) -> bool:
+        """For a list of objects, it goes by those of their fields that differ."""
+        pairs = set(_PAIR.findall(self.before)) ^ set(_PAIR.findall(self.after))
+        names = [f"{self.field} {name}" for name, _ in pairs] or [self.field]
+        return all(any(word in nouns for word in words(name)) for name in names)
 
 
 @dataclass
@@ -138,11 +145,14 @@ class Watch:
             if exchange.status == 200 and isinstance(body := exchange.json(), dict):
                 self._objects[request.target] = _Object(endpoint, request, kind, key, body, user)
 
-    async def changes(self, kinds: Collection[str] | None = None) -> list[Change]:
-        """What differs now, of all that is watched or of these kinds and paths."""
+    async def changes(
+        self, kinds: Collection[str] | None = None, but: Collection[str] = ()
+    ) -> list[Change]:
+        """What differs now, of all that is watched or of these kinds and paths. Leaves out fields
+        with any of the words `but` in their names."""
         before = self._before(kinds)
         after = await self._look(kinds)
-        found = list(self._differences(before, after))
+        found = [it for it in self._differences(before, after) if not it.is_all_about(but)]
         if found:  # what moves by itself, or because it is read, will have moved again
             await anyio.sleep(_TICK)
             again = await self._look(kinds)

@@ -38,7 +38,7 @@ from .drafting import Drafter
 from .guard import Guard
 from .inventory import Inventory
 from .key_checks import KeyChecks
-from .key_spaces import KeySpaces
+from .key_spaces import KeySpaces, check_guest
 from .keys import parent_of, target_of, target_spot, used_by
 from .proof import Proofs
 from .routes import Aimed, Routes, listing_of
@@ -158,8 +158,10 @@ class Dispatcher:
             actor = self.client.actor_for(node.endpoint)
         if self.guard.enabled:
             await self._key_spaces.check(binding, actor)
-        # What exists, and which keys are free, may differ from user to user.
         is_usual = actor.is_anonymous or actor is self.client.usual_actor(node.endpoint)
+        if self.guard.enabled and not is_usual:
+            check_guest(self.graph, binding)
+        # What exists, and which keys are free, may differ from user to user.
         with self.client.acting(None if is_usual and not actor.name else actor):
             return await self._clear(draft, binding)
 

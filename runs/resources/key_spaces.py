@@ -3,6 +3,7 @@ note 3 is one user's, and another's note 3 was there before."""
 
 from ...core.case import spot_name
 from ...core.operation import Json
+from ...fuzzer.graph import Graph
 from ...target.client import Client
 from ...target.identity import Identity
 from ..ledger.pages import read_list
@@ -61,3 +62,12 @@ class KeySpaces:
             return None
         none: Json = {} if listed.complete else None
         return next((it for it in listed.rows if row.key in keys_of(it)), none)
+
+
+def check_guest(graph: Graph, binding: Binding) -> None:
+    """A second user leaves a trace under an existing row, if only as one who has worked on it.
+    A row that no operation makes is a place, such as the one project."""
+    for spot, pick in binding.picks.items():
+        kind = graph.kinds.get(pick.resource.kind)
+        if spot[0] == "path" and pick.resource.verdict == "old" and kind and kind.makers:
+            raise UnsentError(f"{spot_name(spot)} names an existing row", (spot,))
