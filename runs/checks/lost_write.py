@@ -52,6 +52,7 @@ class _Writes:
     def __init__(self, lab: Lab, subject: Subject) -> None:
         self._lab, self._subject, self._dispatcher = lab, subject, lab.dispatcher
         self._patience = CATCH_UP
+        self._is_late = True  # no field has been seen to show at once
 
     async def run(self) -> None:
         async with self._subject.row() as row:
@@ -68,7 +69,7 @@ class _Writes:
                     lost, now = await self._lost(row, now, [field])
                     suspects += lost or []
                     stuck += [field] if lost == [] else []
-            emptied = [field for field in stuck if await self._keeps_its_value(row, field)]
+            emptied = [field for field in fields if await self._emptied(row, field)]
         for field in suspects[:_MOST_FINDINGS]:
             if await self._is_for_clients(row, field):
                 await self._confirm(field, is_alone=not stuck)
@@ -117,7 +118,7 @@ class _Writes:
 
         after = await row.read()
         if after and len(unchanged(after)) < len(sent):
-            self._patience = _BESIDE_OTHERS
+            self._patience, self._is_late = _BESIDE_OTHERS, False
         if after and unchanged(after):
             after = await settled(row.read, lambda it: not unchanged(it), self._patience)
         return (unchanged(after), after) if after and after.row else (None, before)
@@ -180,9 +181,6 @@ class _Writes:
             after = await row.read() if write and write.succeeded else None
             return bool(write and after and self._sends(write, field, after.get(field.name)))
 
-    async def _keeps_its_value(self, row: Row, field: Field) -> bool:
-        return await self._emptied(row, field) is not None
-
     async def _confirm_emptied(self, field: Field) -> None:
         async with self._subject.row() as row:
             if found := await self._emptied(row, field):
@@ -190,19 +188,21 @@ class _Writes:
 
     async def _emptied(self, row: Row, field: Field) -> Candidate | None:
         """Code that asks `if value:` stores true and 5, and loses false and 0."""
-        cases, before = self._dispatcher.drafter.cases(row.draft.node), await row.read()
-        present = before.get(field.name) if before else None
+        cases = self._dispatcher.drafter.cases(row.draft.node)
+        present = cases.value_for(row.draft.inputs, field.spot)
         if not isinstance(present, int | float):
             return None
         falsy = row.draft.changing(field.spot, type(present)(), f"{field} is false or 0")
         if cases.violation(falsy.inputs) and not cases.violation(row.draft.inputs):
             return None
-        # A limit of the server's own may be the value that it has now, so it gets a larger one.
+        # A lower limit of the server's own may be a usual value, so it first gets a larger one.
         truthy = True if type(present) is bool else 2 * abs(present) + 13
         first = row.draft.changing(field.spot, truthy, f"{field} is set")
         write = await row.send(first)
+        # Where other fields show at once, so does this one, unless it was normalised.
+        patience = self._patience if self._is_late else 0
         read = partial(settled, row.read, lambda it: agree(it.get(field.name), truthy))
-        before = await read(self._patience) if write and write.succeeded else None
+        before = await read(patience) if write and write.succeeded else None
         if write is None or before is None or not agree(before.get(field.name), truthy):
             return None
         if found := await self._unchanged(row, before, falsy, field, self._patience):

@@ -22,7 +22,7 @@ from ..resources.draft import Attempt, Draft, UnsentError
 from ..trials.fields import is_money
 from ..trials.lab import Lab, Trial
 from ..trials.rows import Row, Subject, discard, reader_of
-from ..trials.signs import Reading, agree, fields_in, settled, shows
+from ..trials.signs import MOMENT, Reading, agree, fields_in, settled, shows
 from .check import Check
 
 MASS_ASSIGNMENT = FindingKind(
@@ -40,7 +40,6 @@ _OWNERS = frozenset(
     " account company seller".split()
 )
 _EARNED = ("admin", "paid", "approved", "verified", "enterprise", "premium", "pro", "gold")
-_CATCH_UP = 1.0  # seconds, where the write's own answer shows the value
 
 
 @dataclass(frozen=True)
@@ -226,7 +225,7 @@ async def _read_back(
     is_echoed = any(
         at[-1:] == extra.at[-1:] and v == extra.value for at, v in walk(write.exchange.json())
     )
-    waits = _CATCH_UP if is_echoed or write.exchange.status == 202 else 0
+    waits = MOMENT if is_echoed or write.exchange.status == 202 else 0
     after = await settled(row.read, lambda it: bool(shows(expect, earlier, write, it)), waits)
     if after is None or not shows(expect, earlier, write, after):
         return None

@@ -90,6 +90,9 @@ class Cleanup:
         tables = [t for t in ledger.tables.values() if t.listing and (t.marked or t.witnesses)]
         self._unanswered |= {t.name for t in tables if self._is_of_absent_user(t.user)}
         tables = [table for table in tables if self._client.named(table.user)]
+        if not self._client.user.logs_in:  # a throwaway user sent what was refused without a login
+            theirs = {table.endpoint for table in tables if table.user}
+            tables = [table for table in tables if table.user or table.endpoint not in theirs]
         in_doubt = [t for t in tables if self._earlier or t.name in doubted]
         with contextlib.suppress(HaltError):
             await self._follow_tasks()

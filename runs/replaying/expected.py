@@ -89,4 +89,5 @@ async def _by_reading(
         """What has changed will not change back, but what has not may still."""
         return signs.shows(expect, before, own, reading) != (expect.sign == "loses")
 
-    return signs.shows(expect, before, own, await signs.settled(read, is_final, signs.CATCH_UP))
+    patience = signs.CATCH_UP if expect.sign == "loses" else signs.MOMENT
+    return signs.shows(expect, before, own, await signs.settled(read, is_final, patience))

@@ -17,9 +17,7 @@ from ..resources.references import PEOPLE
 from ..resources.skips import grants_access, logs_in
 from .fields import settable, varied
 from .rows import Row, Subject, discard
-from .signs import Reading, is_served, is_turned_away, reveals, settled, shows
-
-_CATCH_UP = 1.0  # seconds, for another user's write that was accepted and does not show
+from .signs import MOMENT, Reading, is_served, is_turned_away, reveals, settled, shows
 
 
 @dataclass(frozen=True)
@@ -277,7 +275,7 @@ class Rights:
         def shown(after: Reading | None) -> Expectation | None:
             return next((it for it in signs if shows(it, earlier, write, after)), None)
 
-        after = await settled(row.read, lambda reading: bool(shown(reading)), _CATCH_UP)
+        after = await settled(row.read, lambda reading: bool(shown(reading)), MOMENT)
         if after and (expect := shown(after)):
             return Visit(write, True, expect, earlier=earlier.attempt, after=after.attempt)
         if write.draft.node.operation.method == "PUT" and row.resource and write.actor:

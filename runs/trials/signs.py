@@ -21,7 +21,8 @@ from ..resources.draft import Attempt, counts_as_reached
 from ..resources.proof import keys_of
 from ..resources.stand_ins import REFUSALS
 
-CATCH_UP = 2.5  # seconds, for a write that shows a moment later
+# Seconds to wait for a write to show: before it is called lost, and before it is called harmless.
+CATCH_UP, MOMENT = 2.5, 1.0
 SLOW_PAGE_MS, _SLOW_FACTOR = 200.0, 4
 _POLL = 0.25
 _DEEPEST = 3
