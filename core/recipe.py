@@ -108,6 +108,7 @@ class Recipe(BaseModel):
     together: list[RecipeStep] = []  # sent at the same instant as it
     after: RecipeStep | None = None  # a read that shows the harm, or that must show what those sent
     expect: Expectation | None = None
+    roles: dict[str, str] = {}  # of the users in its steps, as far as the users file gave them
     params: dict[str, Any] = {}  # `request.params`, for a rule
     detail: str = ""  # which fault of its kind: a schema location, a rule's id, a race's sign
 

@@ -80,6 +80,7 @@ def _gate(suite: Element, run: Run) -> None:
         *content.cautions(run),
         *run.warnings,
         *(f"Left over: {text}" for text in run.leftovers),
+        *(f"Unchecked: {text}" for text in run.unchecked),
     ]
     SubElement(case, "system-out").text = "\n".join(map(plain, notes))
 

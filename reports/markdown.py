@@ -38,6 +38,7 @@ def render_markdown(run: Run, comparison: Comparison | None = None) -> str:
         *section("Rules", _rules(run)),
         *section("Warnings", bullets(map(prose, run.warnings))),
         *section("Left over", bullets(map(prose, run.leftovers))),
+        *section("Unchecked", bullets(map(prose, run.unchecked))),
         f"LLM: {prose(content.llm_in_words(run))}" if run.llm else "",
     ]
     return joined(blocks) + ("\n" + render_comparison(comparison) if comparison else "")

@@ -47,7 +47,7 @@ async def run_trials(
     if not compares:
         context.access.clear()
     if not (context.stop.requested or context.client.abort_reason):
-        context.unchecked += _lacking_users(lab)
+        context.unchecked += _left_out(lab)
 
 
 class _Schedule:
@@ -111,7 +111,7 @@ def _in_turn(lab: Lab, stage: Stage) -> list[Named]:
     return [named for turn in zip_longest(*queues) for named in turn if named]
 
 
-def _lacking_users(lab: Lab) -> Iterator[str]:
+def _left_out(lab: Lab) -> Iterator[str]:
     context, rights = lab.context, lab.rights
     has_logins = context.client.user.logs_in or any(it.needs_login for it in context.api.operations)
     plain = [user.role for user in rights.cast if not user.is_admin]
@@ -124,6 +124,8 @@ def _lacking_users(lab: Lab) -> Iterator[str]:
         yield "cross_user_access and role_bypass need a user whose role is not admin."
     elif has_logins and len(set(plain)) == len(plain):
         yield "cross_user_access between equals needs two users of one role, other than admin."
+    if sign_up := context.throwaways.skipped_sign_up:
+        yield f"mass_assignment at {sign_up}: no DELETE takes the ID of the account that it makes."
     for role in rights.plain_roles():
         if any(of == role for _, of in rights.visits) and not rights.is_let_in(role):
             yield f"what {rights.visitors[role].label} may do: nothing shows that the login holds."

@@ -5,6 +5,7 @@ sibling operation refuses them on another's row and not on their own.
 """
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -37,6 +38,10 @@ CROSS_USER_ACCESS = FindingKind(
 )
 # What a stranger does in order to become known to a row.
 _FOR_STRANGERS = frozenset("join accept follow subscribe request report apply claim".split())
+_FOR_ALL = re.compile(
+    r"(?i)\b(any(one|body)|every(one|body)|(any|every|all) (\S+ )?(member|user)s?)\b[^.]{0,40}"
+    r"\b(may|can|is allowed|are allowed)\b"
+)
 _OPEN = frozenset({"public", "ispublic", "shared", "isshared"})
 _SHOWN_IN_FULL = 0.8  # of a row's fields; a list with fewer may be a public summary
 _LIST = Limit(pages=10, rows=1000, seconds=2.0)
@@ -58,15 +63,17 @@ def trials(lab: Lab) -> Iterator[Trial]:
             continue
         if visit.allowed and role not in lab.context.options.intended(endpoint):
             yield Trial(endpoint, partial(_let_in, lab, subject, visit, role), role)
-        elif visit.allowed is False and _reads_row(lab, subject):
-            yield Trial(endpoint, partial(_in_lists, lab, subject, visit, role), role)
+        if visit.allowed is False and _reads_row(lab, subject):
+            yield Trial(endpoint, partial(_in_lists, lab, subject, visit, role), f"{role} lists")
+        if visit.allowed is False and subject.node.subject and len(subject.node.path_needs) > 1:
+            yield Trial(endpoint, partial(_from_home, lab, subject, visit, role), f"{role} home")
 
 
 def _are_equals(lab: Lab, subject: Subject, owner: Identity, visitor: Identity) -> bool:
     """Another role may be meant to see more, and a kind that only some can make is about roles."""
     kind = str(subject.kind)
     has_no_more = owner.role == visitor.role or owner.is_admin or visitor.is_throwaway
-    return has_no_more and (lab.rights.has_own(kind, visitor) or lab.rights.is_account(kind))
+    return has_no_more and (lab.rights.may_make(kind, visitor) or lab.rights.is_account(kind))
 
 
 def _reads_row(lab: Lab, subject: Subject) -> bool:
@@ -78,16 +85,38 @@ async def _let_in(lab: Lab, subject: Subject, first: Visit, role: str) -> None:
     assert owner
     if _FOR_STRANGERS.intersection(read_route(node.operation.path).last) and node.writes:
         return
-    async with lab.rights.row_of(subject, visitor):  # shows whether they can have such rows
-        pass
+    if _FOR_ALL.search(f"{node.operation.summary}. {node.operation.description[:500]}"):
+        return
+    if owner.role != visitor.role:
+        async with lab.rights.row_of(subject, visitor):  # shows whether they can have such rows
+            pass
     async with lab.rights.row_of(subject, owner) as found:
         row = found[0].resource if found else None
         privacy = await _privacy(lab, subject, row, owner, role) if row else None
     if privacy is None or not _are_equals(lab, subject, owner, visitor):
         return
     visit = await lab.rights.visit(subject, visitor, owner)
-    if visit is None or not visit.allowed:
-        return
+    if visit and visit.allowed:
+        _report(lab, subject, visit, privacy)
+
+
+async def _from_home(lab: Lab, subject: Subject, refusal: Visit, role: str) -> None:
+    """A handler may check whose the parent is, and not whether the row stands under it."""
+    visitor, owner = lab.rights.visitors[role], refusal.owner
+    assert owner
+    for _ in range(2):
+        visit = await lab.rights.visit_from_home(subject, visitor, owner)
+        if visit is None or not visit.allowed or visit.expect.sign == "succeeds":
+            return
+    assert visit
+    lab.context.access[subject.node.endpoint][role] = ("yes",)
+    why = "they are refused at its own path: they name a parent of their own instead"
+    _report(lab, subject, visit, _Privacy(why, refusal.attempt))
+
+
+def _report(lab: Lab, subject: Subject, visit: Visit, privacy: _Privacy) -> None:
+    visitor, owner, node = visit.attempt.actor, visit.owner, subject.node
+    assert visitor and owner
     noun = " ".join(lab.dispatcher.inventory.noun(str(subject.kind))) or "row"
     verb = "reads" if not node.writes else "deletes" if node.effect is Effect.DELETE else "changes"
     if node.subject != subject.kind and node.effect is not Effect.UPDATE:
@@ -103,7 +132,7 @@ async def _privacy(
 ) -> _Privacy | None:
     node, visitor = subject.node, lab.rights.visitors[role]
     for held in (row, *ancestors(row)):
-        if refused := _refused(lab, held.kind, role, lambda it: _reads_row(lab, it)):
+        if refused := _refused(lab, held.kind, role, lambda it, _: _reads_row(lab, it)):
             return refused
     is_open = _says_it_is_open(row)
     listed = await _is_listed(lab, row, owner, visitor)
@@ -113,21 +142,35 @@ async def _privacy(
     if listed is False and (node.writes or not is_open):
         return _Privacy("their list does not show it")
     if node.subject == row.kind and node.writes:  # all may read a post, and its author change it
-        return _refused(lab, row.kind, role, lambda it: it.node.subject == row.kind)
-    if listed is None and not is_open and _reads_row(lab, subject):
-        is_profile = lab.rights.is_account(row.kind) and "403" not in node.operation.responses
-        return None if is_profile else _refused(lab, row.kind, role, lambda it: True)
-    return None
+        refused = _refused(lab, row.kind, role, lambda it, _: it.node.subject == row.kind)
+        is_account = lab.rights.is_account(row.kind) and visitor.role != ""
+        return refused or (_Privacy("it is another person's account") if is_account else None)
+    has_list = any(
+        it in lab.context.known.working for it in lab.context.graph.kinds[row.kind].listers
+    )
+    if has_list or is_open or not _reads_row(lab, subject):
+        return None
+    # With no list to go by, a 403 for a write may only say that the row is for all to read.
+    may_refuse = "403" in node.operation.responses
+
+    def hides(sibling: Subject, refusal: Attempt) -> bool:
+        is_profile = lab.rights.is_account(row.kind)
+        by_read = not sibling.node.writes and not is_profile
+        return may_refuse or by_read or refusal.exchange.status == 404
+
+    return _refused(lab, row.kind, role, hides)
 
 
-def _refused(lab: Lab, kind: str, role: str, counts: Callable[[Subject], bool]) -> _Privacy | None:
+def _refused(
+    lab: Lab, kind: str, role: str, counts: Callable[[Subject, Attempt], bool]
+) -> _Privacy | None:
     """A sibling that refuses this role on another's row, and not for the role itself."""
     rights = lab.rights
     for (endpoint, of), visit in rights.visits.items():
         subject, home = lab.subjects[endpoint], rights.at_home.get((endpoint, of))
         if of != role or subject.kind != kind or visit.allowed is not False or not visit.owner:
             continue
-        if counts(subject) and (rights.is_account(kind) or (home and home.allowed)):
+        if counts(subject, visit.attempt) and (rights.is_account(kind) or (home and home.allowed)):
             return _Privacy(f"{endpoint} refuses them", visit.attempt)
     return None
 

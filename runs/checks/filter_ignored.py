@@ -35,6 +35,7 @@ _LOWER = frozenset({"min", "gte", "gt", "from", "after", "since"})
 _UPPER = frozenset({"max", "lte", "lt", "to", "before", "until"})
 _FILLERS = frozenset({"filter", "eq", "exact", "in"})
 _RISING, _FALLING = ("asc", "ascending", "oldest"), ("desc", "descending", "newest")
+_RANKS = re.compile(r"(?i)\brank|boost|highlight|ignored|no effect|not filter")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MOST_PARAMETERS, _MOST_SORTS = 12, 4
 
@@ -53,7 +54,9 @@ def trials(lab: Lab) -> Iterator[Trial]:
         paging = set(paging_of(lister.node.operation).model_dump().values())
         given = {*paging, *lister.inputs.query}
         free = (p for p in lister.node.operation.parameters if p.location == "query")
-        if parameters := [p for p in free if p.name not in given][:_MOST_PARAMETERS]:
+        if parameters := [
+            p for p in free if p.name not in given and not _RANKS.search(p.description)
+        ][:_MOST_PARAMETERS]:
             yield Trial(lister.node.endpoint, partial(_trial, lab, lister, parameters))
 
 

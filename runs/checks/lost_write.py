@@ -38,6 +38,7 @@ _NOT_MEANT_TO_STICK = re.compile(
     r"|(after|until|once|pending) .{0,40}(confirm|verif|approv)"
 )
 _MASKED = re.compile(r"\*{3}|•{3}")
+_QUEUED = 5.0  # seconds to wait after a 202, which promises no time
 _MOST_FINDINGS, _MOST_VALUES = 5, 4
 _BESIDE_OTHERS = 1.0  # seconds to wait for one field, where the write's other fields show at once
 
@@ -116,11 +117,17 @@ class _Writes:
         def unchanged(after: Reading) -> list[Field]:
             return [field for field in sent if after.get(field.name) == before.get(field.name)]
 
-        after = await row.read()
-        if after and len(unchanged(after)) < len(sent):
+        after, is_queued = await row.read(), write.exchange.status == 202
+        if is_queued:
+            self._patience = _QUEUED
+        elif after and len(unchanged(after)) < len(sent):
             self._patience, self._is_late = _BESIDE_OTHERS, False
         if after and unchanged(after):
             after = await settled(row.read, lambda it: not unchanged(it), self._patience)
+        if is_queued and after and sent and unchanged(after) == sent:
+            why = f"it answered 202, and nothing of it showed within {_QUEUED:g} s"
+            self._lab.context.unchecked.append(f"lost_write at {row.draft.node.endpoint}: {why}.")
+            raise UnsentError(why)
         return (unchanged(after), after) if after and after.row else (None, before)
 
     def _sends(self, write: Attempt, field: Field, value: Json) -> bool:

@@ -133,7 +133,12 @@ def _moved(row: Row, before: Reading, write: Attempt, after: Reading) -> str:
     """A list that has grown, or a number or text that has added up. Versions and logs may."""
     for name, (at, value) in fields_in(after.row).items():
         was, said = before.get(name), str(at[-1])
-        if was == value or type(was) is not type(value) or is_bookkeeping(said):
+        if (
+            was == value
+            or isinstance(value, bool)
+            or type(was) is not type(value)
+            or is_bookkeeping(said)
+        ):
             continue
         if isinstance(value, list):
             if len(value) > len(was) and not _A_RECORD.search(said):

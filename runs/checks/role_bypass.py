@@ -7,6 +7,7 @@ from functools import partial
 from ...core.operation import Operation
 from ...fuzzer.graph import Effect, Node
 from ...fuzzer.graph.routes import read_route, signs_up
+from ...fuzzer.graph.words import words
 from ..findings.kinds import FindingKind
 from ..findings.symptoms import Symptom
 from ..resources.draft import Attempt
@@ -23,16 +24,30 @@ ROLE_BYPASS = FindingKind(
     "at once, and answer 403. If every user is meant to do this, state `access` for this endpoint "
     "in rubric.toml.",
 )
-_ADMIN = r"(admin\w*|super[- ]?users?|staff)"
+_ADMIN = r"[`'\"]?(admin\w*|super[- ]?users?|staff)[`'\"]?"
+_ONLY = rf"(for )?{_ADMIN}( users?| role| access)?[- ]only"
+_THIS = r"((this|the) (endpoint|operation|route|call|request|caller|user) |you |it )?(is )?"
+_RIGHT = r"( (role|rights?|privileges?|permissions?|access|scope|users?|account|token))?"
+# A whole sentence, or a label of one. Other wording may be about a parameter or another operation.
 _SAYS_SO = re.compile(
-    rf"(?i)\b{_ADMIN}( users?| role| access)?[- ]only\b|\({_ADMIN}\)"
-    rf"|\b(only|requires?|needs?|must|restricted|reserved|limited)\b[\w\s'`\"-]{{0,30}}?\b{_ADMIN}"
-    rf"|\b{_ADMIN}[\w\s'`\"]{{0,20}} required\b"
+    rf"(?i)^{_ONLY}\b|[(\[]({_ONLY}|{_ADMIN})[)\]]|[,:-] {_ONLY}$"
+    rf"|^{_THIS}(requires?|needs?|must (be|have)|(restricted|reserved|limited) (to|for)"
+    rf"|(only )?(available|accessible|open)( only)? (to|for|by)|only for)"
+    rf" (an? |the )?(role )?{_ADMIN}{_RIGHT}$"
+    rf"|^(an? |the )?{_ADMIN}{_RIGHT} (is |are )?required$"
 )
-# Such a sentence is about some of what the operation does, or lets others in too.
-_QUALIFIED = re.compile(
-    r"(?i)\b(or|and|own(er)?s?|unless|except|if|when|others?|all|any|another|fields?|not|no)\b"
+_ONLY_THEY = re.compile(
+    rf"(?i)^only (an? |the )?{_ADMIN}( users?)? (can|may|(is|are) allowed to) (\w+)(.*)"
 )
+_VERBS = {
+    Effect.READ: "see view list read get fetch export download",
+    Effect.CREATE: "create add make",
+    Effect.UPDATE: "update edit change modify replace",
+    Effect.DELETE: "delete remove",
+    Effect.ACTION: "",
+}
+_ANY_VERB = "do call use access perform run"
+_A_PART = re.compile(r"(?i)\b(others?|all|another|fields?|parameters?|if|when|unless)\b|`")
 _NAMED = re.compile(r"(?i)(^|[/:._ -])admin(istration|istrator)?($|[/:._ -])")
 _OWN = frozenset({"me", "self", "my", "mine", "current", "login", "logout", "search", "public"})
 _NEARLY_ALL = 0.75  # of the rows, since other trials add some meanwhile
@@ -79,7 +94,7 @@ class _Group:
         operations = lab.context.api.operations
         # Where most of an API stands under /admin, that is its name and no mark.
         self._names_count = 2 * sum(map(_is_named_so, operations)) <= len(operations)
-        marked = [name for name, it in lab.subjects.items() if self._documented(it.node.operation)]
+        marked = [name for name, it in lab.subjects.items() if self._documented(it.node)]
         refused = sum(self._refusal(name) is not None for name in marked)
         is_stated = bool(self._rights.visitors[role].role or lab.context.client.admin)
         self._is_plain = is_stated or 2 * refused > len(marked)
@@ -94,7 +109,7 @@ class _Group:
         node = subject.node
         if self._rights.is_public(node.endpoint) or signs_up(read_route(node.operation.path)):
             return None
-        if (said := self._documented(node.operation)) and self._is_plain:
+        if (said := self._documented(node)) and self._is_plain:
             return said, None
         is_own_row = visit.owner is visit.attempt.actor
         if is_own_row or _OWN.intersection(re.split(r"\W+", node.operation.path.lower())):
@@ -106,12 +121,12 @@ class _Group:
                 return f"they are refused at {first.draft.node.endpoint}{others}", first
         return None
 
-    def _documented(self, operation: Operation) -> str:
-        for sentence in re.split(
-            r"[.;\n]\s", f"{operation.summary}. {operation.description[:1000]}"
-        ):
-            if _SAYS_SO.search(sentence) and not _is_qualified(sentence):
-                return f'the document says "{" ".join(sentence.split()).rstrip(".")[:80]}"'
+    def _documented(self, node: Node) -> str:
+        operation = node.operation
+        prose = f"{operation.summary}. {operation.description[:1000]}".replace("*", "")
+        for sentence in (" ".join(it.split()) for it in re.split(r"[.;](?:\s|$)|\n\n", prose)):
+            if _SAYS_SO.search(sentence) or _is_only_for_them(node, sentence):
+                return f'the document says "{sentence[:80]}"'
         needed = [
             [it for scopes in choice.values() for it in scopes] for choice in operation.scopes
         ]
@@ -161,12 +176,13 @@ class _Group:
         return visit.attempt if is_for_all else None
 
 
-def _is_qualified(sentence: str) -> bool:
-    """What stands before "Admin only" in a summary only says what the operation does."""
-    found = _SAYS_SO.search(sentence)
-    assert found
-    is_label = found[0].lower().endswith(("only", ")"))
-    return bool(_QUALIFIED.search(sentence[found.start() :] if is_label else sentence))
+def _is_only_for_them(node: Node, sentence: str) -> bool:
+    """ "Only admins can …", of what this very operation does."""
+    found = _ONLY_THEY.match(sentence)
+    if found is None or _A_PART.search(found.groups()[-1]):
+        return False
+    own = (*words(node.operation.summary)[:1], *read_route(node.operation.path).last)
+    return found.groups()[-2].lower() in (*f"{_ANY_VERB} {_VERBS[node.effect]}".split(), *own)
 
 
 def _is_named_so(operation: Operation) -> bool:

@@ -95,6 +95,7 @@ class CurlWriter:
         self._own = self._steps[first : first + 1 + len(recipe.together)]
         self._after = self._steps[-1] if recipe.after and recipe.together else None
         self._fresh = {name: u for step in self._steps for name, u in step.fresh.items()}
+        self._heir = next((it.heir for it in recipe.every_step if it.heir is not None), None)
         self._keys = {n for it in self._steps for n in (*it.captures, *it.listed, *it.tokens)}
         self._readers: dict[str, str] = {}  # the name of a shell function, by its body
         self._escapes: dict[str, set[Escape]] = defaultdict(set)  # in which each slot is used
@@ -216,6 +217,18 @@ class CurlWriter:
         return "; ".join([text, *dict.fromkeys(deletes)])
 
     def _deleting(self, step: CurlStep) -> str:
+        """A row that may have changed hands is deleted by whoever reads its mark at its key."""
+        assert step.delete
+        if self._heir is None:
+            return self._deleting_as_given(step)
+        marks, tries = [f'*"${mark}"*' for it in self._steps for mark in it.marks], []
+        for user in dict.fromkeys([step.delete.user, self._heir]) if marks else ():
+            read = self._curl(Template("GET", _path_of(step.delete.target), user=user), "-s")
+            delete = self._deleting_as_given(replace(step, delete=replace(step.delete, user=user)))
+            tries.append(f"case $({read}) in {'|'.join(marks)}) {delete};; esac")
+        return f"{{ {'; '.join(tries)}; }}" if tries else self._deleting_as_given(step)
+
+    def _deleting_as_given(self, step: CurlStep) -> str:
         assert step.delete
         delete = self._curl(step.delete, _QUIET)
         if not step.tokens:

@@ -34,6 +34,7 @@ class RecipeWriter:
             together=together,
             after=after,
             expect=candidate.expect,
+            roles={it.user: it.actor.role for it in self._slots if it.actor and it.actor.role},
             params=_params(candidate),
             detail=candidate.symptom.detail,
         )
@@ -83,9 +84,7 @@ class RecipeWriter:
 
     def _deleter(self, create: Attempt, endpoint: str) -> str:
         usual = self._dispatcher.client.stand_ins.get(endpoint)
-        if usual and usual.is_admin:
-            return usual.name
-        return create.user if create.draft.heir is None else create.draft.heir
+        return usual.name if usual and usual.is_admin else create.user
 
     def _lead_up(self, attempt: Attempt) -> dict[Spot, str]:
         """Adds what brought its resources to their states, and the read that gave its edit tokens.

@@ -145,6 +145,8 @@ class Cleanup:
             f"perhaps more rows from {endpoint}: only a few were read again after their DELETE"
             for endpoint in sorted(self._undeleting & {endpoint for _, endpoint, _ in left})
         ]
+        if ledger.signing_up:
+            lines.append(f"perhaps an account from {ledger.signing_up}: its sign-up was cut short")
         endpoints = {table.endpoint for table in self.unsearched.values()} - {e for e, _ in unknown}
         return lines + [
             f"perhaps rows from {endpoint} that gave no key: its list could not be read in full"

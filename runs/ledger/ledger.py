@@ -44,6 +44,7 @@ class _Line(BaseModel, extra="forbid"):
     created: Entry | None = None
     deleted: str | None = None
     throwaway: Throwaway | None = None
+    signing_up: str | None = None  # the sign-up that is under way; empty once it has ended
     wrote: list[str] = []  # digests of unmarked values that the run stored
     pools: dict[str, _PoolChanges] = {}  # from the timed phase
     pools_closed: bool = False  # their rows are gone, or stand above as entries
@@ -58,6 +59,7 @@ class Ledger:
         self.tables: dict[str, Table] = {}
         self.entries: dict[str, Entry] = {}  # by id, oldest first
         self.written: set[str] = set()
+        self.signing_up = ""
         self.throwaways: list[Throwaway] = []
         # These are not in the journal, since `rubric cleanup` searches every table anyway.
         self.unknown: Counter[tuple[str, str]] = Counter()  # unproved creates, by table and reason
@@ -96,6 +98,11 @@ class Ledger:
                 self.deleted_last[entry.table].append(entry)
             if not self.tables[entry.table].secret_keys:
                 self._write(deleted=entry.id)
+
+    def note_sign_up(self, endpoint: str) -> None:
+        """No list may show an account, so one that a kill leaves must at least be named."""
+        self.signing_up = endpoint
+        self._write(signing_up=endpoint)
 
     def signs_up(self, throwaway: Throwaway) -> None:
         self.throwaways.append(throwaway)
@@ -152,10 +159,15 @@ class Ledger:
         for record in filter(None, [line.table, line.created]):
             if flaw := _flaw(record):
                 raise self.journal.damaged(number, flaw)
+        self._take(line)
+
+    def _take(self, line: _Line) -> None:
         if line.created:
             self.entries[line.created.id] = line.created
         if line.deleted:
             self.entries.pop(line.deleted, None)
+        if line.signing_up is not None:
+            self.signing_up = line.signing_up
         if line.throwaway:
             self.throwaways.append(line.throwaway)
         self.written.update(line.wrote)

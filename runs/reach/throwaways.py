@@ -2,8 +2,8 @@
 
 Invariants:
 - No account is kept until one like it has been seen to log in and to be deleted.
-- A route that takes no ID, such as `DELETE /me`, is sent only as a user whose own mark the server
-  has shown at such a route.
+- A route that takes no ID, such as `DELETE /me`, is sent only as a user whose own row the server
+  has shown at that route.
 """
 
 import contextlib
@@ -16,19 +16,21 @@ import anyio
 
 from ...core.case import Spot
 from ...core.ledger import Entry, Throwaway, stored
+from ...core.operation import Json
 from ...core.options import ADMIN, THROWAWAY, Options
 from ...core.secret_shapes import is_secret_name
 from ...fuzzer.graph import Effect, Node
+from ...fuzzer.graph.entities import entities, fields_of
 from ...fuzzer.graph.routes import read_route, signs_up
 from ...fuzzer.graph.words import plain
 from ...fuzzer.values.shapes import members
 from ...target.identity import Identity
 from ...target.login.grants import find_login_operation
 from ...target.login.users import log_in_with
+from ..ledger.rows import folded, key_of
 from ..resources.changes import Watch
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft, Resource, UnsentError
-from ..resources.keys import find_marked
 from ..resources.references import PEOPLE
 from ..resources.singletons import survey
 from ..resources.skips import LIFT, OWN_ACCOUNT
@@ -70,10 +72,11 @@ class Throwaways:
                 return await self._make(self._way, name or f"{THROWAWAY} {len(self._accounts) + 1}")
         return None
 
-    def password_of(self, user: Identity) -> str:
-        return next(
-            it.password for it in self._dispatcher.ledger.throwaways if it.name == user.name
-        )
+    @property
+    def skipped_sign_up(self) -> str:
+        """One that serves for throwaway users, and that is otherwise not tested."""
+        endpoint = self._way.sign_up.node.endpoint if self._way else ""
+        return endpoint if endpoint in self._dispatcher.known.skipped else ""
 
     def own_account_routes(self) -> list[Node]:
         """The updates that are skipped because they could change the account of whoever asks."""
@@ -105,15 +108,14 @@ class Throwaways:
         if not (documented or find_login_operation(api) or login.username):
             return None
         for node in [node for node in self._graph.nodes.values() if self._is_sign_up(node)][:1]:
-            with self._allowed(node), self._client.acting(self._client.nobody):
-                await survey(self._dispatcher, node)
-                first = await Search(self._dispatcher, self._watch, node).run(_TRIES)
-            if first is None:
+            with self._allowed(node), contextlib.suppress(UnsentError):
+                with self._client.acting(self._client.nobody):
+                    await survey(self._dispatcher, node)
+                    first = await Search(self._dispatcher, self._watch, node).run(_TRIES)
+                if first:
+                    return await self._try_out(first)
                 self.why_not = f"no request to {node.endpoint} worked without a login"
                 self._dispatcher.known.closest.pop(node.endpoint, None)
-                return None
-            with self._allowed(node), contextlib.suppress(UnsentError):
-                return await self._try_out(first)
         return None
 
     def _is_sign_up(self, node: Node) -> bool:
@@ -145,7 +147,9 @@ class Throwaways:
         was_allowed = sign_up.endpoint in known.allowed
         known.allowed.add(sign_up.endpoint)
         try:
+            self._dispatcher.ledger.note_sign_up(sign_up.endpoint)
             yield
+            self._dispatcher.ledger.note_sign_up("")
         finally:
             if not was_allowed:
                 known.allowed.discard(sign_up.endpoint)
@@ -203,19 +207,36 @@ class Throwaways:
         if deleter.keys:
             return dispatcher.known.aimed_at(deleter.endpoint, made) if made.own else None
         start = dispatcher.drafter.cases(deleter).first_start
-        for reader in (node for node in self._self_routes() if node.operation.method == "GET"):
+        readers = [node for node in self._self_routes() if node.operation.method == "GET"]
+        path = deleter.operation.path
+        # `/account` may be the company's, so its own GET must show whose it is.
+        is_unmistakable = path.rstrip("/").endswith(("/me", "/self"))
+        beside = [node for node in readers if node.operation.path == path]
+        for reader in beside or (readers if is_unmistakable else ()):
             if start and await self._read_of_self(reader, user, made.source):
                 self._admit(deleter)
                 return dispatcher.drafter.first(deleter, start)
         return None
 
     async def _read_of_self(self, reader: Node, user: Identity, sign_up: Attempt) -> Draft | None:
-        dispatcher = self._dispatcher
-        draft = dispatcher.known.best_draft(reader.endpoint)
-        read = (await dispatcher.send(draft, actor=user))[0] if draft else None
-        marks = dispatcher.proofs.marks(sign_up)
-        is_own = read and read.succeeded and find_marked(read.exchange.json(), (), marks)
-        return draft if is_own else None
+        """A read, if its row has the very name that the user signed up with, and is no row that
+        another user finds there."""
+        draft = self._dispatcher.known.best_draft(reader.endpoint)
+        row = await self._row_for(draft, user) if draft else {}
+        shown = fields_of(row, "body", ())
+        names = {plain(str(it[-1])): sign_up.binding.inputs.get(it) for it in _name_spots(sign_up)}
+        if not any(folded(shown[n].value) == folded(names[n]) for n in names.keys() & shown.keys()):
+            return None
+        for other in [it for it in self._client.cast if it is not user][:1] if draft else ():
+            assert draft
+            if key_of(await self._row_for(draft, other)) == key_of(row):
+                return None
+        return draft
+
+    async def _row_for(self, read: Draft, user: Identity) -> Json:
+        exchange = (await self._dispatcher.send(read, actor=user))[0].exchange
+        rows = [row for _, row in entities(exchange.json(), ("user",))] if exchange.ok else []
+        return rows[0] if len(rows) == 1 else {}
 
     async def _make(self, way: _Way, name: str) -> Identity | None:
         dispatcher, draft = self._dispatcher, way.sign_up

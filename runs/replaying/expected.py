@@ -11,7 +11,7 @@ from ..trials.pages import Pages
 from .steps import Steps
 from .verdict import CannotTellError, Outcome, turned_away
 
-_ABOUT_ACCESS = ("succeeds", "refused", "reveals", "changes")
+_ABOUT_ACCESS = ("succeeds", "refused", "reveals")
 
 
 async def as_expected(
@@ -28,7 +28,7 @@ async def as_expected(
     )
     if is_denied and expect.sign in _ABOUT_ACCESS:
         return "reproduced" if expect.sign == "refused" else "fixed", detail
-    if status != 403 and (turned_away(own) or status in (0, 404) or status >= 500):
+    if not is_denied and (turned_away(own) or status in (0, 404) or status >= 500):
         raise CannotTellError(f"it gave {turned_away(own) or own.exchange.outcome}")
     if signs.is_refused(own) and expect.sign in ("loses", "keeps", "repeats"):
         return "fixed", detail

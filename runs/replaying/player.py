@@ -93,6 +93,7 @@ class Player:
         steps = Steps(dispatcher, recipe)
         documented = {operation.endpoint for operation in self.api.operations}
         await self._sign_up(dispatcher, recipe)
+        _check_roles(dispatcher, recipe)
         await steps.survey(documented)
         shown: list[Attempt] = []
 
@@ -123,6 +124,13 @@ class Player:
             if outcome != "fixed":
                 break
         return outcome, detail
+
+
+def _check_roles(dispatcher: Dispatcher, recipe: Recipe) -> None:
+    for name, role in recipe.roles.items():
+        user = dispatcher.client.named(name)
+        if user and user.role and user.role != role:
+            raise CannotTellError(f"{user.label} was {role} in the run: give the same --users file")
 
 
 def _check_worked(step: RecipeStep, attempt: Attempt) -> None:

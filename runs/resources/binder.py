@@ -44,6 +44,9 @@ class Binder:
         order = [batch, *(("path", name) for name in reversed(node.path_needs))]
         for spot in sorted(draft.refs, key=lambda s: order.index(s) if s in order else len(order)):
             need = draft.refs[spot]
+            is_given = draft.mixed and spot in draft.resources
+            if is_given:
+                places = {}
             settled = need.place in places
             pick = None if settled else await self._pick(draft, spot, picks, family, making)
             pick = pick or (None if settled else self._existing(draft, spot, picks))
@@ -156,6 +159,9 @@ class Binder:
                 self.inventory.roles[kind, role] = kept
                 if not kept.local or collection_of(need) == kind:
                     return kept
+        if self._client.acting_as:  # what a guest may not make, such as a product, is the usual one
+            with self._client.acting(None):
+                return await self._own(draft, spot, picks, making)
         return None
 
     def _is_used(self, draft: Draft, spot: Spot, kind: str, picks: dict[Spot, Pick]) -> bool:

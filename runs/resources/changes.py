@@ -166,7 +166,8 @@ class Watch:
             self.watched = len({(self._kind_of(target), key) for target, key in compared})
             self.unread = after.failed
         # A row shows the same change in its list and in its own read.
-        distinct = {(d.kind, d.key, d.field, d.before): d for d in reversed(found)}
+        # Other users may have it in their lists too, or have another row with that key.
+        distinct = {(d.kind, d.key, d.field, d.before, _user_in(d.target)): d for d in found[::-1]}
         return [self._change(d) for d in reversed(distinct.values())][:_MOST_CHANGES]
 
     def side_effects(self) -> Iterator[str]:
@@ -340,3 +341,7 @@ def _text(text: str) -> str:
 def _target_of(reading: Reading) -> str:
     target = loaded(reading.listing.request).target
     return f"{target} as {reading.user.name}" if reading.user.name else target
+
+
+def _user_in(target: str) -> str:
+    return target.partition(" as ")[2]

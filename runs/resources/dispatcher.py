@@ -16,7 +16,7 @@ from typing import TypeVar
 import anyio
 
 from ...core.capture import is_key
-from ...core.case import Tier
+from ...core.case import Tier, walk
 from ...core.errors import RubricError
 from ...core.exchange import GONE, Exchange, Failure, Request
 from ...core.operation import Json
@@ -40,6 +40,7 @@ from .inventory import Inventory
 from .key_checks import KeyChecks
 from .key_spaces import KeySpaces, check_guest
 from .keys import parent_of, target_of, target_spot, used_by
+from .overlap import check_emptying
 from .proof import Proofs
 from .routes import Aimed, Routes, listing_of
 from .scope import Scope
@@ -167,6 +168,8 @@ class Dispatcher:
 
     async def _clear(self, draft: Draft, binding: Binding) -> Binding:
         node = draft.node
+        if self.guard.enabled:
+            check_emptying(node, self.census, self.client.actor_for(node.endpoint))
         binding = replace(binding, existing=await self._rows_beside(draft, binding))
         binding = replace(binding, absent=await self._keys.free_keys(draft, binding))
         await self._keys.vouch(draft, binding)
@@ -261,15 +264,27 @@ class Dispatcher:
         heir, deletes = write.draft.heir, write.draft.node.effect is Effect.DELETE
         if row is None or not row.own or row.gone or not (deletes or heir is not None):
             return
-        read = self.routes.read(row)
-        owner = self.client.named(row.user)
+        read, owner = self.routes.read(row), self.client.named(row.user)
         with contextlib.suppress(HaltError):
             answer = await self.client.send(read.request, read.endpoint, owner) if read else None
-            if answer and answer.status in REFUSALS and heir is not None:
-                row.heir, row.retired = heir, True
-                self.undo.record(row)
-            elif answer and answer.status in GONE:
+            if answer and answer.status in GONE and heir is None:
                 self.inventory.forget(row, deleted=True)
+            elif read and answer and answer.status in REFUSALS and heir is not None:
+                theirs = await self.client.send(
+                    read.request, read.endpoint, self.client.named(heir)
+                )
+                self._hand_over(row, heir, theirs)
+
+    def _hand_over(self, row: Resource, heir: str, theirs: Exchange) -> None:
+        """The heir may number rows for themselves, and then has another row at its key."""
+        row.retired = True
+        if theirs.status == 200 and any(self.serials.is_ours(it) for _, it in walk(theirs.json())):
+            row.heir = heir
+            self.undo.record(row)
+            return
+        with self.client.acting(self.client.named(heir)):
+            planned = self.proofs.would_make(row.source.draft, row.source.binding)
+        self.ledger.unknown[self.undo.open_table(planned), "it went to another user"] += 1
 
     async def _send_or_doubt(self, aimed: Aimed, actor: Identity, purpose: Purpose) -> Exchange:
         draft, binding, request = aimed.draft, aimed.binding, aimed.request

@@ -130,6 +130,7 @@ class Draft:
     tokens: Mapping[Spot, Source] = field(default_factory=dict)  # from its resource's latest read
     copied: Mapping[Spot, tuple[Attempt, Source]] = field(default_factory=dict)  # from an answer
     unasked: frozenset[Spot] = frozenset()  # fields of the row that its schema does not take
+    mixed: bool = False  # its path names another parent than the one that its row was made under
     heir: str | None = None  # the user whom such a field names as the row's owner
 
     @property

@@ -16,15 +16,19 @@ from ...fuzzer.graph.routes import read_route
 from ...fuzzer.graph.words import Words, words
 from ...fuzzer.values import Shape
 from ...fuzzer.values.shapes import members
+from ...target.identity import Identity
 from ..ledger.rows import field_name, folded, own_part, slugs, values_of
 from ..ledger.tasks import STATE_NAMES
-from .census import Existing
+from .census import Census, Existing
 from .draft import UnsentError
 
 _ONE_AT_A_TIME = frozenset({"default", "primary", "current", "main"})
 _MAY_BE_ONE = _ONE_AT_A_TIME | {"active", "live"}
 _DISPLACES = re.compile(  # in an action's prose, or in the status of rows that have lost theirs
     r"(?i)supersed|\breplaced\b|only one\b|one at a time|\b(previous|current|running|other) one\b"
+)
+_EMPTIES = re.compile(
+    r"(?i)\b(?:empt(?:y|ies)|clears?|consumes?) (?:the|your|their|its) ((?:\S+ ?){1,2})"
 )
 _EVERY = frozenset({"all", "every", "everyone", "everything"})
 DEEPEST_FLAG = 4  # a flag deeper in a body is not the row's own
@@ -190,3 +194,13 @@ def check_action(node: Node, existing: Existing) -> None:
     operation = node.operation
     if is_sole and _DISPLACES.search(f"{shown} {operation.summary} {operation.description[:500]}"):
         raise UnsentError("it could take a status that one row holds from an existing row")
+
+
+def check_emptying(node: Node, census: Census, user: Identity) -> None:
+    """`POST /orders` "empties the cart": that of whoever sends it, though no ID names it."""
+    found = None if node.path_needs else _EMPTIES.search(node.operation.description[:500])
+    said = set(words(found[1])) if found else set()
+    for reading in census.readings.values() if said else ():
+        is_meant = reading.kind != node.makes and not said.isdisjoint(words(reading.kind))
+        if is_meant and reading.user.name == user.name and reading.existing.count:
+            raise UnsentError(f"it is described as emptying {reading.kind}, which holds rows")

@@ -42,6 +42,7 @@ class Supply:
         self.children = children
         self.born_in: dict[str, State] = {}  # by kind: the state in which its parent has such rows
         self.passing: dict[str, set[str]] = {}  # by kind: statuses that end by themselves
+        self.forbidden: set[tuple[str, str]] = set()  # kinds, each with a user who may make none
         self._sender, self._known = sender, sender.known
         self._watched: dict[str, set[str]] = {}
         self._barren: Counter[str] = Counter()
@@ -127,9 +128,11 @@ class Supply:
     async def _created(self, kind: str, making: frozenset[str]) -> Resource | None:
         for endpoint in self._sender.graph.kinds[kind].makers:
             if draft := self._known.creating.get(endpoint):
-                _, made = await self._send(draft, making)
+                attempt, made = await self._send(draft, making)
                 if made and made.own:
                     return made
+                if attempt and attempt.exchange.status in (401, 403) and not attempt.unbound():
+                    self.forbidden.add((kind, attempt.user))
         return None
 
     async def _with_its_parent(self, kind: str, making: frozenset[str]) -> Resource | None:

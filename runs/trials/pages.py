@@ -1,5 +1,6 @@
 """Walks a list in small pages, and compares them with one large page."""
 
+import re
 from dataclasses import dataclass, replace
 from urllib.parse import parse_qsl, urlencode
 
@@ -7,7 +8,7 @@ from ...core.capture import Source
 from ...core.case import Spot, walk
 from ...core.exchange import Request
 from ...core.ledger import Paging
-from ...core.operation import Json
+from ...core.operation import Json, Operation
 from ...core.text import counted
 from ...fuzzer.graph.words import Words
 from ...fuzzer.values import flatten
@@ -20,6 +21,10 @@ from .signs import listed
 
 _SIZE, _MOST_PAGES = 2, 8
 _FEWEST_ROWS = 3
+_COUNTS_ROWS = re.compile(r"(?i)offset|index|skip|position")
+_NO_OFFSET = re.compile(
+    r"(?i)\b(page (index|number)|(index|number) of (the )?pages?|id|key|cursor|time\w*)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Pages:
         """`lister` is any request for the list, which gives its IDs, its filters and its user."""
         operation = lister.draft.node.operation
         self._client, self._lister, self._noun = dispatcher.client, lister, noun
-        self._paging = paging = paging_of(operation)
+        self._paging = paging = _surely_counted(operation, paging_of(operation))
         schemas = {p.name: flatten(p.schema, operation.defs) for p in operation.parameters}
         sizes = schemas.get(paging.size, {})
         least = min(sizes.get("enum") or [sizes.get("minimum", _SIZE)])
@@ -55,6 +60,8 @@ class Pages:
         paging = self._paging
         whole = await self._get(self._request({paging.size: paging.largest}))
         keys = self._keys(whole)
+        if keys == []:
+            return await self._beside_empty(whole)
         if not keys or len(keys) < _FEWEST_ROWS or not all(keys) or len(set(keys)) < len(keys):
             return Walked(at_rest=False)
         is_all = (
@@ -67,6 +74,17 @@ class Pages:
         if (sorted(again), is_all or again == keys) != (sorted(keys), True):
             return Walked(at_rest=False)
         return Walked(True, self._flaw(whole, pages, is_all, ended))
+
+    async def _beside_empty(self, whole: Attempt) -> Walked:
+        """A first page that starts a page too late is empty if it is large, and not if small."""
+        size, largest = self._paging.size, self._paging.largest
+        small = await self._get(self._request({size: self._size}))
+        if not self._keys(small) or self._keys(await self._get(whole.exchange.request)) != []:
+            return Walked(at_rest=False)
+        cause = (
+            f"with {size}={largest} the first page is empty, and with {size}={self._size} it is not"
+        )
+        return Walked(True, Flaw("skip", "the pages skip a row", cause, whole, [small]))
 
     async def _pages(self, count: int | None) -> tuple[list[Attempt], bool]:
         """Also returns whether the server said that the last one was the last."""
@@ -158,6 +176,15 @@ def chained(pages: list[Attempt]) -> list[Attempt]:
             page = replace(page, draft=replace(page.draft, copied=copied))
         chain.append(page)
     return chain
+
+
+def _surely_counted(operation: Operation, paging: Paging) -> Paging:
+    """Without an offset that may be an ID, a time or the number of a page."""
+    said = next((p.description for p in operation.parameters if p.name == paging.offset), "")
+    is_vague = paging.offset.lower() == "start" and not _COUNTS_ROWS.search(said)
+    return (
+        paging.model_copy(update={"offset": ""}) if is_vague or _NO_OFFSET.search(said) else paging
+    )
 
 
 def _names(paging: Paging) -> set[str]:

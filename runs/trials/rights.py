@@ -96,17 +96,21 @@ class Rights:
             map(grants_access, makers)
         )
 
-    def has_own(self, kind: str, user: Identity) -> bool:
-        return (kind, user) not in self._barren
+    def may_make(self, kind: str, user: Identity) -> bool:
+        """False once the server has refused them."""
+        return user.logs_in and (kind, user.name) not in self._dispatcher.supply.forbidden
 
     async def survey(self, subject: Subject, role: str) -> None:
         visitor, key = self.visitors[role], (subject.node.endpoint, role)
         if logs_in(subject.node):
             return
-        if visit := await self.visit(subject, visitor):
+        # A second user need not send what the usual one can show: writes have side effects.
+        usual = self._client.usual_actor(subject.node.endpoint)
+        local = usual if role_of(usual) == role and usual.logs_in else visitor
+        if visit := await self.visit(subject, visitor if self.has_row(subject) else local):
             self.visits[key] = visit
         may_be_own = self.has_row(subject) and visitor.logs_in and not (visit and visit.allowed)
-        if may_be_own and (home := await self.visit(subject, visitor, visitor)):
+        if may_be_own and (home := await self.visit(subject, local, local)):
             self.at_home[key] = home
         if rights := self._rights(subject, role):
             self._context.access.setdefault(subject.node.endpoint, {})[role] = rights
@@ -122,8 +126,9 @@ class Rights:
             return "own", "no"
         if home:
             return ("own",) if away is False else ("yes", "own")
-        is_barren = not visitor.logs_in or not self.has_own(str(subject.kind), visitor)
-        return ("no",) if home is False or is_barren else ("own", "no")
+        peers = [user for user in self.cast if role_of(user) == role] or [visitor]
+        has_none = not all(self.may_make(str(subject.kind), user) for user in peers)
+        return ("no",) if home is False or has_none else ("own", "no")
 
     def has_row(self, subject: Subject) -> bool:
         """Whether a request acts on a row of the run's own, and does not merely refer to one."""
@@ -144,12 +149,37 @@ class Rights:
                     return visit and replace(visit, row=row.resource, owner=maker, child=child)
         return None
 
+    async def visit_from_home(
+        self, subject: Subject, visitor: Identity, owner: Identity
+    ) -> Visit | None:
+        """To the owner's row, in a path that names a new parent of the visitor's own."""
+        async with self.row_of(subject, owner) as found:
+            row = found[0] if found else None
+            parent = parent_of(row.resource) if row and row.resource else None
+            refs = subject.draft.refs.items()
+            spots = [
+                s for s, need in refs if s[0] == "path" and parent and parent.kind in need.kinds
+            ]
+            if row is None or parent is None or not spots or spots[0] == subject.spot:
+                return None
+            with self._client.acting(visitor):
+                theirs = await self._dispatcher.supply.make(parent.kind)
+            if theirs is None:
+                return None
+            mixed = replace(
+                row.draft, resources={**row.draft.resources, spots[0]: theirs}, mixed=True
+            )
+            visit = await self._on_row(subject, row, visitor, mixed)
+            await discard(self._dispatcher, [theirs])
+        return replace(visit, row=row.resource, owner=owner) if visit else None
+
     def _owners(self, kind: str, visitor: Identity) -> Iterator[Identity]:
         """Peers first."""
         maker = self._context.known.first_working(self._context.graph.kinds[kind].makers)
         usual = self._client.usual_actor(maker or "")
         others = (user for user in dict.fromkeys([usual, *self.cast]) if user is not visitor)
-        yield from sorted(others, key=lambda user: user.role != visitor.role or not visitor.logs_in)
+        peers_first = sorted(others, key=lambda it: it.role != visitor.role or not visitor.logs_in)
+        yield from (user for user in peers_first if user is usual or self.may_make(kind, user))
 
     @contextlib.asynccontextmanager
     async def row_of(
@@ -158,7 +188,7 @@ class Rights:
         """With a child, where the request lists the row's children."""
         kind, node, supply = str(subject.kind), subject.node, self._dispatcher.supply
         resource = child = None
-        if self.has_own(kind, owner):
+        if (kind, owner) not in self._barren:
             with self._client.acting(owner):
                 resource = await supply.make(kind, state=subject.draft.state)
                 child = await self._child(node.lists, resource) if resource and node.lists else None
@@ -215,33 +245,33 @@ class Rights:
             self._context.collector.check(attempt)
         return True if is_served(attempt) else False if is_turned_away(attempt) else None
 
-    async def _on_row(self, subject: Subject, row: Row, visitor: Identity) -> Visit | None:
+    async def _on_row(
+        self, subject: Subject, row: Row, visitor: Identity, sent: Draft | None = None
+    ) -> Visit | None:
         assert row.resource
+        sent = sent or row.draft
         if row.resource.user == visitor.name and visitor.logs_in:
             with self._client.acting(visitor):
                 attempt = await row.send(row.draft, visitor)
             return self._plain(attempt) if attempt else None
         if not subject.node.writes:
-            return await self._read(row, visitor)
+            return await self._read(row, sent, visitor)
         earlier = await row.read()
-        draft, fields = self._visible_change(subject, row, earlier)
+        draft, fields = self._visible_change(subject, row, sent, earlier)
         attempt = await row.send(draft, visitor)
         if attempt is None:
             return None
         deletes = subject.node.effect is Effect.DELETE and subject.node.subject == row.resource.kind
         allowed = self._let_through(attempt)
-        if not allowed or earlier is None or earlier.row is None or not (deletes or fields):
-            if (
-                allowed
-                and not attempt.draft.node.makes
-                and await self._takes_any_key(subject, visitor)
-            ):
+        if allowed is None or earlier is None or earlier.row is None or not (deletes or fields):
+            acts = allowed and not attempt.draft.node.makes
+            if acts and await self._takes_any_key(subject, visitor):
                 allowed = None
             return Visit(attempt, allowed, Expectation(sign="succeeds"))
         return await self._effect(row, earlier, attempt, [""] if deletes else fields)
 
-    async def _read(self, row: Row, visitor: Identity) -> Visit | None:
-        owners, attempt = await row.send(row.draft), await row.send(row.draft, visitor)
+    async def _read(self, row: Row, sent: Draft, visitor: Identity) -> Visit | None:
+        owners, attempt = await row.send(row.draft), await row.send(sent, visitor)
         if attempt is None:
             return None
         allowed = self._let_through(attempt)
@@ -253,10 +283,10 @@ class Rights:
         return Visit(attempt, allowed, Expectation(sign="reveals"), earlier=owners)
 
     def _visible_change(
-        self, subject: Subject, row: Row, earlier: Reading | None
+        self, subject: Subject, row: Row, draft: Draft, earlier: Reading | None
     ) -> tuple[Draft, list[str]]:
         """The update with new values in a few fields that a read shows, and those fields."""
-        draft, changed = row.draft, list[str]()
+        changed: list[str] = []
         if not subject.updates or earlier is None:
             return draft, []
         fields = [
@@ -269,15 +299,20 @@ class Rights:
         return draft, changed
 
     async def _effect(self, row: Row, earlier: Reading, write: Attempt, fields: list[str]) -> Visit:
-        """A 2xx may only mean that the server found nothing of the visitor's to change."""
+        """A 2xx may mean that the server found nothing of the visitor's to change, and a refusal
+        may come after the change."""
         signs = [Expectation(sign="changes", field=name, noun=row.noun) for name in fields]
 
         def shown(after: Reading | None) -> Expectation | None:
             return next((it for it in signs if shows(it, earlier, write, after)), None)
 
-        after = await settled(row.read, lambda reading: bool(shown(reading)), MOMENT)
+        after = await settled(
+            row.read, lambda reading: bool(shown(reading)), MOMENT if write.succeeded else 0
+        )
         if after and (expect := shown(after)):
             return Visit(write, True, expect, earlier=earlier.attempt, after=after.attempt)
+        if not write.succeeded:
+            return Visit(write, False, Expectation(sign="succeeds"))
         if write.draft.node.operation.method == "PUT" and row.resource and write.actor:
             await self._undo_upsert(row, row.resource, write.actor)
         return Visit(write, False if after else None, signs[0])

@@ -93,6 +93,8 @@ def agree(one: Json, other: Json) -> bool:
 
 def is_turned_away(attempt: Attempt) -> bool:
     exchange = attempt.exchange
+    if exchange.status in GONE and attempt.unbound():  # a made-up ID earns that for anybody
+        return False
     return exchange.status in REFUSALS or leads_to_login(redirect_target(exchange))
 
 
