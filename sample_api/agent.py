@@ -7,6 +7,7 @@ from typing import Any, Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
+from .errors import documented
 from .models import Strict
 from .store import SHIPPING_CENTS, CurrentShop, Shop
 
@@ -52,7 +53,7 @@ class _Steps:
         self.add("tool_result", result=result.model_dump(exclude_defaults=True) if result else None)
 
 
-@router.post("/agent")
+@router.post("/agent", responses=documented(400))
 async def ask_agent(shop: CurrentShop, question: Question) -> Trajectory:
     """Answer a customer's question about an order or a product."""
     steps = _Steps()

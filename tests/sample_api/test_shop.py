@@ -1,6 +1,7 @@
 import asyncio
 import csv
 import json
+import re
 
 import httpx
 import jsonschema_rs
@@ -299,6 +300,15 @@ def test_invalid_bodies_are_refused(shop, body):
     answer = shop.post("/products", content=body, headers={"Content-Type": "application/json"})
     assert answer.status_code in (400, 422)
     assert answer.json()["detail"]
+
+
+def test_the_400_for_an_unreadable_body_is_documented(demo):
+    unreadable = {"content": b"\xff\xfe\xff", "headers": {"Content-Type": "application/json"}}
+    for path, item in demo.get("/openapi.json").json()["paths"].items():
+        for method, operation in item.items():
+            if "requestBody" in operation:
+                answer = demo.request(method, re.sub(r"{\w+}", "1", path), **unreadable)
+                assert (answer.status_code, "400" in operation["responses"]) == (400, True), path
 
 
 @pytest.mark.parametrize(
