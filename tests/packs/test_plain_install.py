@@ -1,5 +1,6 @@
 """What works with none of the extras, and what `rubric run` leaves unloaded."""
 
+import os
 import re
 import subprocess
 import sys
@@ -52,7 +53,7 @@ NOT_FOR_A_LOAD_TEST = re.compile(
 
 def test_without_the_extras_the_rest_works_and_the_message_says_what_to_install(monkeypatch):
     built(source(), "publisher")
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
     done = subprocess.run([sys.executable, "-c", WITHOUT_EXTRAS], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -85,7 +85,8 @@ def test_the_wheel_holds_the_package_and_nothing_else(wheel):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_from_an_install(source, wheel, checkout):
+def test_the_demo_runs_from_an_install(source, wheel, checkout, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     install(wheel if source == "wheel" else f"git+{checkout.as_uri()}")
     shown = run("env/bin/rubric", "demo", "--seed", "1", "--html", "report.html")
     for fault in ("name is empty", "when quantity is", "GET /reports/sales: p95", "its schema"):

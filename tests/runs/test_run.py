@@ -19,6 +19,7 @@ from support.tiny import NUMBER, TEXT, Tiny, crud, fields
 from support.watched import Watched, report_of
 
 LOGIN = ("--username", USERNAME, "--password", PASSWORD)
+ADMIN = ("--username", "admin", "--password", "admin-password")
 
 
 def run(api, *flags):
@@ -39,7 +40,7 @@ def test_counts_equal_the_servers_and_concurrency_is_a_cap(concurrency):
 
 
 def test_happy_requests_to_a_correct_api_all_succeed_and_show_no_race():
-    report = run(create_app(faults=False), "--requests", 400, "--exclude", "/login", *LOGIN)
+    report = run(create_app(faults=False), "--requests", 400, "--exclude", "/login", *ADMIN)
     assert sum(entry["status_2xx"] for entry in report["endpoints"]) == 400
     assert report.findings("error", "warning") == []
     assert (report["suite_result"], report.result.code) == ("SUITE PASSED", 0)

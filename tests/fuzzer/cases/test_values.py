@@ -283,10 +283,10 @@ print(ascii(made), ascii([cases.explore(made[0].inputs, Random(n)) for n in rang
 
 def test_a_seed_gives_the_same_cases_in_any_process_and_leaves_no_files(tmp_path):
     (tmp_path / "local_literals.py").write_text(f"X = {[*range(1, 50), *'abcxyz']}")
-    tests = str(Path(__file__).parents[2])
+    paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[2]), os.getenv("PYTHONPATH")]))
 
     def run(seed, mood, hash_seed):
-        environment = {**os.environ, "PYTHONPATH": tests, "PYTHONHASHSEED": hash_seed}
+        environment = {**os.environ, "PYTHONPATH": paths, "PYTHONHASHSEED": hash_seed}
         command = [sys.executable, "-B", "-W", "error", "-c", SCRIPT, seed, mood]
         return subprocess.run(command, env=environment, capture_output=True, check=True).stdout
 

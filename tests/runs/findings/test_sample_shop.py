@@ -13,12 +13,15 @@ from support.serving import serve
 from support.watched import Watched, report_of
 
 LOGIN = ("--username", USERNAME, "--password", PASSWORD)
+ADMIN = ("--username", "admin", "--password", "admin-password")
 ORDERS = "POST /users/{user_id}/orders"
+BUDGET = ("--requests", 75 * sum(map(len, create_app().openapi()["paths"].values())))
 
 
 def rows(app):
     shop = app.state.shop
-    return copy.deepcopy([shop.users.rows, shop.products.rows, shop.orders.rows])
+    tables = shop.users, shop.products, shop.orders, shop.addresses, shop.gift_cards
+    return copy.deepcopy([table.rows for table in tables])
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +30,7 @@ def fuzzed(tmp_path_factory):
     server, before = Watched(app), rows(app)
     with serve(server) as url:
         output = tmp_path_factory.mktemp("fuzzed") / "report.json"
-        report = report_of("fuzz", url, "--requests", 1500, *LOGIN, output=output)
+        report = report_of("fuzz", url, *BUDGET, *LOGIN, output=output)
         report.log, report.peak, report.rows = list(server.log), server.peak, (before, rows(app))
         report.app = app
         yield report
@@ -40,6 +43,7 @@ def finding(report, endpoint, kind="server_error"):
 
 def test_each_planted_fault_is_found_once_and_nothing_else(fuzzed):
     assert fuzzed.kinds("error", "warning") == [
+        ("race", "POST /gift-cards/{card_id}/redeem"),
         ("race", "POST /products"),
         ("response_schema", "GET /products/{product_id}"),
         ("server_error", "POST /users"),
@@ -48,8 +52,8 @@ def test_each_planted_fault_is_found_once_and_nothing_else(fuzzed):
     assert fuzzed.result.code == 1
 
 
-def test_every_operation_but_reset_is_reached(fuzzed):
-    assert list(fuzzed.unreached()) == ["POST /reset"]
+def test_every_operation_but_reset_and_an_administrators_is_reached(fuzzed):
+    assert list(fuzzed.unreached()) == ["GET /admin/stats", "POST /reset"]
     assert not [seen for seen in fuzzed.log if seen.path == "/reset"]
 
 
@@ -107,7 +111,7 @@ def test_curl_commands_work_as_printed(fuzzed):
 
 def test_ids_are_the_same_for_another_seed_so_a_baseline_starts_green(fuzzed):
     with serve(create_app()) as url:
-        flags = ("--requests", 1500, "--baseline", fuzzed.path, *LOGIN)
+        flags = (*BUDGET, "--baseline", fuzzed.path, *LOGIN)
         again = report_of("fuzz", url, *flags, seed=2)
     assert {f["id"] for f in again.findings("error")} == {f["id"] for f in fuzzed.findings("error")}
     assert again.result.code == 0
@@ -115,6 +119,6 @@ def test_ids_are_the_same_for_another_seed_so_a_baseline_starts_green(fuzzed):
 
 def test_a_correct_api_gives_no_error_and_no_warning():
     with serve(create_app(faults=False)) as url:
-        report = report_of("fuzz", url, "--requests", 1500, "--strict", *LOGIN)
+        report = report_of("fuzz", url, *BUDGET, "--strict", *ADMIN)
     assert report.findings("error", "warning") == []
     assert report.result.code == 0
