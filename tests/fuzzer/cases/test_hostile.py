@@ -92,6 +92,7 @@ def test_no_case_asks_the_server_to_wait(schema):
     assert not [it for it in waits if 2 < it < 2**63]
 
 
+@pytest.mark.fresh_draws
 def test_exploration_is_seeded_and_reaches_every_field():
     cases = body_cases(ORDER)
 
