@@ -48,7 +48,7 @@ def wait_for(condition, process):
 @pytest.mark.parametrize(
     "command",
     [
-        "run --tier all --requests 200",
+        "run --tier all --requests 200 --include /(users|products|reset)",
         "fuzz --duration 3s",
         "capacity --duration 3s --max-rate 40 --include ^GET",
     ],
@@ -86,7 +86,7 @@ def test_a_slowdown_against_the_baseline_fails_though_the_thresholds_hold(server
 
 
 def test_a_baseline_file_accepts_known_errors_and_no_others(server):
-    fuzz = ["fuzz", server.url, "--duration", "2s", "--no-save"]
+    fuzz = ["fuzz", server.url, "--requests", 40, "--no-save"]
     server.broken = "/me"
     assert rubric(*fuzz, "--write-baseline", "known.json").code == 1
     assert rubric(*fuzz, "--baseline", "known.json").code == 0

@@ -12,12 +12,13 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from markdown_it import MarkdownIt
 
 from rubric.sample_api import create_app
-from support.cli import COMMAND, started
+from support.cli import COMMAND, rubric, started
 from support.fake_llm import fake_llm
 from support.registry import PASSWORD, USER, registry
 from support.scripted_judge import scripted_judge
@@ -36,17 +37,25 @@ class Shell:
             text = text.replace(shown, real)
         return text
 
+    def run(self, command):
+        """A command of plain words needs no shell, and a child takes a second or two to start."""
+        if re.fullmatch(r"rubric [\w ./:-]+", command):
+            with mock.patch.dict(os.environ, self.env):
+                result = rubric(*command.split()[1:])
+            return subprocess.CompletedProcess(command, result.code, result.out, result.err)
+        script = f'rubric() {{ {shlex.join(COMMAND)} "$@"; }}; {command}'
+        return subprocess.run(
+            ["bash", "-c", script], env=self.env, capture_output=True, encoding="utf-8"
+        )
+
     def type(self, command, shown):
         if command == "rubric serve &":
             server = self.stack.enter_context(started("serve", "--port", 0))
             self.addresses["http://localhost:8700"] = server.stdout.readline().split()[3]
             return
         variable = re.match(r"(\w+)=", command)
-        script = f'rubric() {{ {shlex.join(COMMAND)} "$@"; }}; {self.localised(command)}'
-        script += f' && printf %s "${variable[1]}"' if variable else ""
-        done = subprocess.run(
-            ["bash", "-c", script], env=self.env, capture_output=True, encoding="utf-8"
-        )
+        keep = f' && printf %s "${variable[1]}"' if variable else ""
+        done = self.run(self.localised(command) + keep)
         assert done.returncode == ("FAILED" in shown), f"{command}\n{done.stdout}{done.stderr}"
         if variable:
             self.env[variable[1]] = done.stdout

@@ -37,6 +37,11 @@ def run(*command, cwd=None):
     return done.stdout
 
 
+@pytest.fixture(autouse=True)
+def without_python_path(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkout")
@@ -84,10 +89,16 @@ def test_the_wheel_holds_the_package_and_nothing_else(wheel):
     assert names == {f"rubric/{file.as_posix()}" for file in shipped_files()}
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_from_an_install(source, wheel, checkout, monkeypatch):
-    monkeypatch.delenv("PYTHONPATH", raising=False)
-    install(wheel if source == "wheel" else f"git+{checkout.as_uri()}")
+def test_an_install_from_git_has_the_same_files_and_the_command(checkout):
+    install(f"git+{checkout.as_uri()}")
+    home = next(Path("env").glob("lib/*/site-packages/rubric"))
+    files = (it for it in home.rglob("*") if it.is_file() and "__pycache__" not in it.parts)
+    assert {file.relative_to(home) for file in files} == shipped_files()
+    assert "planted faults" in run("env/bin/rubric", "demo", "--help")
+
+
+def test_the_demo_runs_from_an_install(wheel):
+    install(wheel)
     shown = run("env/bin/rubric", "demo", "--seed", "1", "--html", "report.html")
     for fault in ("name is empty", "when quantity is", "GET /reports/sales: p95", "its schema"):
         assert fault in shown

@@ -63,7 +63,7 @@ def server():
         yield running
 
 
-@pytest.fixture(scope="module", params=["run --requests 30", "fuzz --duration 3s"])
+@pytest.fixture(scope="module", params=["run --requests 30", "fuzz --requests 200"])
 def finished(request, server, tmp_path_factory):
     """The folder of a run, and all that it and `report` printed."""
     folder = tmp_path_factory.mktemp("hostile")

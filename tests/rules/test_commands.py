@@ -31,7 +31,7 @@ def total(text, context):
 rules = rubric("hotel", Rule("total", "The total", total, endpoint="^POST /bookings$"))
 """
 RUN = ("run", "--tier", "all", "--requests", 300)
-FUZZ = ("fuzz", "--duration", "4s", "--include", f"^{BOOK}$")
+FUZZ = ("fuzz", "--duration", "60s", "--requests", 300, "--include", f"^{BOOK}$")
 COMMANDS = [(*RUN, "--workers", 1), (*RUN, "--workers", 2), FUZZ]
 
 
@@ -147,7 +147,7 @@ def test_a_judge_that_is_not_configured_passes_nothing(server):
     assert "LLM_PROVIDER" in result.report["failure_diagnostics"][0]["fix"]
 
 
-@pytest.mark.parametrize("command", [("run",), ("fuzz", "--duration", "1s")], ids=lambda it: it[0])
+@pytest.mark.parametrize("command", [("run",), ("fuzz", "--requests", 20)], ids=lambda it: it[0])
 def test_a_rule_that_matches_no_endpoint_is_a_warning(server, command):
     criteria = rules(TOTAL.replace("/bookings", "/bokings"))
     result = run_on(server, *command, "--include", "health", *criteria)
@@ -156,7 +156,7 @@ def test_a_rule_that_matches_no_endpoint_is_a_warning(server, command):
     assert "matches no endpoint" in result.text
 
 
-@pytest.mark.parametrize("command", [("run",), ("fuzz", "--duration", "2s")], ids=lambda it: it[0])
+@pytest.mark.parametrize("command", [("run",), ("fuzz", "--requests", 20)], ids=lambda it: it[0])
 def test_a_required_rule_that_applied_to_no_response_fails_the_run(server, command):
     criteria = rules(TOTAL + "    required: true")
     result = run_on(server, *command, "--include", "health", *criteria)

@@ -79,7 +79,7 @@ def test_fuzz():
     async def share(parts: int) -> float:
         return 1 / parts if abs(parts) < 100 else 0
 
-    result = rubric.fuzz(app, duration="4s", seed=1)
+    result = rubric.fuzz(app, requests=200, seed=1)
     assert (result.command, result.passed) == ("fuzz", False)
     assert "parts=0" in result.findings[0].curl
 
@@ -87,7 +87,7 @@ def test_fuzz():
 @pytest.mark.anyio
 async def test_in_an_event_loop():
     assert (await rubric.arun(counting_app(), requests=5)).summary.total_requests == 5
-    assert (await rubric.afuzz(counting_app(), duration=2)).command == "fuzz"
+    assert (await rubric.afuzz(counting_app(), duration=2, requests=5)).command == "fuzz"
     with pytest.raises(rubric.RubricError, match=r"await rubric\.arun"):
         rubric.run(counting_app())
 

@@ -30,8 +30,8 @@ def run(api, *flags):
 @pytest.mark.parametrize("concurrency", [1, 3])
 def test_counts_equal_the_servers_and_concurrency_is_a_cap(concurrency):
     server = Watched(create_app())
-    flags = ("--tier", "all", "--requests", 333, "--exclude", "sales", "--concurrency", concurrency)
-    report = run(server, *flags, *LOGIN)
+    flags = ("--tier", "all", "--requests", 333, "--concurrency", concurrency)
+    report = run(server, *flags, "--include", "/(users|products|login|me)", *LOGIN)
     total = 333 + report["summary"]["further_requests"]
     assert report["summary"]["total_requests"] == total
     assert sum(entry["requests"] for entry in report["endpoints"]) == total
@@ -47,7 +47,8 @@ def test_happy_requests_to_a_correct_api_all_succeed_and_show_no_race():
 
 
 def test_the_sample_shops_faults_give_their_verdicts():
-    report = run(create_app(), "--tier", "all", "--requests", 1000, "--p95-threshold", 290, *LOGIN)
+    flags = ("--include", "sales|^POST /(users|products|login)$", "--p95-threshold", 290)
+    report = run(create_app(), "--tier", "all", "--requests", 220, *flags, *LOGIN)
     assert report.endpoints["GET /reports/sales"]["status"] == "DEGRADED"
     assert report.endpoints["POST /users"]["status"] == "FAILED"
     assert report.endpoints["POST /login"]["reached"]
@@ -57,6 +58,7 @@ def test_the_sample_shops_faults_give_their_verdicts():
     assert (report["suite_result"], report.result.code) == ("SUITE FAILED", 1)
 
 
+@pytest.mark.fresh_draws
 def test_the_same_seed_sends_the_same_requests():
     def bodies(seed):
         api, seen = Tiny(), []

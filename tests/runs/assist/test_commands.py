@@ -12,7 +12,7 @@ from support.hotel import CRASHING_GUEST, LOGIN, OLD_BOOKING, hotel, run_on
 
 BOOK, QUOTE, CANCEL = "POST /bookings", "POST /quotes", "POST /bookings/cancel"
 RUN = ("run", "--tier", "all", "--requests", 180)
-FUZZ = ("fuzz", "--duration", "8s")
+FUZZ = ("fuzz", "--duration", "60s", "--requests", 600)
 STAYS = [
     ("happy_path", {"guest": "Ada Lovelace", "nights": 3}),
     ("edge_cases", {"guest": CRASHING_GUEST, "nights": 2}),
@@ -126,6 +126,7 @@ def test_with_no_diagnostics_no_failure_is_sent(server, llm):
     assert (diagnosis["source"], diagnosis["payload"]["guest"]) == ("local", CRASHING_GUEST)
 
 
+@pytest.mark.fresh_draws
 def test_a_second_run_is_free_and_the_same(llm):
     runs = []
     for _ in range(2):

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import shutil
 import subprocess
 
@@ -111,7 +112,9 @@ def test_curl_commands_work_as_printed(fuzzed):
 
 def test_ids_are_the_same_for_another_seed_so_a_baseline_starts_green(fuzzed):
     with serve(create_app()) as url:
-        flags = (*BUDGET, "--baseline", fuzzed.path, *LOGIN)
+        faulty = {re.escape(found["endpoint"]) for found in fuzzed.findings("error")}
+        flags = ("--include", f"^({'|'.join(sorted(faulty))})$", "--requests", 150 * len(faulty))
+        flags += ("--baseline", fuzzed.path, *LOGIN)
         again = report_of("fuzz", url, *flags, seed=2)
     assert {f["id"] for f in again.findings("error")} == {f["id"] for f in fuzzed.findings("error")}
     assert again.result.code == 0

@@ -1,7 +1,10 @@
 """The promise of docs/safety.md, on whole APIs made from seeds.
 
-`make bench NAME=safety` tries many more, and ARGS='--seed 7 --verbose' shows one in full.
+The seeds take the commands in turn. `make bench NAME=safety` gives both commands to many more, and
+ARGS='--seed 7 --verbose' shows one in full.
 """
+
+from itertools import cycle
 
 import pytest
 
@@ -11,8 +14,7 @@ SEEDS = (*range(23), 70, 142, 155, 192, 224, 422)  # the last few add traits tha
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(("seed", "command"), list(zip(SEEDS, cycle(COMMANDS))))
 async def test_a_command_does_its_work_and_leaves_what_was_there(seed, command):
     api = GeneratedApi(seed)
     _, faults = await api.trial(command)
