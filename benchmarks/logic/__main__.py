@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -105,13 +106,16 @@ def main() -> int:
     parser.add_argument("--service", choices=SERVICES, help="only this one (default: both)")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--at-once", type=int, default=1, help="runs side by side")
     options, flags = parser.parse_known_args()  # the rest are for `rubric fuzz`
-    results = [
-        trial(name, seed, faults, flags)
+    runs = [
+        (name, seed, faults, flags)
         for name in ([options.service] if options.service else SERVICES)
         for seed in range(options.first_seed, options.first_seed + options.seeds)
         for faults in (True, False)
     ]
+    with ThreadPoolExecutor(options.at_once) as pool:
+        results = list(pool.map(lambda run: trial(*run), runs))
     print(f"{sum(results)} of {len(results)} runs found exactly what was planted")
     return int(not all(results))
 

@@ -67,6 +67,11 @@ def with_strangers():
         ),
         (by_cursor(lambda start, size: start), query("cursor", TEXT), "the pages never end"),
         (lambda rows, asked: rows, query("offset"), "a page ignores its limit"),
+        (
+            lambda rows, asked: by_page(0)(rows, {"page": 1} | asked),
+            query("page"),
+            "the pages skip a row",
+        ),
     ],
 )
 def test_pages(answer, way, title):

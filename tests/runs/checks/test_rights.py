@@ -76,7 +76,10 @@ def test_a_delete_whose_siblings_are_for_admins_is_found(names):
         ("Totals of all users (admin only)", True),
         ("Requires the admin role.", True),
         ("Admins see everything, and others their own totals.", False),
+        ("Only admins can see the totals.", True),
         ("Only admins or the owner may see the details.", False),
+        ("Totals. The `all` parameter is for admins only.", False),
+        ("Lists totals. Creating them requires the admin role.", False),
     ],
 )
 def test_the_documents_words_mark_an_operation(summary, is_marked):
@@ -194,3 +197,69 @@ def test_a_refused_user_is_named_with_their_line_before_any_write(documented):
     assert (result.code, "User 2 (users.csv, line 4)" in result.text) == (2, True)
     assert "token-of" not in result.text
     assert next(site.numbers) == 103
+
+
+def test_a_change_that_is_made_before_the_refusal_is_found():
+    site = Site()
+    site.kind("/notes", may={"PUT": anybody})
+
+    def update(call, row):
+        row["title"] = call.body.get("title")
+        return (200, row) if row["owner"] == call.user else GONE
+
+    site.reroute("PUT /notes/{id}", fields("title"), numbers=["id"])(site.on_row("PUT", update))
+    with serve(site) as url:
+        report = with_users(site, url=url)
+        assert logic(report) == [("cross_user_access", "PUT /notes/{id}")]
+        assert "1 reproduced" in rubric("replay", report.path, "--users", "users.csv").out
+        Path("users.csv").write_text(Path("users.csv").read_text().replace("member", "admin"))
+        assert "was member in the run" in rubric("replay", report.path, "--users", "users.csv").out
+
+
+def test_a_row_that_is_reached_through_a_parent_of_ones_own_is_found():
+    site = Site()
+    projects, tasks = site.kind("/projects"), {}
+
+    def under_own(work):
+        def handler(call):
+            project = projects.get(int(call.path["pid"])) if call.path["pid"].isdecimal() else None
+            is_there = "id" not in call.path or call.path["id"] in tasks
+            return work(call) if project and project["owner"] == call.user and is_there else GONE
+
+        return handler
+
+    def create(call):
+        key = str(next(site.numbers))
+        return 201, tasks.setdefault(key, {"id": int(key), "title": call.body.get("title")})
+
+    item = {"numbers": ["pid", "id"]}
+    site.route("POST /projects/{pid}/tasks", fields("title"), 201, **item)(under_own(create))
+    read = under_own(lambda call: (200, tasks[call.path["id"]]))
+    site.route("GET /projects/{pid}/tasks/{id}", **item)(read)
+    delete = under_own(lambda call: (204, tasks.pop(call.path["id"])))
+    site.route("DELETE /projects/{pid}/tasks/{id}", status=204, **item)(delete)
+    found = [endpoint for _, endpoint in logic(with_users(site))]
+    assert found == ["DELETE /projects/{pid}/tasks/{id}", "GET /projects/{pid}/tasks/{id}"]
+    assert tasks == {}
+
+
+def test_a_checkout_is_not_sent_as_a_user_whose_cart_holds_rows():
+    site = Site()
+    catalogue(site)
+    cart = site.kind("/cart/lines")
+    del cart[min(cart)]  # the main user's is empty
+    orders = site.kind("/orders")
+    body = fields("title", "product_id", product_id={"type": "integer"})
+
+    @site.reroute("POST /orders", body, 201, description="Places an order, and empties the cart.")
+    def checkout(call):
+        if call.body.get("product_id") not in site.tables["/products"]:
+            return GONE
+        for key in [key for key, line in cart.items() if line["owner"] == call.user]:
+            del cart[key]
+        key = next(site.numbers)
+        return 201, orders.setdefault(key, {**call.body, "id": key, "owner": call.user})
+
+    report = with_users(site, "--include", "/orders|GET /cart/lines$")
+    assert report.endpoints["POST /orders"]["access"] == {"member": "yes", "anonymous": "no"}
+    assert report.endpoints["GET /orders/{id}"]["access"]["admin"] == "own or no"

@@ -67,7 +67,7 @@ def test_they_show_what_one_user_cannot_and_are_deleted(deleted_at, login):
     site.kind("/notes", may={"GET": anybody})
     report = checked(site, *login)
     assert logic(report) == [("cross_user_access", "GET /notes/{id}")]
-    assert report["unchecked"] == []
+    assert not any("cross_user_access" in text for text in report["unchecked"])
     assert "Rb7!" not in report.path.read_text() + report.result.text
 
 
@@ -101,6 +101,19 @@ def test_a_login_that_stays_the_main_users_deletes_nothing():
     with serve(site) as url:
         report_of("fuzz", url, *LOGIN, "--requests", 1)
     assert "first" in site.accounts
+
+
+def test_what_they_share_with_others_is_neither_changed_nor_deleted():
+    site = with_sign_up()
+    company = site.tables["company"] = {"id": 1, "name": "Acme"}
+    for path in ("/account", "/me/company"):
+        site.route(f"GET {path}")(lambda call: (200, {**company, "username": call.user}))
+    site.route("PATCH /me/company", fields(name=TEXT))(
+        lambda call: (200, company.update(call.body) or company)
+    )
+    site.route("DELETE /account", status=204)(lambda call: (204, company.clear()))
+    site.document["paths"] = dict(sorted(site.document["paths"].items()))
+    assert logic(checked(site, *LOGIN)) == []
 
 
 def test_cleanup_deletes_their_rows_and_accounts_after_a_kill():

@@ -1,6 +1,8 @@
 """Writes that do too much or too little, and correct ones that look alike."""
 
 import asyncio
+import os
+import subprocess
 import time
 
 import pytest
@@ -140,6 +142,13 @@ def test_an_owner_that_a_client_can_set_is_found_and_the_row_deleted_by_its_new_
         report = checked(site, "--users", users_file(), url=url)
         assert logic(report) == [("mass_assignment", "POST /notes" if method == "POST" else ITEM)]
         assert "1 reproduced" in rubric("replay", report.path, "--users", "users.csv").out
+        tokens = {
+            "RUBRIC_AUTH_TOKEN": "token-of-first",
+            "RUBRIC_AUTH_TOKEN_USER_2": "token-of-second",
+        }
+        command = ["sh", "-c", report.findings("error")[0]["curl"]]
+        pasted = subprocess.run(command, env=os.environ | tokens, capture_output=True, text=True)
+        assert '"owner": "second"' in pasted.stdout
     assert site.state() == before
 
 
