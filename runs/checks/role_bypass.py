@@ -124,7 +124,7 @@ class _Group:
     def _documented(self, node: Node) -> str:
         operation = node.operation
         prose = f"{operation.summary}. {operation.description[:1000]}".replace("*", "")
-        for sentence in (" ".join(it.split()) for it in re.split(r"[.;](?:\s|$)|\n\n", prose)):
+        for sentence in (" ".join(it.split()) for it in re.split(r"[.;]+(?:\s|$)|\n\n", prose)):
             if _SAYS_SO.search(sentence) or _is_only_for_them(node, sentence):
                 return f'the document says "{sentence[:80]}"'
         needed = [

@@ -95,7 +95,7 @@ def test_each_planted_bug_is_found_with_its_evidence_and_shown_again():
         assert replayed(report, "--url", url) == {"FIXED"}
         for kind in ("pagination", "filter_ignored"):
             assert replayed(report, found[kind]["id"], "--url", url) == {"FIXED"}
-        alone = rubric("replay", report.path, found["role_bypass"]["id"], "--url", url)
+        alone = rubric("replay", report.path, found["cross_user_access"]["id"], "--url", url)
         assert (alone.code, "give the run's --users file" in alone.out) == (2, True)
 
 

@@ -66,7 +66,8 @@ def test_they_show_what_one_user_cannot_and_are_deleted(deleted_at, login):
     site = with_sign_up(deleted_at)
     site.kind("/notes", may={"GET": anybody})
     report = checked(site, *login)
-    assert logic(report) == [("cross_user_access", "GET /notes/{id}")]
+    open_to_all = ["DELETE /users/{id}"] * (deleted_at == "/users") + ["GET /notes/{id}"]
+    assert logic(report) == [("cross_user_access", endpoint) for endpoint in open_to_all]
     assert not any("cross_user_access" in text for text in report["unchecked"])
     assert "Rb7!" not in report.path.read_text() + report.result.text
 

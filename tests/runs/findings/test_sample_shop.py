@@ -44,11 +44,18 @@ def finding(report, endpoint, kind="server_error"):
 
 def test_each_planted_fault_is_found_once_and_nothing_else(fuzzed):
     assert fuzzed.kinds("error", "warning") == [
+        ("failed_write_applied", "PUT /gift-cards/{card_id}"),
+        ("filter_ignored", "GET /addresses"),
+        ("lost_write", "PATCH /addresses/{address_id}"),
+        ("mass_assignment", "PUT /gift-cards/{card_id}"),
+        ("not_idempotent", "POST /gift-cards"),
+        ("pagination", "GET /gift-cards"),
         ("race", "POST /gift-cards/{card_id}/redeem"),
         ("race", "POST /products"),
         ("response_schema", "GET /products/{product_id}"),
         ("server_error", "POST /users"),
         ("server_error", ORDERS),
+        ("slow_input", "GET /admin/customers"),
     ]
     assert fuzzed.result.code == 1
 
@@ -91,7 +98,8 @@ def test_replay_on_a_fresh_server_fails_while_the_fault_is_there(fuzzed, faults,
     app = create_app(faults=faults)
     before = rows(app)
     with serve(app) as url:
-        for found in fuzzed.findings("error", "warning"):
+        # Those that rest on several answers have tests of their own.
+        for found in (it for it in fuzzed.findings("error", "warning") if not it["evidence"]):
             result = rubric("replay", fuzzed.path, found["id"], "--url", url, *LOGIN)
             assert result.code == code, result.text
     assert rows(app) == before
