@@ -21,6 +21,10 @@ def compare(
         str,
         typer.Option("--tolerance", metavar="SHARE", help="How much slower B may be: 0.1 or 10%."),
     ] = "0.1",
+    threshold: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LIMIT", help="B must meet this if A did, as 'p99<500'. Repeatable."),
+    ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Leave no row out.")] = False,
     markdown: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the comparison as Markdown.")
@@ -36,12 +40,15 @@ def compare(
     from ..storage.files import check_destinations, write_atomic
     from .console import make_console
 
-    tolerance = parse_settings({"tolerance": share}, lambda _: "--tolerance").tolerance or 0
+    given = parse_settings(
+        {"tolerance": share, "threshold": threshold or []}, lambda spot: f"--{spot[0]}"
+    )
+    tolerance = given.tolerance or 0
     old, new = find_eval(before), find_eval(after)
     if old or new:
         raise typer.Exit(_compare_evals(old, new, tolerance, markdown))
     check_destinations([markdown] if markdown else [], sources=[before, after])
-    comparison = compare_runs(load_run(before), load_run(after), tolerance)
+    comparison = compare_runs(load_run(before), load_run(after), tolerance, given.threshold)
     print_comparison(comparison, make_console(), everything=everything)
     if markdown:
         write_atomic(markdown, render_comparison(comparison))

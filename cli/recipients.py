@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from ..core.options import LlmOptions, Options
+from ..core.text import plain
 from ..core.urls import public_url
 from ..target.discover.address import names_file, parse_address
 from .console import notify
@@ -43,6 +44,9 @@ def _recipients(options: Options, places: Places, timed: bool) -> Iterator[str]:
     if proxy := options.transport.proxy:
         gets = "every request and answer, with your credentials, and can read those not under https"
         yield _line(f"The proxy {public_url(proxy)}", gets, places["proxy"])
+    for host, port, addresses in options.transport.resolve:
+        gets = f"all that is meant for {plain(host)}:{port}"
+        yield _line(", ".join(addresses), gets, places["resolve"])
     login = options.login
     if login.username or login.client_id or login.login_body:
         gets = "your name and password" if login.username else "your login's secret"

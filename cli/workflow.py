@@ -32,7 +32,7 @@ Work: TypeAlias = Callable[[Options, Watcher, Stop], Awaitable[Result]]
 def configured(command: Command, flags: Mapping[str, Any]) -> Iterator[tuple[Settings, Options]]:
     with stored_logins() as prompt:
         loaded = load_settings(flags, command)
-        options = build_options(ready_for_llm(loaded.settings), command, loaded.sources)
+        options = build_options(ready_for_llm(loaded.settings), command, loaded.where)
         announce(options, loaded.places, timed=command in ("run", "capacity"))
         login = replace(options.login, prompt=prompt)
         yield loaded.settings, replace(options, login=login, journal_folder=JOURNALS)

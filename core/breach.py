@@ -1,17 +1,22 @@
 """Whether an endpoint has missed its thresholds, and whether that could be chance."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from .plan import EndpointPlan
+from .histogram import Histogram
+from .plan import EndpointPlan, JourneyPlan, Plan
 from .success import failures_in_words
-from .tally import EndpointTally
+from .tally import EndpointTally, JourneyTally, Tally
+from .thresholds import Threshold
 
 FEWEST_WITNESSES = 3  # a threshold is not missed on the word of fewer answers
 
 _SIGMAS = 3.0  # wide, because a run asks again four times a second
 _FEWEST = 10
 _ABOVE_P95 = 0.05
+_FAR = 0.8  # a mean or a rate that is this far from its limit will not come back to it
+_RATE_SETTLES = 5.0  # seconds
 
 
 class Breach(NamedTuple):
@@ -21,6 +26,7 @@ class Breach(NamedTuple):
     total: int
     allowed: float  # the share that may be bad
     slow: bool = False  # the answers were good, but late
+    settled: bool | None = None  # whether it is beyond chance, where no share of answers says
 
     @property
     def excess(self) -> float:
@@ -34,6 +40,8 @@ class Breach(NamedTuple):
 
     @property
     def beyond_chance(self) -> bool:
+        if self.settled is not None:
+            return self.settled
         if not self.allowed:  # no number of good answers could make up for it
             return True
         expected = self.allowed * self.total
@@ -41,9 +49,62 @@ class Breach(NamedTuple):
         return self.bad >= FEWEST_WITNESSES and self.bad > expected + margin
 
 
-def find_breach(limits: EndpointPlan, counts: EndpointTally) -> Breach | None:
-    """One that is certain, if any is."""
-    return max(breaches(limits, counts), key=lambda breach: breach.certain, default=None)
+def plan_breaches(plan: Plan, tally: Tally) -> list[Breach]:
+    """Of the thresholds that a higher load makes harder to meet."""
+    endpoints = (it for it in plan.endpoints if it.endpoint in tally.endpoints)
+    found = [b for it in endpoints for b in breaches(it, tally.endpoints[it.endpoint])]
+    journeys = (it for it in plan.journeys if it.name in tally.journeys)
+    return found + [b for it in journeys for b in journey_breaches(it, tally.journeys[it.name])]
+
+
+def journey_breaches(journey: JourneyPlan, counts: JourneyTally) -> list[Breach]:
+    name, found = f"the journey {journey.name}", []
+    broken, allowed = counts.broke_off.total(), 1 - journey.min_success
+    if exceeds(broken, counts.ended, allowed):
+        [(step, _)] = counts.broke_off.most_common(1)
+        reason = f"{broken:,} of {counts.ended:,} break off, most at {step}"
+        found.append(Breach(name, reason, broken, counts.ended, allowed))
+    return found + latency_breaches(name, journey.thresholds, counts.durations)
+
+
+def rate_breaches(plan: Plan, tally: Tally) -> list[Breach]:
+    """A journey's rate is of those that were completed."""
+    counts = {it.endpoint: tally.endpoints.get(it.endpoint) for it in plan.endpoints}
+    counted = [
+        (it.endpoint, it.thresholds, found.requests if (found := counts[it.endpoint]) else 0)
+        for it in plan.endpoints
+    ]
+    for journey in plan.journeys:
+        completed = tally.journeys.get(journey.name, JourneyTally()).durations.count
+        counted.append((f"the journey {journey.name}", journey.thresholds, completed))
+    counted.append(("the run", (plan.least_rps,) if plan.least_rps else (), tally.requests))
+    is_steady = tally.seconds >= _RATE_SETTLES and not plan.load.stages
+    return [
+        Breach(name, it.missed(rate), 1, _FEWEST, 0, True, is_steady and rate < _FAR * it.limit)
+        for name, thresholds, count in counted
+        for it in thresholds
+        if it.is_rate and not it.holds(rate := count / (tally.seconds or math.inf))
+    ]
+
+
+def figure_of(threshold: Threshold, latency: Histogram) -> float | None:
+    """The time that a threshold limits."""
+    return latency.mean() if threshold.percent is None else latency.percentile(threshold.percent)
+
+
+def latency_breaches(name: str, thresholds: Iterable[Threshold], times: Histogram) -> list[Breach]:
+    found = []
+    for threshold in (it for it in thresholds if not it.is_rate):
+        value = figure_of(threshold, times)
+        if value is None or threshold.holds(value):
+            continue
+        late, reason = max(1, times.count_above(threshold.limit)), threshold.missed(value)
+        if threshold.percent is None:  # one very slow answer can carry a mean for a while
+            is_far = _FAR * value > threshold.limit and late >= _FEWEST
+            found.append(Breach(name, reason, late, times.count, 0.5, slow=True, settled=is_far))
+        else:
+            found.append(Breach(name, reason, late, times.count, 1 - threshold.percent / 100, True))
+    return found
 
 
 def breaches(limits: EndpointPlan, counts: EndpointTally) -> list[Breach]:
@@ -65,7 +126,7 @@ def breaches(limits: EndpointPlan, counts: EndpointTally) -> list[Breach]:
         reason = f"a p95 of {p95:,.1f} ms, above {limits.p95_ms:g} ms"
         late = latency.count_above(limits.p95_ms)
         found.append(Breach(name, reason, late, latency.count, _ABOVE_P95, slow=True))
-    return found
+    return found + latency_breaches(name, limits.thresholds, latency)
 
 
 def exceeds(bad: int, total: int, allowed: float) -> bool:

@@ -1,5 +1,6 @@
 """Reading the keys of a new resource out of the exchange that created it."""
 
+import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -37,6 +38,7 @@ class Capture:
     foreign: Mapping[str, frozenset[str]] = field(default_factory=dict)  # keys that are not ours
     table: str = ""  # the ledger's name for what this create makes
     spent: bool = False  # its rows are for clean-up alone
+    among: Spot | None = None  # a list in the answer; the sources are then into any one of its rows
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -51,6 +53,9 @@ class Capture:
     ) -> dict[str, Json] | None:
         """The new resource's keys, or None when one is missing or is somebody else's."""
         row = {}
+        if self.among is not None:
+            rows = dig(body, self.among)
+            body = random.choice(rows) if isinstance(rows, list) and rows else ABSENT
         for name, source in self.sources.items():
             value = source.read(body, headers, slots)
             if not is_key(value) or str(value) in self.foreign.get(name, ()):

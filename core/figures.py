@@ -9,7 +9,7 @@ from .exchange import Failure, Outcome
 from .histogram import Histogram
 from .progress import ProgressRow
 from .run import ClientHealth, Second, StatusCounts
-from .tally import EndpointTally, Tally
+from .tally import MOST_KEYS, EndpointTally, Tally
 
 # The slowest of n answers lies above the true p95 with 95% confidence only from n = 59.
 ENOUGH_FOR_P95 = 59
@@ -24,6 +24,7 @@ def endpoint_figures(tally: Tally, endpoint: str) -> dict[str, Any]:
     """The measured fields of an EndpointResult."""
     counts = tally.endpoints.get(endpoint) or EndpointTally()
     latency, requests = counts.latency, counts.requests
+    keys = tally.keys.get(endpoint)
     with_schema = counts.checked + counts.unchecked
     tiers = [tier for tier in Tier if any(seen == tier for seen, _ in counts.outcomes)]
     return {
@@ -41,6 +42,7 @@ def endpoint_figures(tally: Tally, endpoint: str) -> dict[str, Any]:
         "service_p95_ms": counts.service.percentile(95),
         "first_byte_p95_ms": counts.first_byte.percentile(95),
         "checked_pct": percent(counts.checked, with_schema) if with_schema else None,
+        "distinct_keys": min(len(keys), MOST_KEYS) if keys else None,
         "tiers": {tier.value: StatusCounts(**_status_counts([counts], tier)) for tier in tiers},
     }
 

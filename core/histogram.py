@@ -68,6 +68,11 @@ class Histogram:
                     return (_lowest(number * _PAGE + offset + 1) - 1) / 1000
         return None
 
+    def mean(self) -> float | None:
+        self._fold()
+        total = sum((_lowest(index + 1) - 1) * count for index, count in self._buckets())
+        return total / self.count / 1000 if self.count else None
+
     def count_above(self, milliseconds: float) -> int:
         self._fold()
         [(limit, _)] = _bucketed([(int(milliseconds * 1000), 1)])

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from .case import Tier
+from .feed import Column, Feed
 from .operation import Json
-from .plan import Load
+from .plan import Load, Think
 from .target import Transport
+from .thresholds import Threshold, overridden
 
 # The roles that Rubric names itself. The last is that of a user for whom none is given.
 ADMIN, ANONYMOUS, THROWAWAY, PLAIN_ROLE = "admin", "anonymous", "throwaway", "user"
@@ -24,6 +26,24 @@ class EndpointOptions:
     body: Json = None  # pinned; an object is merged into the generated body
     access: Mapping[str, Right] = field(default_factory=dict)  # what is intended, by role
     source: str = ""  # file and line, for the message when no such endpoint exists
+    thresholds: tuple[Threshold, ...] = ()
+    fed: Mapping[str, Column] = field(default_factory=dict)  # by parameter or field
+
+
+@dataclass(frozen=True)
+class StepOptions:
+    endpoint: str
+    values: EndpointOptions  # its own `params`, `body` and `fed`
+    think: Think  # after it
+
+
+@dataclass(frozen=True)
+class JourneyOptions:
+    name: str
+    steps: tuple[StepOptions, ...]
+    weight: float = 1.0
+    min_success: float = 0.9
+    thresholds: tuple[Threshold, ...] = ()
 
 
 class Limits(NamedTuple):
@@ -32,6 +52,7 @@ class Limits(NamedTuple):
     p95_ms: float
     error_rate: float
     min_success: float
+    others: tuple[Threshold, ...] = ()
 
 
 class LoginPrompt(Protocol):
@@ -116,6 +137,10 @@ class Options:
     accepted: Mapping[str, str] = field(default_factory=dict)  # a baseline's causes, by id
     values: Mapping[str, Json] = field(default_factory=dict)  # pinned by name, in any operation
     endpoints: Mapping[str, EndpointOptions] = field(default_factory=dict)
+    thresholds: tuple[Threshold, ...] = ()  # a time is for each endpoint, and a rate for all
+    fed: Mapping[str, Column] = field(default_factory=dict)  # by name, in any operation
+    feeds: Mapping[str, Feed] = field(default_factory=dict)
+    journeys: tuple[JourneyOptions, ...] = ()
     allow_destructive: bool = False
     reset_target: bool = False
     journal_folder: str | None = None  # None keeps no journal that outlives the run
@@ -127,11 +152,19 @@ class Options:
     def limits(self, endpoint: str = "") -> Limits:
         """An endpoint's own from the settings, or else the suite's."""
         own = self.endpoints.get(endpoint, EndpointOptions())
+        general = (it for it in self.thresholds if not it.is_rate)
+        p95 = [] if own.p95_ms is None else [Threshold("p95", own.p95_ms)]
+        every = overridden((Threshold("p95", self.p95_ms), *general, *p95, *own.thresholds))
         return Limits(
-            self.p95_ms if own.p95_ms is None else own.p95_ms,
+            every[0].limit,
             self.error_rate if own.error_rate is None else own.error_rate,
             self.min_success if own.min_success is None else own.min_success,
+            every[1:],
         )
+
+    @property
+    def least_rps(self) -> Threshold | None:
+        return next((it for it in self.thresholds if it.is_rate), None)
 
     def weight(self, endpoint: str) -> float:
         return self.endpoints.get(endpoint, EndpointOptions()).weight

@@ -7,15 +7,19 @@ deletes the rows that are left when it ends. It tells the run of each, for the j
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from .capture import Capture
 from .case import Tier
 from .contract import Contract
+from .feed import Feed
 from .operation import Json
 from .target import Target
 from .template import Template
+from .thresholds import Threshold
 from .unique import Unique
+
+Think: TypeAlias = tuple[float, float]  # the shortest and the longest pause, in seconds
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Step:
     missing: Mapping[str, Json] = field(default_factory=dict)  # for those slots, if one fails
     params: Mapping[str, Json] = field(default_factory=dict)  # `request.params` in rules
     param_slots: Mapping[str, str] = field(default_factory=dict)  # the slot of each that has one
+    feeds: tuple[str, ...] = ()  # a row of each fills its slots, unless a step before it drew one
+    keys: tuple[str, ...] = ()  # the slots that say which row it is about
+    fixed_key: str = ""  # which row, or which query, where no slot says
+    index: int | None = None  # by which its samples are known, if not by its place
 
     @property
     def changes_row_first(self) -> bool:
@@ -67,6 +75,35 @@ class EndpointPlan:
     error_rate: float = 0.01
     min_success: float = 0.9
     hangs: bool = False  # it timed out in set-up, so it must not be given every connection
+    thresholds: tuple[Threshold, ...] = ()
+    others: Mapping[str, tuple[Step, ...]] = field(default_factory=dict)  # those steps, by user
+
+
+@dataclass(frozen=True)
+class Leg:
+    """A step of a journey."""
+
+    name: str  # as the report has it
+    endpoint: str  # empty for an unmeasured read, which fetches an edit token
+    step: Step
+    statuses: frozenset[int]  # after which the journey goes on
+    think: Think = (0.0, 0.0)  # after it
+    deletes: tuple[int, ...] = ()  # the places of the legs whose rows it removes
+
+
+@dataclass(frozen=True)
+class JourneyPlan:
+    name: str
+    legs: Mapping[str, tuple[Leg, ...]]  # by user; one who has none goes as the main user
+    weight: float = 1.0
+    think: Think = (0.0, 0.0)  # before its user begins another
+    min_success: float = 0.9
+    thresholds: tuple[Threshold, ...] = ()
+    is_partial: bool = False  # set-up could not get past its last leg, so it is never completed
+
+    @property
+    def length(self) -> int:
+        return sum(1 for leg in self.legs[""] if leg.endpoint)
 
 
 @dataclass(frozen=True)
@@ -88,6 +125,7 @@ class Load:
     staged: Literal["rate", "concurrency"] = "rate"  # what a stage's level means
     warmup: float = 0.0  # seconds before measuring; its requests count as set-up
     stop_on_breach: bool = False
+    think: Think = (0.0, 0.0)  # after each answer, in a closed loop
 
     @property
     def seconds(self) -> float | None:
@@ -120,3 +158,31 @@ class Plan:
     first_serial: int = 0  # for unique values; shards take turns counting up from it
     shard: int = 0
     shards: int = 1
+    feeds: Mapping[str, Feed] = field(default_factory=dict)
+    users: tuple[str, ...] = ("",)  # connections take turns at being these
+    # With any, only they are sent, and the load's count and rate are of journeys.
+    journeys: tuple[JourneyPlan, ...] = ()
+    least_rps: Threshold | None = None  # of all endpoints together
+
+    @property
+    def unit(self) -> str:
+        """What the load's count and rate are of."""
+        return "journeys" if self.journeys else "requests"
+
+    @property
+    def journey_length(self) -> float:
+        """The requests that each unit of the load stands for."""
+        weights = sum(journey.weight for journey in self.journeys)
+        return sum(it.weight * it.length for it in self.journeys) / weights if weights else 1.0
+
+    @property
+    def steps(self) -> list[Step]:
+        """Those of every user, and those that supply them or go before them."""
+        steps = [s for it in self.endpoints for own in (it.steps, *it.others.values()) for s in own]
+        steps += [leg.step for it in self.journeys for legs in it.legs.values() for leg in legs]
+        steps += [pool.supply for pool in self.pools.values() if pool.supply]
+        return steps + [earlier for step in steps for earlier in step.before]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.journeys and not any(it.steps and it.weight > 0 for it in self.endpoints)

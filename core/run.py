@@ -5,10 +5,11 @@ A released field keeps its name and meaning. A new one needs a default, so that 
 
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat
 
 from .operation import Bucket
 from .recipe import Recipe
+from .thresholds import checked
 
 FORMAT_VERSION = 1
 
@@ -16,6 +17,7 @@ Status: TypeAlias = Literal["SKIPPED", "FAILED", "UNREACHED", "DEGRADED", "PASSE
 Severity: TypeAlias = Literal["error", "warning", "note"]
 Count: TypeAlias = Annotated[int, Field(ge=0, le=2**53)]
 Amount: TypeAlias = Annotated[float, Field(ge=0, le=2**53)]  # so never NaN or infinite
+Limit: TypeAlias = Annotated[str, AfterValidator(checked)]  # such as "p99<500"
 
 
 class Record(BaseModel):
@@ -27,6 +29,8 @@ class Thresholds(Record):
     error_rate_pct: FiniteFloat
     min_success_pct: FiniteFloat | None = None
     min_reach_pct: FiniteFloat | None = None  # of the suite alone
+    others: list[Limit] = []
+    least_rps: Limit | None = None  # of the suite alone, for all its requests together
 
 
 class Summary(Record):
@@ -82,12 +86,30 @@ class EndpointResult(StatusCounts):
     service_p95_ms: Amount | None = None  # from sending, not the due time; with a rate only
     first_byte_p95_ms: Amount | None = None
     checked_pct: Amount | None = None  # share of responses checked against their schema
+    distinct_keys: Count | None = None  # rows or queries of its happy requests; 20,000 are counted
     thresholds: Thresholds | None = None  # where they differ from the suite's
     tiers: dict[str, StatusCounts] = {}
     origins: dict[str, int] = {}  # cases, by where they came from
     # By role: "yes", "own" or "no", or the two of them between which nothing could decide.
     access: dict[str, str] = {}
     intended_access: dict[str, str] = {}
+
+
+class JourneyResult(Record):
+    name: str
+    status: Status
+    reason: str = ""  # why it is not PASSED
+    steps: list[str] = []
+    started: Count = 0  # those that neither were completed nor broke off met the end of the run
+    completed: Count = 0
+    broke_off: dict[str, Count] = {}  # by the step that failed
+    rps: Amount = 0.0  # completions
+    p50_ms: Amount | None = None  # of a completed one, with the think time between its steps
+    p95_ms: Amount | None = None
+    p99_ms: Amount | None = None
+    max_ms: Amount | None = None
+    histogram: str = ""
+    thresholds: list[Limit] = []
 
 
 class SentRequest(Record):
@@ -182,6 +204,8 @@ class CapacityPoint(Record):
 
 
 class Capacity(Record):
+    """With journeys, its rates are of those."""
+
     max_rate: Amount | None  # None when even the lowest rate missed the thresholds
     limiting_endpoint: str | None
     reason: str
@@ -227,6 +251,7 @@ class Run(Record):
     thresholds: Thresholds
     summary: Summary
     endpoints: list[EndpointResult]
+    journeys: list[JourneyResult] = []
     findings: list[Finding] = []
     failure_diagnostics: list[Diagnostic] = []
     command: Literal["run", "fuzz", "capacity"] = "run"

@@ -7,14 +7,23 @@ value of a field with `repr=False` is never shown.
 import difflib
 import json
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import to_jsonable_python
 
 from . import typed_values as typed
 from .case import Spot, Tier
 from .errors import UsageError
+from .feed import Draw
 from .options import Right
 
 _COUNT = "a whole number, 1 or more"
@@ -29,6 +38,11 @@ _PATH = "a file's path"
 _URL = "a URL"
 _TEXT = "text in quotes"
 _TABLE = "a table of names and values"
+_THINK = "a time or a range, such as 200ms or 1s-3s"
+_THRESHOLD = (
+    "a percentile, max or mean below some milliseconds, or rps above a rate: 'p99<500', 'rps>200'"
+)
+_FEEDS = 'each name one of { csv = "FILE", column = "NAME" }, { range = [1, 9] } or { one_of = [] }'
 
 
 def _json_text(value: Any) -> Any:
@@ -52,7 +66,50 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
+class FeedSettings(_Table):
+    csv: typed.Text | None = _give("a CSV file's path")
+    column: typed.Text | None = _give("a name from the file's first line")
+    range: Annotated[tuple[typed.Whole, typed.Whole], AfterValidator(typed.rising)] | None = _give(
+        "the first and the last whole number, such as [1, 10000]"
+    )
+    one_of: Annotated[list[Pinned], Field(min_length=1)] | None = _secret("a list of values")
+    draw: Annotated[Draw, typed.Lower] | None = _give("turn, random, skewed or once")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if sum(map(bool, (self.csv, self.range, self.one_of))) != 1 or (
+            self.column and not self.csv
+        ):
+            raise ValueError("not one source")
+        return self
+
+
+class StepSettings(_Table):
+    endpoint: typed.Text = _give('a method and a path, such as "POST /carts"', ...)
+    params: dict[str, Pinned] = _give(_TABLE, {})
+    body: Pinned = _give("a value that JSON can hold")
+    feeds: dict[str, FeedSettings] = _secret(_FEEDS, {})
+    think: typed.Think | None = _give(_THINK)
+
+
+def _steps(value: Any) -> Any:
+    return [{"endpoint": it} if isinstance(it, str) else it for it in typed.listed(value)]
+
+
+class JourneySettings(_Table):
+    name: typed.Text = _give(_TEXT, ...)
+    steps: Annotated[list[StepSettings], Field(min_length=1), BeforeValidator(_steps)] = _give(
+        'a list of endpoints, such as ["POST /carts", "GET /carts/{id}"]', ...
+    )
+    weight: typed.Number = _give("a number above 0", 1.0)
+    think: typed.Think | None = _give(_THINK)
+    threshold: typed.Thresholds = _give(_THRESHOLD, ())
+    min_success: typed.Share | None = _give(_LEAST_SHARE)
+
+
 class EndpointSettings(_Table):
+    threshold: typed.Thresholds = _give(_THRESHOLD, ())
+    feeds: dict[str, FeedSettings] = _secret(_FEEDS, {})
     p95_threshold: typed.Millis | None = _give(_P95)
     error_rate: typed.Share | None = _give(_SHARE)
     min_success: typed.Share | None = _give(_LEAST_SHARE)
@@ -73,6 +130,9 @@ class Settings(_Table):
     tier: typed.Tiers = _give("happy_path, edge_cases, malformed or all", (Tier.HAPPY,))
     seed: Annotated[typed.Whole, Field(ge=0, lt=2**63)] | None = _give("a whole number, 0 or more")
     values: dict[str, Pinned] = _give(_TABLE, {})
+    feeds: dict[str, FeedSettings] = _secret(_FEEDS, {})
+    journeys: tuple[JourneySettings, ...] = _secret("a table headed [[journeys]] for each", ())
+    journey: typed.Texts = _give("the name of one of the [[journeys]], or none", ())
     endpoints: dict[str, EndpointSettings] = _give('a table such as [endpoints."GET /users"]', {})
     allow_destructive: bool = _give(_SWITCH, False)
     reset_target: bool = _give(_SWITCH, False)
@@ -88,6 +148,7 @@ class Settings(_Table):
     stages: typed.Stages = _give("a time and a level, such as 30s:100", ())
     stage_level: Literal["rate", "concurrency"] = _give("rate or concurrency", "rate")
     warmup: typed.Delay = _give(_TIME, 0.0)
+    think: typed.Think = _give(_THINK, (0.0, 0.0))
     stop_on_breach: bool = _give(_SWITCH, False)
     max_rate: typed.Number | None = _give(_RATE)
     races: bool = _give(_SWITCH, True)
@@ -95,6 +156,7 @@ class Settings(_Table):
     scheduler: typed.Text | None = _give("a Dask scheduler's address")
 
     p95_threshold: typed.Millis = _give(_P95, 200.0)
+    threshold: typed.Thresholds = _give(_THRESHOLD, ())
     error_rate: typed.Share = _give(_SHARE, 0.01)
     min_success: typed.Share = _give(_LEAST_SHARE, 0.9)
     min_reach: typed.Share = _give(_LEAST_SHARE, 0.5)
@@ -111,6 +173,7 @@ class Settings(_Table):
     client_key: typed.Text | None = _give(_PATH)
     http2: bool = _give(_SWITCH, False)
     proxy: typed.Text | None = _secret(_URL)
+    resolve: typed.Resolved = _give("HOST:PORT:ADDRESS, such as shop.test:443:127.0.0.1", ())
 
     headers: typed.Headers = _secret(
         "'Name: value' on one line, in Latin-1. Content-Length and Transfer-Encoding are Rubric's",
@@ -166,22 +229,32 @@ class Settings(_Table):
     write_baseline: typed.Text | None = _give(_PATH)
 
 
+_INNER: dict[str, type[_Table]] = {
+    "endpoints": EndpointSettings,
+    "feeds": FeedSettings,
+    "journeys": JourneySettings,
+    "steps": StepSettings,
+}
+
+
 def parse_settings(values: Mapping[str, Any], name_of: Callable[[Spot], str]) -> Settings:
     """`name_of` says a key as the user wrote it: `--rate`, or `rate (rubric.toml, line 3)`."""
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
-    spot = problem["loc"]
-    nested = spot[0] == "endpoints" and len(spot) > 2
-    fields = (EndpointSettings if nested else Settings).model_fields
-    spot = spot[:3] if nested else spot[:1]
+    place, depth, fields = problem["loc"], 0, Settings.model_fields
+    while place[depth] in _INNER and len(place) > depth + 2:
+        fields, depth = _INNER[str(place[depth])].model_fields, depth + 2
+    spot, key = place[: depth + 1], str(place[depth])
     if problem["type"] == "extra_forbidden":
-        raise unknown_setting(name_of(spot), str(spot[-1]), fields)
-    field = fields[str(spot[-1])]
-    given = problem["input"] if nested or len(problem["loc"]) > 1 else values[str(spot[0])]
-    shown = f": {given!r}" if field.repr else ""
-    raise UsageError(f"Bad value for {name_of(spot)}{shown}.", f"Give {field.description}.")
+        raise unknown_setting(name_of(spot), key, fields)
+    remedy = f"Give {fields[key].description}."
+    if problem["type"] == "missing" and spot == place:
+        raise UsageError(f"Missing {name_of(spot)}.", remedy)
+    given = problem["input"] if len(place) > 1 else values[key]
+    shown = f": {given!r}" if fields[key].repr else ""
+    raise UsageError(f"Bad value for {name_of(place if key == 'feeds' else spot)}{shown}.", remedy)
 
 
 def unknown_setting(name: str, key: str, known: Iterable[str]) -> UsageError:

@@ -11,7 +11,8 @@ from .rule_tally import RuleTally
 from .samples import Sample, SampleSet
 from .success import failure_name, redirect_target
 
-_FEWEST_POINTS = 4
+MOST_KEYS = 20_000  # that are counted for one endpoint
+_FEWEST_POINTS, _MOST_POINTS = 4, 400
 _STEADY = 0.7  # the share of the variance that a straight line must explain
 
 _OPEN_SECONDS = 20  # longer than any shard's news can be late
@@ -53,6 +54,38 @@ class Trend:
 
 
 @dataclass(slots=True)
+class Course:
+    """How an endpoint's successes went over time: for each batch its end, its median service time
+    and its mean size. A long run keeps every second one, then every fourth, and so on."""
+
+    points: list[tuple[float, float, float]] = field(default_factory=list)
+    gap: float = 0.0  # the least time between two
+
+    def add(self, elapsed: float, seconds: float, size: float) -> None:
+        if not self.points or elapsed >= self.points[-1][0] + self.gap:
+            self.points.append((elapsed, seconds, size))
+        if len(self.points) > _MOST_POINTS:
+            self.points = self.points[::2]
+            self.gap = self.points[-1][0] / len(self.points)
+
+
+@dataclass(slots=True)
+class JourneyTally:
+    started: int = 0
+    broke_off: Counter[str] = field(default_factory=Counter)  # by step
+    durations: Histogram = field(default_factory=Histogram)  # of those that were completed
+
+    @property
+    def ended(self) -> int:
+        return self.durations.count + self.broke_off.total()
+
+    def merge(self, other: "JourneyTally") -> None:
+        self.started += other.started
+        self.broke_off.update(other.broke_off)
+        self.durations.merge(other.durations)
+
+
+@dataclass(slots=True)
 class EndpointTally:
     outcomes: Counter[tuple[Tier, Outcome]] = field(default_factory=Counter)
     successes: Counter[tuple[Tier, Outcome]] = field(default_factory=Counter)  # of `outcomes`
@@ -62,6 +95,7 @@ class EndpointTally:
     service: Histogram = field(default_factory=Histogram)  # as `served`, from sending; rate only
     first_byte: Histogram = field(default_factory=Histogram)  # answers with no declared length
     trend: Trend = field(default_factory=Trend)  # of `served`, by due time; rate only
+    course: Course = field(default_factory=Course)  # of its first phase alone
     checked: int = 0  # of the answers that have a schema
     unchecked: int = 0
 
@@ -179,6 +213,9 @@ class ClientTally:
 @dataclass
 class Tally:
     endpoints: dict[str, EndpointTally] = field(default_factory=dict)  # those that got a request
+    journeys: dict[str, JourneyTally] = field(default_factory=dict)
+    keys: dict[str, set[object]] = field(default_factory=dict)  # that each endpoint was sent
+    drawn: Counter[str] = field(default_factory=Counter)  # how far each feed has been used up
     by_second: dict[int, SecondTally] = field(default_factory=dict)  # by when the answer came
     setup_requests: int = 0
     cleanup_requests: int = 0
@@ -248,6 +285,11 @@ class Tally:
         """Adds a tally of the same stretch of time to this one, and returns this one."""
         for name, endpoint in other.endpoints.items():
             self.endpoints.setdefault(name, EndpointTally()).merge(endpoint)
+        for name, journey in other.journeys.items():
+            self.journeys.setdefault(name, JourneyTally()).merge(journey)
+        for name, keys in other.keys.items():
+            self.keys.setdefault(name, set()).update(keys)
+        self.drawn |= other.drawn
         for second, moment in other.by_second.items():
             self.by_second.setdefault(second, SecondTally()).merge(moment)
         for sample in other.sample_set:

@@ -30,6 +30,7 @@ class Transport:
     http2: bool = False
     proxy: str | None = field(default=None, repr=False)
     app: Any = None  # an ASGI application, called in this process
+    resolve: tuple[tuple[str, int, tuple[str, ...]], ...] = ()  # a host and port, and its addresses
 
     @property
     def fast(self) -> bool:
@@ -61,3 +62,9 @@ class Target:
         """The value of the Host header."""
         host = f"[{self.host}]" if ":" in self.host else self.host
         return host if self.port == (443 if self.secure else 80) else f"{host}:{self.port}"
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """Those that the user gave for it, in place of the ones that its name has."""
+        given = {host: it for host, port, it in self.transport.resolve if port == self.port}
+        return given.get(self.host) or given.get("*", ())

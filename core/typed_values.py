@@ -1,5 +1,6 @@
 """Values as people type them: `30s`, `1%`, `Name: value`. Each parser raises ValueError."""
 
+import ipaddress
 import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from .case import Tier
 from .plan import Stage
+from .thresholds import checked
 
 _NUMBER = r"\d+(?:\.\d*)?|\.\d+"
 _SECONDS_IN = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
@@ -57,6 +59,32 @@ def _stage(value: Any) -> Stage:
     if not (0 <= stage.seconds < 1e9 and 0 <= stage.level < 1e9):
         raise ValueError("out of range")
     return stage
+
+
+def _think(value: Any) -> Any:
+    """A time, or the two between which it varies: `1s-3s`, `1-3s` or a list."""
+    ends = (
+        re.split(r"(?<=[\w\s])(?:-|\u2013|\.\.|\bto\b)", value)
+        if isinstance(value, str)
+        else listed(value)
+    )
+    if len(ends) == 2 and isinstance(value, str) and re.fullmatch(_NUMBER, ends[0].strip()):
+        ends[0] += "".join(unit for _, unit in _TIME_PART.findall(ends[1])[-1:])
+    return [*ends, *ends] if len(ends) == 1 else ends
+
+
+def rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] > ends[1]:
+        raise ValueError("ends before it begins")
+    return ends
+
+
+def _resolved(value: Any) -> tuple[str, int, list[str]]:
+    host, port, addresses = str(value).strip().removeprefix("+").split(":", 2)
+    if not host or not 0 < int(port) < 65536:
+        raise ValueError("no host and port")
+    found = [str(ipaddress.ip_address(it.strip().strip("[]"))) for it in addresses.split(",")]
+    return host.lower().encode("idna").decode(), int(port), found
 
 
 def _pattern(value: str) -> str:
@@ -138,3 +166,11 @@ Cookies: TypeAlias = Annotated[tuple[tuple[str, str], ...], BeforeValidator(cook
 Token: TypeAlias = Annotated[Text, AfterValidator(str.strip), AfterValidator(header_text)]
 TokenHeader: TypeAlias = Annotated[str, AfterValidator(_token_header)]
 KeyPlace: TypeAlias = Annotated[str, AfterValidator(_key_place)]
+Think: TypeAlias = Annotated[tuple[Delay, Delay], BeforeValidator(_think), AfterValidator(rising)]
+Thresholds: TypeAlias = Annotated[
+    tuple[Annotated[str, AfterValidator(checked)], ...], BeforeValidator(listed)
+]
+Resolved: TypeAlias = Annotated[
+    tuple[Annotated[tuple[str, int, tuple[str, ...]], BeforeValidator(_resolved)], ...],
+    BeforeValidator(listed),
+]

@@ -49,7 +49,7 @@ async def execute(
 ) -> Tally:
     """Returns after clean-up, also when stopped. A target's failure never raises."""
     control = control or Control()
-    if not any(endpoint.steps and endpoint.weight > 0 for endpoint in plan.endpoints):
+    if plan.is_empty:
         return Tally()
     async with _links(plan, workers, scheduler) as links:
         coordinator = Coordinator(plan, links, control)

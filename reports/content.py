@@ -17,7 +17,7 @@ from ..core.run import (
     Thresholds,
 )
 from ..core.success import failures_in_words
-from ..core.text import counted, duration, millis, number, percent
+from ..core.text import counted, duration, millis, number, percent, some
 
 WORST_FIRST: tuple[Status, ...] = ("FAILED", "DEGRADED", "UNREACHED", "SKIPPED", "PASSED")
 UNTESTED: tuple[Status, ...] = ("UNREACHED", "SKIPPED")
@@ -25,6 +25,7 @@ GROUPS = ("error", "warning", "note", "accepted")
 LOW_SAMPLE = "too few requests to trust the p95; raise --requests or use --duration"
 MOST_CHANGES = 100  # in HTML and JUnit; the JSON report holds them all
 NO_SUSPECT = "no write of this run is known to reach it"
+_FEW_KEYS = 20
 
 
 @dataclass(frozen=True)
@@ -207,15 +208,20 @@ def traffic(run: Run) -> str:
 
 def limits(thresholds: Thresholds) -> str:
     text = f"p95 up to {thresholds.p95_ms:,g} ms, errors up to {thresholds.error_rate_pct:g}%"
-    if thresholds.min_success_pct is None:
-        return text
-    return f"{text}, successes from {thresholds.min_success_pct:g}%"
+    if thresholds.min_success_pct is not None:
+        text += f", successes from {thresholds.min_success_pct:g}%"
+    text = ", ".join([text, *thresholds.others])
+    return f"{text}; {thresholds.least_rps} in all" if thresholds.least_rps else text
 
 
-def capacity_in_words(capacity: Capacity) -> str:
-    if capacity.max_rate is None:
+def rate_unit(run: Run) -> str:
+    return "journeys a second" if run.journeys else "requests a second"
+
+
+def capacity_in_words(run: Run) -> str:
+    if run.capacity is None or run.capacity.max_rate is None:
         return "No rate that was tried met the thresholds"
-    return f"{number(capacity.max_rate)} requests a second met the thresholds"
+    return f"{number(run.capacity.max_rate)} {rate_unit(run)} met the thresholds"
 
 
 def capacity_limit(capacity: Capacity) -> str:
@@ -241,7 +247,19 @@ def cautions(run: Run) -> list[str]:
         )
     if unsent := run.summary.unsent_requests:
         found.append(f"{counted(unsent, 'request')} fell due and could not be sent in time.")
+    if hot := [it for it in run.endpoints if _has_few_keys(it)]:
+        names = some([f"{it.endpoint} ({counted(it.distinct_keys or 0, 'key')})" for it in hot], 2)
+        found.append(
+            f"A cache may be all that was timed at {names}. Put more rows in,"
+            " or give a feed of keys."
+        )
     return found
+
+
+def _has_few_keys(result: EndpointResult) -> bool:
+    """Of a read that names a row, and that went to the same ones again."""
+    is_read = result.endpoint.startswith("GET ") and "{" in result.endpoint and result.status_2xx
+    return bool(is_read) and 0 < (result.distinct_keys or 0) < min(_FEW_KEYS, result.requests)
 
 
 def llm_in_words(run: Run) -> str:

@@ -41,6 +41,10 @@ class Distribution:
             counts.update(part._counts)
         return Distribution(counts)
 
+    @property
+    def mean(self) -> float:
+        return sum(value * count for value, count in self._counts.items()) / self.size
+
     def quantile(self, share: float) -> float:
         """Ranked as HdrHistogram does it. The distribution must not be empty."""
         rank = min(max(int(share * self.size + 0.5), 1), self.size)

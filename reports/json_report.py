@@ -69,11 +69,12 @@ def parse_report(data: bytes, name: str) -> Run:
         first = error.errors()[0]
         where = cut(plain(".".join(map(str, first["loc"]))), 120)
         raise StoreError(f"{name} is damaged at {where}: {first['msg']}.", _REMEDY) from error
-    for result in run.endpoints:
+    histograms = [(it.endpoint, it.histogram) for it in run.endpoints]
+    for owner, histogram in histograms + [(it.name, it.histogram) for it in run.journeys]:
         try:
-            Distribution.decode(result.histogram)
+            Distribution.decode(histogram)
         except ValueError as error:
-            where = f"the histogram of {plain(result.endpoint)}"
+            where = f"the histogram of {plain(owner)}"
             raise StoreError(f"{name} is damaged: {where} cannot be decoded.", _REMEDY) from error
     return run
 

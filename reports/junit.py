@@ -1,11 +1,11 @@
-"""JUnit XML: a test for each endpoint, and one for the gate. It fails exactly when the run did."""
+"""JUnit XML: a test for each endpoint and journey, and one that fails when the run did."""
 
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..core.run import EndpointResult, Finding, Run
+from ..core.run import EndpointResult, Finding, JourneyResult, Run
 from ..core.text import counted, cut, millis, percent, plain, some
-from . import content
+from . import content, journeys
 
 _MOST_REQUESTS = 5
 _LONGEST_LINE = 500
@@ -27,6 +27,8 @@ def render_junit(run: Run) -> str:
             findings[finding.endpoint].append(finding)
     for result in run.endpoints:
         _endpoint(suite, run, result, findings[result.endpoint])
+    for journey in run.journeys:
+        _journey(suite, run, journey)
     _gate(suite, run)
 
     return as_document(root, suite, run.summary.duration_seconds, skipped="*/skipped")
@@ -65,6 +67,18 @@ def _endpoint(suite: Element, run: Run, result: EndpointResult, findings: list[F
     SubElement(case, "system-out").text = details
 
 
+def _journey(suite: Element, run: Run, journey: JourneyResult) -> None:
+    case = _case(suite, run, f"journey {journey.name}")
+    cells = zip(journeys.HEADER[2:], journeys.figures(journey), strict=True)
+    details = plain("; ".join(filter(None, [*map(": ".join, cells), journeys.note(journey)])))
+    if journey.status == "PASSED":
+        SubElement(case, "system-out").text = details
+    else:
+        SubElement(
+            case, "failure", type=journey.status, message=plain(journey.reason)
+        ).text = details
+
+
 def _gate(suite: Element, run: Run) -> None:
     """The suite can fail with no endpoint to blame: too little was tested, for one."""
     case = _case(suite, run, "suite result")
@@ -76,7 +90,7 @@ def _gate(suite: Element, run: Run) -> None:
         *_changes(run),
         content.outcome(run),
         content.traffic(run),
-        *([content.capacity_in_words(run.capacity)] if run.capacity else []),
+        *([content.capacity_in_words(run)] if run.capacity else []),
         *content.cautions(run),
         *run.warnings,
         *(f"Left over: {text}" for text in run.leftovers),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ..core.run import Run
 from ..core.text import cut, number, percent, plain, signed, some
-from . import content
+from . import content, journeys
 from .causes import Cause, causes_of, foremost, grouped_causes
 from .compare import Comparison, Movement
 
@@ -34,6 +34,7 @@ def render_markdown(run: Run, comparison: Comparison | None = None) -> str:
         *_capacity(run),
         *_findings(run),
         *([] if run.command == "fuzz" else section("Endpoints", _endpoints(run))),
+        *section("Journeys", _journeys(run)),
         *section("Not tested", _untested(run)),
         *section("Rules", _rules(run)),
         *section("Warnings", bullets(map(prose, run.warnings))),
@@ -96,7 +97,7 @@ def _changes(run: Run) -> list[str]:
 def _capacity(run: Run) -> list[str]:
     if not run.capacity:
         return []
-    words, limit = content.capacity_in_words(run.capacity), content.capacity_limit(run.capacity)
+    words, limit = content.capacity_in_words(run), content.capacity_limit(run.capacity)
     return section("Capacity", f"**{words}.** {prose(limit)}")
 
 
@@ -147,6 +148,14 @@ def _endpoints(run: Run) -> str:
     header = ("Status", "Endpoint", "Requests", "p50 ms", "p95 ms", "p99 ms", "4xx", "Errors")
     note = f"\n\n† {content.LOW_SAMPLE}" if content.any_thin(results[:MOST_ROWS]) else ""
     return table(header, rows, 2) + note
+
+
+def _journeys(run: Run) -> str:
+    rows = [[it.status, code(it.name), *journeys.figures(it)] for it in run.journeys]
+    notes = (
+        f"{code(it.name)}: {prose(note)}" for it in run.journeys if (note := journeys.note(it))
+    )
+    return "\n\n".join(filter(None, [table(journeys.HEADER, rows, 2), bullets(notes)]))
 
 
 def _untested(run: Run) -> str:

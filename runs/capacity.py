@@ -21,12 +21,12 @@ async def run_capacity(options: Options, watcher: Watcher, stop: Stop) -> Run:
         await timed.prepare()
 
         async def step(plan: Plan) -> Tally:
-            tally = await timed.run(plan, f"{plan.load.rate:,g} requests a second")
+            tally = await timed.run(plan, f"{plan.load.rate:,g} {plan.unit} a second")
             tally.stopped = tally.stopped or context.client.abort_reason
             return tally
 
         capacity, best = None, Tally()
-        if timed.plan.endpoints:
+        if not timed.plan.is_empty:
             seconds = options.load.duration or 60.0
             capacity, best, others = await search_capacity(
                 timed.plan, step, options.max_rate, seconds, stop
@@ -35,4 +35,12 @@ async def run_capacity(options: Options, watcher: Watcher, stop: Stop) -> Run:
                 best.setup_requests += other.requests + other.setup_requests
                 best.cleanup_requests += other.cleanup_requests
         await timed.follow_up()
-    return await record(context, Measured("capacity", best, timed.origins, capacity=capacity))
+    measured = Measured(
+        "capacity",
+        best,
+        timed.origins,
+        capacity=capacity,
+        missed_rates=timed.missed_rates(best),
+        unsent_journeys=timed.journeys.unsent,
+    )
+    return await record(context, measured)

@@ -13,6 +13,8 @@ from ..core.operation import Api
 from ..core.options import Options
 from ..core.progress import Progress, Stop, Watcher
 from ..core.redaction import MASK
+from ..core.target import Target
+from ..core.text import plain
 from ..target.connection import Connection, connect
 from ..target.discover.address import parse_address
 from ..target.discover.find import earlier_document
@@ -102,7 +104,7 @@ async def clean(
 ) -> Result:
     """Works through the journals of the URL's origin, and removes each that is done with."""
     address = parse_address(options.url)
-    ledgers, cleaned = found.at(address.origin), []
+    ledgers, cleaned = _at_same_server(found, Target(address.origin, options.transport)), []
     header = ledgers[0].journal.header
     url = options.url if address.path.strip("/") or address.query else header.url
     # The settings of a run may ask for a reset, or choose among operations. Neither applies here.
@@ -115,6 +117,21 @@ async def clean(
             cleaned.append(await _clean_one(ledger, connection, options, dry_run=dry_run))
     abort_reason = redactor_of(connection, options).prose(connection.client.abort_reason)
     return Result(cleaned, abort_reason)
+
+
+def _at_same_server(found: Found, target: Target) -> list[Ledger]:
+    """With another --resolve, one name is another server, which has other rows at those keys."""
+    ledgers = found.at(target.origin)
+    same = [it for it in ledgers if {*it.journal.header.addresses} == {*target.addresses}]
+    if same:
+        return same
+    used = ",".join(ledgers[0].journal.header.addresses)
+    raise UsageError(
+        f"The run reached {target.origin} at {plain(used) or 'the address that its name has'}.",
+        f"Give --resolve {target.host}:{target.port}:{plain(used)}. Nothing was deleted."
+        if used
+        else "Leave --resolve out. Nothing was deleted.",
+    )
 
 
 async def _log_in_throwaways(

@@ -3,17 +3,18 @@
 import math
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, Literal, TypeAlias
 from urllib.parse import unquote
 
+from ..core.case import Tier
 from ..core.errors import UsageError
 from ..core.options import EndpointOptions, LlmOptions, LoginOptions, Options, User
 from ..core.plan import Load, Stage
 from ..core.settings import Settings
 from ..core.target import Transport
 from ..target.login.users_file import read_users
+from .configure_load import Where, endpoint_name, with_load_settings
 
 Command: TypeAlias = Literal["run", "fuzz", "capacity", "replay", "cleanup"]
 
@@ -24,9 +25,8 @@ _USERINFO = re.compile(r"^((?:https?://)?)([^/?#:]*)(?::([^/?#]*))?@", re.IGNORE
 
 
 def build_options(
-    settings: Settings, command: Command, sources: Mapping[str, str] | None = None
+    settings: Settings, command: Command, where: Where = lambda spot: f"the {spot[0]} option"
 ) -> Options:
-    """`sources` says where each of `settings.endpoints` was written."""
     if settings.url is None:
         raise UsageError(
             "No URL was given.", "Name the API, such as http://localhost:8000, or set `url`."
@@ -36,7 +36,7 @@ def build_options(
         name, password = unquote(in_url[2]), unquote(in_url[3] or "")
         login = replace(login, username=name, password=password, auth="basic")
     users = _users(settings, login)
-    return Options(
+    options = Options(
         url=url,
         spec=settings.spec and os.path.expanduser(settings.spec),
         allow_ref_origins=settings.allow_ref_origin,
@@ -60,7 +60,7 @@ def build_options(
         min_reach=settings.min_reach,
         strict=settings.strict,
         values=settings.values,
-        endpoints=_endpoints(settings, sources or {}),
+        endpoints=_endpoints(settings, where),
         allow_destructive=settings.allow_destructive,
         reset_target=settings.reset_target,
         rules=tuple(map(os.path.expanduser, settings.rules)),
@@ -68,6 +68,20 @@ def build_options(
         llm=build_llm_options(settings),
         diagnostics=settings.diagnostics,
     )
+    if command not in ("run", "capacity"):
+        return options
+    options = with_load_settings(options, settings, where)
+    if options.load.think[1] and options.load.paced and not options.journeys:
+        raise UsageError(
+            "--think and a rate both say when the next request leaves.",
+            "Give only one of them. Only journeys take both.",
+        )
+    if options.journeys and options.tiers != (Tier.HAPPY,):
+        raise UsageError(
+            "Journeys send valid requests alone, and --tier asks for others.",
+            "Leave --tier out, or add --journey none.",
+        )
+    return options
 
 
 def build_llm_options(settings: Settings) -> LlmOptions:
@@ -111,17 +125,11 @@ def _users(settings: Settings, shared: LoginOptions) -> tuple[User, ...]:
     return read_users(os.path.expanduser(settings.users), shared)
 
 
-def _endpoints(settings: Settings, sources: Mapping[str, str]) -> dict[str, EndpointOptions]:
+def _endpoints(settings: Settings, where: Where) -> dict[str, EndpointOptions]:
     endpoints = {}
     for name, own in settings.endpoints.items():
-        method, _, path = name.strip().partition(" ")
-        source = sources.get(name, "the endpoints option")
-        if not path.strip().startswith("/"):
-            raise UsageError(
-                f"{name!r} ({source}) is not an endpoint.",
-                'Give its method and its path, such as "GET /users/{id}".',
-            )
-        endpoints[f"{method.upper()} {path.strip()}"] = EndpointOptions(
+        source = where(("endpoints", name))
+        endpoints[endpoint_name(name, source)] = EndpointOptions(
             p95_ms=own.p95_threshold,
             error_rate=own.error_rate,
             min_success=own.min_success,
@@ -148,6 +156,7 @@ def _transport(settings: Settings) -> Transport:
         client_key=_pem_file("--client-key", settings.client_key),
         http2=settings.http2,
         proxy=proxy,
+        resolve=settings.resolve,
     )
 
 
@@ -187,6 +196,7 @@ def _load(settings: Settings) -> Load:
         arrival=settings.arrival,
         warmup=settings.warmup,
         stop_on_breach=settings.stop_on_breach,
+        think=settings.think,
     )
     if settings.ramp:
         load = _ramped(load, settings.ramp)

@@ -19,7 +19,7 @@ from ..core.run import Change
 from ..core.selection import select
 from ..core.tally import Tally
 from ..core.text import counted
-from ..fuzzer.graph import build_graph
+from ..fuzzer.graph import Graph, build_graph
 from ..llm import Llm, open_llm
 from ..packs.rubrics import load_rules
 from ..rules.responses import ResponseRules
@@ -33,6 +33,7 @@ from .reach.explorer import Explorer
 from .reach.throwaways import Throwaways
 from .resources.changes import Watch
 from .resources.draft import Attempt, Draft, Resource, UnsentError, success_of
+from .resources.journey_steps import for_journeys
 from .resources.mirrors import find_mirrors
 from .resources.pins import check_pins, pinned_secrets
 from .resources.scope import scope_of
@@ -46,6 +47,7 @@ class RunContext:
         self,
         options: Options,
         found: Discovered,
+        graph: Graph,
         connection: Connection,
         watcher: Watcher,
         redactor: Redactor,
@@ -59,7 +61,7 @@ class RunContext:
         redactor.learned = self.client.learned
         self.started_at = datetime.now(UTC)
         self.seed = secrets.randbelow(10**6) if options.seed is None else options.seed
-        self.graph = build_graph(self.api)
+        self.graph = graph
         self.scope = scope_of(self.graph, options, connection.login.present)
         self.scope.skipped.update(connection.login.reserved)
         self.scope.allowed.difference_update(connection.login.reserved)
@@ -87,7 +89,7 @@ class RunContext:
 
     @property
     def redactor(self) -> Redactor:
-        for secret in self.connection.secrets:
+        for secret in self.connection.secrets | self.dispatcher.drafter.feeding.secrets:
             self._redactor.add(secret)
         return self._redactor
 
@@ -181,8 +183,10 @@ async def open_context(options: Options, watcher: Watcher, stop: Stop) -> AsyncI
     found = await find_api(options)
     check_pins(options, found.api)
     select(found.api, options.include, options.exclude)
+    graph = build_graph(found.api)
+    options = for_journeys(options, graph)
     async with connect(options, found.api, found.origin, watcher, stop) as connection:
-        context = RunContext(options, found, connection, watcher, redactor, llm)
+        context = RunContext(options, found, graph, connection, watcher, redactor, llm)
         operations = counted(len(context.scope.selected), "operation")
         watcher.note(f"{operations} at {found.origin}, seed {context.seed}")
         for notice in left_behind_notice(options, found.origin):

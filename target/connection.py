@@ -37,8 +37,8 @@ class Connection:
 
     @property
     def credentials(self) -> Credentials:
-        """The main user's, with those of the users who stand in for them."""
-        others = {user.name: user.credentials for user in self.client.stand_ins.values()}
+        """The main user's, with those of the other users."""
+        others = {user.name: user.credentials for user in self.client.users[1:]}
         return replace(self.client.user.credentials, others=tuple(others.items()))
 
     @property

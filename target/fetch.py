@@ -62,7 +62,8 @@ async def check_reachable(target: Target) -> None:
         context = tls_context(transport) if target.secure else None
     try:
         with anyio.fail_after(transport.timeout):
-            async with await anyio.connect_tcp(place.host, place.port) as stream:
+            address = next(iter(place.addresses), place.host)
+            async with await anyio.connect_tcp(address, place.port) as stream:
                 if context:
                     await TLSStream.wrap(
                         stream, hostname=place.host, ssl_context=context, standard_compatible=False

@@ -14,9 +14,10 @@ import venv
 from pathlib import Path
 
 import measurements
+import production
 from clients import OTHER, PEERS, Bench
 
-PARTS = (*measurements.WORKLOADS, "latency", "rate", "memory")
+PARTS = (*measurements.WORKLOADS, "latency", "rate", "memory", *production.PARTS)
 LOCUST_VERSION = "2.48.0"
 
 
@@ -44,8 +45,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments.parts = arguments.parts or (("get", "chain") if arguments.against else PARTS)
     if arguments.peers is None:
         arguments.peers = () if arguments.against else PEERS
-    if set(arguments.parts) <= {"rate", "memory"}:
-        arguments.peers = []
+    if set(arguments.parts) <= {"rate", "memory", *production.PARTS}:
+        arguments.peers = ["k6"] if {"journey", "mix"} & set(arguments.parts) else []
     return arguments
 
 
@@ -78,7 +79,7 @@ def main() -> None:
             measurements.throughput(bench, workloads)
         for part in arguments.parts:
             if part not in workloads:
-                getattr(measurements, part)(bench)
+                getattr(production if part in production.PARTS else measurements, part)(bench)
 
 
 if __name__ == "__main__":

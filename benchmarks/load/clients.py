@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,8 +20,15 @@ _OPERATIONS = {
     "get": "GET /profile",
     "traced": "GET /traced",
     "post": "POST /users",
-    "chain": "/users",
+    "chain": "(POST /users|DELETE .*)$",
+    "journey": ".",
+    "books": "GET /books/",
 }
+_JOURNEY = """
+[[journeys]]
+name = "sign-up"
+steps = ["POST /users", "POST /users/{id}/confirm", "DELETE /users/{id}"]
+"""
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,14 @@ class Bench:
             # Knowing a DELETE, Rubric would send as many of them again, to clean up.
             alone = ["--exclude", "^DELETE"] if workload == "post" else []
             flags = "--concurrency", users, "--duration", length, *alone
-            return self.rubric(url, workload, count, *flags, program=program)
+            return self.rubric(
+                url,
+                workload,
+                count,
+                *flags,
+                program=program,
+                settings=_JOURNEY if workload == "journey" else "",
+            )
         arguments = {
             "wrk": ["wrk", "-t1", "-c", users, "-d", length, "-s", HERE / "wrk.lua"],
             "k6": ["k6", "run", "--quiet", "--address=", "-u", users, "-d", length, HERE / "k6.js"],
@@ -57,7 +72,7 @@ class Bench:
                 *("--csv", "locust", "-u", users, "-r", users, "-t", length, "--host", url),
             ],
         }[client] + [url + ("/traced" if workload == "traced" else "/profile")] * (client == "wrk")
-        trial = self._watch(arguments, count, URL=url, WORKLOAD=workload)
+        trial = self.watch(arguments, count, URL=url, WORKLOAD=workload)
         if client == "wrk" and self.result("wrk")["failed"]:  # the others exit with an error
             raise SystemExit("Some of wrk's requests failed.")
         return trial
@@ -69,14 +84,16 @@ class Bench:
         count: Callable[[], int] | None,
         *flags: str,
         program: str = RUBRIC,
+        settings: str = "",
     ) -> Trial:
+        (self.folder / "rubric.toml").write_text(settings)
         command = [program, "run", url, "--spec", HERE / "openapi.yaml"]
         command += ["--include", _OPERATIONS[workload], "--workers", "1", "--allow-self-signed"]
         command += ["--p95-threshold", "5000", "--output", "rubric.json", "--no-races", *flags]
-        trial = self._watch(command, count)
+        trial = self.watch(command, count)
         report = self.result("rubric")
         for endpoint in report["endpoints"]:
-            has_body = not endpoint["endpoint"].startswith("DELETE")
+            has_body = not re.search("^DELETE|/confirm$|/items$", endpoint["endpoint"])
             if endpoint["status_2xx"] != endpoint["requests"] or report["findings"]:
                 raise SystemExit(f"Not every answer to {endpoint['endpoint']} was good.")
             if has_body and endpoint["checked_pct"] != 100:
@@ -99,9 +116,7 @@ class Bench:
         result = self.result(client)
         return result["p(95)"] if client == "k6" else result["p95_us"] / 1000
 
-    def _watch(
-        self, command: list[Any], count: Callable[[], int] | None, **variables: str
-    ) -> Trial:
+    def watch(self, command: list[Any], count: Callable[[], int] | None, **variables: str) -> Trial:
         """In an empty home and environment, so that no setting, proxy or key of the user's acts."""
         env = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "K6_NO_USAGE_REPORT": "true"}
         pinned = ["taskset", "-c", str(self.core), *map(str, command)]

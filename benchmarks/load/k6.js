@@ -21,6 +21,11 @@ export default {
   post: () => create("none"),
   // http.url keeps each ID from becoming a time series of its own.
   chain: () => http.del(http.url`${URL}/users/${create("text").json("id")}`),
+  journey() {
+    const id = create("text").json("id");
+    http.post(http.url`${URL}/users/${id}/confirm`);
+    http.del(http.url`${URL}/users/${id}`);
+  },
 }[WORKLOAD];
 
 export function handleSummary({ metrics }) {

@@ -27,36 +27,36 @@ def throughput(bench: Bench, workloads: Sequence[str]) -> None:
         for name in workloads:
             url, workload = server.url(tls=name == "tls"), name.replace("tls", "get")
             trials = results[name] = {client: [] for client in bench.clients}
-            for client in _turns(bench):
+            for client in turns(bench):
                 trial = bench.run(client, url, workload, CONNECTIONS, server.count)
                 trials[client].append(trial)
-                _progress(f"{name}, {client}: {_per_cpu(trial.steady):,.0f} a CPU-second")
+                progress(f"{name}, {client}: {per_cpu(trial.steady):,.0f} a CPU-second")
     for view, title in (("steady", "while sending"), ("whole", "with start-up and exit")):
         rows = []
         for name, trials in results.items():
-            own, *peers = (median(_per_cpu(getattr(t, view)) for t in ts) for ts in trials.values())
+            own, *peers = (median(per_cpu(getattr(t, view)) for t in ts) for ts in trials.values())
             cells = [f"{peer:,.0f} ({own / peer:.2f}×)" for peer in peers]
             rows.append([WORKLOADS[name], f"{own:,.0f}", *cells])
-        _table([f"Requests per CPU-second, {title}", *bench.clients], rows)
+        table([f"Requests per CPU-second, {title}", *bench.clients], rows)
     if OTHER in bench.clients:
         # A round's two runs are close in time, so their ratios show how much is noise.
         rows = []
         for name, trials in results.items():
             pairs = zip(trials["rubric"], trials[OTHER], strict=True)
-            ratios = [_per_cpu(own.steady) / _per_cpu(other.steady) for own, other in pairs]
+            ratios = [per_cpu(own.steady) / per_cpu(other.steady) for own, other in pairs]
             rows.append([WORKLOADS[name], *(f"{pick(ratios):.2f}×" for pick in (median, min, max))])
-        _table(["This Rubric over the other, by round", "Median", "Lowest", "Highest"], rows)
+        table(["This Rubric over the other, by round", "Median", "Lowest", "Highest"], rows)
 
 
 def latency(bench: Bench) -> None:
     p95s: dict[str, list[float]] = {client: [] for client in bench.clients}
     with delayed_server() as url:
-        for client in _turns(bench):
+        for client in turns(bench):
             bench.run(client, url, "get", LATENCY_CONNECTIONS, None)
             p95s[client].append(bench.p95_ms(client))
-            _progress(f"latency, {client}: p95 {p95s[client][-1]:.1f} ms")
+            progress(f"latency, {client}: p95 {p95s[client][-1]:.1f} ms")
     row = ["Reported p95, ms", *(f"{median(values):.1f}" for values in p95s.values())]
-    _table([f"A 10 ms server, {LATENCY_CONNECTIONS} connections", *bench.clients], [row])
+    table([f"A 10 ms server, {LATENCY_CONNECTIONS} connections", *bench.clients], [row])
 
 
 def rate(bench: Bench) -> None:
@@ -68,9 +68,9 @@ def rate(bench: Bench) -> None:
             report, seen = bench.result("rubric"), trial.steady.requests / trial.steady.seconds
             worst = max(abs(second["requests"] / RATE - 1) for second in report["series"])
             runs.append((seen, report["summary"]["overall_rps"], worst))
-            _progress(f"rate: {seen:,.0f} a second")
+            progress(f"rate: {seen:,.0f} a second")
     seen, told, worst = map(median, zip(*runs, strict=True))
-    _table(
+    table(
         ["Asked for", "By the server's count", "In the report", "Worst second, off by"],
         [[f"{RATE:,} a second", f"{seen:,.0f}", f"{told:,.0f}", f"{worst:.1%}"]],
     )
@@ -90,30 +90,30 @@ def memory(bench: Bench) -> None:
                 ):
                     raise SystemExit("Rubric did not delete all that it created.")
                 trials[size].append(trial)
-                _progress(f"memory, {workload}, {size:,}: {trial.whole.seconds:.0f} s")
+                progress(f"memory, {workload}, {size:,}: {trial.whole.seconds:.0f} s")
             for process, peak in (("main process", "peak_mb"), ("worker", "child_peak_mb")):
                 few, many = (median(getattr(t, peak) for t in trials[size]) for size in SIZES)
                 rows.append(
                     [f"{name}: {process}", f"{few:.1f}", f"{many:.1f}", f"{many / few - 1:+.1%}"]
                 )
-    _table(["Peak memory, MB", *(f"{size:,} requests" for size in SIZES), "Change"], rows)
+    table(["Peak memory, MB", *(f"{size:,} requests" for size in SIZES), "Change"], rows)
 
 
-def _turns(bench: Bench) -> Iterator[str]:
+def turns(bench: Bench) -> Iterator[str]:
     """Each round starts with another client."""
     for turn in range(bench.rounds):
         first = turn % len(bench.clients)
         yield from bench.clients[first:] + bench.clients[:first]
 
 
-def _per_cpu(moment: Moment) -> float:
+def per_cpu(moment: Moment) -> float:
     return moment.requests / moment.cpu
 
 
-def _progress(line: str) -> None:
+def progress(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     head_line, *lines = (f"| {' | '.join(row)} |" for row in (head, *rows))
     print("", head_line, "|---|" + "--:|" * (len(head) - 1), *lines, sep="\n", flush=True)

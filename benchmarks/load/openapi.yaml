@@ -34,6 +34,23 @@ paths:
         - {name: id, in: path, required: true, schema: {type: string}}
       responses:
         "204": {description: Deleted}
+  /users/{id}/confirm:
+    post:
+      parameters:
+        - &key {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "204": {description: Confirmed}
+  /items: &list
+    get:
+      responses:
+        "200": {description: All of them}
+  /items/{id}: &one
+    get:
+      parameters: [*key]
+      responses:
+        "200": *user
+  /books: *list
+  /books/{id}: *one
 components:
   schemas:
     User:

@@ -1,7 +1,9 @@
 """The two servers, on loopback: nginx, and one that answers after 10 ms."""
 
 import asyncio
+import json
 import multiprocessing
+import resource
 import socket
 import subprocess
 import time
@@ -20,6 +22,7 @@ USER = (
     '"roles":["reader","writer"],"address":{"city":"Springfield","postcode":"12345"}'
 )
 DELAY = 0.010
+BOOKS = 10_000
 
 
 @dataclass
@@ -44,13 +47,20 @@ class Nginx:
 
 
 @contextmanager
-def nginx(folder: Path) -> Iterator[Nginx]:
+def nginx(folder: Path, log: str = "off") -> Iterator[Nginx]:
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         server = Nginx(a.getsockname()[1], b.getsockname()[1])
     settings = (HERE / "nginx.conf").read_text()
-    for name, value in {"PORT": server.port, "TLS_PORT": server.tls_port, "USER": USER}.items():
+    for name, value in {
+        "PORT": server.port,
+        "TLS_PORT": server.tls_port,
+        "USER": USER,
+        "LOG": log,
+    }.items():
         settings = settings.replace(f"@{name}@", str(value))
     (folder / "nginx.conf").write_text(settings)
+    (folder / "books").write_text(json.dumps([{"id": f"book-{n}"} for n in range(BOOKS)]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     certificate = trustme.CA().issue_cert("127.0.0.1")
     certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
     (folder / "nginx.pid").unlink(missing_ok=True)

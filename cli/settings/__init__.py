@@ -5,10 +5,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ...core.case import Spot
 from ...core.errors import StoreError, UsageError
 from ...core.options import LlmOptions
 from ...core.settings import Settings, parse_settings
+from ...core.thresholds import parse_threshold
 from ...runs.configure import build_llm_options
+from ...runs.configure_load import Where
 from ...storage.files import state_dir
 from ..console import ask_secret, confirm, interactive
 from ..flags import flag_name
@@ -35,13 +38,14 @@ _LLM_KEYS = [
     for key in Settings.model_fields
     if key.startswith(("provider", "llm_", "groq_", "openai_", "anthropic_"))
 ]
+_BY_ENTRY = ("endpoints", "feeds", "threshold")
 _REFERENCE = re.compile(r"\$\$\{|\$\{(\w+)\}")
 
 
 @dataclass(frozen=True)
 class Loaded:
     settings: Settings
-    sources: Mapping[str, str]  # the file and line of each of `settings.endpoints`
+    where: Where
     places: Mapping[str, str]  # the flag, variable or line that gave each setting
 
 
@@ -59,19 +63,34 @@ def load_settings(
     stored = (project_layers(command) if project else []) + user_layers(command)
     variables = environment()
     merged: dict[str, Any] = {}
-    sources: dict[str, str] = {}
+    givers: dict[Spot, Layer] = {}  # of each setting, and of each entry in one
     places: dict[str, str] = {}
     for layer in typed + stored:
-        silenced = _silenced(merged)
+        silenced, has_p95 = _silenced(merged), "p95_threshold" in merged
         values = {k: v for k, v in layer.values.items() if k in only and k not in silenced}
         if any(layer is other for other in stored):
             values = {key: _expanded(values[key], variables, layer, key) for key in values}
         own = parse_settings(values, layer.describe)
         for key in own.model_fields_set:
-            merged[key] = _combined(key, merged, getattr(own, key))
+            value = getattr(own, key)
+            if key == "threshold" and has_p95:
+                value = tuple(text for text in value if not _is_general_p95(text))
+            merged[key] = _combined(key, merged, value)
+            for entry in value if key in _BY_ENTRY else ():
+                givers.setdefault((key, entry), layer)
+            givers.setdefault((key,), layer)
             places.setdefault(key, layer.describe((key,)))
-        sources = {name: layer.place_of(("endpoints", name)) for name in own.endpoints} | sources
-    return Loaded(Settings().model_copy(update=merged), sources, places)
+
+    def where(spot: Spot) -> str:
+        layer = givers.get(spot[:2]) or givers[spot[:1]]
+        return layer.place_of(spot) or layer.name_of(spot)
+
+    return Loaded(Settings().model_copy(update=merged), where, places)
+
+
+def _is_general_p95(text: str) -> bool:
+    scope, threshold = parse_threshold(text)
+    return not scope and threshold.figure == "p95"
 
 
 def llm_options(provider_flag: str | None = None, *, sends: str = "") -> LlmOptions:
@@ -122,7 +141,9 @@ def _combined(key: str, merged: Mapping[str, Any], lower: Any) -> Any:
         return lower
     if key == "exclude":  # a flag must not bring back an operation that the project keeps out
         return (*merged[key], *lower)
-    return lower | merged[key] if key in ("values", "endpoints") else merged[key]
+    if key in ("threshold", "resolve"):  # the last one for a figure, or for a host, counts
+        return (*lower, *merged[key])
+    return lower | merged[key] if key in ("values", "feeds", "endpoints") else merged[key]
 
 
 def _expanded(value: Any, variables: Mapping[str, str], layer: Layer, key: str) -> Any:

@@ -3,13 +3,13 @@
 The last two take the same keys.
 """
 
-import contextlib
 import io
+import itertools
 import json
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,12 @@ _OURS = re.compile(rf"\b({'|'.join(VARIABLES)}|RUBRIC_\w+)\b", re.IGNORECASE)
 VERSION = 1
 PROJECT_FILE = Path("rubric.toml")
 SECTIONS = ("run", "fuzz", "capacity")
-_FLAG_SPELLINGS = {"header": "headers", "cookie": "cookies", "stage": "stages"}
+_FLAG_SPELLINGS = {
+    "header": "headers",
+    "cookie": "cookies",
+    "stage": "stages",
+    "thresholds": "threshold",
+}
 
 
 @dataclass(frozen=True)
@@ -201,7 +206,8 @@ def _file_layer(
     spelled: dict[Spot, Spot] = {}  # from fields to the keys as they were written
 
     def place_of(spot: Spot) -> str:
-        written = (*within, *spelled.get(spot, spot))
+        known = next((n for n in range(len(spot), 0, -1) if spot[:n] in spelled), 0)
+        written = (*within, *spelled.get(spot[:known], ()), *spot[known:])
         lines = (line_of(written[:depth]) for depth in range(len(written), 0, -1))
         return f"{path}, line {next(filter(None, lines), 1)}"
 
@@ -223,6 +229,11 @@ def _file_layer(
             name: renamed(own, ("endpoints", name)) if isinstance(own, dict) else own
             for name, own in endpoints.items()
         }
+    if isinstance(journeys := values.get("journeys"), list):
+        values["journeys"] = [
+            renamed(own, ("journeys", index)) if isinstance(own, dict) else own
+            for index, own in enumerate(journeys)
+        ]
     for key in values:
         if key == "allow_code":
             raise UsageError(
@@ -249,11 +260,29 @@ def _toml_lines(text: str) -> dict[Spot, int]:
         statement.append(line)
         if len(statement) > 1 and not re.search(r"""[\]}]|\"\"\"|'''""", line):
             continue  # cannot be the end of a value of several lines
-        with contextlib.suppress(tomllib.TOMLDecodeError):
-            spots = [spot for spot, _ in walk(tomllib.loads("\n".join(statement)))]
-            is_header = statement[0].lstrip().startswith("[")
-            for spot in spots[1:]:
-                key = spot if is_header else (*table, *spot)
-                lines.setdefault(key, number - len(statement) + 1)
-            table, statement = spots[-1] if is_header else table, []
+        try:
+            found = list(walk(tomllib.loads("\n".join(statement))))[1:]
+        except tomllib.TOMLDecodeError:
+            continue
+        first, offset = number - len(statement) + 1, 0
+        if statement[0].lstrip().startswith("["):
+            table = _table_of(found[-1][0], lines)
+            for depth in range(len(table)):
+                lines.setdefault(table[: depth + 1], first)
+            found = []
+        for spot, value in found:
+            if len(statement) > 1 and isinstance(value, str) and len(spot) > 1:  # in a long list
+                later = range(offset, len(statement))
+                offset = next((n for n in later if value in statement[n]), offset)
+            lines.setdefault((*table, *spot), first + offset)
+        statement = []
     return lines
+
+
+def _table_of(header: Spot, earlier: Collection[Spot]) -> Spot:
+    """`[[journeys]]` opens the next of a list of tables, and `[journeys.x]` is inside its last."""
+    table: Spot = ()
+    for key in header:
+        count = next(n for n in itertools.count() if (*table, n) not in earlier)
+        table += (count,) if isinstance(key, int) else (count - 1, key) if count else (key,)
+    return table

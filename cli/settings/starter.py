@@ -3,9 +3,11 @@
 import re
 
 from ...core.operation import Api, Operation, Parameter
-from ...core.text import cut, plain
+from ...core.text import cut, plain, some
 from ...core.urls import is_public_parameter
+from ...fuzzer.graph import build_graph
 from ...fuzzer.values import flatten
+from ...runs.loading.proposals import propose_journeys
 from ...target.discover.address import names_file
 from ...target.login.grants import find_login_operation
 from ...target.login.login import wanted_fields
@@ -20,6 +22,7 @@ _SETTINGS = """
 # error_rate = 0.01
 # min_success = 0.9
 # min_reach = 0.5
+# threshold = ["p99<500"]
 
 ## Headers for every request. ${NAME} in any text is read from the environment or from .env.
 # headers = ["Accept-Language: en"]
@@ -58,7 +61,22 @@ def starter_file(api: Api, url: str | None, spec: str | None) -> str:
     ]
     for operation in api.operations:
         lines += _endpoint_table(operation, api)
-    return "\n".join(lines).rstrip() + "\n"
+    return "\n".join([*lines, *_journeys(api)]).rstrip() + "\n"
+
+
+def _journeys(api: Api) -> list[str]:
+    lines = []
+    for journey in propose_journeys(build_graph(api)):
+        lines += ["# [[journeys]]", f"# name = {_quoted(journey.name)}", '# think = "200ms-1s"']
+        lines += ["# steps = [", *(f"#   {_quoted(step)}," for step in journey.steps), "# ]"]
+        if journey.actions:
+            lines.append(f"## To add, in an order that works: {plain(some(journey.actions, 6))}")
+        lines.append("")
+    return (
+        ["## With any journey switched on, `rubric run` sends the journeys alone.", *lines]
+        if lines
+        else []
+    )
 
 
 def _address(text: str, setting: str) -> str:

@@ -89,6 +89,7 @@ class Network(ABC):
 
     def __init__(self, target: Target) -> None:
         self.target = target
+        self.is_spread = False  # its connections take turns at several addresses
         self.room = Room()
         self.repeats = 0  # requests that the server got twice
         self.slow_connects = 0

@@ -1,12 +1,13 @@
 """The cookies that a server sets during a timed phase, such as a load balancer's affinity.
 
-All of a shard's connections share them, as they share the run's one account. The standard
-library's jar takes longer for one request than the whole fast path does for five.
+Each connection has a jar of its own. The standard library's takes longer for one request than the
+whole fast path does for five.
 """
 
 import math
 import re
 import time
+from collections.abc import Collection, Iterable
 from email.utils import mktime_tz, parsedate_tz
 
 _MOST_BYTES = 4096  # servers refuse a Cookie header much longer than this
@@ -14,46 +15,55 @@ _PAIR = re.compile(r"([!#-'*+\-.0-9A-Z^-z|~]+)\s*=\s*([ -:<-~]*)")
 
 
 class CookieJar:
+    __slots__ = ("_ends", "_first_end", "_header", "_values")
+
     def __init__(self) -> None:
         self._values: dict[tuple[str, str], str] = {}  # by name and path
         self._ends: dict[tuple[str, str], float] = {}
+        self._first_end = math.inf
+        self._header: bytes | None = b""
 
-    def store(self, set_cookie: str, target: str) -> bool:
-        """Takes a Set-Cookie value in answer to `target`, and says whether anything changed."""
+    def store(self, set_cookie: str, target: str, but: Collection[str] = ()) -> None:
+        """Takes a Set-Cookie value in answer to `target`, unless `but` has its name."""
         pair, *rest = set_cookie.split(";")
         match = _PAIR.fullmatch(pair.strip())
-        if not match:
-            return False
+        if not match or match[1] in but:
+            return
         parts = (part.partition("=") for part in rest)
         attributes = {name.strip().lower(): value.strip() for name, _, value in parts}
         path = attributes.get("path", "")
         if not path.startswith("/"):
             path = target.partition("?")[0].rpartition("/")[0] or "/"
-        key, value, end = (match[1], path), match[2], _end(attributes)
-        if end <= time.time():
-            self._ends.pop(key, None)
-            return self._values.pop(key, None) is not None
-        values = {**self._values, key: value}
-        if sum(len(name) + len(text) + 3 for (name, _), text in values.items()) > _MOST_BYTES:
-            return False
-        changed = values != self._values
-        self._values, self._ends[key] = values, end
-        return changed
+        values = {**self._values, (match[1], path): match[2]}
+        if sum(len(name) + len(text) + 3 for (name, _), text in values.items()) <= _MOST_BYTES:
+            self._values, self._ends[match[1], path] = values, _end(attributes)
+            self._expire()
 
-    def expire(self) -> bool:
-        """Drops the cookies whose time is up, and says whether there were any."""
-        ended = [key for key, end in self._ends.items() if end <= time.time()]
-        for key in ended:
-            del self._values[key], self._ends[key]
-        return bool(ended)
+    def for_any_path(self) -> bytes | None:
+        """The Cookie header's value, or None where that depends on the request's path."""
+        if self._first_end < math.inf and self._first_end <= time.time():
+            self._expire()
+        return self._header
 
     def pairs(self, target: str) -> list[tuple[str, str]]:
+        self.for_any_path()
         path = target.partition("?")[0]
         return [
             (name, value)
             for (name, scope), value in self._values.items()
             if path == scope or path.startswith(scope.rstrip("/") + "/")
         ]
+
+    def _expire(self) -> None:
+        for key in [key for key, end in self._ends.items() if end <= time.time()]:
+            del self._values[key], self._ends[key]
+        self._first_end = min(self._ends.values(), default=math.inf)
+        pairs = [(name, value) for (name, scope), value in self._values.items() if scope == "/"]
+        self._header = header_of(pairs) if len(pairs) == len(self._values) else None
+
+
+def header_of(pairs: Iterable[tuple[str, str]]) -> bytes:
+    return "; ".join(map("=".join, pairs)).encode()
 
 
 def _end(attributes: dict[str, str]) -> float:

@@ -6,6 +6,7 @@ connections, and that time would be measured as the server's.
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import Awaitable, Callable, Iterator, MutableMapping
 from importlib.util import find_spec
 from typing import Any
@@ -35,6 +36,7 @@ class HttpxNetwork(Network):
         self.pack = lambda message: message
         self.url = httpx.URL(target.origin)
         self.tasks: set[asyncio.Task[None]] = set()
+        self.turns = itertools.count()
         self._channels: list[HttpxChannel] = []
         self.spoke("HTTP/2" if target.transport.http2 else "HTTP/1.1")
 
@@ -58,7 +60,7 @@ class HttpxNetwork(Network):
 class HttpxChannel(Channel):
     def __init__(self, network: HttpxNetwork, listener: Listener) -> None:
         super().__init__(listener)
-        self.transport = _raw_transport(network.target)
+        self.transport = _raw_transport(network.target, next(network.turns) * network.is_spread)
         self._network = network
         self._scope = anyio.CancelScope()
         self._written = False
@@ -155,14 +157,14 @@ def open_transport(target: Target) -> httpx.AsyncBaseTransport:
     return DecodingTransport(_raw_transport(target))
 
 
-def _raw_transport(target: Target) -> httpx.AsyncBaseTransport:
+def _raw_transport(target: Target, turn: int = 0) -> httpx.AsyncBaseTransport:
     settings = target.transport
     if settings.app is not None:
         return httpx.ASGITransport(_BoundedApp(settings.app))
     if settings.http2 and not find_spec("h2"):
         raise UsageError("HTTP/2 needs the h2 package", "Install it beside Rubric: pip install h2")
     try:
-        return httpx.AsyncHTTPTransport(
+        transport = httpx.AsyncHTTPTransport(
             verify=tls_context(settings) if target.secure else False,  # False reads no trust store
             trust_env=False,
             http1=target.secure or not settings.http2,  # without TLS there is no negotiation
@@ -174,6 +176,28 @@ def _raw_transport(target: Target) -> httpx.AsyncBaseTransport:
             "Cannot use that proxy address",
             "Give it as http://host:port. A socks5:// proxy needs the socksio package.",
         ) from error
+    given = target.addresses
+    return _Resolved(transport, given[turn % len(given)]) if given else transport
+
+
+class _Resolved(httpx.AsyncBaseTransport):
+    """Connects to an address, and keeps the name for Host, SNI and the certificate."""
+
+    def __init__(self, transport: httpx.AsyncBaseTransport, address: str) -> None:
+        self._transport, self._address = transport, address
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        sent = httpx.Request(
+            request.method,
+            request.url.copy_with(host=self._address),
+            headers=request.headers,
+            stream=request.stream,
+            extensions={**request.extensions, "sni_hostname": request.url.raw_host.decode()},
+        )
+        return await self._transport.handle_async_request(sent)
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:

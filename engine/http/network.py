@@ -16,14 +16,18 @@ _SPARE_DESCRIPTORS = 16  # for files, look-ups, and sockets that are still closi
 
 
 @contextlib.asynccontextmanager
-async def open_network(target: Target) -> AsyncIterator[Network]:
+async def open_network(target: Target, *, spread: bool = False) -> AsyncIterator[Network]:
+    """With `spread`, connections take turns at the target's addresses."""
     network: Network
     if target.transport.fast:
         network = SocketNetwork(target)
+        if spread:
+            await network.spread()
     else:
         from .httpx import HttpxNetwork  # slow to import, and rarely needed
 
         network = HttpxNetwork(target)
+        network.is_spread = spread and len(target.addresses) > 1
     try:
         yield network
     finally:

@@ -14,6 +14,8 @@ Invariants, beside those of every channel:
 
 import asyncio
 import contextlib
+import itertools
+import os
 import re
 import socket
 from collections.abc import Coroutine
@@ -279,7 +281,9 @@ class SocketNetwork(Network):
         self._context = tls_context(target.transport) if target.secure else None
         self._buffer = memoryview(bytearray(_READ_BYTES if target.secure else 0))
         self._host, self._port = target.host, target.port
-        self._addresses: list[str] = []
+        self._addresses = list(target.addresses)  # the one that works comes first
+        self._refusing: set[str] = set()
+        self._turns = itertools.count(os.getpid())  # so that workers begin at different ones
         self._resolving = asyncio.Lock()
         self._channels: list[Channel] = []
         self._tasks: set[asyncio.Task[None]] = set()
@@ -294,16 +298,23 @@ class SocketNetwork(Network):
         task.add_done_callback(self._tasks.discard)
         return task
 
+    async def spread(self) -> None:
+        with contextlib.suppress(OSError):  # each request then fails, and says why
+            self.is_spread = len(_alike(await self._resolve())) > 1 or bool(self._addresses[2:])
+
     async def dial(self) -> SocketProtocol:
         """Raises OSError."""
-        began = clock()
-        *others, last = await self._resolve()
+        began, addresses = clock(), await self._resolve()
+        if self.is_spread and (open_ := _alike([a for a in addresses if a not in self._refusing])):
+            turn = open_[next(self._turns) % len(open_)]
+            addresses = sorted(addresses, key=lambda other: other != turn)
+        *others, last = addresses
         for address in others:
             try:
                 async with asyncio.timeout(_NEXT_ADDRESS_AFTER):
                     return await self._dial(address, began)
             except OSError:
-                continue
+                self._refusing.add(address)
         return await self._dial(last, began)
 
     async def aclose(self) -> None:
@@ -337,6 +348,13 @@ class SocketNetwork(Network):
             connection.transport.abort()
             raise ConnectionResetError("the server closed it, or spoke, before any request")
         # `localhost` is often ::1 first, where the server may not listen.
+        self._refusing.discard(address)
         self._addresses.sort(key=lambda other: other != address)
         self.slow_connects += clock() - began > _SLOW_CONNECT
         return connection
+
+
+def _alike(addresses: list[str]) -> list[str]:
+    """Those of the first one's family. `localhost` may have one server at ::1, and another at
+    127.0.0.1."""
+    return [it for it in addresses if (":" in it) == (":" in addresses[0])]

@@ -1,7 +1,5 @@
 """Deletes what a shard created. Ends in bounded time, however the server behaves."""
 
-from dataclasses import replace
-
 import anyio
 
 from ...core.exchange import GONE, Exchange, Failure, Request
@@ -75,9 +73,6 @@ class PoolCleanup:
         while state.lent and self.in_flight >= state.size - state.lent:
             await anyio.sleep(0.01)
         credentials = state.packer.credentials.of(user)
-        if not user and (learned := state.packer.jar.pairs(request.target)):
-            cookies = dict(learned) | dict(credentials.cookies)
-            credentials = replace(credentials, cookies=tuple(cookies.items()))
         arrived = True
         self.in_flight += 1
         try:

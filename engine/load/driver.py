@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from .job import Job
+from .journey import JourneyRunner
 from .pacing import Profile
 from .runner import Runner
 from .spread import share
@@ -15,7 +16,8 @@ class Driver(ABC):
     def __init__(self, state: ShardState) -> None:
         self.state = state
         self.idle: list[Runner] = []  # the last one was used last, so its connection is warm
-        self.runners = [Runner(state, self.idle, self.release) for _ in range(state.size)]
+        runner, numbers = JourneyRunner if state.plan.journeys else Runner, range(state.size)
+        self.runners = [runner(state, self.idle, self.release, state.user_of(n)) for n in numbers]
         self.idle.extend(self.runners)
         self.jobs: Iterator[Job] = iter(())
         self.sending = False

@@ -3,17 +3,19 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ...core.case import Tier
 from ...core.contract import BodyCheck, ContractCheck, SchemaMiss
 from ...core.exchange import Exchange, Outcome, Request
-from ...core.plan import Step
+from ...core.plan import JourneyPlan, Leg, Step
 from ...core.samples import SampleKey
 from ...core.success import BodyTest
 from ..http.channel import Channel
+from ..http.cookies import CookieJar
 from ..http.head import Head
-from .packer import Fill, Values
+from .packer import Fill, Packer, Values
 
 if TYPE_CHECKING:
     from ...rules.responses import EndpointRules
@@ -28,6 +30,7 @@ class EndpointState:
     rules: "EndpointRules | None"
     in_flight: int = 0
     backlog: "deque[tuple[float, Job]]" = field(default_factory=deque)  # due times, under a rate
+    keys: set[object] = field(default_factory=set)  # that its happy requests were about
 
 
 class Job:
@@ -35,11 +38,15 @@ class Job:
 
     __slots__ = (
         "_rowless",
+        "draws",
         "endpoint",
         "fill",
+        "fill_with_cookies",
         "index",
         "is_constant",
+        "key_of",
         "measured",
+        "others",
         "payload",
         "sightings",
         "sorts",
@@ -55,12 +62,17 @@ class Job:
         self, endpoint: EndpointState, index: int, step: Step, measured: bool, stuck: bool = False
     ) -> None:
         self.endpoint = endpoint
-        self.index = index
+        self.index = index if step.index is None else step.index
         self.step = step
         self.measured = measured
         self.uniques = [(name, unique.maker()) for name, unique in step.uniques.items()]
         self.uses_rows = bool(step.capture or step.consumes or step.takes)
-        self.is_constant = not (step.uniques or step.consumes or step.before)
+        self.is_constant = not (step.uniques or step.consumes or step.before or step.feeds)
+        self.draws: list[tuple[str, Callable[[], Values]]] = []  # for each feed, with a slot of its
+        is_counted = measured and step.tier is Tier.HAPPY
+        self.key_of = itemgetter(*step.keys) if is_counted and step.keys else None
+        self.others: dict[str, Job] = {}  # the same, as each other user sends it
+        self.fill_with_cookies: Callable[[Values, CookieJar], Any] | None = None
         self.version = 0  # the packer's, when `fill` was compiled
         self.payload: Any = None  # when it is the same every time
         self.stuck = stuck  # its last request timed out
@@ -68,12 +80,47 @@ class Job:
         self.sightings: dict[tuple[Outcome, str], Sighting] = {}  # by outcome and schema miss
         self._rowless: Job | None = None
 
+    def compile(self, packer: Packer, *, is_bare: bool) -> None:
+        """Before its first request, and when the credentials have changed."""
+        step = self.step
+        self.fill, self.version = packer.compile(step.template), packer.version
+        self.fill_with_cookies = None
+        if self.is_constant and is_bare:
+            self.payload = self.fill({})
+        if self.measured and step.tier is Tier.HAPPY and not step.keys:
+            self.endpoint.keys.add(step.fixed_key)
+
     def rowless(self) -> "Job":
         """For when its pool is empty. It then names a missing row, which is no happy request."""
         if self._rowless is None and self.step.tier is Tier.HAPPY:
             step = replace(self.step, tier=Tier.EDGE)
             self._rowless = Job(self.endpoint, self.index, step, self.measured)
+            self._rowless.draws = self.draws
         return self._rowless or self
+
+
+class JourneyJob(Job):
+    """What a load model hands to a runner for a whole journey. It is never sent itself."""
+
+    __slots__ = ("_job_for", "_legs", "plan")
+
+    def __init__(
+        self,
+        endpoint: EndpointState,
+        plan: JourneyPlan,
+        measured: bool,
+        job_for: Callable[[Leg], Job],
+    ) -> None:
+        super().__init__(endpoint, 0, plan.legs[""][0].step, measured)
+        self.plan = plan
+        self._job_for = job_for
+        self._legs: dict[str, list[tuple[Leg, Job]]] = {}
+
+    def legs(self, user: str) -> list[tuple[Leg, Job]]:
+        if user not in self._legs:
+            legs = self.plan.legs.get(user, self.plan.legs[""])
+            self._legs[user] = [(leg, self._job_for(leg)) for leg in legs]
+        return self._legs[user]
 
 
 @dataclass(slots=True, eq=False)
@@ -84,6 +131,7 @@ class Group:
     service_times: list[float] = field(default_factory=list)
     first_bytes: list[float] = field(default_factory=list)
     unchecked: int = 0
+    size: int = 0
     untried: bool = True
 
 

@@ -42,6 +42,9 @@ class OpenLoop(Driver):
         self._queue: deque[EndpointState] = deque()  # those with a backlog take turns
         self._waiting = 0
         self._measuring = False
+        # The runner that was used last has a warm connection. But where runners are different
+        # users, or are kept to different backends, a low rate must not go through a few of them.
+        self._next_idle = -1
         self._held_per_free = _HELD_PER_FREE if state.used > 1 else len(self.runners)
 
     def begin(self, jobs: Iterator[Job], now: float, warming: bool) -> None:
@@ -56,6 +59,7 @@ class OpenLoop(Driver):
 
     def tick(self, now: float) -> None:
         super().tick(now)
+        self._next_idle = 0 if self.state.has_personas else -1
         if not self.sending:
             return
         self._serve(now)
@@ -108,7 +112,7 @@ class OpenLoop(Driver):
     def _arrive(self, job: Job, due: float) -> None:
         endpoint = job.endpoint
         if not endpoint.backlog and self._has_room(endpoint):
-            self.idle.pop().start(job, due)
+            self.idle.pop(self._next_idle).start(job, due)
         elif (
             self._waiting >= _MOST_WAITING
             and len(endpoint.backlog) * len(self._queue) >= self._waiting
@@ -130,7 +134,7 @@ class OpenLoop(Driver):
                 if now - due > _HELD_BACK and self._measuring:
                     self.state.unmeasured.client.held_back += 1
                 self.ended = now
-                self.idle.pop().start(job, due)
+                self.idle.pop(self._next_idle).start(job, due)
             else:
                 refused += 1
             if endpoint.backlog:

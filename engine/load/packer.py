@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -10,13 +10,14 @@ from ...core.operation import Json
 from ...core.target import Credentials
 from ...core.template import ESCAPES, Pieces, Slot, Template
 from ..http.channel import Network
-from ..http.cookies import CookieJar
-from ..http.head import Head
+from ..http.cookies import CookieJar, header_of
 from ..http.message import Message, address
 
 Values: TypeAlias = Mapping[str, Json]
 Fill: TypeAlias = Callable[[Values], Any]  # gives what the network's channels send
+Cookies: TypeAlias = Sequence[tuple[str, str]]
 
+_JAR = secrets.token_hex(8)  # stands for a runner's cookies
 _MARK = secrets.token_hex(8).encode()
 _MARKED = re.compile(rb"%b(\d+)%b" % (_MARK, _MARK))
 
@@ -27,7 +28,6 @@ class Packer:
     def __init__(self, network: Network) -> None:
         self.version = 1
         self.credentials = network.target.credentials
-        self.jar = CookieJar()
         self._authority = network.target.authority
         self._pack = network.pack
 
@@ -35,19 +35,35 @@ class Packer:
         self.credentials = credentials
         self.version += 1
 
-    def learn_cookies(self, head: Head, template: Template, values: Values) -> None:
-        # The answer to a generated sign-up or login would make the run somebody else.
-        if self.credentials != Credentials() and template.method not in ("GET", "HEAD"):
-            return
-        if template.user:  # the jar is the main user's
-            return
-        for set_cookie in head.values(b"set-cookie"):
-            self.version += self.jar.store(set_cookie, template.fill(values).target)
+    def takes_cookies(self, template: Template) -> bool:
+        """The answer to a generated sign-up or login would make the run somebody else."""
+        return template.method in ("GET", "HEAD") or self.credentials == Credentials()
 
-    def expire_cookies(self) -> None:
-        self.version += self.jar.expire()
+    def own_cookies(self, user: str) -> set[str]:
+        """The names of those that a user's login gave. They win over any that is set later."""
+        credentials = self.credentials.of(user)
+        return {name for name, _ in credentials.cookies}
 
-    def compile(self, template: Template) -> Fill:
+    def compile_with_cookies(self, template: Template) -> Callable[[Values, CookieJar], Any]:
+        """All runners share it, so a runner's own cookies are put in as it sends."""
+        given = (*template.headers, *self.credentials.of(template.user).headers)
+        if self._pack is not bytes or any(name.lower() == "cookie" for name, _ in given):
+            return lambda values, jar: self._pack(
+                self._message(template, values, jar.pairs(template.fill(values).target))
+            )
+        plain, marked = self.compile(template), self.compile(template, [(_JAR, _JAR)])
+        place = f"{_JAR}={_JAR}".encode()
+
+        def fill(values: Values, jar: CookieJar) -> bytes:
+            cookies = jar.for_any_path()
+            if cookies is None:
+                cookies = header_of(jar.pairs(template.fill(values).target))
+            payload: bytes = marked(values).replace(place, cookies, 1) if cookies else plain(values)
+            return payload
+
+        return fill
+
+    def compile(self, template: Template, cookies: Cookies = ()) -> Fill:
         slots: list[Slot] = []
 
         def marked(pieces: Pieces) -> Pieces:
@@ -61,18 +77,19 @@ class Packer:
         headers = tuple((name, marked(value)) for name, value in template.headers)
         unescaped = any(slot.escape not in ("url", "segments", "json_url") for slot in slots)
         body = None if template.body is None else marked(template.body)
-        message = self._message(replace(template, target=target, headers=headers, body=body), {})
+        message = self._message(
+            replace(template, target=target, headers=headers, body=body), {}, cookies
+        )
         if not slots:
             payload = self._pack(message)
             return lambda values: payload
         if unescaped or self._pack is not bytes:  # a server's ID in a header needs the full checks
-            return lambda values: self._pack(self._message(template, values))
+            return lambda values: self._pack(self._message(template, values, cookies))
         return _formatter(message, slots)
 
-    def _message(self, template: Template, values: Values) -> Message:
-        request = template.fill(values)
-        learned = () if template.user else self.jar.pairs(request.target)
-        return address(request, self._authority, self.credentials.of(template.user), learned)
+    def _message(self, template: Template, values: Values, cookies: Cookies) -> Message:
+        credentials = self.credentials.of(template.user)
+        return address(template.fill(values), self._authority, credentials, cookies)
 
 
 def _formatter(message: Message, slots: list[Slot]) -> Fill:

@@ -72,6 +72,10 @@ class PoolRows:
 
     def created(self, row: Row, spent: bool = False) -> None:
         (self.doubtful if spent else self.fresh).push(row)
+        self.held(row)
+
+    def held(self, row: Row) -> None:
+        """A new row that a journey keeps to itself for now."""
         self.made[id(row)] = row
 
     def deleted(self, row: Row) -> None:

@@ -3,6 +3,7 @@
 from array import array
 from dataclasses import dataclass, field
 from enum import Enum
+from statistics import median
 from typing import NamedTuple, TypeAlias
 
 from ...core.case import Tier
@@ -12,6 +13,8 @@ from ...core.plan import Plan
 from ...core.samples import Sample, SampleKey
 from ...core.tally import Tally
 from ...core.target import Credentials
+
+_ENOUGH_FOR_A_MEDIAN = 100
 
 
 class Signal(Enum):
@@ -37,6 +40,7 @@ class Timings(NamedTuple):
     first_bytes: bytes
     checked: int
     unchecked: int
+    size: int = 0  # of all their bodies
 
 
 class RowChanges(NamedTuple):
@@ -70,6 +74,10 @@ class Batch:
                 counts.service.extend(array("d", group.service_times))
                 mean = sum(latencies) / len(latencies)
                 counts.trend.add(self.elapsed - mean, mean)
+            if group.success and group.tier is Tier.HAPPY:
+                times = array("d", group.service_times) or latencies
+                middle = median(times[:: len(times) // _ENOUGH_FOR_A_MEDIAN + 1])
+                counts.course.add(self.elapsed, middle, group.size / len(latencies))
             if group.first_bytes and group.success:
                 counts.first_byte.extend(array("d", group.first_bytes))
         for sample in self.samples:

@@ -70,6 +70,7 @@ class Recorder:
                 self.failed(runner, Failure.GARBLED, str(error), now)
                 return
         group.latencies.append(latency)
+        group.size += len(body)
         if runner.due:
             group.service_times.append(now - runner.channel.sent)
 
@@ -94,10 +95,19 @@ class Recorder:
                 lists = group.latencies, group.service_times, group.first_bytes
                 times = (array("d", values).tobytes() for values in lists)
                 checked = len(group.latencies) - group.unchecked if has_schema else 0
-                timings = endpoint, tier, outcome, success, *times, checked, group.unchecked
+                timings = (
+                    endpoint,
+                    tier,
+                    outcome,
+                    success,
+                    *times,
+                    checked,
+                    group.unchecked,
+                    group.size,
+                )
                 batch.groups.append(Timings._make(timings))
                 group.latencies, group.service_times, group.first_bytes = [], [], []
-                group.unchecked = 0
+                group.unchecked = group.size = 0
         for sighting in self._sightings if last else self._notable:
             if sighting.count:
                 batch.repeats.append((sighting.key, sighting.count, sighting.min_in_flight))

@@ -1,4 +1,5 @@
-"""One place for a request in flight: it fills a step's slots, sends it and files the result.
+"""One client, with a connection and cookies of its own: it fills a step's slots, sends it and files
+the result.
 
 Invariants:
 - A runner is `busy` from `start` until it calls `release`, which it does once for each start.
@@ -18,9 +19,12 @@ from ...core.case import ABSENT, Tier
 from ...core.exchange import Failure, Request
 from ...core.operation import Json
 from ...core.plan import Step
+from ...core.tally import MOST_KEYS
 from ..http.body import decode
 from ..http.channel import clock
+from ..http.cookies import CookieJar
 from ..http.head import GarbledError, Head
+from .feeds import FeedEmptyError
 from .job import Job
 from .packer import Values
 from .pools import PoolRows, Row
@@ -43,15 +47,21 @@ class Runner:
         "busy",
         "channel",
         "due",
+        "jar",
         "job",
         "release",
+        "think",
+        "user",
         "values",
     )
     job: Job
 
     def __init__(
-        self, state: ShardState, idle: Sized, release: Callable[["Runner", float], None]
+        self, state: ShardState, idle: Sized, release: Callable[["Runner", float], None], user: str
     ) -> None:
+        self.user = user
+        self.jar: CookieJar | None = None  # until the server sets a cookie
+        self.think = state.plan.load.think
         self.channel = state.network.channel(self)
         self.release = release  # called when this runner is free again
         self.busy = False
@@ -67,12 +77,14 @@ class Runner:
 
     def start(self, job: Job, due: float) -> None:
         state = self._state
+        if self.user:
+            job = job.others.get(self.user, job)
         job.endpoint.in_flight += 1
         self.job = job
         self.due = due
         self.busy = True
         self._idle_at_start = len(self._idle)
-        if job.payload is not None and job.version == state.packer.version:
+        if job.payload is not None and job.version == state.packer.version and self.jar is None:
             self.values = _NO_VALUES
             self.channel.send(job.payload)
         elif job.step.consumes is None and not job.step.before:
@@ -87,7 +99,7 @@ class Runner:
         else:
             state.unmeasured.setup_requests += 1
         if not head.ordinary and job.step.tier is Tier.HAPPY:
-            state.packer.learn_cookies(head, job.step.template, self.values)
+            self._learn_cookies(head)
         job.stuck = False
         if job.uses_rows:
             self._file_rows(head, body)
@@ -135,12 +147,26 @@ class Runner:
         own = state.size - min(self._idle_at_start, len(self._idle))
         return min(own * state.plan.shards, state.plan.load.concurrency)
 
+    def _learn_cookies(self, head: Head) -> None:
+        """A stand-in's answer is another user's, and so are its cookies."""
+        packer, template = self._state.packer, self.job.step.template
+        if template.user == self.user and packer.takes_cookies(template):
+            for set_cookie in head.values(b"set-cookie"):
+                self.jar, self._state.has_personas = self.jar or CookieJar(), True
+                self.jar.store(set_cookie, self.request().target, packer.own_cookies(self.user))
+
     def _send(self, job: Job, values: Values) -> None:
         state = self._state
         if job.version != state.packer.version:
-            job.fill, job.version = state.packer.compile(job.step.template), state.packer.version
-            if job.is_constant and not values:
-                job.payload = job.fill(values)
+            job.compile(state.packer, is_bare=not values)
+        try:
+            for slot, draw in job.draws:
+                if not values:
+                    values = draw()
+                elif slot not in values:
+                    values = {**values, **draw()}
+        except FeedEmptyError as error:
+            return self._run_dry(str(error))
         if job.uniques:
             serial = state.serial
             state.serial += state.plan.shards
@@ -149,7 +175,21 @@ class Runner:
                 filled[name] = value(serial)
             values = filled
         self.values = values
-        self.channel.send(job.fill(values))
+        if job.key_of:
+            keys = job.endpoint.keys
+            keys.add(job.key_of(values))
+            if len(keys) >= MOST_KEYS:
+                job.key_of = None
+        if self.jar is None or job.step.template.user != self.user:
+            return self.channel.send(job.fill(values))
+        if job.fill_with_cookies is None:
+            job.fill_with_cookies = state.packer.compile_with_cookies(job.step.template)
+        return self.channel.send(job.fill_with_cookies(values, self.jar))
+
+    def _run_dry(self, why: str) -> None:
+        """The shard ends at its next tick, so this runner is not needed again."""
+        self._give_back()
+        self._state.ran_dry, self._deferred, self.busy = why, None, False
 
     def _prepare(self, job: Job, may_supply: bool = True) -> None:
         step, values = job.step, _NO_VALUES
@@ -227,9 +267,12 @@ class Runner:
             if created is None:
                 self._state.unmeasured.untracked[self._creator()] += 1
             else:
-                self._state.pools[step.capture.pool].created(created, step.capture.spent)
+                self._keep(step.capture, created)
         elif step.capture and step.capture.table and not 400 <= status < 500:
             self._state.unmeasured.doubtful[self._creator()] += 1
+
+    def _keep(self, capture: Capture, row: Row) -> None:
+        self._state.pools[capture.pool].created(row, capture.spent)
 
     def _captured(self, capture: Capture, head: Head, body: bytes) -> Row | None:
         parsed: Json = ABSENT

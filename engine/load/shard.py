@@ -18,16 +18,16 @@ from ...core.target import Credentials
 from ..http.channel import clock
 from ..http.network import open_network, require_connections
 from .cleanup import PoolCleanup
-from .closed_loop import ClosedLoop
+from .closed_loop import ClosedLoop, ThinkingLoop
 from .open_loop import OpenLoop
 from .pools import take_changes
 from .protocol import FromShard, RowChanges, Signal, ToShard
-from .spread import order
 from .state import ShardState
 
 _TICK = 0.01  # seconds
 _BATCH = 0.25  # divides a second, so that no batch spans two
 _JOURNAL_EVERY = 0.05  # the rows of this much time are what a kill can keep from the journal
+_JOURNEY_GRACE = 60.0
 _HALT_GRACE = 1.0  # for requests in flight that create nothing
 
 
@@ -63,11 +63,13 @@ class Shard:
 
     async def run(self) -> None:
         plan = self._plan
-        async with open_network(plan.target) as network:
+        async with open_network(plan.target, spread=True) as network:
             state = self._state = ShardState(plan, network)
             if plan.target.transport.app is None:
                 require_connections(state.size)
-            self._driver = OpenLoop(state) if plan.load.paced else ClosedLoop(state)
+            thinks = plan.load.think[1] or any(it.think[1] for it in plan.journeys)
+            model = OpenLoop if plan.load.paced else ThinkingLoop if thinks else ClosedLoop
+            self._driver = model(state)
             cleanup = self._cleanup = PoolCleanup(state)
             try:
                 await self._send_load()
@@ -83,13 +85,13 @@ class Shard:
 
     async def _send_load(self) -> None:
         plan, state, driver = self._plan, self._state, self._driver
-        jobs = order(plan, state.jobs(measured=True), plan.load.requests)
+        jobs = state.jobs(plan.load.requests, measured=True)
         self._tell(Signal.READY)
         while Signal.GO not in self._signals and not self._halted:
             await anyio.sleep(0.001)
         if plan.load.warmup and not self._halted:
             self._phase, now = "warm-up", clock()
-            driver.begin(order(plan, state.jobs(measured=False), None), now, warming=True)
+            driver.begin(state.jobs(None, measured=False), now, warming=True)
             await self._tick_until(lambda: self._halted or clock() >= now + plan.load.warmup)
         if not self._halted:
             self._report(clock())
@@ -97,15 +99,25 @@ class Shard:
             driver.begin(jobs, clock(), warming=False)
             self._batch_due = driver.began + _BATCH
             await self._tick_until(lambda: self._halted or not driver.sending)
+        await self._finish_journeys()
         await self._tick_until(lambda: self._halted or not any(s.busy for s in driver.runners))
         if self._halted:
             await self._wind_down()
+        state.unmeasured.keys = {it.name: it.keys for it in state.endpoints if it.keys}
         self._note_cpu()
         self._report(clock())
         driver.stop(clock())
         self._measuring = False
         for runner in driver.runners:
             runner.abandon()
+
+    async def _finish_journeys(self) -> None:
+        """A count or a rate is of whole journeys. A closed loop's time is the time to stop."""
+        load, state = self._plan.load, self._state
+        if load.paced or load.requests is not None:
+            ends = clock() + _JOURNEY_GRACE if load.requests is None else math.inf
+            await self._tick_until(lambda: self._halted or not state.walking or clock() > ends)
+        state.cuts_journeys = True
 
     async def _wind_down(self) -> None:
         """Waits for creates until their timeout, as only their answers say what to delete."""
@@ -141,6 +153,8 @@ class Shard:
             now = clock()
             if self._credentials is not self._state.packer.credentials:
                 self._state.packer.set_credentials(self._credentials)
+            if self._state.ran_dry:
+                self.halt(self._state.ran_dry)
             self._lend()
             if now >= self._next_expiry:
                 self._expire(now)
@@ -191,7 +205,6 @@ class Shard:
 
     def _report(self, now: float, last: bool = False) -> None:
         plan, state, driver, network = self._plan, self._state, self._driver, self._state.network
-        state.packer.expire_cookies()
         batch = state.recorder.take(last)
         unmeasured = batch.unmeasured
         if self._measuring:
@@ -203,6 +216,8 @@ class Shard:
             unmeasured.seconds = (now if driver.sending else driver.ended) - driver.began
         unmeasured.phase, unmeasured.stopped = self._phase, self._stopped
         unmeasured.transport = network.name
+        unmeasured.unsent_requests = round(unmeasured.unsent_requests * plan.journey_length)
+        unmeasured.drawn.update(state.feeds.drawn)
         unmeasured.serials_used = state.serial - plan.shard - plan.first_serial
         unmeasured.setup_requests += network.repeats
         unmeasured.client.slow_connects = network.slow_connects

@@ -1,14 +1,20 @@
 """Everything that the runners of one shard share."""
 
-from ...core.contract import BodyCheck, ContractCheck
-from ...core.plan import Plan, Pool, Step
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from ...core.contract import BodyCheck, Contract, ContractCheck
+from ...core.plan import EndpointPlan, Leg, Plan, Pool, Step, Think
 from ...core.tally import Tally
 from ..http.channel import Network
-from .job import EndpointState, Job
+from .feeds import Feeds
+from .job import EndpointState, Job, JourneyJob
 from .packer import Packer
 from .pools import PoolRows
 from .recorder import Recorder
-from .spread import share
+from .spread import order, share
 
 
 class ShardState:
@@ -21,12 +27,22 @@ class ShardState:
         self.serial = plan.first_serial + plan.shard
         self.halted = False
         self.lent = 0  # places that must stay free
+        # Whether it matters which runner sends. A server's first cookie makes it so.
+        self.has_personas = len(plan.users) > 1 or network.is_spread
+        self.ran_dry = ""  # why a feed has nothing more to give
+        self.walking = 0  # journeys that are under way
+        self.cuts_journeys = False  # they end after the step that is in flight
+        self.feeds = Feeds(plan)
         self.endpoints = _endpoints(plan)
-        self.used = sum(1 for endpoint in plan.endpoints if endpoint.steps and endpoint.weight > 0)
-        steps = [step for endpoint in plan.endpoints for step in endpoint.steps]
-        steps += [pool.supply for pool in plan.pools.values() if pool.supply]
-        steps += [earlier for step in steps for earlier in step.before]
-        named = {step.capture.pool: Pool() for step in steps if step.capture}
+        self._by_name = {endpoint.name: endpoint for endpoint in self.endpoints}
+        self._journeys = [
+            EndpointState(it.name, ContractCheck(Contract(), {}), None) for it in plan.journeys
+        ]
+        self._chance = random.Random(f"{plan.seed}/{plan.shard}")
+        self.used = len(plan.journeys) or sum(
+            1 for it in plan.endpoints if it.steps and it.weight > 0
+        )
+        named = {step.capture.pool: Pool() for step in plan.steps if step.capture}
         self.pools = {name: PoolRows(name, pool) for name, pool in {**named, **plan.pools}.items()}
         for rows in self.pools.values():
             for row in rows.pool.stock[plan.shard :: plan.shards]:
@@ -38,16 +54,48 @@ class ShardState:
         """For all that the next batch tells besides measured exchanges."""
         return self.recorder.batch.unmeasured
 
-    def jobs(self, measured: bool) -> list[list[Job]]:
-        return [
-            [Job(endpoint, n, step, measured, plan.hangs) for n, step in enumerate(plan.steps)]
-            for endpoint, plan in zip(self.endpoints, self.plan.endpoints, strict=True)
-        ]
+    def pause(self, think: Think) -> float:
+        return self._chance.uniform(*think)
+
+    def user_of(self, runner: int) -> str:
+        plan = self.plan
+        return plan.users[(runner * plan.shards + plan.shard) % len(plan.users)]
+
+    def jobs(self, count: int | None, *, measured: bool) -> Iterator[Job]:
+        """This shard's part of `count` requests or journeys, in order."""
+        plan = self.plan
+        if not plan.journeys:
+            pairs = zip(self.endpoints, plan.endpoints, strict=True)
+            return order(plan, [self._jobs_of(*pair, measured) for pair in pairs], count)
+        for_leg = partial(self._leg_job, measured)
+        journeys = zip(self._journeys, plan.journeys, strict=True)
+        jobs = [[JourneyJob(state, journey, measured, for_leg)] for state, journey in journeys]
+        units = (EndpointPlan(it.plan.name, (it.step,), weight=it.plan.weight) for [it] in jobs)
+        return order(replace(plan, endpoints=tuple(units)), jobs, count)
+
+    def _jobs_of(self, endpoint: EndpointState, plan: EndpointPlan, measured: bool) -> list[Job]:
+        jobs = [self._job(endpoint, n, step, measured) for n, step in enumerate(plan.steps)]
+        for user, steps in plan.others.items():
+            for job, step in zip(jobs, steps, strict=True):
+                job.others[user] = self._job(endpoint, job.index, step, measured)
+                job.others[user].sightings = job.sightings  # one sample serves for all users
+        for job in jobs:
+            job.stuck = plan.hangs
+        return jobs
+
+    def _leg_job(self, measured: bool, leg: Leg) -> Job:
+        endpoint = self._by_name.get(leg.endpoint, self.endpoints[0])
+        return self._job(endpoint, -1, leg.step, measured and bool(leg.endpoint))
+
+    def _job(self, endpoint: EndpointState, index: int, step: Step, measured: bool) -> Job:
+        job, feeds = Job(endpoint, index, step, measured), self.plan.feeds
+        job.draws = [(feeds[it].slots[0], self.feeds.draw(it, endpoint.name)) for it in step.feeds]
+        return job
 
     def unmeasured_job(self, endpoint: EndpointState, step: Step) -> Job:
         key = endpoint, id(step)
         if key not in self._supplies:
-            self._supplies[key] = Job(endpoint, -1, step, measured=False)
+            self._supplies[key] = self._job(endpoint, -1, step, measured=False)
         return self._supplies[key]
 
 

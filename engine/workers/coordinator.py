@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 
 import anyio
 
-from ...core.breach import find_breach
+from ...core.breach import plan_breaches, rate_breaches
 from ...core.errors import RubricError
 from ...core.exchange import Failure
 from ...core.plan import Plan
@@ -174,10 +174,9 @@ class Coordinator:
     def _judge(self) -> None:
         if not self._plan.load.stop_on_breach or self.tally.phase != "load":
             return
-        for limits in self._plan.endpoints:
-            counts = self.tally.endpoints.get(limits.endpoint)
-            breach = find_breach(limits, counts) if counts else None
-            if breach and breach.certain:
+        plan, tally = self._plan, self.tally
+        for breach in (*plan_breaches(plan, tally), *rate_breaches(plan, tally)):
+            if breach.certain:
                 self.halt(f"{breach.endpoint} had {breach.reason}")
 
     def _give_up(self, error: RubricError) -> None:

@@ -1,6 +1,7 @@
 """Two runs, compared."""
 
 import json
+from collections.abc import Sequence
 
 from ...core.run import Finding, Run
 from ...core.text import counted, millis, number, percent, signed
@@ -8,6 +9,7 @@ from .. import content
 from .changes import VERDICTS, Comparison, EndpointChange, Movement
 from .findings import only_in
 from .latency import LatencyTest, Pair, at_capacity
+from .thresholds import broken_journeys, missed_thresholds
 from .working import breakdown, chance_of_rise, served
 
 DEFAULT_TOLERANCE = 0.10
@@ -16,7 +18,9 @@ FALSE_ALARMS = 0.05
 _BY_CHANCE = ("timeout", "connection_drop")  # under load, these are judged by the error rate alone
 
 
-def compare(before: Run, after: Run, tolerance: float = DEFAULT_TOLERANCE) -> Comparison:
+def compare(
+    before: Run, after: Run, tolerance: float = DEFAULT_TOLERANCE, thresholds: Sequence[str] = ()
+) -> Comparison:
     """`tolerance` is the share by which `after` may be worse without it being a regression."""
     old = {result.endpoint: result for result in before.endpoints}
     new = {result.endpoint: result for result in after.endpoints}
@@ -50,6 +54,7 @@ def compare(before: Run, after: Run, tolerance: float = DEFAULT_TOLERANCE) -> Co
     )
     overall = latency.overall(alike, FALSE_ALARMS * 0.3) if steady else None
     gone = only_in(before, after, [change.endpoint for change in changes if change.breakdown])
+    missed = list(missed_thresholds(before, after, thresholds))
     return Comparison(
         before=before,
         after=after,
@@ -68,8 +73,18 @@ def compare(before: Run, after: Run, tolerance: float = DEFAULT_TOLERANCE) -> Co
             *_capacity_regression(before, after, tolerance),
             *(text for change in changes for text in _endpoint_regressions(change)),
             *(f"{f.endpoint}: new error {f.id}, {content.summary_of(f)}" for f in new_errors),
+            *(text for text, was_met in missed if was_met),
+            *broken_journeys(before, after),
         ],
-        warnings=_differences(before, after) + (_doubts(changes) if steady else []),
+        warnings=[
+            *_differences(before, after),
+            *(_doubts(changes) if steady else []),
+            *(
+                f"{text}. The earlier run did not meet it either."
+                for text, was_met in missed
+                if not was_met
+            ),
+        ],
     )
 
 
@@ -122,7 +137,7 @@ def _capacity_regression(before: Run, after: Run, tolerance: float) -> list[str]
     if not missed or min(missed) * (1 + tolerance) >= before.capacity.max_rate:
         return []
     rates = f"{number(before.capacity.max_rate)} to {number(best)}"
-    return [f"Capacity fell from {rates} requests a second"]
+    return [f"Capacity fell from {rates} {content.rate_unit(after)}"]
 
 
 def _is_regression(new: Finding, run: Run) -> bool:

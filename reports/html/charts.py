@@ -156,7 +156,10 @@ def _capacity(capacity: Capacity, run: Run) -> list[Chart]:
     achieved = Series("Achieved", "green", [p.achieved_rps for p in points], flagged=missed)
     threshold = _threshold(run, len(rates), p95.values)
     asked = Series("Asked for", "muted", rates, guide=True)
-    x, note = "Requests a second, asked for", "Red points missed the thresholds."
+    x, note = (
+        f"{content.rate_unit(run).capitalize()}, asked for",
+        "Red points missed the thresholds.",
+    )
     return [
         Chart("Capacity: latency", "line", rates, [p95, *threshold], x, "ms", note),
         Chart("Capacity: throughput", "line", rates, [achieved, asked], x, "a second", note),

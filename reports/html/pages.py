@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from ...core import text
 from ...core.run import Run
-from .. import access, causes, content
+from .. import access, causes, content, journeys
 from ..distribution import Distribution
 from .charts import run_charts
 
@@ -62,6 +62,7 @@ def environment(*folders: Path) -> Environment:
         "access": access,
         "causes": causes,
         "content": content,
+        "journeys": journeys,
         "policy": policy(),
         "style": _asset(_STYLE),
         "scripts": [_asset(name) for name in _SCRIPTS],

@@ -10,6 +10,7 @@ from ..causes import causes_of
 from .access import access_table
 from .endpoints import endpoint_table, reason_list
 from .findings import Entries, finding_list, report_command
+from .journeys import journey_table
 from .layout import (
     badge,
     bar,
@@ -67,6 +68,7 @@ def _opening(run: Run, console: Console, most: int | None) -> list[list[Text]]:
         blocks.append(reason_list(run, console, statuses, most and _MOST_LISTED))
     return [
         *blocks,
+        journey_table(run, console),
         access_table(run, console, most and most * 3),
         _rules(run, console),
         _loose_diagnoses(run, console, most),
@@ -75,7 +77,7 @@ def _opening(run: Run, console: Console, most: int | None) -> list[list[Text]]:
 
 def _closing(run: Run, console: Console, source: str, most: int | None) -> list[list[Text]]:
     return [
-        _capacity(run.capacity, console) if run.capacity else [],
+        _capacity(run, run.capacity, console) if run.capacity else [],
         _notices(run, console, most),
         _verdict(run, console, most and _MOST_LISTED) + (_hints(run, source) if most else []),
     ]
@@ -122,7 +124,7 @@ def _loose_diagnoses(run: Run, console: Console, most: int | None) -> list[Text]
     return lines
 
 
-def _capacity(capacity: Capacity, console: Console) -> list[Text]:
+def _capacity(run: Run, capacity: Capacity, console: Console) -> list[Text]:
     rows = [
         [
             span("met", "green") if point.passed else span("missed", "red"),
@@ -137,7 +139,7 @@ def _capacity(capacity: Capacity, console: Console) -> list[Text]:
     header = ("Thresholds", "Asked/s", "Achieved/s", "p95 ms", "Errors", "Successes")
     lines = [*grid(header, rows, "~>>>>>", room(console)), Text()] if rows else []
     lead = label("Capacity", "bold")
-    lines += hanging(console, lead, span(content.capacity_in_words(capacity), "bold"))
+    lines += hanging(console, lead, span(content.capacity_in_words(run), "bold"))
     if limit := content.capacity_limit(capacity):
         lines += hanging(console, " " * lead.cell_len, limit)
     return lines

@@ -22,6 +22,7 @@ from . import (
     read_back,
     role_bypass,
     slow_input,
+    slows_over_time,
 )
 
 CHECKS = (
@@ -40,6 +41,7 @@ CHECKS = (
     pagination.CHECK,
     filter_ignored.CHECK,
     slow_input.CHECK,
+    slows_over_time.CHECK,
 )
 
 _KINDS = [*ANSWER_KINDS, *(check.kind for check in CHECKS if check.kind)]

@@ -23,6 +23,7 @@ class FindingKind:
     # Its cause quotes the answer. So it needs its title beside it, and an LLM is not asked.
     quotes_answer: bool = False
     breaks: Part | None = None  # what it says is against the schema, for a second opinion
+    needs_load: bool = False  # no single request shows it
 
 
 def succeeded(attempt: Attempt) -> bool:

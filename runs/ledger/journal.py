@@ -11,7 +11,7 @@ import json
 import secrets
 import tempfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Literal
@@ -35,12 +35,14 @@ class Header(BaseModel):
     url: str  # these two lead to the document, which says how to log in
     spec: str | None = None
     started_at: str = ""
+    addresses: list[str] = []  # that --resolve gave to the origin
 
 
-def new_header(origin: str, url: str, spec: str | None) -> Header:
+def new_header(origin: str, url: str, spec: str | None, addresses: Sequence[str] = ()) -> Header:
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return Header(
         format="rubric-journal",
+        addresses=list(addresses),
         format_version=FORMAT_VERSION,
         origin=origin,
         url=url,

@@ -12,12 +12,12 @@ from operator import attrgetter
 
 import anyio
 
-from ...core.breach import FEWEST_WITNESSES, breaches
+from ...core.breach import FEWEST_WITNESSES, plan_breaches
 from ...core.figures import bottleneck, percent, success_pct
 from ...core.plan import Plan
 from ...core.progress import Stop
 from ...core.run import Capacity, CapacityPoint
-from ...core.tally import Tally
+from ...core.tally import EndpointTally, Tally
 
 _FIRST_RATE = 10.0
 _LOWEST_RATE = 1.0
@@ -51,7 +51,7 @@ async def search_capacity(
     deadline = time.monotonic() + seconds_budget
     shortest, longest = _STEP_SECONDS
     seconds = min(max(seconds_budget / _USUAL_STEPS, shortest), longest, seconds_budget)
-    first = plan.load.rate or max(_FIRST_RATE, len(plan.endpoints))
+    first = plan.load.rate or max(_FIRST_RATE, len(plan.journeys or plan.endpoints))
     rate: float | None = min(first, max_rate or first)
     steps: dict[float, _Step] = {}
     tallies: list[Tally] = []
@@ -84,14 +84,14 @@ async def search_capacity(
             ending = "its time ran out; raise --duration"
     curve = sorted(steps.values(), key=lambda step: step.rate)
     best, limit = _bounds(curve)
-    reason = _reason(best, limit, ending, plan.load.concurrency)
+    reason = _reason(best, limit, ending, plan)
     if best and last and last.refused and not (stop.requested or tallies[-1].stopped):
         lowest = min(step.rate for step in curve if not step.problem)
         control = await _control(plan, max(lowest, best.rate / 2), measure)
         if control and not stop.requested:
             best, limit = None, control
             reason = (
-                f"At {control.rate:,g} requests a second, a load that it had carried,"
+                f"At {control.rate:,g} {plan.unit} a second, a load that it had carried,"
                 f" {control.problem}. So the rate is not the cause: the server changed during the"
                 " search, or a login or a quota ran out."
             )
@@ -100,7 +100,7 @@ async def search_capacity(
         max_rate=best.rate if best else None,
         limiting_endpoint=limit.endpoint if limit else None,
         reason=reason,
-        curve=[_point(step) for step in curve],
+        curve=[_point(plan, step) for step in curve],
     )
     return capacity, chosen, [tally for tally in tallies if tally is not chosen]
 
@@ -123,13 +123,7 @@ async def _control(
 
 
 def _judge(plan: Plan, rate: float, seconds: float, tally: Tally) -> _Step:
-    found = [
-        breach
-        for limits in plan.endpoints
-        if (counts := tally.endpoints.get(limits.endpoint))
-        for breach in breaches(limits, counts)
-    ]
-    if found:
+    if found := plan_breaches(plan, tally):
         worst = max(found, key=lambda b: (b.certain, b.excess, _p95(tally, b.endpoint)))
         return _Step(
             rate,
@@ -172,14 +166,14 @@ def _next_rate(steps: list[_Step], max_rate: float | None) -> float | None:
     return max(limit.rate / 2, _LOWEST_RATE) if limit and limit.rate > _LOWEST_RATE else None
 
 
-def _reason(best: _Step | None, limit: _Step | None, ending: str, concurrency: int) -> str:
+def _reason(best: _Step | None, limit: _Step | None, ending: str, plan: Plan) -> str:
     sentences = []
     if limit:
-        sentences.append(f"At {limit.rate:,g} requests a second, {limit.problem}.")
-        sentences.append(bottleneck(limit.tally) or _held_back(best, limit, concurrency))
+        sentences.append(f"At {limit.rate:,g} {plan.unit} a second, {limit.problem}.")
+        sentences.append(bottleneck(limit.tally) or _held_back(best, limit, plan.load.concurrency))
     elif best:
         top = "" if ending else ", the most that --max-rate allows"
-        sentences.append(f"Nothing gave way up to {best.rate:,g} requests a second{top}.")
+        sentences.append(f"Nothing gave way up to {best.rate:,g} {plan.unit} a second{top}.")
     if ending:
         sentences.append(f"The search ended early: {ending}.")
     return " ".join(filter(None, sentences))
@@ -200,10 +194,12 @@ def _held_back(best: _Step | None, limit: _Step, concurrency: int) -> str:
     )
 
 
-def _point(step: _Step) -> CapacityPoint:
+def _point(plan: Plan, step: _Step) -> CapacityPoint:
     tally = step.tally
     errors = sum(endpoint.errors for endpoint in tally.endpoints.values())
     served = tally.requests - sum(sum(c.unsuccessful.values()) for c in tally.endpoints.values())
+    if plan.journeys:
+        served = sum(counts.durations.count for counts in tally.journeys.values())
     return CapacityPoint(
         rate=step.rate,
         achieved_rps=round(served / tally.seconds, 1) if tally.seconds else 0.0,
@@ -215,4 +211,4 @@ def _point(step: _Step) -> CapacityPoint:
 
 
 def _p95(tally: Tally, endpoint: str) -> float:
-    return tally.endpoints[endpoint].latency.percentile(95) or 0.0
+    return tally.endpoints.get(endpoint, EndpointTally()).latency.percentile(95) or 0.0

@@ -16,13 +16,20 @@ from ..resources.keys import NEW_KEYS, at_top, key_names
 from ..resources.skips import logs_in
 
 _GROWTH_SECONDS = 30.0
+_MOST_EACH = 1000
 _MOST_CASES = 2500  # of a whole API, since each is tried, guarded and encoded before the load
 
 
 def sized(context: RunContext) -> Options:
     """The options, with a default count of requests that has grown with the API."""
     options = context.options
-    least = options.requests_each * len(context.scope.tested)
+    each = options.requests_each
+    if each:  # a percentile needs some answers beyond it
+        limits = (
+            it for node in context.scope.tested for it in options.limits(node.endpoint).others
+        )
+        each = max([each, *(min(it.fewest_answers, _MOST_EACH) for it in limits)])
+    least = each * len(context.scope.tested)
     if options.load.requests is None or options.load.requests >= least:
         return options
     return replace(options, load=replace(options.load, requests=least))
@@ -31,7 +38,7 @@ def sized(context: RunContext) -> Options:
 def affordable(context: RunContext) -> list[Node]:
     """With fewer requests than operations, an even spread of them: the rest need no set-up."""
     nodes, requests = context.scope.tested, context.options.load.requests
-    if requests is None or requests >= len(nodes):
+    if requests is None or requests >= len(nodes) or context.options.journeys:
         return nodes
     context.warnings.append(
         f"{requests} requests cannot cover {len(nodes)} operations. Raise --requests."
@@ -52,6 +59,7 @@ async def choose_drafts(context: RunContext, nodes: list[Node]) -> dict[str, lis
     async def grow(node: Node) -> None:
         proposed = [c for c in context.proposals.get(node.endpoint, ()) if c.tier is Tier.HAPPY]
         base, count = dispatcher.known.working[node.endpoint], wanted(node, Tier.HAPPY)
+        count = 1 if dispatcher.drafter.feeding.draws_once(base) else count  # each try takes a row
         chosen[node.endpoint] = await happy_drafts(dispatcher, base, count, proposed)
         if len(chosen[node.endpoint]) < count and node.effect is Effect.ACTION and base.refs:
             # The cases that were tried may have used its resource up.

@@ -1,26 +1,44 @@
 """Turns drafts into the engine's plan: steady IDs are encoded in, and new ones go through pools."""
 
+import contextlib
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ...core.capture import Capture, Source
 from ...core.case import Spot
+from ...core.exchange import is_error
+from ...core.feed import Feed
+from ...core.ledger import Table
 from ...core.operation import Json
-from ...core.plan import EndpointPlan, Plan, Pool, Step
+from ...core.plan import EndpointPlan, JourneyPlan, Plan, Pool, Step
 from ...core.samples import Sample
 from ...fuzzer.graph import Effect, Node
 from ...fuzzer.graph.words import plain
 from ...fuzzer.wire import template
 from ...target.client import Client
+from ...target.identity import Identity
 from ..context import RunContext
 from ..ledger.nonces import is_nonce
 from ..ledger.serials import FAR_NUMBER, is_wide, unguessable
-from ..resources.draft import Attempt, Binding, Draft, Resource, State, UnsentError, success_of
+from ..resources.draft import (
+    Attempt,
+    Binding,
+    Draft,
+    Resource,
+    State,
+    UnsentError,
+    counts_as_reached,
+    success_of,
+)
 from ..resources.keys import is_name, new_key_spot, used_by, used_spot
 from ..resources.tasks import SLOT
 from ..resources.undo import Undoing, as_sent, table_name
 from .chains import Chain
+from .feed_checks import guard_rows, in_journeys
+from .spread import Spread
 
 _ANY_2XX = frozenset(range(200, 300))
 _ANY_SUCCESS = frozenset(range(200, 304))
@@ -28,61 +46,177 @@ _MOST_STOCK = 100
 _PARAMS = (("path",), ("query",))
 
 
+@dataclass(frozen=True)
+class Planned:
+    """What a step was made from."""
+
+    draft: Draft
+    binding: Binding
+    slots: Mapping[Spot, str]
+    actor: Identity
+    literal: frozenset[Spot]  # slots whose values name no row of the run's own
+
+
 class Planner:
+    """It plans for the user as whom the task is acting."""
+
     def __init__(self, context: RunContext) -> None:
         self.context = context
         self.dispatcher = context.dispatcher
+        self.spread = Spread(context)
         self.pools: dict[str, Pool] = {}
-        self.planned: dict[str, list[tuple[Draft, Binding, dict[Spot, str]]]] = {}
+        self.planned: dict[str, list[Planned]] = {}
         self.tables: dict[str, str] = {}  # for each create, the ledger's name for its rows
+        self.stood_in_for: dict[str, list[str]] = defaultdict(list)  # users, by what they cannot do
+        self._steps: dict[str, dict[int, Step]] = {}  # by endpoint, then by the draft's id
+        self._others: dict[str, dict[str, tuple[Step, ...]]] = defaultdict(dict)
+        self._feeds: dict[str, Feed] = {}
+        self._depths: dict[str, int] = {}  # by pool
         # Pools that only set-up can fill: a key that only a list shows, or a state that takes time.
-        self._stocked: dict[str, tuple[Undoing, State | None]] = {}
+        self._stocked: dict[str, tuple[Undoing, State | None, Identity | None]] = {}
 
-    async def plan(self, chosen: Mapping[str, Sequence[Draft]]) -> Plan:
-        context, endpoints = self.context, []
-        self.dispatcher.undo.refresh()
-        for node in (node for node in context.scope.tested if node.endpoint in chosen):
-            steps, planned = [], self.planned.setdefault(node.endpoint, [])
-            for draft in chosen[node.endpoint]:
-                with self.dispatcher.one_step():
-                    binding = (await self.dispatcher.prepare(draft)).binding
-                    step, slots = await self._step(draft, binding)
-                    named = {str(s[1]): n for s, n in slots.items() if s[:-1] in _PARAMS}
-                    steps.append(replace(step, param_slots=named))
-                    planned.append((draft, binding, slots))
-            if steps:
-                endpoints.append(self._endpoint(node, tuple(steps)))
+    async def add(self, drafts: Sequence[Draft]) -> None:
+        """The main user's steps for one endpoint."""
+        endpoint = drafts[0].node.endpoint
+        self.planned.setdefault(endpoint, [])
+        for draft in drafts:
+            with self.dispatcher.one_step():
+                binding = (await self.dispatcher.prepare(draft)).binding
+                await guard_rows(self.dispatcher, draft, binding)
+                step = await self._measured(draft, binding)
+                self._steps.setdefault(endpoint, {})[id(draft)] = step
+
+    async def add_as(
+        self, user: Identity, drafts: Sequence[Draft], share: float, users: int
+    ) -> None:
+        """The same steps for another user, if they work for them and on rows of their own."""
+        dispatcher, endpoint = self.dispatcher, drafts[0].node.endpoint
+        drafts = [draft for draft in drafts if id(draft) in self._steps.get(endpoint, ())]
+        base = dispatcher.known.working.get(endpoint)
+        if not drafts or not base or endpoint in dispatcher.client.stand_ins:
+            return
+        with contextlib.suppress(UnsentError):
+            if await self._works_for(user, replace(base, resources={})):
+                await self.spread.find(drafts, share, users)
+                steps = []
+                for draft in drafts:
+                    binding = (await dispatcher.prepare(draft)).binding
+                    await guard_rows(dispatcher, draft, binding)
+                    steps.append(await self._measured(draft, binding))
+                self._others[endpoint][user.name] = tuple(steps)
+                return
+        self.stood_in_for[endpoint].append(user.label)
+
+    async def _works_for(self, user: Identity, draft: Draft) -> bool:
+        """What set-up has learned of a write with no row holds for the main user's data alone."""
+        aimed, node = await self.dispatcher.prepare(draft), draft.node
+        row = used_by(draft, aimed.binding)
+        if node.writes and not node.makes and (row is None or row.user != user.name):
+            return False
+        attempt, _ = await self.dispatcher.deliver(aimed, user)
+        return counts_as_reached(attempt) or is_error(attempt.exchange.outcome)
+
+    def plan(self, journeys: tuple[JourneyPlan, ...], users: Sequence[Identity]) -> Plan:
+        context = self.context
+        tested = (node for node in context.scope.tested if node.endpoint in self.planned)
         return Plan(
             context.connection.current_target,
-            tuple(endpoints),
-            context.options.load,
-            dict(sorted(self.pools.items(), key=lambda pool: context.graph.depth(pool[0]))),
+            tuple(self._endpoint(it) for it in tested if journeys or it.endpoint in self._steps),
+            in_journeys(context.options),
+            dict(sorted(self.pools.items(), key=lambda pool: self._depths[pool[0]])),
             tuple(context.rule_data),
             context.seed,
             self.dispatcher.serials.first_unused,
+            feeds=self._feeds | self.dispatcher.drafter.feeding.feeds(),
+            users=tuple(user.name for user in users),
+            journeys=journeys,
+            least_rps=context.options.least_rps,
         )
 
-    def _endpoint(self, node: Node, steps: tuple[Step, ...]) -> EndpointPlan:
+    def _endpoint(self, node: Node) -> EndpointPlan:
         context, limits = self.context, self.context.options.limits(node.endpoint)
         contract = context.collector.oracle.contract(node.operation)
         return EndpointPlan(
             node.endpoint,
-            steps,
+            tuple(self._steps.get(node.endpoint, {}).values()),
             replace(contract, success=success_of(node, self.dispatcher.known.reached)),
             context.options.weight(node.endpoint),
             limits.p95_ms,
             limits.error_rate,
             # Where no request is known to work, a refusal says nothing about the server.
             limits.min_success if node.endpoint in self.dispatcher.known.working else 0.0,
+            thresholds=limits.others,
+            others=self._others.get(node.endpoint, {}),
         )
 
-    async def _step(self, draft: Draft, binding: Binding) -> tuple[Step, dict[Spot, str]]:
+    async def _measured(self, draft: Draft, binding: Binding) -> Step:
+        varieties = self.spread.of(draft, binding)
+        self._feeds |= {it.name: it.feed for it in varieties}
+        varied = {spot: slot for it in varieties for spot, slot in it.slots.items()}
+        step, slots = await self._step(draft, binding, varied)
+        step = replace(step, feeds=(*step.feeds, *(it.name for it in varieties)))
+        literal = {spot for it in varieties if not it.is_own for spot in it.slots}
+        return self._noted(step, draft, binding, slots, literal)
+
+    async def in_journey(
+        self, attempt: Attempt, step: Step, slots: Mapping[Spot, str], literal: set[Spot]
+    ) -> Step:
+        """Its samples are examined as set-up's request is: on a row that is in the right state."""
+        draft, binding = replace(attempt.draft, resources={}, allow_deleted=False), attempt.binding
+        base = self.dispatcher.known.working.get(draft.node.endpoint)
+        if base and not attempt.guest and not self.dispatcher.drafter.feeding.draws_once(draft):
+            draft = replace(draft, state=base.state)
+            with contextlib.suppress(UnsentError):
+                binding = (await self.dispatcher.prepare(draft)).binding
+        return self._noted(step, draft, binding, slots, literal)
+
+    def _noted(
+        self,
+        step: Step,
+        draft: Draft,
+        binding: Binding,
+        slots: Mapping[Spot, str],
+        literal: set[Spot],
+    ) -> Step:
+        node, inputs = draft.node, binding.inputs
+        planned = self.planned.setdefault(node.endpoint, [])
+        actor = self.dispatcher.client.actor_for(node.endpoint)
+        planned.append(Planned(draft, binding, slots, actor, frozenset({*literal, *draft.fed})))
+        # A row is known by its path, a search by its query, and a new row by its own values.
+        by_path = bool(inputs.path) and not node.makes
+        keys = [s for s in slots if (s[0] == "path" or not by_path) and not is_nonce(s)]
+        return replace(
+            step,
+            param_slots={
+                str(spot[1]): name for spot, name in slots.items() if spot[:-1] in _PARAMS
+            },
+            keys=tuple(dict.fromkeys(slots[spot] for spot in keys if spot not in draft.tokens)),
+            fixed_key=repr(inputs.path if by_path else (inputs.query, inputs.body)),
+            index=len(planned) - 1,
+        )
+
+    def _pool(self, endpoint: str) -> str:
+        """Each user has rows of their own."""
+        guest = self.dispatcher.client.acting_as
+        name = f"{endpoint} as {guest.name}" if guest else endpoint
+        self._depths[name] = self.context.graph.depth(endpoint)
+        return name
+
+    def _open_table(self, name: str, undo: Undoing, *, deletes: bool) -> Table:
+        guest = self.dispatcher.client.acting_as
+        return self.dispatcher.undo.open_pool(
+            name, undo, deletes=deletes, user=guest.name if guest else None
+        )
+
+    async def _step(
+        self, draft: Draft, binding: Binding, varied: Mapping[Spot, str]
+    ) -> tuple[Step, dict[Spot, str]]:
         """A request that uses its resource up gets a new one each time. So that no two writes
         race for an edit token, each of those has one to itself while it is in flight."""
         node, row = draft.node, used_by(draft, binding)
         deletes = node.effect is Effect.DELETE
         if row is None or not (deletes or draft.one_shot or draft.tokens):
-            return self._plain(draft, binding, {})
+            return self.step(draft, binding, varied)
         if (pooled := await self._pooled(draft, binding, row)) is not None:
             return pooled
         chain, supply = Chain(self._unmeasured), self.dispatcher.supply
@@ -90,10 +224,10 @@ class Planner:
             chain.make(row)  # it comes with a new parent
         elif node.subject and deletes and not unguessable(self.dispatcher.serials, row.key):
             raise UnsentError("its key could be another row's after the first DELETE")
-        step, slots = self._plain(draft, binding, chain.slots_of(draft, binding))
+        step, slots = self.step(draft, binding, chain.slots_of(draft, binding))
         return chain.before(step), slots
 
-    def _plain(
+    def step(
         self, draft: Draft, binding: Binding, given: Mapping[Spot, str], into: Undoing | None = None
     ) -> tuple[Step, dict[Spot, str]]:
         """`into` says which pool a create feeds, where that is not its DELETE's."""
@@ -106,7 +240,7 @@ class Planner:
         undo = undo if undo and undo.in_answer else None
         uniques = {s: u for s, u in draft.uniques.items() if self._may_vary(draft, binding, s)}
         if creates:
-            self.tables.setdefault(node.endpoint, table)
+            self.tables.setdefault(self._pool(node.endpoint), table)
         if creates and not (undo or capture):
             # Nothing gives its key, so the engine only counts it.
             capture = Capture("", {"key": Source("constant")}, _ANY_SUCCESS, table=table)
@@ -115,29 +249,37 @@ class Planner:
         slots = {spot: f"unique{index}" for index, spot in enumerate(uniques)}
         fresh, slots = (
             {slots[spot]: unique for spot, unique in uniques.items()},
-            slots | dict(given),
+            slots | self._fed_slots(draft) | dict(given),
         )
         if undo:
             self._open(undo)
             capture = self._capture(undo, binding, slots, table)
         request, params = template(node.operation, inputs, slots), {**inputs.query, **inputs.path}
-        request = replace(request, user=self.dispatcher.client.usual_actor(node.endpoint).name)
-        return Step(request, draft.case.tier, fresh, capture, params=params), slots
+        request = replace(request, user=self.dispatcher.client.actor_for(node.endpoint).name)
+        feeds = tuple(dict.fromkeys(column.feed for column in draft.fed.values() if column))
+        return Step(request, draft.case.tier, fresh, capture, params=params, feeds=feeds), slots
+
+    def _fed_slots(self, draft: Draft) -> dict[Spot, str]:
+        drafter = self.dispatcher.drafter
+        return drafter.feeding.slots(draft, drafter.cases(draft.node))
 
     def _unmeasured(
         self, draft: Draft, binding: Binding, given: Mapping[Spot, str]
     ) -> tuple[Step, dict[Spot, str]]:
         """A step of a chain. What it creates is part of that one request's resource."""
-        step, slots = self._plain(draft, binding, given)
+        step, slots = self.step(draft, binding, given)
         return _spent(step), slots
 
     def _task_capture(self, undo: Undoing, table: str) -> Capture | None:
         """For a create that answers 202: its task, which clean-up follows to the row."""
-        name, followed = undo.maker.endpoint, self.dispatcher.tasks.followed
-        if name not in followed or not self.dispatcher.undo.open_tasks(name, table, followed[name]):
+        name, followed = (
+            self._pool(undo.maker.endpoint),
+            self.dispatcher.tasks.followed.get(undo.maker.endpoint),
+        )
+        if followed is None or not self.dispatcher.undo.open_tasks(name, table, followed):
             return None
         self.pools.setdefault(name, Pool())
-        return Capture(name, {SLOT: followed[name].monitor.key}, undo.statuses, table=table)
+        return Capture(name, {SLOT: followed.monitor.key}, undo.statuses, table=table)
 
     def _may_vary(self, draft: Draft, binding: Binding, spot: Spot) -> bool:
         """The guard has seen one value. A short series would come round to an existing row's."""
@@ -167,15 +309,15 @@ class Planner:
             return None
         picks, slots = dispatcher.binder.aim(undo.taker, row).picks, undo.slots.items()
         known = {(picks[s].resource, str(picks[s].value)): name for s, name in slots if s in picks}
-        chain, pool = Chain(self._unmeasured, known), node.endpoint
+        chain, pool = Chain(self._unmeasured, known), self._pool(node.endpoint)
         stocked = not undo.in_answer or dispatcher.supply.takes_time(row)
         if stocked:
-            self._stocked[pool] = undo, draft.state
+            self._stocked[pool] = undo, draft.state, dispatcher.client.acting_as
         else:
             chain.lead_up(row)
         given = chain.slots_of(draft, binding)
         await self._supply(pool, undo, deletes=deleting is not None)
-        step, named = self._plain(draft, binding, given)
+        step, named = self.step(draft, binding, given)
         step = replace(chain.before(_spent(step)), consumes=pool, leaves=_what_is_left(draft))
         spot = used_spot(draft, binding)
         if (
@@ -187,14 +329,14 @@ class Planner:
             self._open(deleting)  # it is to be deleted under its new name
             kept = {name: Source("slot", value=name) for name in deleting.slots.values()}
             kept[given[spot]] = as_sent(new, binding.inputs, named)
-            capture = Capture(deleting.taker.node.endpoint, kept, _ANY_2XX)
+            capture = Capture(self._pool(deleting.taker.node.endpoint), kept, _ANY_2XX)
             step = replace(step, capture=capture, leaves="nothing")
         return step, named
 
     def _open(self, undo: Undoing) -> None:
-        name = undo.taker.node.endpoint
+        name = self._pool(undo.taker.node.endpoint)
         if undo.taker.node.effect is Effect.DELETE and name not in self.pools:
-            table = self.dispatcher.undo.open_pool(name, undo, deletes=True)
+            table = self._open_table(name, undo, deletes=True)
             pool = Pool(journaled=not table.secret_keys)
             self.pools[name] = _deleting(pool, undo, self.dispatcher.client)
 
@@ -205,11 +347,12 @@ class Planner:
         if name not in self._stocked:
             draft = self.dispatcher.known.creating[undo.maker.endpoint]
             binding, chain = (await self.dispatcher.prepare(draft)).binding, Chain(self._unmeasured)
+            await guard_rows(self.dispatcher, draft, binding)
             chain.renew_parent(draft, binding)
-            supply, _ = self._plain(draft, binding, chain.slots_of(draft, binding), into=undo)
+            supply, _ = self.step(draft, binding, chain.slots_of(draft, binding), into=undo)
             assert supply.capture is not None
             supply = chain.before(replace(supply, capture=replace(supply.capture, pool=name)))
-        table = self.dispatcher.undo.open_pool(name, undo, deletes=deletes)
+        table = self._open_table(name, undo, deletes=deletes)
         pool = Pool(supply, None, self._missing(undo), (), not table.secret_keys)
         self.pools[name] = _deleting(pool, undo, self.dispatcher.client) if deletes else pool
 
@@ -236,20 +379,23 @@ class Planner:
         dispatcher, pools = self.dispatcher, dict(plan.pools)
         made: dict[str, list[Resource]] = {name: [] for name in self._stocked}
         share = (plan.load.requests or 10**9) // max(1, len(plan.endpoints))
-        consumed = {step.consumes for endpoint in plan.endpoints for step in endpoint.steps}
+        consumed = {step.consumes for step in plan.steps}
         failed: set[str] = set()
 
         async def make(name: str) -> None:
-            undo, state = self._stocked[name]
+            undo, state, user = self._stocked[name]
             if name not in failed:
-                row = await dispatcher.supply.make(undo.sample.kind, state=state)
+                with dispatcher.client.acting(user):
+                    row = await dispatcher.supply.make(undo.sample.kind, state=state)
                 made[name] += filter(None, [row])
                 failed.update([] if row else [name])
 
         names = [name for name in self._stocked if name in consumed]
-        await dispatcher.each(names * min(share + 1, _MOST_STOCK), make)
+        await dispatcher.each(
+            names * math.ceil(min(share + 1, _MOST_STOCK) / len(plan.users)), make
+        )
         for name in names:
-            undo, _ = self._stocked[name]
+            undo = self._stocked[name][0]
             aimed = (dispatcher.binder.aim(undo.taker, row).inputs for row in made[name])
             rows = ({slot: it.get(spot) for spot, slot in undo.slots.items()} for it in aimed)
             pools[name] = replace(pools[name], stock=tuple(rows))
@@ -266,25 +412,36 @@ class Planner:
         new = [undo.slots[s] for s, pick in picks if pick.resource is undo.sample and pick.proved]
         sources, foreign = undo.sources(binding.inputs, slots), dict.fromkeys(new[-1:], known)
         unready = undo.sample.kind in self.dispatcher.supply.passing
-        return Capture(undo.taker.node.endpoint, sources, undo.statuses, foreign, table, unready)
+        return Capture(
+            self._pool(undo.taker.node.endpoint), sources, undo.statuses, foreign, table, unready
+        )
 
     def attempt(self, sample: Sample) -> Attempt:
         """A sample of the timed phase, with the draft that it came from."""
-        draft, binding, slots = self.planned[sample.endpoint][sample.step]
-        inputs = binding.inputs
-        for spot, name in slots.items():
+        planned = self.planned[sample.endpoint][sample.step]
+        draft, binding, literal = planned.draft, planned.binding, planned.literal
+        inputs, drafted = binding.inputs, draft.inputs
+        for spot, name in planned.slots.items():
             inputs = inputs.with_value(spot, sample.values.get(name, inputs.get(spot)))
-        actor = self.dispatcher.client.usual_actor(sample.endpoint)
-        return Attempt(draft, replace(binding, inputs=inputs), sample.exchange, actor=actor)
+        for spot in literal:  # that very value may be to blame, so it is sent again as it was
+            drafted = drafted.with_value(spot, inputs.get(spot))
+            self.dispatcher.drafter.feeding.note(spot, inputs.get(spot))
+        if literal:
+            draft = replace(
+                draft, case=replace(draft.case, inputs=drafted), fed=dict.fromkeys(literal)
+            )
+        picks = {spot: pick for spot, pick in binding.picks.items() if spot not in literal}
+        binding = replace(
+            binding, inputs=inputs, picks=picks, inherited=binding.inherited - literal
+        )
+        return Attempt(draft, binding, sample.exchange, actor=planned.actor)
 
 
 def _deleting(pool: Pool, undo: Undoing, client: Client) -> Pool:
     uniques = undo.taker.uniques
     slots = {spot: f"nonce{index}" for index, spot in enumerate(filter(is_nonce, uniques))}
     delete = template(undo.taker.node.operation, undo.aimed.inputs, undo.slots | slots)
-    usual = client.stand_ins.get(undo.taker.node.endpoint) or client.usual_actor(
-        undo.maker.endpoint
-    )
+    usual = client.stand_ins.get(undo.taker.node.endpoint) or client.actor_for(undo.maker.endpoint)
     delete = replace(delete, user=usual.name)
     return replace(pool, delete=delete, nonces={slots[spot]: uniques[spot] for spot in slots})
 

@@ -9,7 +9,7 @@ from functools import partial
 
 import anyio
 
-from ...core.breach import FEWEST_WITNESSES, Breach, breaches
+from ...core.breach import FEWEST_WITNESSES, Breach, breaches, rate_breaches
 from ...core.errors import unwrapped
 from ...core.exchange import Failure, is_down
 from ...core.figures import progress_rows
@@ -25,7 +25,10 @@ from ..findings.confirm import confirm
 from ..resources.draft import Resource
 from ..schedule import run_trials
 from ..set_up import set_up
-from .choice import affordable, choose_drafts
+from .choice import affordable
+from .feed_checks import check_feeds
+from .journeys import Journeys
+from .making import make_plan
 from .planner import Planner
 
 _SET_UP_SECONDS, _CONFIRM_SECONDS, _RACE_SECONDS, _RIGHTS_SECONDS = 300.0, 20.0, 15.0, 60.0
@@ -41,15 +44,18 @@ class Timed:
         self.context = context
         self.planner = Planner(context)
         self.plan = Plan(context.connection.target, ())
+        self.journeys = Journeys(self.planner)
         self._latest = Tally()
+        self._used: Counter[str] = Counter()  # how far earlier phases got in each feed
 
     async def prepare(self) -> None:
+        check_feeds(self.context)
         context, nodes = self.context, affordable(self.context)
         await check_cluster(context.options.scheduler)
         await set_up(context, nodes, context.options.tiers, _SET_UP_SECONDS)
         with contextlib.suppress(HaltError):
             if not context.client.halted:
-                self.plan = await self.planner.plan(await choose_drafts(context, nodes))
+                self.plan = await make_plan(self.planner, self.journeys, nodes)
         endpoints = (replace(e, hangs=self._hung(e.endpoint)) for e in self.plan.endpoints)
         self.plan = replace(self.plan, endpoints=tuple(endpoints))
 
@@ -61,8 +67,12 @@ class Timed:
     def origins(self) -> dict[str, Counter[str]]:
         planned = self.planner.planned.items()
         return {
-            name: Counter(draft.case.origin for draft, _, _ in steps) for name, steps in planned
+            name: Counter(it.draft.case.origin for it in steps if it.actor is steps[0].actor)
+            for name, steps in planned
         }
+
+    def missed_rates(self, tally: Tally) -> dict[str, str]:
+        return {it.endpoint: it.reason for it in rate_breaches(self.plan, tally)}
 
     async def run(self, plan: Plan, detail: str = "") -> Tally:
         context, options = self.context, self.context.options
@@ -72,7 +82,7 @@ class Timed:
         def show(tally: Tally) -> None:
             self._latest, load = tally, plan.load
             context.show(tally)
-            done = tally.requests / load.requests if load.requests else 0.0
+            done = tally.requests / plan.journey_length / load.requests if load.requests else 0.0
             share = max(done, tally.seconds / (load.seconds or math.inf))
             progress = Progress(tally.phase, min(share, 1), detail, progress_rows(tally))
             context.watcher.progress(progress)
@@ -85,7 +95,10 @@ class Timed:
         ledger.serials.reserve(_most_serials(plan))
         control, self._latest = Control(context.stop, show, ledger.pooled), Tally()
         target, first = context.connection.current_target, ledger.serials.first_unused
-        plan = replace(plan, target=target, first_serial=first)
+        feeding, feeds = context.dispatcher.drafter.feeding, plan.feeds.items()
+        used = self._used | feeding.used
+        feeds_now = {name: replace(feed, used=used[name]) for name, feed in feeds}
+        plan = replace(plan, target=target, first_serial=first, feeds=feeds_now)
         all_deleted = False
         try:
             with unwrapped():
@@ -98,11 +111,16 @@ class Timed:
                     group.cancel_scope.cancel()
         finally:
             self._take_rows_back(stock, all_deleted=all_deleted)
+        for name, feed in plan.feeds.items():
+            if feed.draw == "once":
+                feeding.spend(name, result.drawn[name])
+            else:  # the next phase must not find its keys in a cache
+                self._used[name] = feed.used + result.requests // max(1, len(plan.endpoints))
         with contextlib.suppress(HaltError):  # a short phase can end between two looks
             if any(is_down(sample.exchange.outcome) for sample in result.samples):
                 await context.client.check_pulse()
             if refused := self._newly_refused(result, Counter()):
-                await context.client.check_login(refused, context.client.usual_actor(refused))
+                await self._check_logins(refused)
         context.show(result)
         self._absorb(result)
         return result
@@ -118,7 +136,7 @@ class Timed:
 
     async def _keep_login(self, control: Control) -> None:
         client, seen = self.context.client, Counter[str]()
-        users = {client.user, *client.stand_ins.values()}
+        users = {*client.stand_ins.values(), *client.users[: len(self.plan.users)]}
         while client.user.logs_in:
             await anyio.sleep(_LOGIN_POLL)
             refused = self._newly_refused(self._latest, seen)
@@ -129,11 +147,17 @@ class Timed:
                     for user in users:
                         await user.keep_fresh()
                     if refused:
-                        await client.check_login(refused, client.usual_actor(refused))
+                        await self._check_logins(refused)
                     control.set_credentials(self.context.connection.credentials)
             except HaltError:
                 control.halt()
                 return
+
+    async def _check_logins(self, endpoint: str) -> None:
+        """The counts do not say whose request was refused."""
+        client = self.context.client
+        for user in dict.fromkeys(it.actor for it in self.planner.planned[endpoint]):
+            await client.check_login(endpoint, user)
 
     def _newly_refused(self, tally: Tally, seen: Counter[str]) -> str | None:
         """An endpoint that had worked, and has refused the login since the last look."""
@@ -174,16 +198,20 @@ class Timed:
                 await confirm(context.dispatcher, candidate, most)
 
         await context.within(_CONFIRM_SECONDS, explain)
-        races = partial(run_checks, context, self.planner.planned, under_load=True)
+        feeding, planned = context.dispatcher.drafter.feeding, self.planner.planned.items()
+        # These send a request twice, which a feed may forbid.
+        endpoints = [
+            name for name, its in planned if not any(feeding.draws_once(it.draft) for it in its)
+        ]
+        races = partial(run_checks, context, endpoints, under_load=True)
         await context.within(_RACE_SECONDS, races)
-        await run_trials(context, self.planner.planned, _RIGHTS_SECONDS, under_load=True)
+        await run_trials(context, endpoints, _RIGHTS_SECONDS, under_load=True)
 
 
 def _most_serials(plan: Plan) -> int:
     """A request takes one, and so may the create that supplies it, and each step before either."""
-    steps = [step for endpoint in plan.endpoints for step in endpoint.steps]
-    steps += [pool.supply for pool in plan.pools.values() if pool.supply]
-    load, each = plan.load, 2 + 2 * max((len(step.before) for step in steps), default=0)
+    load, each = plan.load, 2 + 2 * max((len(step.before) for step in plan.steps), default=0)
+    each += max((it.length for it in plan.journeys), default=0)
     seconds = load.warmup + (0 if load.requests else load.seconds or 0)
     return int(each * (2 * (load.requests or 0) + seconds * (load.rate or _FASTEST)))
 
@@ -200,6 +228,7 @@ async def measure_further(timed: Timed, tally: Tally) -> int:
         wanted = {
             endpoint.endpoint: count
             for endpoint in plan.endpoints
+            if endpoint.steps and not _draws_once(plan, endpoint)
             if (count := _wanted(endpoint, tally, endpoint.endpoint in context.known.reached))
         }
         if not wanted:
@@ -215,6 +244,7 @@ async def measure_further(timed: Timed, tally: Tally) -> int:
             concurrency=plan.load.concurrency,
             rate=sum(rates[name] for name in wanted) if plan.load.paced else None,
             arrival=plan.load.arrival,
+            think=plan.load.think,
         )
         narrowed = replace(plan, endpoints=endpoints, load=load)
         further = await timed.run(narrowed, "measuring further")
@@ -223,6 +253,10 @@ async def measure_further(timed: Timed, tally: Tally) -> int:
         if not further.requests:
             break
     return tally.requests - before
+
+
+def _draws_once(plan: Plan, endpoint: EndpointPlan) -> bool:
+    return any(plan.feeds[name].draw == "once" for step in endpoint.steps for name in step.feeds)
 
 
 def _wanted(endpoint: EndpointPlan, tally: Tally, reached: bool) -> int:

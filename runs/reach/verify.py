@@ -19,6 +19,7 @@ from ..resources.keys import (
     key_names,
     marked_field,
     new_key_spot,
+    parent_of,
     target_of,
     target_spot,
     used_by,
@@ -118,7 +119,7 @@ class Verifier:
         made_up = tuple(s for s in draft.refs if s[0] != "path" and s not in attempt.binding.picks)
         draft = (dispatcher.drafter.made_unique(draft, made_up) if made_up else None) or draft
         if may_upsert(node) and not node.chooses_key:
-            dispatcher.guard.evidence.upserts[node.endpoint] = tuple(draft.uniques)
+            dispatcher.guard.evidence.upserts[node.endpoint] = (*draft.uniques, *draft.fed)
         proved = await self._second_row(made, draft)
         if proved is None or not await self._can_be_undone(proved):
             return
@@ -174,7 +175,9 @@ class Verifier:
         if made.own:
             dispatcher.creates.disown(made)
             dispatcher.proofs.forget(endpoint)
-        if repeats and dispatcher.guard.enabled:
+        parent = parent_of(made)  # `POST /carts/7/lines` may answer with the cart
+        is_parent = parent is not None and _answers_with(dispatcher, made.source, parent)
+        if repeats and dispatcher.guard.enabled and not is_parent:
             why = "it answers with one row whatever it is sent, and may overwrite it"
             self.known.skip(endpoint, why + LIFT)
         return None
@@ -189,6 +192,8 @@ class Verifier:
         """The very same create again: is it refused, or does it overwrite?"""
         dispatcher, first = self.dispatcher, made.source
         endpoint = first.draft.node.endpoint
+        if dispatcher.drafter.feeding.draws_once(first.draft) and first.binding.existing.complete:
+            return  # the guard can tell from the list
         second, again = await dispatcher.send(first.repeated("the same create, sent twice"))
         dispatcher.on_attempt(second)
         if 400 <= second.exchange.status < 500:
@@ -196,7 +201,7 @@ class Verifier:
         if second.exchange.status in _REFUSED_AS_A_DUPLICATE:
             dispatcher.creates.note_refused_repeat(made)
         elif again is made or (again and again.verdict == "old"):
-            dispatcher.guard.evidence.upserts[endpoint] = tuple(first.draft.uniques)
+            dispatcher.guard.evidence.upserts[endpoint] = (*first.draft.uniques, *first.draft.fed)
             return
         if second.exchange.status in _REFUSED_AS_A_DUPLICATE or (again and again.own):
             dispatcher.guard.evidence.upserts.pop(endpoint, None)
@@ -207,6 +212,8 @@ class Verifier:
         dispatcher, node = self.dispatcher, made.source.draft.node
         picks = made.source.binding.picks
         named = {pick.resource.kind for pick in picks.values() if pick.resource.verdict == "old"}
+        fed = dispatcher.guard.fed_ids(made.source.draft, made.source.binding)
+        named |= {row.kind for spot, row in made.source.binding.alike.items() if spot in fed}
         under_own = any(spot[0] == "path" and pick.proved for spot, pick in picks.items())
         if not dispatcher.guard.enabled or under_own or not (named or grants_access(node)):
             return True
@@ -304,6 +311,13 @@ def _named_kinds(write: Attempt) -> set[str]:
     named = {pick.resource.kind for pick in path.values() if pick.resource.verdict == "old"}
     is_batch = named and not any(pick.proved for pick in path.values())
     return named | {pick.resource.kind for pick in binding.picks.values() if is_batch}
+
+
+def _answers_with(dispatcher: Dispatcher, write: Attempt, row: Resource) -> bool:
+    shown, made = (
+        dispatcher.proofs.row_in(row, it) for it in (write.exchange, row.source.exchange)
+    )
+    return key_of(shown) == row.key and isinstance(made, dict) and made.keys() <= set(shown)
 
 
 def _has_actions(graph: Graph, kind: str) -> bool:

@@ -116,6 +116,8 @@ class Verdicts:
         finding, recipe = self._finding, self._recipe
         if finding.kind not in KINDS:
             raise CannotTellError("this version of Rubric does not know that kind of finding")
+        if KINDS[finding.kind].needs_load:
+            raise CannotTellError("only a load shows it: use `rubric run --duration`")
         if shows := KINDS[finding.kind].shows:
             return shows(attempt)
         if finding.kind == "rule":

@@ -1,6 +1,7 @@
 """Fills a draft with real IDs and unique values, making resources where it has to."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from ...core.case import Spot
 from ...core.operation import Json
@@ -73,7 +74,20 @@ class Binder:
         for spot, unique in draft.uniques.items():
             inputs = inputs.with_value(spot, unique.value(serial))
         safe = any(pick.proved for spot, pick in picks.items() if spot in order)
-        return Binding(inputs, picks, frozenset(inherited if safe else ()))
+        binding = Binding(inputs, picks, frozenset(inherited if safe else ()))
+        return self._fed(draft, binding) if draft.fed else binding
+
+    def _fed(self, draft: Draft, binding: Binding) -> Binding:
+        inputs = self.drafter.feeding.fill(draft, self.drafter.cases(draft.node), binding.inputs)
+        alike = {}
+        for spot in draft.fed:
+            need = self.inventory.graph.need_at(draft.node, spot, loosely=True)
+            seen = (
+                row for kind in (need.kinds if need else ()) for row in self.inventory.seen[kind]
+            )
+            if row := next(seen, None):
+                alike[spot] = row
+        return replace(binding, inputs=inputs, alike=alike)
 
     def aim(self, draft: Draft, resource: Resource) -> Binding:
         """The draft's keys for one resource, which may be gone. Makes and sends nothing."""

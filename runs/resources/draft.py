@@ -10,8 +10,10 @@ from typing import Literal
 from ...core.capture import Source
 from ...core.case import Case, Inputs, Spot, Tier
 from ...core.exchange import Exchange
+from ...core.feed import Column
 from ...core.ledger import Entry
 from ...core.operation import Json
+from ...core.options import EndpointOptions
 from ...core.success import Success
 from ...core.unique import Unique
 from ...fuzzer.graph import Need, Node
@@ -132,6 +134,15 @@ class Draft:
     unasked: frozenset[Spot] = frozenset()  # fields of the row that its schema does not take
     mixed: bool = False  # its path names another parent than the one that its row was made under
     heir: str | None = None  # the user whom such a field names as the row's owner
+    # Stand-ins for the next row of a feed. With None, the value is one that a feed has given.
+    fed: Mapping[Spot, Column | None] = field(default_factory=dict)
+    given: EndpointOptions | None = None  # a step's values, in place of those of its endpoint
+
+    def __post_init__(self) -> None:
+        """A spot that is fed takes no other stand-in."""
+        for name in ("refs", "uniques") if self.fed else ():
+            others = {s: it for s, it in getattr(self, name).items() if s not in self.fed}
+            object.__setattr__(self, name, others)
 
     @property
     def inputs(self) -> Inputs:
@@ -146,7 +157,8 @@ class Draft:
         refs = {spot: need for spot, need in self.refs.items() if kept(spot)}
         uniques = {spot: unique for spot, unique in self.uniques.items() if kept(spot)}
         tokens = {spot: source for spot, source in self.tokens.items() if kept(spot)}
-        return replace(self, case=case, refs=refs, uniques=uniques, tokens=tokens)
+        fed = {s: it for s, it in self.fed.items() if kept(s) or (it and case.tier is Tier.HAPPY)}
+        return replace(self, case=case, refs=refs, uniques=uniques, tokens=tokens, fed=fed)
 
     def aimed_at(self, resource: Resource) -> Draft | None:
         """The same request for this very resource, as it is now."""
@@ -172,6 +184,7 @@ class Binding:
     existing: Existing = UNKNOWN  # the rows that were there before, where it writes
     absent: frozenset[Spot] = frozenset()  # keys that it chooses, and that were seen to be free
     read: Attempt | None = None  # that gave its edit tokens
+    alike: Mapping[Spot, Resource] = field(default_factory=dict)  # a row like one that a feed names
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,7 +237,8 @@ class Attempt:
         resources = {spot: pick.resource for spot, pick in self.binding.picks.items()}
         case = Case(self.draft.case.endpoint, Tier.EDGE, why, self.binding.inputs, labelled=False)
         nonces = {spot: unique for spot, unique in self.draft.uniques.items() if is_nonce(spot)}
-        return replace(self.draft, case=case, uniques=nonces, resources=resources)
+        fed = dict.fromkeys(self.draft.fed)
+        return replace(self.draft, case=case, uniques=nonces, resources=resources, fed=fed)
 
 
 def same(one: Json, other: Json) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...core.capture import is_key
 from ...core.case import ABSENT, Case, Inputs, Spot, Tier
 from ...core.operation import Json
-from ...core.options import Options
+from ...core.options import EndpointOptions, Options
 from ...core.secret_shapes import is_secret_name
 from ...core.unique import Unique
 from ...fuzzer.cases import CaseMaker, OperationCases
@@ -16,6 +16,7 @@ from ...fuzzer.values.prose import is_choice
 from ...fuzzer.values.shapes import members
 from ..ledger.nonces import is_nonce
 from .draft import Binding, Draft, same
+from .feeding import Feeding
 from .guard import Guard
 from .keys import at_top, key_names
 from .pins import pinned, pinned_for_it
@@ -31,18 +32,22 @@ class Drafter:
         self.maker = maker
         self.guard = guard
         self.options = options
+        self.feeding = Feeding(options, guard)
 
     def cases(self, node: Node) -> OperationCases:
         return self.maker.of(node.operation)
 
-    def pins(self, node: Node, inputs: Inputs) -> dict[Spot, Json]:
-        return pinned(self.options, self.graph, node, inputs)
+    def pins(
+        self, node: Node, inputs: Inputs, given: EndpointOptions | None = None
+    ) -> dict[Spot, Json]:
+        return pinned(self.options, self.graph, node, inputs, given)
 
     def check(self, draft: Draft, binding: Binding) -> None:
         """Raises UnsentError if the guard objects."""
-        pins = self.pins(draft.node, binding.inputs).items()
+        pins = self.pins(draft.node, binding.inputs, draft.given).items()
         pinned = [spot for spot, value in pins if str(binding.inputs.get(spot)) == str(value)]
-        meant = pinned_for_it(self.options, draft.node).intersection(pinned)
+        pinned = [spot for spot in pinned if spot not in draft.fed and spot not in binding.picks]
+        meant = pinned_for_it(self.options, draft.node, draft.given).intersection(pinned)
         self.guard.check(draft, binding, pinned, meant)
 
     def with_missing_key(self, node: Node, inputs: Inputs, spot: Spot, serial: int) -> Inputs:
@@ -72,6 +77,17 @@ class Drafter:
                     draft = replace(draft, uniques={**draft.uniques, spot: base.uniques[spot]})
         kept = {s: it for s, it in base.tokens.items() if s != case.changed}
         return self._wired(replace(draft, tokens=kept), base.inputs)
+
+    def given(self, base: Draft, own: EndpointOptions | None) -> Draft:
+        """With the values of a journey's step, in place of those that set-up had."""
+        node, inputs = base.node, base.inputs
+        theirs = {*self.pins(node, inputs), *base.fed}
+        for spot in theirs - self.pins(node, inputs, own).keys():
+            if spot[0] != "path" and len(spot) > 1 and not self.cases(node).required(inputs, spot):
+                inputs = inputs.without(spot)
+        before = Inputs() if theirs else inputs  # what they covered may need a row again
+        case = replace(base.case, inputs=inputs)
+        return self._wired(replace(base, case=case, given=own, fed={}), before)
 
     def mutated(self, base: Draft, case: Case) -> Draft | None:
         """A case that is meant as it stands, or None if it would change a pinned value."""
@@ -103,10 +119,15 @@ class Drafter:
 
     def _wired(self, draft: Draft, before: Inputs | None, leave: Spot = ()) -> Draft:
         node, inputs = draft.node, draft.inputs
-        pins = self.pins(node, inputs)
+        pins = self.pins(node, inputs, draft.given)
         for spot, value in pins.items():
             inputs = inputs.with_value(spot, value)
-        fixed = [*pins, *draft.tokens, *([leave] if leave else [])]
+        if self.options.feeds:
+            own = draft.given or self.options.endpoints.get(node.endpoint, EndpointOptions())
+            pinned = replace(draft, case=replace(draft.case, inputs=inputs))
+            draft = self.feeding.fed(pinned, self.cases(node), own)
+            inputs = draft.inputs
+        fixed = [*pins, *draft.fed, *draft.tokens, *([leave] if leave else [])]
         fresh = [
             spot
             for spot, value in inputs.walk()
@@ -170,6 +191,8 @@ class Drafter:
         """A PUT aimed at a new key, in place of an existing resource's."""
         node = draft.node
         key: Spot = ("path", node.keys[-1])
+        if key in draft.fed:
+            return draft
         unique = self.cases(node).unique(draft.inputs, key)
         if unique is None:
             return None
@@ -190,18 +213,23 @@ class Drafter:
         found = {
             spot: unique
             for spot in wanted
-            if (spots or spot not in draft.refs)
+            if (spots or spot not in {*draft.refs, *draft.fed})
             and (unique := self.cases(draft.node).unique(inputs, spot, self._is_id(draft, spot)))
         }
         refs = {spot: need for spot, need in draft.refs.items() if spot not in found}
-        return replace(draft, refs=refs, uniques={**draft.uniques, **found}) if found else None
+        fed = {spot: column for spot, column in draft.fed.items() if spot not in found}
+        return (
+            replace(draft, refs=refs, uniques={**draft.uniques, **found}, fed=fed)
+            if found
+            else None
+        )
 
     def marked(self, draft: Draft, *, throughout: bool) -> Draft | None:
         """A create with a value by which its row can be known, or None if it has one or can have
         none. `throughout` makes all its text unique, for where existing rows cannot be seen."""
         cases = self.cases(draft.node)
         texts = [s for s, v in draft.inputs.walk() if isinstance(v, str) and s[0] == "body"]
-        plain_texts = tuple(s for s in texts if s not in draft.refs and s not in draft.uniques)
+        plain_texts = tuple(s for s in texts if s not in {*draft.refs, *draft.uniques})
         if throughout:
             return self.made_unique(draft, plain_texts) if plain_texts else None
         if any(self._is_marked(draft, spot) for spot in draft.uniques):

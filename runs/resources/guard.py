@@ -106,6 +106,11 @@ class Guard:
             if is_key(value) and spot not in binding.picks and spot not in binding.inherited:
                 yield from [spot] if self._chooses_key(draft.node, spot) else ()
 
+    def fed_ids(self, draft: Draft, binding: Binding) -> list[Spot]:
+        """Where a feed names existing rows."""
+        named = (spot for spot in draft.fed if spot not in binding.absent)
+        return [spot for spot in named if self.graph.need_at(draft.node, spot)]
+
     def takes_numbers(self, node: Node, inputs: Inputs, spot: Spot) -> bool:
         if self._maker.of(node.operation).schema_at(inputs, spot).get("type") == "integer":
             return True
@@ -137,6 +142,28 @@ class Guard:
             free = spot in binding.absent or spot in binding.picks or spot in binding.inherited
             if is_key(value) and not free:
                 raise UnsentError(f"{name} was not seen to be free", (spot,))
+        if spot in draft.fed:
+            self._check_fed(draft, binding, spot, value)
+        else:
+            self._check_id(draft, binding, spot, value)
+
+    def _check_fed(self, draft: Draft, binding: Binding, spot: Spot, value: Json) -> None:
+        """Whatever this row of the feed holds, the next may hold an existing row's ID."""
+        node, is_id = draft.node, self.references.is_id(draft.node, binding.inputs, spot)
+        is_upsert_key = spot in self.evidence.upserts.get(node.endpoint, ())
+        if spot in binding.absent or (is_upsert_key and binding.existing.complete):
+            return
+        if self._names_listed_row(node, spot, value) or (
+            is_id and not self._is_option(node, binding.inputs, spot)
+        ):
+            row, own = binding.alike.get(spot), _own(_path_picks(binding))
+            if why := self.references.refusal(draft, spot, row, own):
+                raise UnsentError(
+                    f"the fed {spot_name(spot)} could name an existing row, and {why}"
+                )
+
+    def _check_id(self, draft: Draft, binding: Binding, spot: Spot, value: Json) -> None:
+        node, name = draft.node, spot_name(spot)
         if self.references.is_id(node, binding.inputs, spot):
             if self._is_option(node, binding.inputs, spot) or self._harmless(draft, binding, spot):
                 return
@@ -320,8 +347,9 @@ class Guard:
             return
         if any(pick.proved for pick in binding.picks.values()):
             return
-        named = {name: spot for name, spot, _ in sent if spot in binding.picks}
-        parents = [spot for spot in binding.picks if spot[0] == "path"]
+        rows = [*binding.picks, *self.fed_ids(draft, binding)]
+        named = {name: spot for name, spot, _ in sent if spot in rows}
+        parents = [spot for spot in rows if spot[0] == "path"]
         fields = frozenset(named)
         if any(fields <= known for known in self.evidence.inserts.get(node.endpoint, ())):
             return

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from ...core.case import Inputs, Spot
 from ...core.errors import UsageError
 from ...core.operation import Api, Json, Operation
-from ...core.options import ANONYMOUS, PLAIN_ROLE, THROWAWAY, Options
+from ...core.options import ANONYMOUS, PLAIN_ROLE, THROWAWAY, EndpointOptions, Options
 from ...core.secret_shapes import is_secret_name
 from ...fuzzer.graph import Effect, Graph, Node
 
@@ -28,24 +28,31 @@ def check_pins(options: Options, api: Api) -> None:
                     f"{where}no user has the role {role!r}, which {endpoint} names.",
                     f"The roles: {', '.join(sorted(roles))}, {THROWAWAY} and {ANONYMOUS}.",
                 )
-        declared = [parameter.name for parameter in operations[endpoint].parameters]
-        for name in settings.params:
-            if _parameter(operations[endpoint], name) is None:
-                raise UsageError(
-                    f"{where}{endpoint} has no parameter {name!r}.",
-                    f"Its parameters: {', '.join(declared) or 'none'}.",
-                )
+        check_params(operations[endpoint], settings)
 
 
-def pinned(options: Options, graph: Graph, node: Node, inputs: Inputs) -> dict[Spot, Json]:
+def check_params(operation: Operation, settings: EndpointOptions) -> None:
+    where = f"{settings.source}: " if settings.source else ""
+    for name in settings.params:
+        if parameter_spot(operation, name) is None:
+            declared = [parameter.name for parameter in operation.parameters]
+            raise UsageError(
+                f"{where}{operation.endpoint} has no parameter {name!r}.",
+                f"Its parameters: {', '.join(declared) or 'none'}.",
+            )
+
+
+def pinned(
+    options: Options, graph: Graph, node: Node, inputs: Inputs, given: EndpointOptions | None
+) -> dict[Spot, Json]:
     """Each pinned value of one request, by where it goes."""
     pins: dict[Spot, Json] = {}
-    settings = options.endpoints.get(node.endpoint)
+    settings = given or options.endpoints.get(node.endpoint)
     if options.values:
         names = ((s, s[-1]) for s, _ in inputs.walk() if s[0] == "body" and len(s) > 1)
         pins |= {spot: options.values[str(n)] for spot, n in names if n in options.values}
     for name, value in (*options.values.items(), *(settings.params.items() if settings else ())):
-        if spot := _parameter(node.operation, name):
+        if spot := parameter_spot(node.operation, name):
             pins[spot] = value
     if settings and settings.body is not None:
         pins |= dict(_leaves(settings.body, ("body",)))
@@ -57,15 +64,15 @@ def pinned(options: Options, graph: Graph, node: Node, inputs: Inputs) -> dict[S
     return pins
 
 
-def pinned_for_it(options: Options, node: Node) -> set[Spot]:
+def pinned_for_it(options: Options, node: Node, given: EndpointOptions | None = None) -> set[Spot]:
     """The path values that the user gave for this very write, and so means it to change."""
-    settings = options.endpoints.get(node.endpoint)
+    settings = given or options.endpoints.get(node.endpoint)
     if settings is None or node.effect is Effect.DELETE:
         return set()
     return {("path", name) for name in settings.params if name in node.path_needs}
 
 
-def _parameter(operation: Operation, name: str) -> Spot | None:
+def parameter_spot(operation: Operation, name: str) -> Spot | None:
     for parameter in operation.parameters:
         any_case = parameter.location == "header" and parameter.name.lower() == name.lower()
         if parameter.name == name or any_case:
@@ -83,7 +90,8 @@ def _leaves(value: Json, spot: Spot) -> Iterator[tuple[Spot, Json]]:
 
 def pinned_secrets(options: Options) -> list[str]:
     tables = [options.values]
-    for settings in options.endpoints.values():
+    steps = (step.values for journey in options.journeys for step in journey.steps)
+    for settings in (*options.endpoints.values(), *steps):
         tables += [settings.params, settings.body if isinstance(settings.body, dict) else {}]
     return [
         v for t in tables for name, v in t.items() if isinstance(v, str) and is_secret_name(name)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from ...core.case import Inputs, Spot
 from ...fuzzer.cases import CaseMaker
 from ...fuzzer.cases.layout import name_at
-from ...fuzzer.graph import Effect, Graph, Node
+from ...fuzzer.graph import Effect, Graph, Need, Node
 from ...fuzzer.graph.routes import first_words, names_an_id, read_route
 from ...fuzzer.graph.words import KEY_WORDS, plain, words
 from ..ledger.nonces import is_nonce
@@ -84,13 +84,14 @@ class References:
 
         `row` is None where no list shows such rows. `own` holds the run's rows in the same path.
         """
-        node, need = draft.node, draft.refs.get(spot)
-        if self._acts_on(draft, spot) and not self._is_a_place(draft, spot, row, own):
+        node, need = draft.node, self._need(draft, spot)
+        if self.acts_on(draft, spot) and not self._is_a_place(draft, spot, row, own):
             return "it would change that row"
-        if spot[0] != "path" and not self._is_required(draft, spot):
+        is_asked_for = spot in draft.fed  # so doing without it, or with another row, is no way out
+        if spot[0] != "path" and not is_asked_for and not self._is_required(draft, spot):
             return "the field is optional"
         # A search may list the same rows as the collection that makes them.
-        kinds = [row.kind, *(need.kinds if need else ())] if row else []
+        kinds = [row.kind, *(need.kinds if need else ())] if row and not is_asked_for else []
         if any(self._noun(k) == self._noun(kinds[0]) and self._can_make(k, node) for k in kinds):
             return "the run can make a row of its own for it"
         if not any(self._has_delete(kind) for kind in self._holders(node, own)):
@@ -154,11 +155,15 @@ class References:
         has_switch = bool(row.names & (_SWITCHED | _STATES)) and not is_plain
         return "".join(read_route(node.operation.path).last) in _SWITCHES and not has_switch
 
+    def _need(self, draft: Draft, spot: Spot) -> Need | None:
+        fed = self._graph.need_at(draft.node, spot, loosely=True) if spot in draft.fed else None
+        return draft.refs.get(spot, fed)
+
     def _is_people(self, kind: str) -> bool:
         return bool(set(self._noun(kind)) & PEOPLE)
 
-    def _acts_on(self, draft: Draft, spot: Spot) -> bool:
-        node, need = draft.node, draft.refs.get(spot)
+    def acts_on(self, draft: Draft, spot: Spot) -> bool:
+        node, need = draft.node, self._need(draft, spot)
         if spot[0] == "path":
             under = node.effect is Effect.CREATE or (node.chooses_key and spot[1] not in node.keys)
             return not under

@@ -302,14 +302,18 @@ class LedgerKeeper:
                 return Undoing(maker, aimed.draft, sample, aimed.binding, statuses)
         return None
 
-    def open_pool(self, name: str, undo: Undoing, *, deletes: bool) -> Table:
-        """Records how to read and delete the rows that the engine will report under `name`."""
+    def open_pool(self, name: str, undo: Undoing, *, deletes: bool, user: str | None) -> Table:
+        """Records how to read and delete the rows that the engine will report under `name`.
+
+        `user` makes them, if not the one who made the sample.
+        """
         like, sample = self._ledger.tables[self.open_table(undo.sample)], undo.sample
         read, slots = self._routes.read(sample), undo.slots_by_value
         unlocks = (_with_keys(aimed, sample, slots) for aimed in self._unlocks(sample))
         table = like.model_copy(
             update={
                 "name": name,
+                "user": like.user if user is None else user,
                 "deletes": [StoredTemplate.of(undo.template())] if deletes else [],
                 "read": _with_keys(read, sample, slots) if read else None,
                 "unlocks": list(filter(None, unlocks)) if deletes else [],

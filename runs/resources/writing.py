@@ -27,7 +27,9 @@ def open_dispatcher(
     parts = {"header": given.headers, "query": given.query, "cookie": given.cookies}
     fixed = frozenset((at, name.lower()) for at, pairs in parts.items() for name, _ in pairs)
     spec = options.spec and (public_url(options.spec) if "://" in options.spec else options.spec)
-    header = new_header(connection.target.origin, public_url(options.url), spec)
+    header = new_header(
+        connection.target.origin, public_url(options.url), spec, connection.target.addresses
+    )
     hide = Redactor(pinned_secrets(options)).credentials
     ledger = Ledger(Serials(), Journal(header, options.journal_folder), hide)
     maker = CaseMaker(graph.api, seed, fixed)

@@ -23,6 +23,7 @@ from ..findings.curl import Server
 from ..findings.outage import settle_outage
 from ..findings.publish import Publisher
 from ..findings.symptoms import Symptom
+from .journeys import journey_reasons, journey_result
 from .redact import redact_run
 from .rules import RuleOutcome, conclude
 from .verdicts import (
@@ -30,8 +31,10 @@ from .verdicts import (
     endpoint_result,
     gate_reasons,
     guard_reason,
+    thin_percentiles,
     thresholds,
     too_few_tested,
+    unjudged_thresholds,
 )
 
 
@@ -65,7 +68,8 @@ async def record(context: RunContext, measured: Measured) -> Run:
         for error, count in context.dispatcher.internal_errors.items()
     ]
     reasons = own_faults + _reasons(context, measured, results, unguarded, findings)
-    reasons += outcome.reasons
+    journeys = [journey_result(journey, measured) for journey in options.journeys]
+    reasons += [*journey_reasons(journeys), *outcome.reasons]
     if not reasons and not any(result.status == "PASSED" for result in results):
         reasons.append("no endpoint PASSED")
     if stop.requested:
@@ -75,9 +79,10 @@ async def record(context: RunContext, measured: Measured) -> Run:
     run = Run(
         suite_result="SUITE FAILED" if reasons else "SUITE PASSED",
         seed=context.seed,
-        thresholds=thresholds(options.limits(), options.min_reach),
+        thresholds=thresholds(options.limits(), options),
         summary=_summary(context, measured, results, guarded=len(results) - len(unguarded)),
         endpoints=results,
+        journeys=journeys,
         findings=findings,
         failure_diagnostics=diagnostics,
         command=measured.command,
@@ -95,7 +100,7 @@ async def record(context: RunContext, measured: Measured) -> Run:
         capacity=measured.capacity,
         rules=outcome.results,
         llm=context.llm.usage() if context.llm else None,
-        warnings=_warnings(context, measured, outcome),
+        warnings=_warnings(context, measured, outcome) + thin_percentiles(options, results),
         unchecked=_unchecked(context, timed=timed),
         leftovers=context.leftovers,
         changed=context.changed,
@@ -125,7 +130,12 @@ def _reasons(
         reasons.append(f"no rate met the thresholds. {capacity.reason}")
         unguarded = [result for result in unguarded if result.status != "SKIPPED"]
     if not (ended or measured.shortfall or context.stop.requested):
-        reasons.append(too_few_tested(unguarded, options.min_reach))
+        reasons += (
+            too_few_tested(unguarded, options.min_reach),
+            unjudged_thresholds(options, results),
+        )
+    if missed := measured.missed_rates.get("the run"):
+        reasons.append(f"the run sent {missed}")
     return [reason for reason in reasons if reason]
 
 
@@ -210,7 +220,12 @@ def _unchecked(context: RunContext, *, timed: bool) -> list[str]:
 
 def _settings(context: RunContext) -> dict[str, Any]:
     options, load = context.options, context.options.load
-    return {
+    shape = {  # only where they are set, so that a run still matches one from before they were
+        "think": list(load.think) if load.think[1] else None,
+        "journeys": {it.name: it.weight for it in options.journeys},
+        "resolve": list(context.connection.target.addresses),
+    }
+    return {name: value for name, value in shape.items() if value} | {
         "requests": load.requests,
         "duration": load.duration,
         "concurrency": load.concurrency,

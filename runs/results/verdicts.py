@@ -1,12 +1,12 @@
 """Each endpoint's status with the reason, and why a suite fails beyond what one endpoint did."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ...core.breach import exceeds
+from ...core.breach import exceeds, latency_breaches
 from ...core.case import Tier
 from ...core.exchange import is_error
 from ...core.faults import count_causes
@@ -17,7 +17,8 @@ from ...core.options import Limits, Options
 from ...core.run import Capacity, EndpointResult, Finding, Status, Thresholds
 from ...core.success import failure_name, failures_in_words
 from ...core.tally import EndpointTally, Tally
-from ...core.text import counted, millis, percent
+from ...core.text import counted, millis, percent, some
+from ...core.thresholds import Threshold
 from ...reports.content import UNTESTED
 from ...target.client import THROTTLED
 from ..context import RunContext
@@ -40,6 +41,10 @@ class Measured:
     fuzzed: Collection[str] = ()
     lost: Mapping[str, str] = field(default_factory=dict)  # how, for those that lost access
     by_count: bool = False  # --requests ended the fuzzing
+    missed_rates: Mapping[str, str] = field(
+        default_factory=dict
+    )  # by what `rate_breaches` calls it
+    unsent_journeys: Mapping[str, str] = field(default_factory=dict)  # why, by name
 
     @property
     def timed(self) -> bool:
@@ -47,13 +52,15 @@ class Measured:
         return self.command != "fuzz"
 
 
-def thresholds(limits: Limits, min_reach: float | None = None) -> Thresholds:
+def thresholds(limits: Limits, suite: Options | None = None) -> Thresholds:
     """As a report holds them. Rounded, since 0.07 * 100 is not 7."""
     return Thresholds(
         p95_ms=limits.p95_ms,
         error_rate_pct=round(limits.error_rate * 100, 8),
         min_success_pct=round(limits.min_success * 100, 8),
-        min_reach_pct=None if min_reach is None else round(min_reach * 100, 8),
+        min_reach_pct=round(suite.min_reach * 100, 8) if suite else None,
+        others=list(map(str, limits.others)),
+        least_rps=str(suite.least_rps) if suite and suite.least_rps else None,
     )
 
 
@@ -143,9 +150,35 @@ def _status(
         return "FAILED", refused
     if Tier.HAPPY in context.options.tiers and not counts.happy_requests:
         return "SKIPPED", _unmeasured(context, measured, endpoint, "no happy request")
-    if (p95 := counts.latency.percentile(95) or 0) > limits.p95_ms:
-        return "DEGRADED", f"p95 {millis(p95)} is above {millis(limits.p95_ms)}"
-    return "PASSED", ""
+    missed = _too_slow(counts, limits) or measured.missed_rates.get(endpoint, "")
+    return ("DEGRADED", missed) if missed else ("PASSED", "")
+
+
+def _too_slow(counts: EndpointTally, limits: Limits) -> str:
+    p95 = counts.latency.percentile(95) or 0
+    missed = [f"p95 {millis(p95)} is above {millis(limits.p95_ms)}"] if p95 > limits.p95_ms else []
+    missed += [it.reason for it in latency_breaches("", limits.others, counts.latency)]
+    return "; ".join(missed)
+
+
+def unjudged_thresholds(options: Options, results: Sequence[EndpointResult]) -> str:
+    """One that was set for this very endpoint is not met by leaving it untested."""
+    own = {name for name, it in options.endpoints.items() if it.thresholds}
+    names = [it.endpoint for it in results if it.endpoint in own and it.status in UNTESTED]
+    return f"a threshold is set for {some(names, 2)}, which was not tested" if names else ""
+
+
+def thin_percentiles(options: Options, results: Sequence[EndpointResult]) -> list[str]:
+    thin: dict[Threshold, list[str]] = defaultdict(list)
+    for result in results:
+        for threshold in options.limits(result.endpoint).others:
+            if 0 < result.sample_size < threshold.fewest_answers:
+                thin[threshold].append(result.endpoint)
+    return [
+        f"{it} was judged on the slowest of fewer than {it.fewest_answers:,} answers, at"
+        f" {some(names, 2)}. Send more."
+        for it, names in thin.items()
+    ]
 
 
 def _errors(counts: EndpointTally) -> str:
@@ -172,6 +205,8 @@ def _too_few_successes(counts: EndpointTally, limits: Limits) -> str:
 def _unmeasured(context: RunContext, measured: Measured, endpoint: str, what: str) -> str:
     if context.stop.requested or context.client.abort_reason or measured.tally.stopped:
         return "the run ended before its turn"
+    if context.options.journeys:
+        return "no journey got as far as this step"
     if measured.timed and endpoint in context.explorer.searches.keys() - measured.origins.keys():
         return "none of its requests could be sent as load; pin values that work in rubric.toml"
     by_count = context.options.load.requests is not None if measured.timed else measured.by_count
@@ -224,8 +259,10 @@ def _more_load(tally: Tally, options: Options) -> str:
     load, service = options.load, Histogram()
     if tally.client.shortage:
         return f"this machine ran out of {tally.client.shortage}, so lower the load"
-    for counts in tally.endpoints.values():
-        service.merge(counts.service)
+    for times in [it.durations for it in tally.journeys.values()] or [
+        it.service for it in tally.endpoints.values()
+    ]:
+        service.merge(times)
     seconds = (service.percentile(95) or 1000 * options.transport.timeout) / 1000
     peak = load.rate or max((stage.level for stage in load.stages), default=0.0)
     needed = math.ceil(peak * seconds * _HEADROOM)

@@ -315,7 +315,10 @@ class Rights:
             return Visit(write, False, Expectation(sign="succeeds"))
         if write.draft.node.operation.method == "PUT" and row.resource and write.actor:
             await self._undo_upsert(row, row.resource, write.actor)
-        return Visit(write, False if after else None, signs[0])
+        # It was a refusal only if the owner's request does show. A DELETE may merely archive.
+        control = await row.send(write.draft) if after else None
+        is_shown = control and shown(await settled(row.read, lambda it: bool(shown(it)), MOMENT))
+        return Visit(write, False if is_shown else None, signs[0])
 
     async def _undo_upsert(self, row: Row, resource: Resource, visitor: Identity) -> None:
         """The PUT may have made the visitor a row of their own, at a key that was free for them."""

@@ -100,7 +100,10 @@ class Fetcher:
         if origin != target.origin:
             # Credentials, a client certificate, an app and --allow-self-signed are the target's.
             own = target.transport
-            target = Target(origin, Transport(own.timeout, ca_file=own.ca_file, proxy=own.proxy))
+            plain = Transport(
+                own.timeout, ca_file=own.ca_file, proxy=own.proxy, resolve=own.resolve
+            )
+            target = Target(origin, plain)
         if origin not in self._clients:
             self._clients[origin] = http_client(target)
         client = self._clients[origin]

@@ -41,6 +41,9 @@ def connection_arguments(transport: Transport) -> list[str]:
     for flag, path in files.items():
         if path:
             words += [flag, shlex.quote(path)]
+    for host, port, addresses in transport.resolve:
+        listed = ",".join(f"[{it}]" if ":" in it else it for it in addresses)
+        words += ["--resolve", shlex.quote(f"{host}:{port}:{listed}")]
     if transport.proxy:
         has_secret = public_url(transport.proxy) != transport.proxy
         words += ["-x", '"$RUBRIC_PROXY"' if has_secret else shlex.quote(transport.proxy)]

@@ -23,7 +23,7 @@ def write(path, text):
 
 def options(command="run", **flags):
     loaded = load_settings({"url": "http://localhost", **flags}, command)
-    return build_options(loaded.settings, command, loaded.sources)
+    return build_options(loaded.settings, command, loaded.where)
 
 
 def refusal(**flags):

@@ -8,6 +8,7 @@ from support.cli import rubric
 from support.serving import serve
 from support.site import FORBIDDEN, GONE, Site, anybody, checked, logic, users_file
 from support.tiny import fields
+from support.watched import report_of
 
 
 def with_users(site, *flags, names=(), **more):
@@ -38,6 +39,21 @@ def test_posts_that_all_read_and_like_and_a_wiki_that_all_edit_are_no_finding():
     assert logic(report) == []
     assert report.endpoints["PUT /posts/{id}"]["access"]["member"] == "own"
     assert report.endpoints["PUT /pages/{id}"]["access"]["member"] == "yes"
+
+
+def test_a_delete_that_only_archives_is_no_refusal_that_makes_a_wiki_private():
+    site = Site()
+    rows = site.kind("/pages", may=dict.fromkeys(("GET", "PUT"), anybody), listed=anybody)
+    archived = set()
+    site.reroute("DELETE /pages/{id}", status=202, numbers=["id"])(
+        lambda call: (
+            (202, archived.add(call.path["id"]) or {}) if int(call.path["id"]) in rows else GONE
+        )
+    )
+    with serve(site) as url:
+        report = report_of("fuzz", url, "--users", users_file(), "--requests", 1)
+    assert archived
+    assert logic(report) == []
 
 
 def test_a_2xx_that_did_nothing_is_a_refusal_and_the_row_is_still_deleted():

@@ -1,0 +1,57 @@
+"""Rows of values that a timed phase draws for its requests' slots."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+from .operation import Json
+
+Draw: TypeAlias = Literal["turn", "random", "skewed", "once"]
+
+_PIECE = 1 << 14  # bytes
+
+
+@dataclass(frozen=True, repr=False)
+class Feed:
+    """A range of numbers for one slot, or else rows. Those travel packed: a million must fit."""
+
+    slots: tuple[str, ...]
+    count: int
+    draw: Draw = "turn"
+    packed: bytes = b""  # a JSON array on each line, compressed
+    start: int = 0  # of a range
+    used: int = 0  # rows that set-up and earlier phases have drawn
+    label: str = ""  # where the user wrote it
+
+    @classmethod
+    def of(cls, slots: Sequence[str], rows: Iterable[Sequence[Json]], draw: Draw = "turn") -> Self:
+        packer, parts, count = zlib.compressobj(1), [], 0
+        for row in rows:
+            parts.append(packer.compress(json.dumps(row).encode() + b"\n"))
+            count += 1
+        return cls(tuple(slots), count, draw, b"".join(filter(None, [*parts, packer.flush()])))
+
+    def pieces(self) -> Iterator[bytes]:
+        """Unpacked piece by piece, since `zlib.decompress` holds the whole of it twice."""
+        unpacker = zlib.decompressobj()
+        for start in range(0, len(self.packed), _PIECE):
+            yield unpacker.decompress(self.packed[start : start + _PIECE])
+
+    def rows(self) -> Iterator[list[Json]]:
+        if not self.packed:
+            yield from ([number] for number in range(self.start, self.start + self.count))
+        rest = b""
+        for piece in self.pieces():
+            whole, _, rest = (rest + piece).rpartition(b"\n")
+            yield from json.loads(b"[%b]" % whole.replace(b"\n", b","))
+
+
+@dataclass(frozen=True)
+class Column:
+    """Where a parameter or a field gets its values."""
+
+    feed: str
+    index: int
+    source: str  # file and line

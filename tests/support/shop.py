@@ -1,0 +1,107 @@
+"""Carts that must be locked before they are paid, each by its owner, and a catalogue to browse."""
+
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+from .serving import serve
+from .site import FORBIDDEN, GONE, Site, query
+from .tiny import NUMBER, TEXT, fields
+from .watched import report_of
+
+CONFLICT = 409, {"error": "not in that state"}
+BUY = """
+[[journeys]]
+name = "buy"
+steps = ["POST /carts", "POST /carts/{id}/lock", "POST /carts/{id}/pay"]
+"""
+
+
+def paged(api, path, rows):
+    """A list by cursor, of 50 rows a page."""
+
+    @api.route(f"GET {path}", parameters=[query("cursor", TEXT)])
+    def page(call):
+        cursor = call.query.get("cursor", "")
+        start = int(cursor[1:]) if cursor[1:].isdecimal() else 0
+        more = {"next_cursor": f"c{start + 50}" if start + 50 < len(rows) else None}
+        return 200, {"items": list(rows.values())[start : start + 50], **more}
+
+
+class Shop(Site):
+    def __init__(self, users=1, products=200):
+        super().__init__()
+        self.accounts |= {f"buyer{n}": {"role": "member"} for n in range(users)}
+        lines = [f"token-of-buyer{n}" for n in range(users)]
+        Path("users.csv").write_text("\n".join(["token", *lines]))
+        self.carts = self.tables["carts"] = {1: {"id": 1, "owner": "buyer0", "state": "open"}}
+        self.products = {n: {"id": n, "name": f"product {n}"} for n in range(1, products + 1)}
+        self.read, self.paid, self.lines, self.notes = Counter(), Counter(), [], []
+        self._keys = count(2)
+        paged(self, "/products", self.products)
+        self.route("GET /products/{id}", numbers=["id"])(self._product)
+        self.route("POST /carts", fields("note"), 201)(self._create)
+        self.route("GET /carts")(lambda call: (200, self._own(call)))
+        line = fields("product_id", product_id=NUMBER, quantity=NUMBER)
+        for endpoint, body, work in (
+            ("GET /carts/{cart_id}", None, lambda call, cart: (200, cart)),
+            ("DELETE /carts/{cart_id}", None, lambda call, cart: (204, self.carts.pop(cart["id"]))),
+            ("POST /carts/{cart_id}/lines", line, self._add),
+            ("POST /carts/{cart_id}/lock", None, self.lock),
+            ("POST /carts/{cart_id}/pay", None, self.pay),
+        ):
+            self.on_cart(endpoint, body, work)
+
+    def on_cart(self, endpoint, body, work):
+        def handler(call):
+            cart = self.carts.get(int(call.path["cart_id"]))
+            if cart is None:
+                return GONE
+            return work(call, cart) if cart["owner"] == call.user else FORBIDDEN
+
+        self.reroute(endpoint, body, numbers=["cart_id"])(handler)
+
+    def _own(self, call):
+        return [cart for cart in self.carts.values() if cart["owner"] == call.user]
+
+    def _product(self, call):
+        self.read[key := int(call.path["id"])] += 1
+        return (200, self.products[key]) if key in self.products else GONE
+
+    def _create(self, call):
+        key = next(self._keys)
+        self.notes.append(call.body["note"])
+        self.carts[key] = {"id": key, "owner": call.user, "state": "open", **call.body}
+        return 201, self.carts[key]
+
+    def _add(self, call, cart):
+        if call.body.get("product_id") not in self.products:
+            return 422, {"error": "no such product"}
+        self.lines.append(call.body)
+        return 200, cart
+
+    def lock(self, call, cart):
+        if cart["state"] != "open":
+            return CONFLICT
+        cart["state"] = "locked"
+        return 200, cart
+
+    def pay(self, call, cart):
+        if cart["state"] != "locked":
+            return CONFLICT
+        cart["state"] = "paid"
+        self.paid[call.user] += 1
+        return 200, cart
+
+
+def loaded(api, settings, *flags, command="run"):
+    """The report of a run with this rubric.toml, which has left all as it was."""
+    Path("rubric.toml").write_text(settings)
+    before = api.state()
+    flags = ("--users", "users.csv", *flags, *["--no-races"] * (command == "run"))
+    with serve(api) as url:
+        report = report_of(command, url, *flags)
+    assert api.state() == before
+    assert report["leftovers"] == report["changed"] == []
+    report.journeys = {journey["name"]: journey for journey in report["journeys"]}
+    return report
