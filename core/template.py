@@ -29,7 +29,7 @@ def utf8(text: str) -> bytes:
 def _in_url(value: Json) -> bytes:
     if type(value) is int:  # IDs are filled in for each request, so the usual ones take a short cut
         return b"%d" % value
-    text = utf8(as_text(value))
+    text = (value if type(value) is str else as_text(value)).encode(errors="surrogatepass")
     return text if text.replace(b"-", b"").isalnum() else quote(text, safe="").encode()
 
 
