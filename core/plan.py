@@ -42,6 +42,11 @@ class Step:
     index: int | None = None  # by which its samples are known, if not by its place
 
     @property
+    def is_constant(self) -> bool:
+        """Whether it is the same each time, but for what a journey hands on."""
+        return not (self.uniques or self.consumes or self.before or self.feeds)
+
+    @property
     def changes_row_first(self) -> bool:
         return any(step.template.method != "GET" for step in self.before)
 

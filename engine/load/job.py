@@ -38,6 +38,7 @@ class Job:
 
     __slots__ = (
         "_rowless",
+        "draw",
         "draws",
         "endpoint",
         "fill",
@@ -45,6 +46,7 @@ class Job:
         "index",
         "is_constant",
         "key_of",
+        "keys_left",
         "measured",
         "others",
         "payload",
@@ -67,10 +69,12 @@ class Job:
         self.measured = measured
         self.uniques = [(name, unique.maker()) for name, unique in step.uniques.items()]
         self.uses_rows = bool(step.capture or step.consumes or step.takes)
-        self.is_constant = not (step.uniques or step.consumes or step.before or step.feeds)
+        self.is_constant = step.is_constant
         self.draws: list[tuple[str, Callable[[], Values]]] = []  # for each feed, with a slot of its
+        self.draw: Callable[[], Values] | None = None  # where one feed, in turn, fills every slot
         is_counted = measured and step.tier is Tier.HAPPY
         self.key_of = itemgetter(*step.keys) if is_counted and step.keys else None
+        self.keys_left = -1  # requests until its keys come round again, where they do
         self.others: dict[str, Job] = {}  # the same, as each other user sends it
         self.fill_with_cookies: Callable[[Values, CookieJar], Any] | None = None
         self.version = 0  # the packer's, when `fill` was compiled
@@ -99,6 +103,36 @@ class Job:
         return self._rowless or self
 
 
+class LegJob:
+    __slots__ = (
+        "deletes",
+        "following",
+        "job",
+        "kept",
+        "name",
+        "place",
+        "statuses",
+        "takes",
+        "think",
+    )
+
+    def __init__(self, leg: Leg, place: int, job: Job, following: "LegJob | None") -> None:
+        self.name, self.statuses, self.think, self.deletes = (
+            leg.name,
+            leg.statuses,
+            leg.think,
+            leg.deletes,
+        )
+        self.place, self.job, self.following = place, job, following
+        # A new row's keys come from its capture, so none is handed on that clean-up does not have.
+        takes, capture = leg.step.takes, leg.step.capture
+        keys = {source: key for key, source in capture.sources.items()} if capture else {}
+        sources = takes.sources.items() if takes else ()
+        is_kept = all(source in keys for _, source in sources)
+        self.kept = [(name, keys[source]) for name, source in sources] if is_kept else []
+        self.takes = None if is_kept else takes
+
+
 class JourneyJob(Job):
     """What a load model hands to a runner for a whole journey. It is never sent itself."""
 
@@ -114,12 +148,13 @@ class JourneyJob(Job):
         super().__init__(endpoint, 0, plan.legs[""][0].step, measured)
         self.plan = plan
         self._job_for = job_for
-        self._legs: dict[str, list[tuple[Leg, Job]]] = {}
+        self._legs: dict[str, LegJob] = {}
 
-    def legs(self, user: str) -> list[tuple[Leg, Job]]:
+    def first_leg(self, user: str) -> LegJob:
         if user not in self._legs:
-            legs = self.plan.legs.get(user, self.plan.legs[""])
-            self._legs[user] = [(leg, self._job_for(leg)) for leg in legs]
+            following = None
+            for place, leg in reversed([*enumerate(self.plan.legs.get(user, self.plan.legs[""]))]):
+                following = self._legs[user] = LegJob(leg, place, self._job_for(leg), following)
         return self._legs[user]
 
 

@@ -87,6 +87,11 @@ class Runner:
         if job.payload is not None and job.version == state.packer.version and self.jar is None:
             self.values = _NO_VALUES
             self.channel.send(job.payload)
+        elif (
+            job.draw and not job.key_of and job.version == state.packer.version and self.jar is None
+        ):
+            values = self.values = job.draw()
+            self.channel.send(job.fill(values))
         elif job.step.consumes is None and not job.step.before:
             self._send(job, _NO_VALUES)
         else:
@@ -178,7 +183,8 @@ class Runner:
         if job.key_of:
             keys = job.endpoint.keys
             keys.add(job.key_of(values))
-            if len(keys) >= MOST_KEYS:
+            job.keys_left -= 1
+            if not job.keys_left or len(keys) >= MOST_KEYS:
                 job.key_of = None
         if self.jar is None or job.step.template.user != self.user:
             return self.channel.send(job.fill(values))

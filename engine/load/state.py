@@ -85,11 +85,19 @@ class ShardState:
 
     def _leg_job(self, measured: bool, leg: Leg) -> Job:
         endpoint = self._by_name.get(leg.endpoint, self.endpoints[0])
-        return self._job(endpoint, -1, leg.step, measured and bool(leg.endpoint))
+        job = self._job(endpoint, -1, leg.step, measured and bool(leg.endpoint))
+        job.keys_left = -1  # earlier steps may fill its slots
+        return job
 
     def _job(self, endpoint: EndpointState, index: int, step: Step, measured: bool) -> Job:
         job, feeds = Job(endpoint, index, step, measured), self.plan.feeds
         job.draws = [(feeds[it].slots[0], self.feeds.draw(it, endpoint.name)) for it in step.feeds]
+        if (
+            len(step.feeds) == 1
+            and feeds[step.feeds[0]].draw == "turn"
+            and replace(step, feeds=()).is_constant
+        ):
+            job.draw, job.keys_left = job.draws[0][1], feeds[step.feeds[0]].count
         return job
 
     def unmeasured_job(self, endpoint: EndpointState, step: Step) -> Job:

@@ -107,12 +107,12 @@ class _Linker:
         draft, binding, node = attempt.draft, attempt.binding, attempt.draft.node
         given = self._flowing(attempt)
         if binding.read and draft.tokens:
-            step, slots = self._planner.step(
+            step, slots = self._planner.steps.single(
                 binding.read.draft, binding.read.binding, self._flowing(binding.read)
             )
             self._links.append(_Link(binding.read, Leg(name, "", step, _ANY_2XX), slots))
             given |= {s: self._hand_on(self._links[-1], it) for s, it in draft.tokens.items()}
-        step, slots = self._planner.step(draft, binding, given)
+        step, slots = self._planner.steps.single(draft, binding, given)
         listed = [s for s in given if s not in binding.picks or not binding.picks[s].resource.own]
         step = await self._planner.in_journey(attempt, step, slots, set(listed) - set(draft.tokens))
         worked = frozenset({attempt.exchange.status} if counts_as_reached(attempt) else ())

@@ -89,7 +89,7 @@ class Timed:
 
         ledger = context.dispatcher.ledger
         try:
-            plan, stock = await self.planner.stock(plan)
+            plan, stock = await self.planner.steps.stock(plan)
         except HaltError:
             return Tally()
         ledger.serials.reserve(_most_serials(plan))
@@ -129,10 +129,10 @@ class Timed:
         dispatcher = self.context.dispatcher
         for resource in stock:  # the shards have reported them as their own
             dispatcher.inventory.forget(resource)
-        if self.planner.pools:
+        if self.planner.steps.pools:
             dispatcher.ledger.close_pools(rows_left=not all_deleted)
         if not all_deleted:
-            dispatcher.ledger.doubtful.update(self.planner.tables.values())
+            dispatcher.ledger.doubtful.update(self.planner.steps.tables.values())
 
     async def _keep_login(self, control: Control) -> None:
         client, seen = self.context.client, Counter[str]()
@@ -180,7 +180,7 @@ class Timed:
             context.note_rule_failures(attempt)
             for candidate in context.collector.check(attempt, sample.miss, sample.count):
                 candidate.least_in_flight = sample.min_in_flight
-        ledger, tables = context.dispatcher.ledger, self.planner.tables
+        ledger, tables = context.dispatcher.ledger, self.planner.steps.tables
         ledger.doubtful.update(name for name in tally.doubtful if name in ledger.tables)
         for name, count in tally.untracked.items():
             if table := ledger.tables.get(tables.get(name, name)):
