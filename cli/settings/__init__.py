@@ -66,16 +66,16 @@ def load_settings(
     givers: dict[Spot, Layer] = {}  # of each setting, and of each entry in one
     places: dict[str, str] = {}
     for layer in typed + stored:
-        silenced, has_p95 = _silenced(merged), "p95_threshold" in merged
+        silenced, higher = _silenced(merged), dict(merged)
         values = {k: v for k, v in layer.values.items() if k in only and k not in silenced}
         if any(layer is other for other in stored):
             values = {key: _expanded(values[key], variables, layer, key) for key in values}
         own = parse_settings(values, layer.describe)
         for key in own.model_fields_set:
             value = getattr(own, key)
-            if key == "threshold" and has_p95:
+            if key == "threshold" and "p95_threshold" in higher:
                 value = tuple(text for text in value if not _is_general_p95(text))
-            merged[key] = _combined(key, merged, value)
+            merged[key] = _combined(key, higher, value)
             for entry in value if key in _BY_ENTRY else ():
                 givers.setdefault((key, entry), layer)
             givers.setdefault((key,), layer)

@@ -1,4 +1,4 @@
-"""Turns a draft into the engine's step: steady IDs are encoded in, and new ones go through pools."""
+"""Turns a draft into the engine's step: steady IDs are encoded in, new ones go through pools."""
 
 import math
 from collections.abc import Mapping

@@ -236,7 +236,7 @@ class Drafter:
             return None
         added = [(s, v) for s, v in cases.additions(draft.inputs) if isinstance(v, str)]
         added = [(s, v) for s, v in added if s[0] == "body" and at_top(self.graph, draft.node, s)]
-        options = [(spot, draft.inputs.get(spot)) for spot in plain_texts] + added
+        options = [(s, draft.inputs.get(s)) for s in plain_texts if s not in draft.fed] + added
         for spot, value in sorted(options, key=lambda option: _freedom(option[0])):
             inputs = draft.inputs.with_value(spot, value)
             grown = self.grown(draft, replace(draft.case, inputs=inputs))

@@ -45,7 +45,7 @@ def test_without_an_llm_the_cause_is_the_shrunk_requests():
 def test_each_kind_of_failure_has_its_own_fix_and_errors_come_first():
     kinds = sorted(KINDS)
     found = diagnosed(*(finding(kind, id=kind) for kind in kinds))
-    assert [KINDS[it.finding].severity for it in found] == ["error"] * 15 + ["warning"] * 6
+    assert [KINDS[it.finding].severity for it in found] == ["error"] * 15 + ["warning"] * 7
     assert len({it.fix for it in found}) == len(found)
 
 

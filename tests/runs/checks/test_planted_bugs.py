@@ -96,7 +96,7 @@ def test_each_planted_bug_is_found_with_its_evidence_and_shown_again():
         for kind in ("pagination", "filter_ignored"):
             assert replayed(report, found[kind]["id"], "--url", url) == {"FIXED"}
         alone = rubric("replay", report.path, found["cross_user_access"]["id"], "--url", url)
-        assert (alone.code, "give the run's --users file" in alone.out) == (2, True)
+        assert (alone.code, "INCONCLUSIVE" in alone.out) == (2, True)
 
 
 def test_with_the_faults_off_nothing_is_found():
