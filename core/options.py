@@ -138,6 +138,7 @@ class Options:
     values: Mapping[str, Json] = field(default_factory=dict)  # pinned by name, in any operation
     endpoints: Mapping[str, EndpointOptions] = field(default_factory=dict)
     thresholds: tuple[Threshold, ...] = ()  # a time is for each endpoint, and a rate for all
+    demanded: tuple[str, ...] = ()  # endpoints and journeys for which this command gives one
     fed: Mapping[str, Column] = field(default_factory=dict)  # by name, in any operation
     feeds: Mapping[str, Feed] = field(default_factory=dict)
     journeys: tuple[JourneyOptions, ...] = ()

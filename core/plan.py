@@ -38,6 +38,7 @@ class Step:
     param_slots: Mapping[str, str] = field(default_factory=dict)  # the slot of each that has one
     feeds: tuple[str, ...] = ()  # a row of each fills its slots, unless a step before it drew one
     keys: tuple[str, ...] = ()  # the slots that say which row it is about
+    is_by_path: bool = False  # those are all in its path
     fixed_key: str = ""  # which row, or which query, where no slot says
     index: int | None = None  # by which its samples are known, if not by its place
 

@@ -1,6 +1,7 @@
 """The settings that make load look like production: thresholds, feeds and journeys."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -19,6 +20,7 @@ Where: TypeAlias = Callable[[Spot], str]  # the flag, or the file and line, that
 
 _LARGEST_CSV = 200  # megabytes
 _NO_JOURNEY = "none"
+_IN_A_FILE = re.compile(r", line \d+$")
 
 
 def endpoint_name(name: str, source: str) -> str:
@@ -47,9 +49,13 @@ def with_load_settings(options: Options, settings: Settings, where: Where) -> Op
         it.name: _journey(it, ("journeys", index), settings, feeds)
         for index, it in _chosen(settings, where)
     }
-    general = []
+    general, demanded = [], []
     for text in settings.threshold:
         (scope, threshold), source = parse_threshold(text), where(("threshold", text))
+        if scope and not _IN_A_FILE.search(source):
+            demanded.append(
+                endpoint_name(scope, source) if "/" in scope and scope not in journeys else scope
+            )
         if scope in journeys:
             journey = journeys[scope]
             thresholds = overridden((*journey.thresholds, threshold))
@@ -65,6 +71,7 @@ def with_load_settings(options: Options, settings: Settings, where: Where) -> Op
     return replace(
         options,
         thresholds=overridden(general),
+        demanded=tuple(demanded),
         endpoints=endpoints,
         fed=fed,
         feeds=feeds.read(),

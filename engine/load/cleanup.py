@@ -1,10 +1,12 @@
 """Deletes what a shard created. Ends in bounded time, however the server behaves."""
 
+from dataclasses import replace
+
 import anyio
 
 from ...core.exchange import GONE, Exchange, Failure, Request
 from ..sender import Sender
-from .pools import PoolRows, RowStack
+from .pools import PoolRows, Row, RowStack, SessionRow
 from .state import ShardState
 
 _PASSING = (401, 409, 423, 429)  # with 5xx and no answer, the refusals that may not last
@@ -51,7 +53,7 @@ class PoolCleanup:
             nonces = {name: it.value(self._state.serial) for name, it in rows.pool.nonces.items()}
             self._state.serial += self._state.plan.shards if nonces else 0
             try:
-                exchange = await self._delete(delete.fill({**row, **nonces}), delete.user)
+                exchange = await self._delete(delete.fill({**row, **nonces}), delete.user, row)
             except anyio.get_cancelled_exc_class():
                 stack.push(row)
                 raise
@@ -68,11 +70,13 @@ class PoolCleanup:
             else:
                 self._state.unmeasured.leftover_count += 1
 
-    async def _delete(self, request: Request, user: str) -> Exchange:
+    async def _delete(self, request: Request, user: str, row: Row) -> Exchange:
         state = self._state
         while state.lent and self.in_flight >= state.size - state.lent:
             await anyio.sleep(0.01)
         credentials = state.packer.credentials.of(user)
+        if isinstance(row, SessionRow):
+            credentials = replace(credentials, cookies=(*row.cookies, *credentials.cookies))
         arrived = True
         self.in_flight += 1
         try:

@@ -47,9 +47,11 @@ class Feeds:
         feed = self._plan.feeds[name]
         turns = itertools.count(feed.used + self._plan.shard, self._plan.shards)
 
+        whose = " after" if self._plan.shards == 1 else " for a worker, which has a share of"
+
         def take() -> int:
             if (index := next(turns)) >= feed.count:
-                raise FeedEmptyError(f"{feed.label} ran out after its {feed.count:,} rows")
+                raise FeedEmptyError(f"{feed.label} ran out{whose} its {feed.count:,} rows")
             self.drawn[name] = index + 1
             return index
 

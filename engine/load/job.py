@@ -1,5 +1,6 @@
 """A plan's endpoints and steps, with the state that one shard keeps for each."""
 
+import zlib
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -73,7 +74,7 @@ class Job:
         self.draws: list[tuple[str, Callable[[], Values]]] = []  # for each feed, with a slot of its
         self.draw: Callable[[], Values] | None = None  # where one feed, in turn, fills every slot
         is_counted = measured and step.tier is Tier.HAPPY
-        self.key_of = itemgetter(*step.keys) if is_counted and step.keys else None
+        self.key_of = _key_of(step) if is_counted and step.keys else None
         self.keys_left = -1  # requests until its keys come round again, where they do
         self.others: dict[str, Job] = {}  # the same, as each other user sends it
         self.fill_with_cookies: Callable[[Values, CookieJar], Any] | None = None
@@ -101,6 +102,14 @@ class Job:
             self._rowless = Job(self.endpoint, self.index, step, self.measured)
             self._rowless.draws = self.draws
         return self._rowless or self
+
+
+def _key_of(step: Step) -> Callable[[Values], object]:
+    """What a feed puts in a body or a query may be long, or a list."""
+    values_of = itemgetter(*step.keys)
+    if not step.feeds or step.is_by_path:
+        return values_of
+    return lambda values: zlib.crc32(repr(values_of(values)).encode(errors="replace"))
 
 
 class LegJob:
@@ -131,6 +140,9 @@ class LegJob:
         is_kept = all(source in keys for _, source in sources)
         self.kept = [(name, keys[source]) for name, source in sources] if is_kept else []
         self.takes = None if is_kept else takes
+        if self.takes and capture:
+            foreign = {n: capture.foreign.get(keys.get(it, ""), frozenset()) for n, it in sources}
+            self.takes = replace(self.takes, foreign=foreign)
 
 
 class JourneyJob(Job):

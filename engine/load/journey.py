@@ -21,7 +21,7 @@ from .state import ShardState
 
 
 class JourneyRunner(Runner):
-    __slots__ = ("_began", "_held", "_journey", "_leg", "_next", "_on_end", "_timer")
+    __slots__ = ("_began", "_held", "_journey", "_leg", "_next", "_on_end", "_status", "_timer")
     _leg: LegJob
 
     def __init__(
@@ -55,6 +55,7 @@ class JourneyRunner(Runner):
             for place in leg.deletes:
                 if held := self._held.pop(place, None):
                     held[0].deleted(held[1])
+        self._status = head.status
         Runner.answered(self, head, body, now)
 
     def abandon(self) -> None:
@@ -76,7 +77,7 @@ class JourneyRunner(Runner):
         values, job = self._next, leg.job
         assert values is not None
         job.endpoint.in_flight += 1
-        self._leg, self.job, self._next = leg, job, None
+        self._leg, self.job, self._next, self._status = leg, job, None, 0
         self.due, self.busy, self._idle_at_start = due, True, len(self._idle)
         self._send(job, values)
 
@@ -94,11 +95,19 @@ class JourneyRunner(Runner):
             return
         if not following and journey.measured:
             if self._next is None or journey.plan.is_partial:
-                self._counts(journey).broke_off[leg.name] += 1
+                self._counts(journey).broke_off[leg.name + self._oddity()] += 1
             else:
                 self._counts(journey).durations.record(now - self._began)
         self._leave()
         self._on_end(self, now)
+
+    def _oddity(self) -> str:
+        """Why a step that its endpoint counts as a success ends the journey."""
+        if not 200 <= self._status < 300 or self._next is not None:
+            return ""
+        if self._status not in self._leg.statuses:
+            return f" (its {self._status} may be for a row that was there)"
+        return " (its answer had no ID for a later step)"
 
     def _go_on(self, leg: LegJob) -> None:
         if self._state.halted or self._state.cuts_journeys:

@@ -16,6 +16,12 @@ Row = Mapping[str, Json]
 _BLOCK = 1024
 
 
+class SessionRow(dict[str, Json]):
+    """With the cookies of the connection that made it, which the journal is not told."""
+
+    cookies: list[tuple[str, str]]
+
+
 class RowStack:
     """Newest first. All but the newest rows wait on disk."""
 

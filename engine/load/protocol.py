@@ -61,6 +61,7 @@ class Batch:
     lateness: "array[float]" = field(default_factory=lambda: array("d"))
     loop_lag: "array[float]" = field(default_factory=lambda: array("d"))
     unmeasured: Tally = field(default_factory=Tally)
+    ran_dry: str = ""  # why a feed has no more rows for this shard
     last: bool = False
 
     def add_to(self, tally: Tally) -> None:

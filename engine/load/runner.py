@@ -27,7 +27,7 @@ from ..http.head import GarbledError, Head
 from .feeds import FeedEmptyError
 from .job import Job
 from .packer import Values
-from .pools import PoolRows, Row
+from .pools import PoolRows, Row, SessionRow
 from .state import ShardState
 
 _NO_VALUES: Final[Values] = {}
@@ -272,7 +272,11 @@ class Runner:
             created = self._captured(step.capture, head, body)
             if created is None:
                 self._state.unmeasured.untracked[self._creator()] += 1
+            elif self.jar is None or step.template.user != self.user:
+                self._keep(step.capture, created)
             else:
+                created = SessionRow(created)
+                created.cookies = self.jar.pairs(self.request().target)
                 self._keep(step.capture, created)
         elif step.capture and step.capture.table and not 400 <= status < 500:
             self._state.unmeasured.doubtful[self._creator()] += 1

@@ -154,7 +154,7 @@ class Shard:
             if self._credentials is not self._state.packer.credentials:
                 self._state.packer.set_credentials(self._credentials)
             if self._state.ran_dry:
-                self.halt(self._state.ran_dry)
+                self._signals.add(Signal.HALT)  # the other shards still have rows
             self._lend()
             if now >= self._next_expiry:
                 self._expire(now)
@@ -215,7 +215,7 @@ class Shard:
             batch.elapsed = now - driver.began
             unmeasured.seconds = (now if driver.sending else driver.ended) - driver.began
         unmeasured.phase, unmeasured.stopped = self._phase, self._stopped
-        unmeasured.transport = network.name
+        unmeasured.transport, batch.ran_dry = network.name, state.ran_dry
         unmeasured.unsent_requests = round(unmeasured.unsent_requests * plan.journey_length)
         unmeasured.drawn.update(state.feeds.drawn)
         unmeasured.serials_used = state.serial - plan.shard - plan.first_serial

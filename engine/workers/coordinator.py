@@ -75,7 +75,7 @@ class Coordinator:
         self._finished: set[ShardLink] = set()
         self._signals: set[Signal] = set()
         self._credentials = control.credentials
-        self._answered = False
+        self._answered, self._ran_dry = False, ""
         self._down_since: float | None = None
         target = replace(plan.target, credentials=control.credentials or plan.target.credentials)
         for shard, link in enumerate(links):
@@ -88,6 +88,7 @@ class Coordinator:
             for link in list(self._silence):
                 self._hear(link)
             if not self._silence:
+                self.tally.stopped = self.tally.stopped or self._ran_dry
                 if self.tally.client.lost_workers:  # a verdict on part of the load is not a pass
                     self.tally.stopped = self.tally.stopped or "not every worker finished"
                 return
@@ -148,6 +149,7 @@ class Coordinator:
     def _add(self, batch: Batch) -> None:
         batch.add_to(self.tally)
         self.tally.phase = batch.unmeasured.phase
+        self._ran_dry = self._ran_dry or batch.ran_dry
         if batch.unmeasured.stopped:
             self.halt(batch.unmeasured.stopped)
         down = [group.outcome in _NO_SERVER for group in batch.groups]

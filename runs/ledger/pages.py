@@ -47,6 +47,7 @@ class Limit:
 class Listed:
     rows: list[Json] = field(default_factory=list)
     complete: bool = False  # the list has no other row, as far as the server shows
+    ended: bool = False  # no page was left unread, though a server may have cut the list short
     total: int | None = None  # of the whole list, if the server says it
     place: Spot = ()  # where an envelope held them
     refusal: int | None = None  # the status that a later page got in place of its rows
@@ -101,6 +102,7 @@ async def read_list(
         elif not rows:
             following = walk.past_empty(exchange)
         if following is None:
+            listed.ended = True
             listed.complete = not listing.filtered and _is_all(exchange, listed, rows, walk)
             break
         if enough(fresh) or len(listed.rows) >= limit.rows or time.monotonic() > ends:

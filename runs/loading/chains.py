@@ -28,8 +28,14 @@ class _Link:
 
 
 class Chain:
-    def __init__(self, make_step: MakeStep, known: KeySlots | None = None) -> None:
-        """`known` has the slots that a pool's row fills."""
+    def __init__(
+        self,
+        make_step: MakeStep,
+        known: KeySlots | None = None,
+        places: Mapping[str, str] | None = None,
+    ) -> None:
+        """`known` has the slots that a pool's row fills, and `places` those of its path."""
+        self._places = dict(places or {})
         self._make_step = make_step
         self._known = dict(known or {})
         self._pooled = {resource for resource, _ in self._known}
@@ -54,6 +60,9 @@ class Chain:
     def slots_of(self, draft: Draft, binding: Binding) -> dict[Spot, str]:
         """The slots of a request that follows. Adds the read that gives its edit tokens."""
         slots = {spot: name for spot, pick in binding.picks.items() if (name := self._slot(pick))}
+        for parameter, need in draft.node.path_needs.items():  # a parent that was fed has no pick
+            if ("path", parameter) in binding.inherited and need.place in self._places:
+                slots.setdefault(("path", parameter), self._places[need.place])
         if binding.read and draft.tokens:
             read = self._add(binding.read)
             slots |= {spot: self._hand_on(read, source) for spot, source in draft.tokens.items()}
@@ -67,6 +76,9 @@ class Chain:
         draft, binding = attempt.draft, attempt.binding
         step, slots = self._make_step(draft, binding, self.slots_of(draft, binding))
         self._links.append(_Link(attempt, step, slots))
+        for parameter, need in draft.node.path_needs.items():
+            if ("path", parameter) in draft.fed and ("path", parameter) in slots:
+                self._places[need.place] = slots["path", parameter]
         return self._links[-1]
 
     def _slot(self, pick: Pick) -> str:

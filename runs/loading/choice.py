@@ -17,6 +17,7 @@ from ..resources.skips import logs_in
 
 _GROWTH_SECONDS = 30.0
 _MOST_EACH = 1000
+_MOST_SIDE_LISTS = 50
 _MOST_CASES = 2500  # of a whole API, since each is tried, guarded and encoded before the load
 
 
@@ -44,6 +45,18 @@ def affordable(context: RunContext) -> list[Node]:
         f"{requests} requests cannot cover {len(nodes)} operations. Raise --requests."
     )
     return [nodes[index * len(nodes) // requests] for index in range(requests)]
+
+
+def side_lists(context: RunContext) -> list[Node]:
+    """A journey's action may make a row of any kind. These lists would show it."""
+    acts = any(node.effect is Effect.ACTION for node in context.scope.tested)
+    if not (acts and context.options.journeys):
+        return []
+    listers = (name for kind in context.graph.kinds.values() for name in kind.listers[:1])
+    plain_lists = (
+        it for it in context.known.nodes(listers) if not context.graph.required_needs(it)
+    )
+    return list(islice(plain_lists, _MOST_SIDE_LISTS))
 
 
 async def choose_drafts(context: RunContext, nodes: list[Node]) -> dict[str, list[Draft]]:

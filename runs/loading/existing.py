@@ -3,15 +3,18 @@
 import random
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import anyio
 
+from ...core.case import Spot, walk
 from ...core.ledger import Listing
 from ...core.operation import Json
 from ..ledger.pages import Limit, read_list
 from ..ledger.rows import key_of
 from ..resources.census import SAMPLE
+from ..resources.changes import STAMP
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Resource
 from ..resources.inventory import listed_row
@@ -22,6 +25,7 @@ _SECONDS = 10.0  # for one kind of row
 _MOST_PAGES = 1000
 _MOST_PARENTS = 200
 _DEEPEST = 3
+_FEW_VALUES = 8
 _ALIKE = 20  # two users whose lists begin with these many same rows have one list
 
 
@@ -102,3 +106,27 @@ class ExistingRows:
                 if row.fields and not is_own and not dispatcher.inventory.marked(row.fields):
                     rows.append(Row(row, entity, listing, len(rows)))
         return rows
+
+
+def sorts_of(rows: list[Row]) -> dict[tuple[Spot, str], list[Row]]:
+    """The rows that agree on a field of few values, such as a status, or that leave one empty."""
+    columns: dict[Spot, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        for spot, value in single_fields(row.entity):
+            if value is None or len(columns[spot]) <= _FEW_VALUES:
+                columns[spot][repr(value)].append(row)
+    return {
+        (spot, value): alike
+        for spot, column in columns.items()
+        for value, alike in column.items()
+        if len(alike) < len(rows)
+        and (len(column) <= min(_FEW_VALUES, len(rows) - 1) or value == "None")
+    }
+
+
+def single_fields(row: Json) -> Iterator[tuple[Spot, Json]]:
+    """Without the times that move at any access."""
+    for spot, value in walk(row):
+        is_single = 0 < len(spot) < 3 and not isinstance(value, dict | list)
+        if is_single and isinstance(spot[-1], str) and not STAMP.search(spot[-1]):
+            yield spot, value

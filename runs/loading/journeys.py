@@ -10,6 +10,7 @@ from ...core.plan import JourneyPlan, Leg, Step
 from ...fuzzer.graph.words import plain
 from ...target.identity import Identity
 from ..resources.draft import Attempt, Pick, Resource, UnsentError, counts_as_reached
+from ..resources.keys import target_spot
 from ..resources.undo import source_of
 from .planner import Planner
 from .rehearsal import Rehearsal, Taken
@@ -105,6 +106,7 @@ class _Linker:
     async def _add(self, taken: Taken, name: str) -> None:
         attempt = taken.attempt
         draft, binding, node = attempt.draft, attempt.binding, attempt.draft.node
+        feeds = await self._settle_listed_rows(attempt)
         given = self._flowing(attempt)
         if binding.read and draft.tokens:
             step, slots = self._planner.steps.single(
@@ -113,6 +115,7 @@ class _Linker:
             self._links.append(_Link(binding.read, Leg(name, "", step, _ANY_2XX), slots))
             given |= {s: self._hand_on(self._links[-1], it) for s, it in draft.tokens.items()}
         step, slots = self._planner.steps.single(draft, binding, given)
+        step = replace(step, feeds=(*step.feeds, *feeds))
         listed = [s for s in given if s not in binding.picks or not binding.picks[s].resource.own]
         step = await self._planner.in_journey(attempt, step, slots, set(listed) - set(draft.tokens))
         worked = frozenset({attempt.exchange.status} if counts_as_reached(attempt) else ())
@@ -127,6 +130,29 @@ class _Linker:
         for parameter, need in node.path_needs.items():
             if slot := slots.get(("path", parameter)):
                 self._places[need.place, str(binding.inputs.path[parameter])] = slot
+
+    async def _settle_listed_rows(self, attempt: Attempt) -> list[str]:
+        """For a read of a row that a list gave. Returns the feeds that take the list's place."""
+        draft, planner = attempt.draft, self._planner
+        spot = target_spot(draft.node, draft.refs)
+        row = draft.resources.get(spot)
+        if draft.node.writes or row is None or row.source.draft.node.lists != row.kind:
+            return []
+        if not await planner.spread.may_go_to_any(draft, spot):
+            self._origins.pop(row, None)  # so it stays the one row of the rehearsal
+            return []
+        steps = (
+            it.endpoint for journey in planner.context.options.journeys for it in journey.steps
+        )
+        is_new = not any(held is row for held, _ in self._handed)
+        if not is_new or set(self._dispatcher.graph.kinds[row.kind].deleters).isdisjoint(steps):
+            return []
+        # The list will show rows that another journey is about to delete.
+        variety = await planner.existing_keys(replace(draft, resources={}, allow_deleted=False))
+        if variety is None or variety.slots.keys() != {spot}:
+            return []
+        self._handed[row, attempt.binding.picks[spot].field] = variety.slots[spot]
+        return [variety.name]
 
     def _flowing(self, attempt: Attempt) -> dict[Spot, str]:
         binding, node, slots = attempt.binding, attempt.draft.node, dict[Spot, str]()
@@ -166,7 +192,7 @@ class _Linker:
         if held.origin == "body" and rows and not row.own:
             link.among, held = held.at[: rows[0]], replace(held, at=held.at[rows[0] + 1 :])
         name = self._hand_on(link, source_of(held, link.attempt.binding.inputs, link.slots))
-        if row.own and pick.proved:
+        if row.own and pick.proved and not link.leg.step.capture:  # else that has them
             link.foreign[name] = link.attempt.binding.existing.spelled_keys
         self._handed[row, pick.field] = name
         return name

@@ -23,8 +23,9 @@ from ..resources.draft import (
     success_of,
 )
 from ..resources.keys import used_by
+from .existing import MOST_ROWS
 from .feed_checks import guard_rows, in_journeys
-from .spread import Spread
+from .spread import Spread, Variety
 from .steps import Steps
 
 _PARAMS = (("path",), ("query",))
@@ -138,6 +139,12 @@ class Planner:
         literal = {spot for it in varieties if not it.is_own for spot in it.slots}
         return self._noted(step, draft, binding, slots, literal)
 
+    async def existing_keys(self, read: Draft) -> Variety | None:
+        await self.spread.find([read], MOST_ROWS, len(self.dispatcher.client.users))
+        found = self.spread.of(read, Binding(read.inputs))[:1]
+        self._feeds |= {it.name: it.feed for it in found}
+        return next(iter(found), None)
+
     async def in_journey(
         self, attempt: Attempt, step: Step, slots: Mapping[Spot, str], literal: set[Spot]
     ) -> Step:
@@ -172,6 +179,7 @@ class Planner:
             },
             keys=tuple(dict.fromkeys(slots[spot] for spot in keys if spot not in draft.tokens)),
             fixed_key=repr(inputs.path if by_path else (inputs.query, inputs.body)),
+            is_by_path=by_path,
             index=len(planned) - 1,
         )
 

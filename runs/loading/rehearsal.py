@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from http.cookies import CookieError, SimpleCookie
 
 import anyio
 
 from ...core.capture import is_key
 from ...core.case import Spot
+from ...core.operation import Json
 from ...core.options import JourneyOptions, StepOptions
 from ...fuzzer.graph import Effect, Need, Node
 from ...fuzzer.graph.entities import Fields, Held, entities, fields_of
@@ -15,7 +15,7 @@ from ...fuzzer.graph.words import KEY_WORDS, plain
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft, Resource, UnsentError, counts_as_reached
 from ..resources.journey_steps import no_source
-from ..resources.keys import target_spot
+from ..resources.keys import cookies_after, target_spot
 from .feed_checks import guard_rows
 
 _LONGEST_PAUSE = 2.0  # seconds
@@ -36,7 +36,7 @@ class Rehearsal:
         """Each `turn` takes another row of a list."""
         self.taken: list[Taken] = []
         self._dispatcher, self._journey, self._turn = dispatcher, journey, turn
-        self._cookies: dict[str, str] = {}
+        self._cookies: dict[str, Json] = {}
 
     @property
     def is_complete(self) -> bool:
@@ -105,8 +105,8 @@ class Rehearsal:
         for spot, need in needs.items():
             others = [rows[at] for at in rows if needs[at].role != need.role]
             row = self._made(need, others)
-            if row is None and spot in draft.refs:
-                row = self._offered(need) or self._mentioned(need)
+            if (row is None or row.gone) and spot in draft.refs:
+                row = self._offered(need) or row or self._mentioned(need)
             if row:
                 rows[spot] = row
         target = target_spot(node, draft.refs)
@@ -174,11 +174,7 @@ class Rehearsal:
         }
         binding = replace(attempt.binding, inputs=replace(attempt.binding.inputs, cookie=cookie))
         if _keeps_cookies(self._dispatcher, draft.node):
-            try:
-                jar = SimpleCookie(attempt.exchange.headers.get("set-cookie", ""))
-            except CookieError:
-                jar = SimpleCookie()
-            self._cookies |= {name: morsel.value for name, morsel in jar.items()}
+            self._cookies |= {n: it for n, it in cookies_after(attempt).items() if n not in cookie}
         return replace(attempt, draft=draft, binding=binding)
 
 

@@ -3,30 +3,25 @@
 import math
 import random
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...core.case import Spot, Tier, walk
-from ...core.exchange import GONE, is_error
+from ...core.case import Spot, Tier
+from ...core.exchange import is_error
 from ...core.feed import Feed
 from ...core.operation import Json
 from ...fuzzer.graph import Effect
-from ...fuzzer.graph.words import plain
 from ..context import RunContext
-from ..ledger.rows import key_of, values_of
-from ..ledger.tasks import STATE_NAMES
-from ..resources.changes import STAMP
 from ..resources.draft import Attempt, Binding, Draft, Resource, UnsentError, counts_as_reached
 from ..resources.keys import target_spot, used_spot
-from .existing import MOST_ROWS, ExistingRows, Row
+from .existing import MOST_ROWS, ExistingRows, Row, sorts_of
 from .queries import query_rows
+from .traces import Trace
 
 _FEWEST_GATHERED = 100  # so that a short run still finds rows which set-up has not warmed
 _SAMPLE, _LARGEST_SAMPLE, _MOST_VERIFIED = 12, 24, 100
 _QUERY_SAMPLE = 4
 _SAMPLE_SECONDS = 3.0
-_FEW_VALUES = 8  # a field with no more than these sorts its rows
 _MOST_OWN_ROWS = 100
 _OWN_SECONDS = 3.0
 
@@ -48,13 +43,14 @@ class Spread:
         self._keys: dict[tuple[str, str], Variety] = {}  # by endpoint and user
         self._queries: dict[int, Variety] = {}  # by the draft's id
         self._kept_to_one: set[str] = set()  # endpoints
+        self._harmless: set[str] = set()  # reads that were seen to leave no trace
         self._made = 0
 
     def of(self, draft: Draft, binding: Binding) -> list[Variety]:
         keys = self._keys.get((draft.node.endpoint, self._user))
         if draft.case.tier is not Tier.HAPPY:
             return []
-        if keys and not keys.slots.keys() <= draft.refs.keys():
+        if keys and not keys.slots.keys() <= {*draft.refs, *binding.inherited}:
             keys = None
         if keys and keys.is_own:  # its body may name the row once more
             row = binding.picks[used_spot(draft, binding)].resource
@@ -107,11 +103,7 @@ class Spread:
             return
         if len(rows) < 2:
             return
-        if not self._user and await self._changes_rows(base, spot, steady, rows):
-            self._kept_to_one.add(endpoint)
-            self._context.warnings.append(
-                f"{endpoint} changes the row that it reads, so it was kept to one."
-            )
+        if not self._user and not await self._leaves_rows_alone(base, spot, steady, rows):
             return
         aimed = [binder.aim(base, row.resource) for row in await self._readable(base, spot, rows)]
         aimed = [it for it in aimed if spot in it.picks]
@@ -125,7 +117,7 @@ class Spread:
         results: dict[Row, bool] = {}
         for _ in range(2):
             untried = [row for row in rows if row not in results]
-            sorts = _sorts(untried)
+            sorts = list(sorts_of(untried).values())
             sample = await self._tried(base, spot, _sample(untried, sorts))
             results |= sample
             passed = [row for row, is_read in results.items() if is_read]
@@ -149,35 +141,30 @@ class Spread:
                 break
         return results
 
-    async def _changes_rows(
+    async def may_go_to_any(self, read: Draft, spot: Spot) -> bool:
+        """For a journey's read of a row that a list gave it."""
+        endpoint, like = read.node.endpoint, read.resources[spot]
+        if endpoint not in self._harmless and endpoint not in self._kept_to_one:
+            base = replace(read, resources={}, allow_deleted=False)
+            pick = (await self._dispatcher.binder.bind(base)).picks.get(spot)
+            rows = await self._existing.like(like, _FEWEST_GATHERED, 1) or []
+            await self._leaves_rows_alone(base, spot, pick.resource if pick else like, rows)
+        return endpoint in self._harmless
+
+    async def _leaves_rows_alone(
         self, base: Draft, spot: Spot, steady: Resource, rows: list[Row]
     ) -> bool:
-        """A read may mark a message as read, count a view, or burn a secret. A row of the run's own
-        is asked first, and then the list, about one existing row."""
-        dispatcher = self._dispatcher
-        if not dispatcher.guard.enabled:
+        dispatcher, endpoint = self._dispatcher, base.node.endpoint
+        spare = self._is_cheap(steady) and not base.state if steady.own else False
+        trace = Trace(dispatcher, self._existing, base, spot)
+        if dispatcher.guard.enabled and await trace.is_left(steady, rows, may_make=spare):
+            self._kept_to_one.add(endpoint)
+            self._context.warnings.append(
+                f"{endpoint} changes the row that it reads, so it was kept to one."
+            )
             return False
-        if steady.own:
-            is_cheap = self._is_cheap(steady) and not base.state
-            row = (await dispatcher.supply.make(steady.kind) if is_cheap else None) or steady
-            before = dispatcher.proofs.row_in(row, row.source.exchange) if not base.state else {}
-            for _ in range(2):
-                await dispatcher.send(replace(base, resources={spot: row}))
-                if read := await dispatcher.read(row):
-                    after = dispatcher.proofs.row_in(row, read.exchange)
-                    if read.exchange.status in GONE or _shows_a_trace(before, after):
-                        return True
-                    before = after
-        witness = min(rows, key=lambda row: (row.resource.key != steady.key, row.position))
-        # Set-up may have read it since, so it is taken as it was first listed.
-        first = (
-            it for it in dispatcher.inventory.seen[steady.kind] if it.key == witness.resource.key
-        )
-        listed = (it for row in first for _, it in walk(row.source.exchange.json()))
-        same = (it for it in listed if isinstance(it, dict) and key_of(it) == witness.resource.key)
-        before = next(same, witness.entity)
-        await dispatcher.send(replace(base, resources={spot: witness.resource}))
-        return _shows_a_trace(before, await self._existing.listed_again(witness))
+        self._harmless.add(endpoint)
+        return True
 
     def _is_cheap(self, like: Resource) -> bool:
         """Whether more rows like it can be made at once, and deleted again."""
@@ -224,7 +211,11 @@ class Spread:
             bindings.append(
                 (await dispatcher.prepare(replace(base, resources={spot: row}))).binding
             )
-        spots = [at for at in base.refs if len({repr(it.inputs.get(at)) for it in bindings}) > 1]
+        spots = [
+            at
+            for at in dict.fromkeys([*base.refs, *sorted(steady.inherited)])
+            if len({repr(it.inputs.get(at)) for it in bindings}) > 1
+        ]
         if spots:
             variety = self._variety(spots, [[it.inputs.get(at) for at in spots] for it in bindings])
             self._keys[endpoint, self._user] = replace(variety, is_own=True)
@@ -256,17 +247,6 @@ def _is_not_refused(attempt: Attempt) -> bool:
     return counts_as_reached(attempt) or is_error(attempt.exchange.outcome)
 
 
-def _sorts(rows: list[Row]) -> list[list[Row]]:
-    """The rows that agree on a field of few values, such as a status, for each such value."""
-    columns: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        for name, at, value in values_of(row.entity):
-            if len(at) < 3 and len(columns[name]) <= _FEW_VALUES:
-                columns[name][repr(value)].append(row)
-    few = (column for column in columns.values() if len(column) <= _FEW_VALUES)
-    return [alike for column in few for alike in column.values() if len(alike) < len(rows)]
-
-
 def _sample(rows: list[Row], sorts: list[list[Row]]) -> list[Row]:
     """One of each sort, and others to make up the number."""
     chosen: dict[Row, None] = {}
@@ -275,23 +255,3 @@ def _sample(rows: list[Row], sorts: list[list[Row]]) -> list[Row]:
             chosen[alike[-1]] = None
     others = [row for row in rows[-_SAMPLE:] if row not in chosen]
     return [*chosen, *others[: max(0, _SAMPLE - len(chosen))]]
-
-
-def _shows_a_trace(before: Json, after: Json) -> bool:
-    """A flag, a counter or a status has moved, or a field has been filled in. Other differences
-    are those of spelling, or of data that moves by itself."""
-    old = dict(_own_fields(before))
-    for spot, new in _own_fields(after):
-        was = old.get(spot, new)
-        is_status = plain(str(spot[-1])).endswith(STATE_NAMES)
-        is_counter = type(was) is type(new) is int and 0 < new - was < _MOST_VERIFIED
-        if was != new and (was is None or isinstance(was, bool) or is_status or is_counter):
-            return True
-    return False
-
-
-def _own_fields(row: Json) -> Iterator[tuple[Spot, Json]]:
-    for spot, value in walk(row):
-        is_single = 0 < len(spot) < 3 and not isinstance(value, dict | list)
-        if is_single and isinstance(spot[-1], str) and not STAMP.search(spot[-1]):
-            yield spot, value

@@ -1,7 +1,7 @@
 """Turns a draft into the engine's step: steady IDs are encoded in, new ones go through pools."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Literal
 
@@ -109,7 +109,7 @@ class Steps:
         )
         if undo:
             self._open(undo)
-            capture = self._capture(undo, binding, slots, table)
+            capture = self._capture(undo, binding, slots, table, draft.fed)
         request, params = template(node.operation, inputs, slots), {**inputs.query, **inputs.path}
         request = replace(request, user=self.dispatcher.client.actor_for(node.endpoint).name)
         feeds = tuple(dict.fromkeys(column.feed for column in draft.fed.values() if column))
@@ -165,7 +165,9 @@ class Steps:
             return None
         picks, slots = dispatcher.binder.aim(undo.taker, row).picks, undo.slots.items()
         known = {(picks[s].resource, str(picks[s].value)): name for s, name in slots if s in picks}
-        chain, pool = Chain(self._unmeasured, known), self._pool(node.endpoint)
+        needs = undo.taker.node.path_needs.items()
+        places = {need.place: undo.slots["path", name] for name, need in needs}
+        chain, pool = Chain(self._unmeasured, known, places), self._pool(node.endpoint)
         stocked = not undo.in_answer or dispatcher.supply.takes_time(row)
         if stocked:
             self._stocked[pool] = undo, draft.state, dispatcher.client.acting_as
@@ -258,9 +260,18 @@ class Steps:
         return replace(plan, pools=pools), [row for rows in made.values() for row in rows]
 
     def _capture(
-        self, undo: Undoing, binding: Binding, slots: Mapping[Spot, str], table: str
+        self,
+        undo: Undoing,
+        binding: Binding,
+        slots: Mapping[Spot, str],
+        table: str,
+        fed: Collection[Spot],
     ) -> Capture:
         known = binding.existing.spelled_keys
+        if undo.statuses == {201} and any(
+            s[0] == "path" and s[1] not in undo.maker.keys for s in fed
+        ):
+            known = frozenset()  # they are those of one parent, and another has other keys free
         if undo.statuses != {201}:  # it may answer with a row that other requests rely on
             own = self.dispatcher.inventory.of_kind[undo.sample.kind]
             known |= {row.key for row in own if row.entry and row.entry.table == table}

@@ -25,7 +25,7 @@ from ..findings.confirm import confirm
 from ..resources.draft import Resource
 from ..schedule import run_trials
 from ..set_up import set_up
-from .choice import affordable
+from .choice import affordable, side_lists
 from .feed_checks import check_feeds
 from .journeys import Journeys
 from .making import make_plan
@@ -52,7 +52,9 @@ class Timed:
         check_feeds(self.context)
         context, nodes = self.context, affordable(self.context)
         await check_cluster(context.options.scheduler)
-        await set_up(context, nodes, context.options.tiers, _SET_UP_SECONDS)
+        await set_up(
+            context, [*nodes, *side_lists(context)], context.options.tiers, _SET_UP_SECONDS
+        )
         with contextlib.suppress(HaltError):
             if not context.client.halted:
                 self.plan = await make_plan(self.planner, self.journeys, nodes)

@@ -3,17 +3,19 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from ...core.case import walk
 from ...core.exchange import GONE
 from ...core.operation import Json
 from ...fuzzer.graph import Effect, Graph
 from ...fuzzer.graph.words import plain
 from ...fuzzer.hints import Repairer
-from ..ledger.rows import key_of
+from ..ledger.rows import folded, key_of
 from ..ledger.tasks import is_changing
 from ..resources.changes import Watch
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft, Resource, UnsentError, counts_as_reached
 from ..resources.keys import (
+    answered_fields,
     at_top,
     find_marked,
     key_names,
@@ -50,6 +52,7 @@ class Verifier:
         if not attempt.succeeded and not node.makes:
             return
         await self._note_copy(attempt)
+        attempt = await self._as_create(attempt)
         made = dispatcher.creates.latest.get(node.endpoint) if node.makes else None
         places = _named_kinds(attempt) if dispatcher.guard.enabled and not node.makes else ()
         if await self._stop_if_changed(node.endpoint, places):
@@ -93,6 +96,42 @@ class Verifier:
             node.makes = kind.id
             kind.makers.append(node.endpoint)
             await dispatcher.creates.learn(action)
+
+    async def _as_create(self, action: Attempt) -> Attempt:
+        """A journey's checkout answers with the key of an order that no list had. From here it
+        counts as a create, so that its rows are proved, flow on and are deleted."""
+        dispatcher, node, graph = self.dispatcher, action.draft.node, self.dispatcher.graph
+        row = used_by(action.draft, action.binding)
+        if (
+            not dispatcher.drafter.options.journeys
+            or node.effect is not Effect.ACTION
+            or node.makes
+        ):
+            return action
+        if row is None or not row.own:
+            return action
+        earlier = {
+            str(it) for _, it in (*action.binding.inputs.walk(), *walk(row.source.exchange.json()))
+        }
+        for name, held in answered_fields(action.exchange, (), {}).items():
+            kinds = (it for it in graph.kinds.values() if name == f"{''.join(it.noun)}id")
+            kind = next((it for it in kinds if it.id != row.kind and "{" not in it.id), None)
+            if kind is None or str(held.value) in earlier:
+                continue
+            lists = [it for it in dispatcher.census.readings.values() if it.kind == kind.id]
+            own = {it.key for it in dispatcher.inventory.of_kind[kind.id]}
+            is_new = all(
+                it.listed.ended and folded(held.value) not in it.existing.keys for it in lists
+            )
+            if lists and is_new and str(held.value) not in own:
+                node.makes = kind.id
+                kind.makers.append(node.endpoint)
+                create = replace(
+                    action, binding=replace(action.binding, existing=lists[0].existing)
+                )
+                await dispatcher.creates.learn(create)
+                return create
+        return action
 
     def _learn_from_read(self, attempt: Attempt) -> None:
         dispatcher, node = self.dispatcher, attempt.draft.node

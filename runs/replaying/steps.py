@@ -17,12 +17,11 @@ from ...core.unique import Unique
 from ...fuzzer.graph import Need, Node
 from ...target.identity import Identity
 from ..reach.explorer import Explorer
-from ..resources.binder import places_of
 from ..resources.changes import Watch
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Binding, Draft, Pick, Resource, UnsentError
 from ..resources.inventory import listed_row
-from ..resources.keys import used_by
+from ..resources.keys import places_of, used_by
 from ..resources.routes import Aimed
 from ..resources.scope import with_helpers
 from ..resources.singletons import survey

@@ -6,12 +6,12 @@ from dataclasses import replace
 from ...core.case import Spot
 from ...core.operation import Json
 from ...fuzzer.graph import Effect, Need
-from ...fuzzer.graph.words import KEY_WORDS, plain
+from ...fuzzer.graph.words import plain
 from ...target.client import Client
 from .draft import Binding, Draft, Pick, Resource, State
 from .drafting import Drafter
 from .inventory import Inventory
-from .keys import collection_of, target_spot
+from .keys import collection_of, cookies_after, places_of, target_spot
 
 Make = Callable[[str, frozenset[str], State | None], Awaitable[Resource | None]]
 
@@ -71,8 +71,12 @@ class Binder:
             if is_open and (pick := self._existing(draft, spot, picks)):
                 picks[spot] = pick
                 inputs = inputs.with_value(spot, _as_typed(pick.value, inputs.get(spot)))
-        for spot, unique in draft.uniques.items():
-            inputs = inputs.with_value(spot, unique.value(serial))
+        parents = _over_pins(draft, picks, places)
+        inherited.update(parents)
+        for spot, value in (
+            parents | {s: it.value(serial) for s, it in draft.uniques.items()}
+        ).items():
+            inputs = inputs.with_value(spot, value)
         safe = any(pick.proved for spot, pick in picks.items() if spot in order)
         binding = Binding(inputs, picks, frozenset(inherited if safe else ()))
         return self._fed(draft, binding) if draft.fed else binding
@@ -112,6 +116,12 @@ class Binder:
         for spot in inherited:
             if parent := _parent_pick([resource], node.path_needs[str(spot[1])]):
                 picks[spot] = parent
+        if (
+            resource.source.actor
+            and not resource.source.actor.logs_in
+            and resource.verdict != "old"
+        ):
+            inputs = replace(inputs, cookie={**inputs.cookie, **cookies_after(resource.source)})
         return Binding(inputs, picks, frozenset(inherited))
 
     async def _pick(
@@ -205,19 +215,17 @@ class Binder:
         return Pick(resource, fields[shift], sure) if shift < len(fields) else None
 
 
-def places_of(resource: Resource) -> dict[str, Json]:
-    """The path values under which a resource was made or listed."""
-    source = resource.source
-    node = source.draft.node
-    made = node.makes or (node.subject if node.writes else None)
-    if resource.kind not in (made, node.lists):
+def _over_pins(draft: Draft, picks: dict[Spot, Pick], places: dict[str, Json]) -> dict[Spot, Json]:
+    """A write to a row of the run's own goes under that row's parents, and not under pinned ones:
+    those may have a row of their own at the same key."""
+    node = draft.node
+    if not node.writes or draft.mixed or not any(pick.proved for pick in picks.values()):
         return {}
-    path = dict(source.binding.inputs.path)
-    for name in path.keys() & node.path_needs.keys() if resource.verdict == "old" else ():
-        # A list may take `-` for any parent. Then only the row says which one it has.
-        if plain(name) not in KEY_WORDS and (held := resource.fields.get(plain(name))):
-            path[name] = path[name] if ("path", name) in source.binding.picks else held.value
-    return {need.place: path[name] for name, need in node.path_needs.items() if name in path}
+    parents = ((name, need) for name, need in node.path_needs.items() if name not in node.keys)
+    found: dict[Spot, Json] = {
+        ("path", n): places[it.place] for n, it in parents if it.place in places
+    }
+    return {spot: value for spot, value in found.items() if spot not in draft.refs}
 
 
 def _parent_pick(children: list[Resource], need: Need) -> Pick | None:

@@ -182,7 +182,11 @@ class Watch:
                 continue
             known = set(map(identity_of, before.rows))
             added = [row for row in after.rows if identity_of(row) not in known]
-            more = min(len(added), len(after.rows) - len(before.rows)) if before.complete else 0
+            more = (
+                min(len(added), len(after.rows) - len(before.rows))
+                if before.complete or before.ended
+                else 0
+            )
             if not before.complete and before.total is not None and after.total is not None:
                 more = after.total - before.total
             why = "a request made them on the side, or somebody else did"

@@ -196,7 +196,8 @@ class Dispatcher:
             is_own = target is not None and target.resource.own
             return target.resource.source.binding.existing if target and is_own else UNKNOWN
         planned = self.proofs.would_make(draft, binding)
-        if parent_of(planned):
+        kind = self.graph.kinds[planned.kind]  # an order from a cart stands beside all orders
+        if parent_of(planned) and ("{" in kind.id or not kind.listers):
             return NOTHING
         name = table_name(planned)
         if self._existing.get(name, UNKNOWN) is UNKNOWN:

@@ -16,7 +16,7 @@ from ...core.options import EndpointOptions, Options
 from ...core.secret_shapes import is_secret_name
 from ...core.template import as_text
 from ...fuzzer.cases import OperationCases
-from ...fuzzer.graph import Node
+from ...fuzzer.graph import Effect, Node
 from .draft import Draft, UnsentError
 from .guard import Guard
 from .pins import parameter_spot
@@ -63,6 +63,7 @@ class Feeding:
             return False
         need = node.path_needs.get(str(spot[1])) if spot[0] == "path" else None
         can_make = need is not None and bool(self._guard.graph.kinds[need.kinds[0]].makers)
+        can_make &= not (draft.given and node.effect is Effect.CREATE)  # a journey makes no other
         is_upsert_key = spot in self._guard.evidence.upserts.get(
             node.endpoint, ()
         )  # that is refused
@@ -195,6 +196,8 @@ def _as_type(value: Json, kind: str) -> Json:
     """A CSV file holds only text. Raises ValueError."""
     if kind == _IN_PATH and as_text(value) in ("", ".", ".."):
         raise ValueError("it would name another path")
+    if isinstance(value, dict | list) and kind not in ("", "array", "object"):
+        raise ValueError("not a single value")
     if kind == "string" and type(value) in (int, float):
         return as_text(value)
     if not isinstance(value, str) or kind in ("", "string", _IN_PATH):

@@ -23,7 +23,7 @@ from ..ledger.serials import Serials, implausible, is_wide, may_vanish, nameable
 from .census import NOTHING, Census
 from .draft import Binding, Draft, Pick, Resource, UnsentError, same
 from .evidence import Evidence
-from .keys import at_top, collection_of, key_names
+from .keys import at_top, collection_of, key_names, places_of
 from .overlap import (
     DEEPEST_FLAG,
     LEAST_ROWS,
@@ -89,6 +89,7 @@ class Guard:
                 continue
             if spot not in pinned or (_is_target(node, spot) and spot not in meant):
                 self._check_value(draft, binding, spot, value)
+        self._check_parents(draft, binding)
         if node.effect is not Effect.DELETE:
             self._check_overlap(draft, binding, pinned)
 
@@ -120,6 +121,21 @@ class Guard:
         listed = [key for rows in self._census.of(need.kinds[:1]) for key in rows.keys]
         by_id = names_an_id(need.name) and bool(listed) and all(map(str.isdecimal, listed))
         return by_id or (need.kinds[0] in self.numbered and not node.chooses_key)
+
+    def _check_parents(self, draft: Draft, binding: Binding) -> None:
+        """The run's issue 3 is its own only under the project that it was made in."""
+        needs = draft.node.path_needs.items()
+        for pick in _path_picks(binding):
+            if not pick.proved or unguessable(self.serials, pick.value):
+                continue
+            places = places_of(pick.resource)
+            for spot, place in ((("path", name), it.place) for name, it in needs):
+                parent, value = binding.picks.get(spot), binding.inputs.get(spot)
+                is_elsewhere = spot in draft.fed or str(value) != str(places.get(place))
+                is_empty = (parent and parent.proved) or self._harmless(draft, binding, spot)
+                if place in places and is_elsewhere and (spot in draft.fed or not is_empty):
+                    why = f"under that {spot_name(spot)}, its key could be an existing row's"
+                    raise UnsentError(why, (spot,))
 
     def _check_anchors(self, node: Node, inputs: Inputs, pinned: Collection[Spot]) -> None:
         """A write that is not aimed at one row may act on all."""

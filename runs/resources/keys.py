@@ -1,5 +1,6 @@
 """Which input names a request's resource, and what a write and its answer say about that."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -24,6 +25,7 @@ from ..ledger.rows import folded, own_part, values_of
 from .draft import Attempt, Binding, Draft, Pick, Resource
 
 NEW_KEYS = frozenset(f"new{word}" for word in KEY_WORDS)  # the inputs of a rename
+_SET_COOKIE = re.compile(r"(?:^|, )([\w.-]+)=([^;,]+)")  # repeats of the header are joined
 _WRAPPERS = frozenset({"data", "attribute", "metadata"})
 Marks = Mapping[str, Spot]  # the unique parts of one request's values, and where each was sent
 
@@ -66,6 +68,28 @@ def parent_of(resource: Resource) -> Resource | None:
         if pick and pick.resource.own and name not in source.draft.node.keys:
             return pick.resource
     return None
+
+
+def places_of(resource: Resource) -> dict[str, Json]:
+    """The path values under which a resource was made or listed."""
+    source = resource.source
+    node = source.draft.node
+    made = node.makes or (node.subject if node.writes else None)
+    if resource.kind not in (made, node.lists):
+        return {}
+    path = dict(source.binding.inputs.path)
+    for name in path.keys() & node.path_needs.keys() if resource.verdict == "old" else ():
+        # A list may take `-` for any parent. Then only the row says which one it has.
+        if plain(name) not in KEY_WORDS and (held := resource.fields.get(plain(name))):
+            path[name] = path[name] if ("path", name) in source.binding.picks else held.value
+    return {need.place: path[name] for name, need in node.path_needs.items() if name in path}
+
+
+def cookies_after(attempt: Attempt) -> dict[str, Json]:
+    """Those that it was sent with, and those that its answer set. With no login, they may be all
+    that says whose a row is."""
+    found = _SET_COOKIE.findall(attempt.exchange.headers.get("set-cookie", ""))
+    return {**attempt.binding.inputs.cookie, **dict(found)}
 
 
 def collection_of(need: Need) -> str:

@@ -162,9 +162,12 @@ def _too_slow(counts: EndpointTally, limits: Limits) -> str:
 
 
 def unjudged_thresholds(options: Options, results: Sequence[EndpointResult]) -> str:
-    """One that was set for this very endpoint is not met by leaving it untested."""
+    """One that was set for this very endpoint is not met by leaving it untested. A file may
+    have thresholds for more than one run selects, and a flag may not."""
     own = {name for name, it in options.endpoints.items() if it.thresholds}
     names = [it.endpoint for it in results if it.endpoint in own and it.status in UNTESTED]
+    selected = {*(it.endpoint for it in results), *(it.name for it in options.journeys)}
+    names += [name for name in options.demanded if name not in selected]
     return f"a threshold is set for {some(names, 2)}, which was not tested" if names else ""
 
 

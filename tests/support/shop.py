@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .serving import serve
 from .site import FORBIDDEN, GONE, Site, query
-from .tiny import NUMBER, TEXT, fields
+from .tiny import NUMBER, TEXT, Tiny, crud, fields
 from .watched import report_of
 
 CONFLICT = 409, {"error": "not in that state"}
@@ -105,3 +105,36 @@ def loaded(api, settings, *flags, command="run"):
     assert report["leftovers"] == report["changed"] == []
     report.journeys = {journey["name"]: journey for journey in report["journeys"]}
     return report
+
+
+def tracker():
+    """Issues that each project numbers for itself. Returns the API, and its issues by both keys."""
+    api, numbers = Tiny(), Counter({str(project): 6 for project in range(1, 8)})
+    projects = crud(api, "/projects", {key: {"id": int(key), "name": key} for key in numbers})
+    issues = {
+        (p, str(n)): {"number": n, "title": f"old {p} {n}"} for p in numbers for n in range(1, 7)
+    }
+    every, one = "/projects/{project}/issues", "/projects/{project}/issues/{number}"
+
+    @api.route(f"POST {every}", fields("title"), 201, ["project"])
+    def create(call):
+        if (project := call.path["project"]) not in projects:
+            return GONE
+        numbers[project] += 1
+        issues[project, str(numbers[project])] = row = {"number": numbers[project], **call.body}
+        return 201, row
+
+    api.route(f"GET {every}", numbers=["project"])(
+        lambda call: (200, [row for key, row in issues.items() if key[0] == call.path["project"]])
+    )
+    for method, body, work in (
+        ("GET", None, lambda key, call: issues[key]),
+        ("PATCH", fields("title"), lambda key, call: issues[key].update(call.body) or issues[key]),
+        ("DELETE", None, lambda key, call: issues.pop(key)),
+    ):
+        api.route(f"{method} {one}", body, numbers=["project", "number"])(
+            lambda call, work=work: (
+                (200, work(key, call)) if (key := tuple(call.path.values())) in issues else GONE
+            )
+        )
+    return api, issues

@@ -1,5 +1,6 @@
 """The user's own values: how they are drawn, and that a fed ID meets the guard."""
 
+import copy
 from collections import Counter
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 from support.cli import rubric
 from support.serving import serve
-from support.shop import Shop, loaded
+from support.shop import Shop, loaded, tracker
 from support.tiny import FLAG, NUMBER, Tiny, crud, fields
 from support.watched import Watched, report_of
 
@@ -138,6 +139,34 @@ def test_a_write_may_refer_to_fed_rows_where_it_could_to_listed_ones():
     assert {line["product_id"] for line in shop.lines} == set(range(51, 91))
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        'endpoints."DELETE /projects/{project}/issues/{number}".params.project = 4\n'
+        'endpoints."PATCH /projects/{project}/issues/{number}".params.project = 5',
+        'endpoints."POST /projects/{project}/issues".feeds.project.range = [1, 7]',
+        "feeds.project.range = [1, 7]\n[[journeys]]\nname = 'j'\n"
+        "steps = ['POST /projects/{p}/issues', 'PATCH /projects/{p}/issues/{n}']",
+    ],
+    ids=["pinned", "fed", "journey"],
+)
+def test_a_row_of_the_runs_own_is_changed_only_under_the_parent_that_it_was_made_in(settings):
+    api, issues = tracker()
+    before = copy.deepcopy(issues)
+    report = run(api, settings, "--include", "issues", "--requests", 200, "--no-races")
+    assert (issues, report["leftovers"]) == (before, [])
+    assert {it["status"] for it in report["endpoints"]} == {"PASSED"}
+
+
+def test_a_feed_may_hold_objects():
+    api, sent = Tiny(), []
+    api.route("POST /search", fields("near", near=fields(floor=NUMBER)))(
+        lambda call: (200, sent.append(call.body["near"]) or [])
+    )
+    report = run(api, "feeds.near.one_of = [{ floor = 1 }, { floor = 2 }]")
+    assert report["endpoints"][0]["distinct_keys"] == len({it["floor"] for it in sent}) == 2
+
+
 def test_a_fed_password_reaches_no_report():
     api = Tiny()
     api.route("POST /checks", fields("password"))(lambda call: (500, {"said": str(call.body)}))
@@ -155,6 +184,7 @@ def test_a_fed_password_reaches_no_report():
         ('name = { csv = "people.csv", draw = "once" }', "needs 50 rows"),
         ('name = { csv = "absent.csv" }', "cannot read absent.csv"),
         ("height = { range = [1, 9] }", "no operation has a parameter or field 'height'"),
+        ("age = { one_of = [{ a = 1 }] }", "has no integer for age"),
         ("age = { range = [9, 1] }", "Bad value for range"),
         ("age = { range = [1, 9], one_of = [1] }", "Bad value for age"),
         ('age = { one_of = [1], draw = "often" }', "Bad value for draw"),

@@ -1,5 +1,6 @@
 """Journeys, against a server that checks owner and order."""
 
+import copy
 import re
 from itertools import count
 from pathlib import Path
@@ -148,6 +149,87 @@ def test_each_step_sends_the_edit_token_that_its_row_has_then():
     with serve(api) as url:
         report = report_of("run", url, "--requests", 60, "--no-races")
     assert (report["journeys"][0]["completed"], rows) == (20, {})
+
+
+def in_steps(api, *journeys, flags=("--requests", 90)):
+    tables = (f'[[journeys]]\nname = "j{n}"\nsteps = {steps}' for n, steps in enumerate(journeys))
+    Path("rubric.toml").write_text("\n".join(tables))
+    with serve(api) as url:
+        return report_of("run", url, "--no-races", *flags)
+
+
+def with_checkout():
+    api, keys = Tiny(), count(6)
+    carts = crud(api, "/carts")
+    orders = crud(api, "/orders", {str(n): {"id": n, "name": f"old {n}"} for n in range(1, 6)})
+    del api.document["paths"]["/orders"]["post"]
+
+    @api.route("POST /carts/{id}/checkout", numbers=["id"])
+    def checkout(call):
+        if (cart := carts.pop(call.path["id"], None)) is None:
+            return GONE
+        key = next(keys)
+        orders[str(key)] = cart | {"id": key}
+        return 200, {"order_id": key}
+
+    return api, orders
+
+
+@pytest.mark.parametrize("later", [[], ["PUT /orders/{id}"]])
+def test_the_order_that_a_checkout_makes_is_the_journeys_own(later):
+    api, orders = with_checkout()
+    before = copy.deepcopy(orders)
+    report = in_steps(api, ["POST /carts", "POST /carts/{id}/checkout", *later])
+    assert (orders, report["suite_result"], report["leftovers"]) == (before, "SUITE PASSED", [])
+
+
+def test_without_a_journey_those_orders_are_named():
+    api, _ = with_checkout()
+    with serve(api) as url:
+        report = report_of("run", url, "--exclude", "^PUT", "--no-races", "--requests", 40)
+    assert "more rows in GET /orders" in str(report["leftovers"])
+
+
+def test_rows_of_a_session_with_no_login_are_deleted_with_its_cookie():
+    api, drafts, keys = Tiny(), {}, count(1)
+
+    @api.route("POST /drafts", fields("title"), 201)
+    def create(call):
+        key = next(keys)
+        session = call.headers.get("cookie", f"sid=s{key}")
+        drafts[session, str(key)] = {"id": key, **call.body}
+        return 201, drafts[session, str(key)], {"set-cookie": f"{session}; Path=/"}
+
+    for method, take in (("GET", drafts.get), ("DELETE", drafts.pop)):
+        api.route(f"{method} /drafts/{{id}}", numbers=["id"])(
+            lambda call, take=take: (
+                (200, row)
+                if (row := take((call.headers.get("cookie"), call.path["id"]), None))
+                else GONE
+            )
+        )
+    report = in_steps(api, ["POST /drafts", "GET /drafts/{id}"])
+    assert (drafts, report["suite_result"]) == ({}, "SUITE PASSED")
+
+
+def test_a_browsing_journey_keeps_off_the_rows_that_others_delete():
+    api = Tiny()
+    rows = crud(api, "/posts", {str(n): {"id": n, "name": f"old {n}"} for n in range(1, 32)})
+    api.reroute("GET /posts")(lambda call: (200, list(rows.values())[::-1][:21]))
+    write = ["POST /posts", "DELETE /posts/{id}", "GET /posts", "GET /posts/{id}"]
+    report = in_steps(api, ["GET /posts", "GET /posts/{id}"], write, flags=("--requests", 600))
+    assert [it["broke_off"] for it in report["journeys"]] == [{}, {}]
+
+
+@pytest.mark.parametrize("journeys", [[], [["GET /mails", "GET /mails/{id}"]]])
+def test_an_inbox_keeps_its_unread_mail(journeys):
+    api, mails = Tiny(), {str(n): {"id": n, "read": n < 80} for n in range(1, 100)}
+    api.route("GET /mails")(lambda call: (200, list(mails.values())))
+    api.route("GET /mails/{id}", numbers=["id"])(
+        lambda call: (200, mails[call.path["id"]].update(read=True) or mails[call.path["id"]])
+    )
+    in_steps(api, *journeys, flags=("--requests", 300))
+    assert sum(not mail["read"] for mail in mails.values()) == 19
 
 
 def test_capacity_counts_journeys():

@@ -79,10 +79,13 @@ def test_a_threshold_for_an_endpoint_that_was_not_tested_is_not_met():
     with serve(api) as url:
         report = report_of("run", url, "--threshold", "GET /c: p99<500")
     assert report["reasons"] == ["a threshold is set for GET /c, which was not tested"]
+    with serve(api) as url:
+        left_out = report_of("run", url, "--threshold", "GET /c: p99<500", "--exclude", "/c")
+    assert left_out["reasons"] == report["reasons"]
 
 
 def test_stop_on_breach_and_capacity_honour_them():
-    with serve(stalling(8, 0.2)) as url:
+    with serve(stalling(2, 0.2)) as url:
         flags = "--threshold", "p99<100"
         stopped = report_of("run", url, *flags, "--duration", "60s", "--stop-on-breach")
         search = report_of("capacity", url, *flags, "--duration", "3s", "--max-rate", 80)
