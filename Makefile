@@ -64,5 +64,5 @@ $(VENV)/.installed: $(VENV)/pyvenv.cfg $(PACKAGING)
 
 $(VENV)/.installed-dev: $(VENV)/pyvenv.cfg $(PACKAGING) requirements-dev.txt
 	@echo "Installing Rubric, its extras and the test tools in $(VENV) ..."
-	@$(INSTALL) --editable '.[distributed,packs]' --requirement requirements-dev.txt
+	@$(INSTALL) --editable '.[distributed,metrics,packs]' --requirement requirements-dev.txt
 	@touch $@ $(VENV)/.installed

@@ -19,7 +19,7 @@ class Flag(NamedTuple):
 # fmt: off
 PANELS = {
     "What to test": {
-        "spec": Flag("FILE|URL", "The OpenAPI document.", "found from the URL"),
+        "spec": Flag("FILE|URL", "An OpenAPI document, or chat-completions.", "found from the URL"),
         "include": Flag("REGEX...", "Only operations whose 'METHOD /path' matches."),
         "exclude": Flag("REGEX...", "Leave out operations that match."),
         "journey": Flag("NAME...", "Send this journey of rubric.toml, or none.", "all of them"),
@@ -41,6 +41,9 @@ PANELS = {
         "warmup": Flag("TIME", "Send for this long before measuring."),
         "think": Flag("TIME", "Each user's pause after an answer, such as 200ms or 1s-3s."),
         "stop_on_breach": Flag("", "End early once a threshold is clearly missed."),
+        "stream_time": Flag("TIME", "Read an endless stream for this long.", "3s"),
+        "prompt_tokens": Flag("N", "The length of each prompt for a language model.", "64"),
+        "max_tokens": Flag("N", "The longest answer that it is asked for.", "64"),
         "max_rate": Flag("N", "Search no higher than this many requests a second."),
         "races": Flag("", "Look for races with simultaneous requests.", "races"),
         "workers": Flag("N", "Sending processes.", "automatic"),
@@ -87,13 +90,18 @@ PANELS = {
         "ca_file": Flag("FILE", "Trust the authorities in this PEM file."),
         "client_cert": Flag("FILE", "Present this PEM certificate."),
         "client_key": Flag("FILE", "Its private key, if that is in another file."),
-        "http2": Flag("", "Use HTTP/2. Sends far less than the default transport can."),
-        "proxy": Flag("URL", "Go through this proxy. Also sends less."),
+        "http2": Flag("", "Use HTTP/2. Without TLS, the server must know it."),
+        "proxy": Flag("URL", "Go through this proxy. Sends far less."),
         "resolve": Flag("HOST:PORT:ADDRESS...", "Connect to this address for that host."),
     },
     "LLM": {
         "provider": Flag("NAME", "groq, openai, anthropic or none.", "LLM_PROVIDER, or none"),
         "diagnostics": Flag("", "Let the LLM explain failures.", "diagnostics"),
+    },
+    "Live output": {
+        "otlp": Flag("URL", "Push metrics to this OpenTelemetry collector, over HTTP."),
+        "prometheus": Flag("PORT", "Serve metrics on this port, for Prometheus to scrape."),
+        "trace": Flag("", "Send a traceparent, and name the slowest and the failed traces."),
     },
     "Reports": {
         "save": Flag("", "Write the JSON report and the history entry.", "save"),

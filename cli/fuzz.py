@@ -9,7 +9,7 @@ from .flags import LOAD_SHAPE, Flag, Url, all_but, with_flags
 app = typer.Typer()
 
 _TIMED_PHASE = ("tier", "arrival", "warmup", "max_rate", "workers", "scheduler", "tolerance")
-_REAL_LOAD = ("journey", "think", "threshold")
+_REAL_LOAD = ("journey", "think", "threshold", "stream_time", "prompt_tokens", "max_tokens")
 _DURATION = Flag("TIME", "The whole budget, set-up and shrinking included.", "60s")
 _REQUESTS = Flag("N", "Stop sooner, after this many fuzzed requests.")
 

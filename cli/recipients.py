@@ -64,6 +64,9 @@ def _recipients(options: Options, places: Places, timed: bool) -> Iterator[str]:
     for url in options.allow_ref_origins:
         gets = "requests for files that the document refers to, without your credentials"
         yield _line(parse_address(url).origin, gets, places["allow_ref_origin"])
+    if options.otlp:
+        gets = "the endpoints' names, counts and times"
+        yield _line(f"The collector {public_url(options.otlp)}", gets, places["otlp"])
     if timed and options.scheduler:
         gets = "your credentials, the planned requests and the rules, for its workers"
         yield _line(f"The scheduler {public_url(options.scheduler)}", gets, places["scheduler"])

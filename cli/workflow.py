@@ -1,20 +1,23 @@
 """What `run`, `fuzz` and `capacity` all do: settings, the run itself, reports, the exit code."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from ..core.errors import owning_faults
 from ..core.options import Options
-from ..core.progress import Stop, Watcher
+from ..core.progress import Stop, Watcher, Watchers
 from ..core.run import Run
 from ..core.settings import Settings
 from ..reports.compare import DEFAULT_TOLERANCE, compare
 from ..reports.live import watch
+from ..reports.running import shown_as_running
 from ..reports.terminal.comparison import print_comparison
 from ..reports.terminal.run import print_run
 from ..runs.configure import Command, build_options
+from ..runs.exporting import exported
 from ..runs.ledger.journal import FOLDER as JOURNALS
 from ..runs.stopping import run_stoppable
 from .baseline import read_baseline
@@ -38,8 +41,9 @@ def configured(command: Command, flags: Mapping[str, Any]) -> Iterator[tuple[Set
         yield loaded.settings, replace(options, login=login, journal_folder=JOURNALS)
 
 
-def watched(work: Work[Result], options: Options) -> Result:
-    with watch(make_console()) as watcher, owning_faults():
+def watched(work: Work[Result], options: Options, *others: Watcher) -> Result:
+    with watch(make_console()) as screen, owning_faults():
+        watcher = Watchers(screen, *others)
         return run_stoppable(lambda stop: work(options, watcher, stop), watcher)
 
 
@@ -56,7 +60,10 @@ def execute(command: Command, work: Work[Run], settings: Settings, options: Opti
     earlier = baseline.run if command == "run" else None
     if earlier and options.seed is None:  # the same cases make a fair comparison
         options = replace(options, seed=earlier.seed)
-    run = watched(work, replace(options, accepted=baseline.accepted))
+    with (
+        shown_as_running(command, options.url) if settings.save else nullcontext(Watcher()) as shown
+    ):
+        run = watched(partial(exported, work), replace(options, accepted=baseline.accepted), shown)
     comparison = None
     if earlier and not run.interrupted:
         tolerance = DEFAULT_TOLERANCE if settings.tolerance is None else settings.tolerance

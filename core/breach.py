@@ -1,14 +1,14 @@
 """Whether an endpoint has missed its thresholds, and whether that could be chance."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .histogram import Histogram
 from .plan import EndpointPlan, JourneyPlan, Plan
 from .success import failures_in_words
 from .tally import EndpointTally, JourneyTally, Tally
-from .thresholds import Threshold
+from .thresholds import MEASURES, STARTS, Threshold
 
 FEWEST_WITNESSES = 3  # a threshold is not missed on the word of fewer answers
 
@@ -79,11 +79,23 @@ def rate_breaches(plan: Plan, tally: Tally) -> list[Breach]:
         counted.append((f"the journey {journey.name}", journey.thresholds, completed))
     counted.append(("the run", (plan.least_rps,) if plan.least_rps else (), tally.requests))
     is_steady = tally.seconds >= _RATE_SETTLES and not plan.load.stages
+    rates = [
+        (name, it, n / (tally.seconds or math.inf))
+        for name, its, n in counted
+        for it in its
+        if it.is_rate
+    ]
+    rates += [
+        (endpoint.endpoint, it, rate)
+        for endpoint in plan.endpoints
+        for it in endpoint.thresholds
+        if it.figure == "tokens_per_s" and (found := counts[endpoint.endpoint])
+        if (rate := stream_figure(it, found)) is not None
+    ]
     return [
         Breach(name, it.missed(rate), 1, _FEWEST, 0, True, is_steady and rate < _FAR * it.limit)
-        for name, thresholds, count in counted
-        for it in thresholds
-        if it.is_rate and not it.holds(rate := count / (tally.seconds or math.inf))
+        for name, it, rate in rates
+        if not it.holds(rate)
     ]
 
 
@@ -92,9 +104,11 @@ def figure_of(threshold: Threshold, latency: Histogram) -> float | None:
     return latency.mean() if threshold.percent is None else latency.percentile(threshold.percent)
 
 
-def latency_breaches(name: str, thresholds: Iterable[Threshold], times: Histogram) -> list[Breach]:
+def latency_breaches(
+    name: str, thresholds: Iterable[Threshold], times: Histogram, measure: str = ""
+) -> list[Breach]:
     found = []
-    for threshold in (it for it in thresholds if not it.is_rate):
+    for threshold in (it for it in thresholds if not it.is_floor and it.measure == measure):
         value = figure_of(threshold, times)
         if value is None or threshold.holds(value):
             continue
@@ -120,13 +134,54 @@ def breaches(limits: EndpointPlan, counts: EndpointTally) -> list[Breach]:
             f" ({failures_in_words(failures)})"
         )
         found.append(Breach(name, reason, failed, happy, 1 - limits.min_success))
-    latency = counts.latency
-    p95 = latency.percentile(95)
-    if p95 is not None and p95 > limits.p95_ms:
+    latency, p95 = counts.latency, missed_p95(limits.p95_ms, limits.thresholds, counts)
+    if p95 is not None:
         reason = f"a p95 of {p95:,.1f} ms, above {limits.p95_ms:g} ms"
         late = latency.count_above(limits.p95_ms)
         found.append(Breach(name, reason, late, latency.count, _ABOVE_P95, slow=True))
-    return found + latency_breaches(name, limits.thresholds, latency)
+    return found + other_breaches(name, limits.thresholds, counts)
+
+
+def missed_p95(limit: float, others: Sequence[Threshold], counts: EndpointTally) -> float | None:
+    """A limit on the start of a stream takes its place."""
+    is_replaced = (
+        counts.stream and counts.stream.streams and any(it.measure in STARTS for it in others)
+    )
+    p95 = counts.latency.percentile(95)
+    return p95 if p95 is not None and p95 > limit and not is_replaced else None
+
+
+def other_breaches(
+    name: str, thresholds: Sequence[Threshold], counts: EndpointTally
+) -> list[Breach]:
+    found, stream = latency_breaches(name, thresholds, counts.latency), counts.stream
+    if stream is None:
+        return found
+    found += [
+        b for it in MEASURES for b in latency_breaches(name, thresholds, stream.times(it), it)
+    ]
+    for it in thresholds:
+        value = stream_figure(it, counts) if it.figure in ("goodput", "events_per_s") else None
+        if value is None or it.holds(value):
+            continue
+        happy, reason = counts.happy_requests, it.missed(value)
+        if it.figure == "goodput":
+            found.append(Breach(name, reason, happy - stream.good, happy, 1 - it.limit, slow=True))
+        else:
+            found.append(Breach(name, reason, stream.streams, stream.streams, 0.5, slow=True))
+    return found
+
+
+def stream_figure(threshold: Threshold, counts: EndpointTally) -> float | None:
+    """None where the endpoint's answers have no such figure."""
+    stream = counts.stream
+    if stream is None or not threshold.is_of_streams:
+        return None
+    if threshold.measure:
+        return figure_of(threshold, stream.times(threshold.measure))
+    if threshold.figure == "goodput":
+        return stream.good / counts.happy_requests if counts.happy_requests else None
+    return stream.tokens_per_s if threshold.figure == "tokens_per_s" else stream.events_per_s
 
 
 def exceeds(bad: int, total: int, allowed: float) -> bool:

@@ -1,30 +1,15 @@
 """What an endpoint's responses are documented to hold, and the check against it."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NoReturn
 
-from jsonschema_rs import ValidationError, Validator
-
+from .body_check import BodyCheck, SchemaMiss
+from .events import EventCheck
 from .operation import Operation, Schema
-from .schema import compile_schema, compile_text_schema
+from .stream import Stream, framing_of
 from .success import Success, bare_type, is_json
 
-_LONGEST_MESSAGE = 200
 _ANNOTATIONS = frozenset({"title", "description", "default", "examples", "deprecated"})
-
-
-@dataclass(frozen=True)
-class SchemaMiss:
-    where: str  # a path into the body, with list positions as `*`, so that equal faults group
-    keyword: str
-    message: str
-
-    @property
-    def kind(self) -> str:
-        return f"{self.keyword} {self.where}"
 
 
 @dataclass(frozen=True)
@@ -49,52 +34,38 @@ class Contract:
         return None
 
 
-class BodyCheck:
-    """One schema, against JSON text."""
-
-    def __init__(self, schema: Schema, defs: Mapping[str, Schema]) -> None:
-        self._schema, self._defs = schema, defs
-        # The quick test. It raises ValueError for text that it cannot read; `miss` settles those.
-        self.accepts: Callable[[bytes], bool] = compile_text_schema(schema, defs).is_valid
-
-    @cached_property
-    def _validator(self) -> Validator:
-        return compile_schema(self._schema, self._defs, formats=False)
-
-    def miss(self, body: bytes) -> SchemaMiss | None:
-        try:
-            if self.accepts(body):
-                return None
-        except (ValueError, RecursionError):
-            pass
-        try:
-            value = json.loads(body, parse_constant=_refuse_constant)
-        except RecursionError:
-            return None
-        except ValueError as error:
-            state = f"not JSON: {error}" if body else "empty"
-            return SchemaMiss("", "json", f"the body is {state}")
-        try:
-            self._validator.validate(value)
-        except ValidationError as error:
-            return _described(error)
-        except ValueError:  # JSON that the validator cannot read, such as a lone surrogate
-            pass
-        return None
-
-
 class ContractCheck:
     """Checks that share `compiled` must share their `defs`; they compile an equal schema once."""
 
     def __init__(self, contract: Contract, compiled: dict[str, BodyCheck] | None = None) -> None:
         self.success = contract.success
         self._contract = contract
+        self._events: dict[tuple[int, str], EventCheck | None] = {}
         self._compiled = {} if compiled is None else compiled
 
     def miss(self, status: int, content_type: str, body: bytes) -> SchemaMiss | None:
         """How a whole body breaks the contract. An undocumented status is not a miss."""
         found = self.lookup(status, content_type)
         return found.miss(body) if isinstance(found, BodyCheck) else found
+
+    def stream_miss(self, status: int, content_type: str, stream: Stream) -> SchemaMiss | None:
+        found = self.lookup(status, content_type)
+        check = self.events(status, content_type)
+        return found if isinstance(found, SchemaMiss) else check.miss(stream) if check else None
+
+    def events(self, status: int, content_type: str) -> EventCheck | None:
+        """The check for a stream's events, if the document says what they hold."""
+        key = status, framing_of(content_type)
+        if key not in self._events:
+            content = (self._contract.content(status) or {}).items()
+            schema = next((it for kind, it in content if framing_of(kind) == key[1]), True)
+            check = (
+                EventCheck(schema, self._contract.defs, self._check)
+                if _constrains(schema)
+                else None
+            )
+            self._events[key] = None if check is None or check.is_text else check
+        return self._events[key]
 
     def lookup(self, status: int, content_type: str) -> BodyCheck | SchemaMiss | None:
         """The check for such an answer's body, or the verdict if it needs no body."""
@@ -105,11 +76,12 @@ class ContractCheck:
         actual = bare_type(content_type)
         matches = [t for t in (actual, f"{actual.partition('/')[0]}/*", "*/*") if t in documented]
         promised = [t for t, schema in documented.items() if is_json(t) and _constrains(schema)]
-        if is_json(actual):
+        if is_json(actual) and not framing_of(actual):
             schema = next((documented[t] for t in (*matches, *promised)), True)
             return self._check(schema) if _constrains(schema) else None
         # Redirects and crashes are commonly answered by a framework or a proxy, in its own format.
-        if promised and not matches and status // 100 in (2, 4):
+        is_streamed = framing_of(actual) and any(map(framing_of, documented))
+        if promised and not matches and not is_streamed and status // 100 in (2, 4):
             message = f"the content type is {actual or 'missing'}, not {promised[0]}"
             return SchemaMiss("", "content-type", message)
         return None
@@ -123,16 +95,3 @@ class ContractCheck:
 
 def _constrains(schema: Schema) -> bool:
     return not schema if isinstance(schema, bool) else not schema.keys() <= _ANNOTATIONS
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON number")
-
-
-def _described(error: ValidationError) -> SchemaMiss:
-    steps = ("[*]" if isinstance(key, int) else f".{key}" for key in error.instance_path)
-    keyword = str(error.schema_path[-1]) if error.schema_path else "schema"
-    # A long message quotes the value. Cutting it could leave half a secret that no redactor knows.
-    short = len(error.message) <= _LONGEST_MESSAGE
-    message = error.message if short else f"the value does not meet the schema's `{keyword}`"
-    return SchemaMiss("".join(steps).removeprefix("."), keyword, message)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from .case import ABSENT
 from .operation import Json
+from .stream import Stream
 
 MAX_BODY_BYTES = 10 * 1024 * 1024
 MAX_HEADER_BYTES = 256 * 1024
@@ -60,6 +61,8 @@ class Exchange:
     sent: float = 0.0
     first_byte: float = 0.0
     done: float = 0.0
+    stream: Stream | None = None  # `body` is then the text of its events
+    trace: str = ""  # the ID in its `traceparent`
 
     @property
     def outcome(self) -> Outcome:
@@ -71,7 +74,9 @@ class Exchange:
 
     @property
     def latency_ms(self) -> float:
-        return (self.done - self.due) * 1000
+        """A stream's runs to its first event, since it may have no end."""
+        first = self.stream.times[0] if self.stream and self.stream.times else self.done
+        return (first - self.due) * 1000
 
     @property
     def text(self) -> str:

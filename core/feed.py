@@ -1,15 +1,18 @@
 """Rows of values that a timed phase draws for its requests' slots."""
 
 import json
+import secrets
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
 from .operation import Json
+from .prompts import prompt
 
 Draw: TypeAlias = Literal["turn", "random", "skewed", "once"]
 
+_MANY = 1 << 36
 _PIECE = 1 << 14  # bytes
 
 
@@ -24,6 +27,18 @@ class Feed:
     start: int = 0  # of a range
     used: int = 0  # rows that set-up and earlier phases have drawn
     label: str = ""  # where the user wrote it
+    words: int = 0  # with any, each number of the range stands for a text of that length
+
+    @classmethod
+    def of_prompts(cls, words: int) -> Self:
+        """It starts anywhere, since a server's cache outlives a run."""
+        return cls(
+            ("prompt",), _MANY, start=secrets.randbelow(_MANY), label="the prompts", words=words
+        )
+
+    def value(self, index: int) -> Json:
+        """Of a range."""
+        return prompt(self.start + index, self.words) if self.words else self.start + index
 
     @classmethod
     def of(cls, slots: Sequence[str], rows: Iterable[Sequence[Json]], draw: Draw = "turn") -> Self:
@@ -41,7 +56,7 @@ class Feed:
 
     def rows(self) -> Iterator[list[Json]]:
         if not self.packed:
-            yield from ([number] for number in range(self.start, self.start + self.count))
+            yield from ([self.value(index)] for index in range(self.count))
         rest = b""
         for piece in self.pieces():
             whole, _, rest = (rest + piece).rpartition(b"\n")

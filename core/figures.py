@@ -8,8 +8,11 @@ from .case import Tier
 from .exchange import Failure, Outcome
 from .histogram import Histogram
 from .progress import ProgressRow
-from .run import ClientHealth, Second, StatusCounts
-from .tally import MOST_KEYS, EndpointTally, Tally
+from .run import ClientHealth, Second, StatusCounts, StreamResult, Trace
+from .stream import StreamTally
+from .success import failure_name
+from .tally import MOST_KEYS, EndpointTally, Tally, Traces
+from .thresholds import MEASURES
 
 # The slowest of n answers lies above the true p95 with 95% confidence only from n = 59.
 ENOUGH_FOR_P95 = 59
@@ -24,7 +27,7 @@ def endpoint_figures(tally: Tally, endpoint: str) -> dict[str, Any]:
     """The measured fields of an EndpointResult."""
     counts = tally.endpoints.get(endpoint) or EndpointTally()
     latency, requests = counts.latency, counts.requests
-    keys = tally.keys.get(endpoint)
+    keys, traces = tally.keys.get(endpoint), tally.traces.get(endpoint, Traces())
     with_schema = counts.checked + counts.unchecked
     tiers = [tier for tier in Tier if any(seen == tier for seen, _ in counts.outcomes)]
     return {
@@ -43,8 +46,35 @@ def endpoint_figures(tally: Tally, endpoint: str) -> dict[str, Any]:
         "first_byte_p95_ms": counts.first_byte.percentile(95),
         "checked_pct": percent(counts.checked, with_schema) if with_schema else None,
         "distinct_keys": min(len(keys), MOST_KEYS) if keys else None,
+        "stream": _stream_result(counts, counts.stream) if counts.stream else None,
+        "slowest_traces": [
+            Trace(trace_id=it, latency_ms=round(1000 * max(s, 0), 3)) for s, it in traces.slowest
+        ],
+        "failed_traces": [
+            Trace(trace_id=it, outcome=failure_name(how)) for how, it in traces.failed
+        ],
         "tiers": {tier.value: StatusCounts(**_status_counts([counts], tier)) for tier in tiers},
     }
+
+
+def _stream_result(counts: EndpointTally, stream: StreamTally) -> StreamResult:
+    happy, rates = counts.happy_requests, (stream.events_per_s, stream.tokens_per_s)
+    events_per_s, tokens_per_s = (None if it is None else round(it, 1) for it in rates)
+    times: dict[str, Any] = {
+        f"{it}_p{n}_ms": stream.times(it).percentile(n) for it in MEASURES for n in (50, 95, 99)
+    }
+    return StreamResult(
+        streams=stream.streams,
+        cut=stream.streams - stream.duration.count,
+        events=stream.events,
+        events_per_s=events_per_s,
+        input_tokens=stream.input_tokens,
+        output_tokens=stream.output_tokens,
+        tokens_per_s=tokens_per_s,
+        tokens_estimated=bool(stream.uncounted),
+        goodput_pct=percent(stream.good, happy) if happy else None,
+        **times,
+    )
 
 
 def success_pct(endpoints: Collection[EndpointTally]) -> float | None:

@@ -142,6 +142,10 @@ class Options:
     fed: Mapping[str, Column] = field(default_factory=dict)  # by name, in any operation
     feeds: Mapping[str, Feed] = field(default_factory=dict)
     journeys: tuple[JourneyOptions, ...] = ()
+    prompt_tokens: int | None = None  # None outside a load
+    max_tokens: int = 64
+    otlp: str | None = field(default=None, repr=False)
+    prometheus: tuple[str, int] | None = None
     allow_destructive: bool = False
     reset_target: bool = False
     journal_folder: str | None = None  # None keeps no journal that outlives the run

@@ -51,6 +51,27 @@ class Watcher:
         """A line that stays on the screen, such as the seed."""
 
 
+class Watchers(Watcher):
+    def __init__(self, *watchers: Watcher) -> None:
+        self._watchers = watchers
+
+    def sent(self, sent: Sent) -> None:
+        for watcher in self._watchers:
+            watcher.sent(sent)
+
+    def counted(self, tally: Tally) -> None:
+        for watcher in self._watchers:
+            watcher.counted(tally)
+
+    def progress(self, progress: Progress) -> None:
+        for watcher in self._watchers:
+            watcher.progress(progress)
+
+    def note(self, text: str) -> None:
+        for watcher in self._watchers:
+            watcher.note(text)
+
+
 @dataclass
 class Stop:
     """Set from a signal handler, and polled."""

@@ -64,6 +64,43 @@ class StatusCounts(Record):
         return self.status_5xx + self.timeouts + self.connection_drops
 
 
+class StreamResult(Record):
+    """An endpoint's streamed answers, and those of a language model."""
+
+    streams: Count = 0
+    cut: Count = 0  # of those: ended by Rubric, when their time was up
+    events: Count = 0
+    events_per_s: Amount | None = None  # in one stream
+    first_event_p50_ms: Amount | None = None  # from when the request was due
+    first_event_p95_ms: Amount | None = None
+    first_event_p99_ms: Amount | None = None
+    gap_p50_ms: Amount | None = None  # between two events of a stream
+    gap_p95_ms: Amount | None = None
+    gap_p99_ms: Amount | None = None
+    duration_p50_ms: Amount | None = None  # of those that the server ended
+    duration_p95_ms: Amount | None = None
+    duration_p99_ms: Amount | None = None
+    ttft_p50_ms: Amount | None = None  # time to a model's first token
+    ttft_p95_ms: Amount | None = None
+    ttft_p99_ms: Amount | None = None
+    tpot_p50_ms: Amount | None = None  # time for each further one
+    tpot_p95_ms: Amount | None = None
+    tpot_p99_ms: Amount | None = None
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    tokens_per_s: Amount | None = None  # of output, in all answers together
+    tokens_estimated: bool = (
+        False  # some answers had no usage figures, so their events were counted
+    )
+    goodput_pct: Amount | None = None  # of happy requests: those within every limit on a time
+
+
+class Trace(Record):
+    trace_id: str
+    latency_ms: Amount | None = None  # of a success
+    outcome: str = ""  # of any other
+
+
 class EndpointResult(StatusCounts):
     endpoint: str
     bucket: Bucket
@@ -88,6 +125,9 @@ class EndpointResult(StatusCounts):
     checked_pct: Amount | None = None  # share of responses checked against their schema
     distinct_keys: Count | None = None  # rows or queries of its happy requests; 20,000 are counted
     thresholds: Thresholds | None = None  # where they differ from the suite's
+    stream: StreamResult | None = None
+    slowest_traces: list[Trace] = []  # these two with --trace
+    failed_traces: list[Trace] = []
     tiers: dict[str, StatusCounts] = {}
     origins: dict[str, int] = {}  # cases, by where they came from
     # By role: "yes", "own" or "no", or the two of them between which nothing could decide.
@@ -160,6 +200,7 @@ class Finding(Record):
     second_opinion: Literal["", "agrees", "disagrees"] = ""
     request: SentRequest | None = None
     response: SeenResponse | None = None
+    trace_id: str = ""  # of that request, with --trace
     evidence: list[Evidence] = []  # in order, where its own request shows only half
     replay: Recipe | None = None
     faults: list[Fault] = []  # several where one class of value breaks many fields

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from .contract import SchemaMiss
+from .body_check import SchemaMiss
 from .exchange import Exchange, Outcome, is_error
 from .operation import Json
 

@@ -73,11 +73,14 @@ class FeedSettings(_Table):
         "the first and the last whole number, such as [1, 10000]"
     )
     one_of: Annotated[list[Pinned], Field(min_length=1)] | None = _secret("a list of values")
+    words: Annotated[typed.Count, Field(le=1_000_000)] | None = _give(
+        "a number of words, up to a million"
+    )
     draw: Annotated[Draw, typed.Lower] | None = _give("turn, random, skewed or once")
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if sum(map(bool, (self.csv, self.range, self.one_of))) != 1 or (
+        if sum(map(bool, (self.csv, self.range, self.one_of, self.words))) != 1 or (
             self.column and not self.csv
         ):
             raise ValueError("not one source")
@@ -149,6 +152,9 @@ class Settings(_Table):
     stage_level: Literal["rate", "concurrency"] = _give("rate or concurrency", "rate")
     warmup: typed.Delay = _give(_TIME, 0.0)
     think: typed.Think = _give(_THINK, (0.0, 0.0))
+    stream_time: typed.Seconds | None = _give(_TIME)
+    prompt_tokens: Annotated[typed.Count, Field(le=1_000_000)] = _give("1 to a million", 64)
+    max_tokens: typed.Count = _give(_COUNT, 64)
     stop_on_breach: bool = _give(_SWITCH, False)
     max_rate: typed.Number | None = _give(_RATE)
     races: bool = _give(_SWITCH, True)
@@ -220,6 +226,10 @@ class Settings(_Table):
 
     registry: typed.Text | None = _give("a pack registry's host")
     registry_key: typed.Token | None = _secret(_TEXT)
+
+    otlp: typed.HttpUrl | None = _secret("a collector's URL, such as http://localhost:4318")
+    prometheus: typed.Listening | None = _give("a port, or an address and a port: 0.0.0.0:9464")
+    trace: bool = _give(_SWITCH, False)
 
     save: bool = _give(_SWITCH, True)
     output: typed.Text | None = _give(_PATH)

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from .exchange import Exchange, Failure, Outcome
 from .operation import DEFS, Operation, Schema
+from .stream import framing_of
 
 BodyTest: TypeAlias = Callable[[bytes], bool]
 
@@ -85,6 +86,8 @@ class Success:
             declared = str(status) in self.redirects or "3XX" in self.redirects
             return status == _NOT_MODIFIED or (declared and 300 <= status < 400)
         media_type = bare_type(content_type)
+        if framing_of(media_type):
+            return True
         if self.only_data and "json" not in media_type and status not in _NO_CONTENT:
             return _starts_as_json if self.is_read else _is_json_or_receipt
         if self.pages is False and media_type in _HTML:

@@ -9,9 +9,11 @@ from .exchange import Exchange, Failure, Outcome, is_error
 from .histogram import Histogram
 from .rule_tally import RuleTally
 from .samples import Sample, SampleSet
+from .stream import StreamTally
 from .success import failure_name, redirect_target
 
 MOST_KEYS = 20_000  # that are counted for one endpoint
+_MOST_TRACES = 3  # of the slowest, and of each way to fail
 _FEWEST_POINTS, _MOST_POINTS = 4, 400
 _STEADY = 0.7  # the share of the variance that a straight line must explain
 
@@ -70,6 +72,29 @@ class Course:
 
 
 @dataclass(slots=True)
+class Traces:
+    """A few trace IDs of one endpoint."""
+
+    slowest: list[tuple[float, str]] = field(default_factory=list)  # successes, with their seconds
+    failed: list[tuple[Outcome, str]] = field(default_factory=list)
+
+    @property
+    def to_beat(self) -> float:
+        return self.slowest[-1][0] if len(self.slowest) == _MOST_TRACES else 0.0
+
+    def add(self, trace: str, seconds: float, failure: Outcome | None) -> None:
+        self.merge(
+            Traces([(seconds, trace)]) if failure is None else Traces([], [(failure, trace)])
+        )
+
+    def merge(self, other: "Traces") -> None:
+        self.slowest = sorted({*self.slowest, *other.slowest}, reverse=True)[:_MOST_TRACES]
+        for outcome, trace in other.failed:
+            if sum(outcome == known for known, _ in self.failed) < _MOST_TRACES:
+                self.failed.append((outcome, trace))
+
+
+@dataclass(slots=True)
 class JourneyTally:
     started: int = 0
     broke_off: Counter[str] = field(default_factory=Counter)  # by step
@@ -96,6 +121,7 @@ class EndpointTally:
     first_byte: Histogram = field(default_factory=Histogram)  # answers with no declared length
     trend: Trend = field(default_factory=Trend)  # of `served`, by due time; rate only
     course: Course = field(default_factory=Course)  # of its first phase alone
+    stream: StreamTally | None = None
     checked: int = 0  # of the answers that have a schema
     unchecked: int = 0
 
@@ -154,6 +180,9 @@ class EndpointTally:
         self.service.merge(other.service)
         self.first_byte.merge(other.first_byte)
         self.trend.merge(other.trend)
+        if other.stream:
+            self.stream = self.stream or StreamTally()
+            self.stream.merge(other.stream)
         self.checked += other.checked
         self.unchecked += other.unchecked
 
@@ -216,6 +245,7 @@ class Tally:
     journeys: dict[str, JourneyTally] = field(default_factory=dict)
     keys: dict[str, set[object]] = field(default_factory=dict)  # that each endpoint was sent
     drawn: Counter[str] = field(default_factory=Counter)  # how far each feed has been used up
+    traces: dict[str, Traces] = field(default_factory=dict)
     by_second: dict[int, SecondTally] = field(default_factory=dict)  # by when the answer came
     setup_requests: int = 0
     cleanup_requests: int = 0
@@ -251,7 +281,10 @@ class Tally:
             self._began = exchange.due
         elapsed = max(0.0, exchange.done - self._began)
         self.seconds = max(self.seconds, elapsed)
-        latencies = [exchange.done - exchange.due]
+        latencies = [exchange.latency_ms / 1000]
+        if exchange.trace and (success or is_error(exchange.outcome)):
+            failure = None if success else exchange.outcome
+            self.traces.setdefault(endpoint, Traces()).add(exchange.trace, latencies[0], failure)
         self.add(endpoint, tier, exchange.outcome, latencies, int(elapsed), success=success)
 
     def add(
@@ -289,6 +322,8 @@ class Tally:
             self.journeys.setdefault(name, JourneyTally()).merge(journey)
         for name, keys in other.keys.items():
             self.keys.setdefault(name, set()).update(keys)
+        for name, traces in other.traces.items():
+            self.traces.setdefault(name, Traces()).merge(traces)
         self.drawn |= other.drawn
         for second, moment in other.by_second.items():
             self.by_second.setdefault(second, SecondTally()).merge(moment)
@@ -311,6 +346,9 @@ class Tally:
     def append(self, later: "Tally") -> None:
         """Adds a phase that ran after this one, on as many workers or fewer."""
         seconds, workers = self.seconds + later.seconds, self.client.workers
+        for counts in later.endpoints.values():
+            if counts.stream:
+                counts.stream.until += self.seconds
         shifted = {int(self.seconds) + second: it for second, it in later.by_second.items()}
         self.merge(replace(later, by_second=shifted))
         self.seconds, self.client.workers = seconds, workers

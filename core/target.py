@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+STREAM_SECONDS = 3.0
+
 
 @dataclass(frozen=True, repr=False)
 class Credentials:
@@ -20,7 +22,7 @@ class Credentials:
 
 @dataclass(frozen=True)
 class Transport:
-    """How to connect. HTTP/2, a proxy or an app leaves the fast path for httpx."""
+    """How to connect. A proxy or an app leaves the fast path for httpx."""
 
     timeout: float = 10.0  # for a whole exchange
     allow_self_signed: bool = False
@@ -31,10 +33,12 @@ class Transport:
     proxy: str | None = field(default=None, repr=False)
     app: Any = None  # an ASGI application, called in this process
     resolve: tuple[tuple[str, int, tuple[str, ...]], ...] = ()  # a host and port, and its addresses
+    stream_seconds: float | None = None  # that a stream is read for, if the user says
+    trace: bool = False
 
     @property
     def fast(self) -> bool:
-        return not self.http2 and self.proxy is None and self.app is None
+        return not self.proxy and self.app is None
 
 
 @dataclass(frozen=True)

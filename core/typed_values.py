@@ -4,6 +4,7 @@ import ipaddress
 import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -85,6 +86,21 @@ def _resolved(value: Any) -> tuple[str, int, list[str]]:
         raise ValueError("no host and port")
     found = [str(ipaddress.ip_address(it.strip().strip("[]"))) for it in addresses.split(",")]
     return host.lower().encode("idna").decode(), int(port), found
+
+
+def _listening(value: Any) -> tuple[str, int]:
+    host, _, port = str(_not_a_switch(value)).strip().rpartition(":")
+    if not 0 < int(port) < 65536:
+        raise ValueError("not a port")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _http_url(value: str) -> str:
+    url = value.strip() if "://" in value else f"http://{value.strip()}"
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("not a URL")
+    return url
 
 
 def _pattern(value: str) -> str:
@@ -174,3 +190,5 @@ Resolved: TypeAlias = Annotated[
     tuple[Annotated[tuple[str, int, tuple[str, ...]], BeforeValidator(_resolved)], ...],
     BeforeValidator(listed),
 ]
+Listening: TypeAlias = Annotated[tuple[str, int], BeforeValidator(_listening)]
+HttpUrl: TypeAlias = Annotated[str, AfterValidator(_http_url)]

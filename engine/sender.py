@@ -10,16 +10,21 @@ from ..core.exchange import Exchange, Failure, Request
 from ..core.target import Credentials, Target
 from .http.body import decode
 from .http.channel import Network, clock
-from .http.head import GarbledError, Head
+from .http.garbled import GarbledError
+from .http.head import Head
 from .http.message import address
 from .http.network import allow_connections, open_network
 
 _NONE = Credentials()
+_GLANCE = 0.3  # seconds
 
 
 @contextlib.asynccontextmanager
 async def open_sender(target: Target, concurrency: int) -> AsyncIterator["Sender"]:
     async with open_network(target) as network:
+        # Outside a load, a stream need only show that it works, and each may hold up a phase.
+        glance = min(network.stream_seconds[0], _GLANCE)
+        network.stream_seconds = glance, min(network.stream_seconds[1], target.transport.timeout)
         yield Sender(network, max(1, allow_connections(concurrency)))
 
 
@@ -100,12 +105,16 @@ class _Call:
     _request: Request
 
     def __init__(self, network: Network) -> None:
+        self.lane = self  # a crash that takes a connection down must have one request to blame
         self.channel = network.channel(self)
+        self._write = (
+            self.channel.send_traced if network.target.transport.trace else self.channel.send
+        )
         self._timer: asyncio.TimerHandle | None = None  # set while a request is in flight
 
     def start(self, request: Request, payload: object, timeout: float) -> None:
         self._request, self.result = request, asyncio.get_running_loop().create_future()
-        self.channel.send(payload)
+        self._write(payload)
         self._watch(timeout)
 
     def close(self) -> None:
@@ -116,7 +125,7 @@ class _Call:
 
     def answered(self, head: Head, body: bytes, now: float) -> None:
         try:
-            content, more = decode(body, head.encoding)
+            content, more = decode(body, b"" if head.framing else head.encoding)
         except GarbledError as error:
             self.failed(Failure.GARBLED, str(error), now)
         else:
@@ -127,7 +136,7 @@ class _Call:
         self._settle(self.channel.failure(self._request, failure, detail, now))
 
     def _watch(self, timeout: float) -> None:
-        left = self.channel.started + timeout - clock()
+        left = self.channel.silent_since + timeout - clock()
         if left > 0 or not self._timer:  # a loop's timer may fire a little early
             self._timer = asyncio.get_running_loop().call_later(left + 0.001, self._watch, timeout)
         else:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ..core.run import Run
 from ..core.text import cut, number, percent, plain, signed, some
-from . import content, journeys
+from . import content, journeys, streams
 from .causes import Cause, causes_of, foremost, grouped_causes
 from .compare import Comparison, Movement
 
@@ -35,6 +35,7 @@ def render_markdown(run: Run, comparison: Comparison | None = None) -> str:
         *_findings(run),
         *([] if run.command == "fuzz" else section("Endpoints", _endpoints(run))),
         *section("Journeys", _journeys(run)),
+        *section("Streams", _streams(run)),
         *section("Not tested", _untested(run)),
         *section("Rules", _rules(run)),
         *section("Warnings", bullets(map(prose, run.warnings))),
@@ -156,6 +157,12 @@ def _journeys(run: Run) -> str:
         f"{code(it.name)}: {prose(note)}" for it in run.journeys if (note := journeys.note(it))
     )
     return "\n\n".join(filter(None, [table(journeys.HEADER, rows, 2), bullets(notes)]))
+
+
+def _streams(run: Run) -> str:
+    rows = [[code(name), *row] for name, it in streams.of(run) for row in streams.rows(it)]
+    notes = (f"{code(name)}: {streams.summary(it)}" for name, it in streams.of(run))
+    return "\n\n".join(filter(None, [table(streams.HEADER, rows, 2), bullets(notes)]))
 
 
 def _untested(run: Run) -> str:

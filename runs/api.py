@@ -15,6 +15,7 @@ from ..core.progress import Stop, Watcher
 from ..core.run import Run
 from ..core.settings import parse_settings
 from .configure import build_options
+from .exporting import exported
 from .fuzz import run_fuzz
 from .load import run_load
 from .stopping import run_stoppable
@@ -73,7 +74,7 @@ async def _execute(
             app = await stack.enter_async_context(_started(target))
             options = replace(options, transport=replace(options.transport, app=app))
         with owning_faults():
-            result = await workflow(options, Watcher(), stop)
+            result = await exported(workflow, options, Watcher(), stop)
     if result.own_faults and not result.interrupted:
         raise RubricError(result.own_faults[0], "What the run created has been cleaned up.")
     return result

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 from urllib.parse import unquote
 
@@ -21,6 +22,7 @@ Command: TypeAlias = Literal["run", "fuzz", "capacity", "replay", "cleanup"]
 DEFAULT_REQUESTS = 100
 DEFAULT_REQUESTS_EACH = 20
 DEFAULT_SECONDS = 60.0  # the budget of `fuzz` and `capacity`
+_CHAT = Path(__file__).parents[1] / "fuzzer/spec/chat-completions.yaml"  # --spec takes its name
 _USERINFO = re.compile(r"^((?:https?://)?)([^/?#:]*)(?::([^/?#]*))?@", re.IGNORECASE)
 
 
@@ -35,16 +37,16 @@ def build_options(
     if in_url := _USERINFO.match(settings.url.strip()):  # never left there: URLs are reported
         name, password = unquote(in_url[2]), unquote(in_url[3] or "")
         login = replace(login, username=name, password=password, auth="basic")
-    users = _users(settings, login)
+    users, is_chat = _users(settings, login), settings.spec == _CHAT.stem
     options = Options(
         url=url,
-        spec=settings.spec and os.path.expanduser(settings.spec),
+        spec=str(_CHAT) if is_chat else settings.spec and os.path.expanduser(settings.spec),
         allow_ref_origins=settings.allow_ref_origin,
         transport=_transport(settings),
         headers=settings.headers,
         login=users[0].login if users else login,
         users=users,
-        include=settings.include,
+        include=settings.include or (("^POST ",) if is_chat else ()),
         exclude=settings.exclude,
         tiers=settings.tier,
         seed=settings.seed,
@@ -67,6 +69,8 @@ def build_options(
         allow_code=settings.allow_code,
         llm=build_llm_options(settings),
         diagnostics=settings.diagnostics,
+        otlp=settings.otlp,
+        prometheus=settings.prometheus,
     )
     if command not in ("run", "capacity"):
         return options
@@ -145,6 +149,8 @@ def _endpoints(settings: Settings, where: Where) -> dict[str, EndpointOptions]:
 def _transport(settings: Settings) -> Transport:
     if settings.client_key and not settings.client_cert:
         raise UsageError("--client-key has no certificate.", "Add --client-cert FILE.")
+    if settings.trace and any(name.lower() == "traceparent" for name, _ in settings.headers):
+        raise UsageError("--trace and -H both give a traceparent.", "Give only one of them.")
     proxy = settings.proxy
     if proxy and "://" not in proxy:
         proxy = f"http://{proxy}"
@@ -157,6 +163,8 @@ def _transport(settings: Settings) -> Transport:
         http2=settings.http2,
         proxy=proxy,
         resolve=settings.resolve,
+        stream_seconds=settings.stream_time,
+        trace=settings.trace,
     )
 
 

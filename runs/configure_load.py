@@ -12,9 +12,9 @@ from ..core.errors import UsageError
 from ..core.feed import Column, Draw, Feed
 from ..core.options import EndpointOptions, JourneyOptions, Options, StepOptions
 from ..core.settings import FeedSettings, JourneySettings, Settings
-from ..core.spreadsheet import read_rows
 from ..core.text import some
 from ..core.thresholds import Threshold, overridden, parse_threshold
+from ..storage.spreadsheet import read_rows
 
 Where: TypeAlias = Callable[[Spot], str]  # the flag, or the file and line, that gave a setting
 
@@ -59,7 +59,7 @@ def with_load_settings(options: Options, settings: Settings, where: Where) -> Op
         if scope in journeys:
             journey = journeys[scope]
             thresholds = overridden((*journey.thresholds, threshold))
-            journeys[scope] = replace(journey, thresholds=thresholds)
+            journeys[scope] = replace(journey, thresholds=_for_a_journey(thresholds, source))
         elif "/" in scope:
             name = endpoint_name(scope, source)
             given = endpoints.get(name, EndpointOptions(source=source))
@@ -71,6 +71,8 @@ def with_load_settings(options: Options, settings: Settings, where: Where) -> Op
     return replace(
         options,
         thresholds=overridden(general),
+        prompt_tokens=settings.prompt_tokens,
+        max_tokens=settings.max_tokens,
         demanded=tuple(demanded),
         endpoints=endpoints,
         fed=fed,
@@ -86,6 +88,14 @@ def _own_thresholds(texts: Sequence[str], source: str) -> tuple[Threshold, ...]:
             f"Write it as {str(parse_threshold(text)[1])!r}, or move it to the top of the file.",
         )
     return overridden(parse_threshold(text)[1] for text in texts)
+
+
+def _for_a_journey(thresholds: tuple[Threshold, ...], source: str) -> tuple[Threshold, ...]:
+    for threshold in (it for it in thresholds if it.is_of_streams):
+        raise UsageError(
+            f"{source}: a journey has no {threshold.name}.", "Set it for the endpoint that streams."
+        )
+    return thresholds
 
 
 def _chosen(settings: Settings, where: Where) -> list[tuple[int, JourneySettings]]:
@@ -117,7 +127,13 @@ def _journey(own: JourneySettings, at: Spot, settings: Settings, feeds: "_Feeds"
         steps.append(StepOptions(endpoint_name(step.endpoint, source), values, pause))
     thresholds = _own_thresholds(own.threshold, feeds.where((*at, "threshold")))
     least = settings.min_success if own.min_success is None else own.min_success
-    return JourneyOptions(own.name, tuple(steps), own.weight, least, thresholds)
+    return JourneyOptions(
+        own.name,
+        tuple(steps),
+        own.weight,
+        least,
+        _for_a_journey(thresholds, feeds.where((*at, "threshold"))),
+    )
 
 
 class _Feeds:
@@ -150,7 +166,9 @@ class _Feeds:
             feed, columns = self._files.setdefault((path, draws.get(path, draw)), (new, {}))
             columns.setdefault(own.column or name, source)
             return Column(feed, list(columns).index(own.column or name), source)
-        if own.range:
+        if own.words:
+            made = Feed.of_prompts(own.words)
+        elif own.range:
             made = Feed((name,), own.range[1] - own.range[0] + 1, draw, start=own.range[0])
         else:
             made = Feed.of([name], ([value] for value in own.one_of or ()), draw)

@@ -35,6 +35,7 @@ from .resources.changes import Watch
 from .resources.draft import Attempt, Draft, Resource, UnsentError, success_of
 from .resources.journey_steps import for_journeys
 from .resources.mirrors import find_mirrors
+from .resources.models import for_models
 from .resources.pins import check_pins, pinned_secrets
 from .resources.scope import scope_of
 from .resources.writing import clean_up, journal_warnings, left_behind_notice, open_dispatcher
@@ -184,7 +185,7 @@ async def open_context(options: Options, watcher: Watcher, stop: Stop) -> AsyncI
     check_pins(options, found.api)
     select(found.api, options.include, options.exclude)
     graph = build_graph(found.api)
-    options = for_journeys(options, graph)
+    options = for_journeys(for_models(options, graph), graph)
     async with connect(options, found.api, found.origin, watcher, stop) as connection:
         context = RunContext(options, found, graph, connection, watcher, redactor, llm)
         operations = counted(len(context.scope.selected), "operation")

@@ -25,7 +25,7 @@ def create_app(
     """`hosts` are the names that it answers to, besides `localhost` and IP addresses."""
     app = FastAPI(title="Rubric", openapi_url=None)
     app.state.history = history
-    app.state.nav = {"Runs": "/", "Evals": "/evals"}
+    app.state.nav = {"Runs": "/", "Running": "/running", "Evals": "/evals"}
     app.include_router(dashboard.router)
     if verify:
         app.state.verify = verify

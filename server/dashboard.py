@@ -21,6 +21,8 @@ from ..reports.history import History, TrendPoint
 from ..reports.html.charts import Chart, Series
 from ..reports.html.pages import environment, run_context
 from ..reports.json_report import render_json
+from ..reports.running import Running, running_in
+from ..storage.files import STATE_FOLDER
 from .verify.service import Served
 from .verify.store import RECENT_CALLS
 
@@ -57,7 +59,18 @@ def runs(request: Request, history: Stored, before: Before = None) -> Response:
     # Offered for comparison: the newest run, and the one before it of the same kind and target.
     alike = [e for e in shown[1:] if (e.command, e.url) == (shown[0].command, shown[0].url)]
     earlier = next(iter(alike + shown[1:]), None)
-    return page(request, "runs.html", entries=shown, older=older, earlier=earlier)
+    return page(
+        request, "runs.html", entries=shown, older=older, earlier=earlier, running=_running()
+    )
+
+
+def _running() -> list[Running]:
+    return running_in(Path(STATE_FOLDER))
+
+
+@router.get("/running")
+def running(request: Request) -> Response:
+    return page(request, "running.html", running=_running())
 
 
 @router.get("/runs/{run_id}")

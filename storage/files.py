@@ -10,14 +10,16 @@ from ..core.errors import StoreError, UsageError
 STATE_FOLDER = ".rubric"
 
 
-def write_atomic(path: str | Path, data: str | bytes, *, private: bool = False) -> None:
+def write_atomic(
+    path: str | Path, data: str | bytes, *, private: bool = False, durable: bool = True
+) -> None:
     """Replace the file in one step. A private file is owner-only from the moment it exists."""
     content = data.encode(errors="backslashreplace") if isinstance(data, str) else data
     try:
         if _is_stream(Path(path)):
             Path(path).write_bytes(content)
         else:
-            _replace(Path(os.path.realpath(path)), content, 0o600 if private else 0o666)
+            _replace(Path(os.path.realpath(path)), content, 0o600 if private else 0o666, durable)
     except OSError as error:
         raise _unwritable(path, error.strerror) from error
 
@@ -77,13 +79,14 @@ def _sibling(path: Path) -> Path:
     return path.with_name(f".rubric-{secrets.token_hex(6)}.tmp")
 
 
-def _replace(path: Path, content: bytes, mode: int) -> None:
+def _replace(path: Path, content: bytes, mode: int, durable: bool) -> None:
     draft = _sibling(path)
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            if durable:  # which can take long, on a busy disk
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         with contextlib.suppress(OSError):

@@ -14,10 +14,13 @@ import venv
 from pathlib import Path
 
 import measurements
+import outputs
 import production
+import protocols
 from clients import OTHER, PEERS, Bench
 
-PARTS = (*measurements.WORKLOADS, "latency", "rate", "memory", *production.PARTS)
+OTHERS = {part: it for it in (production, protocols, outputs) for part in it.PARTS}
+PARTS = (*measurements.WORKLOADS, "latency", "rate", "memory", *OTHERS)
 LOCUST_VERSION = "2.48.0"
 
 
@@ -45,8 +48,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments.parts = arguments.parts or (("get", "chain") if arguments.against else PARTS)
     if arguments.peers is None:
         arguments.peers = () if arguments.against else PEERS
-    if set(arguments.parts) <= {"rate", "memory", *production.PARTS}:
-        arguments.peers = ["k6"] if {"journey", "mix"} & set(arguments.parts) else []
+    if set(arguments.parts) <= {"rate", "memory", *OTHERS}:
+        arguments.peers = ["k6"] if {"journey", "mix", "http2"} & set(arguments.parts) else []
     return arguments
 
 
@@ -79,7 +82,7 @@ def main() -> None:
             measurements.throughput(bench, workloads)
         for part in arguments.parts:
             if part not in workloads:
-                getattr(production if part in production.PARTS else measurements, part)(bench)
+                getattr(OTHERS.get(part, measurements), part)(bench)
 
 
 if __name__ == "__main__":

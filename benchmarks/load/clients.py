@@ -22,6 +22,7 @@ _OPERATIONS = {
     "post": "POST /users",
     "chain": "(POST /users|DELETE .*)$",
     "journey": ".",
+    "team": "GET /team",
     "books": "GET /books/",
 }
 _JOURNEY = """
@@ -48,6 +49,7 @@ class Bench:
         workload: str,
         connections: int,
         count: Callable[[], int] | None,
+        *more: str,
     ) -> Trial:
         """A closed loop, as fast as the client can. Ends the benchmark if any request failed."""
         users, length = str(connections), f"{self.seconds}s"
@@ -55,7 +57,7 @@ class Bench:
             program = self.other if client == OTHER else RUBRIC
             # Knowing a DELETE, Rubric would send as many of them again, to clean up.
             alone = ["--exclude", "^DELETE"] if workload == "post" else []
-            flags = "--concurrency", users, "--duration", length, *alone
+            flags = "--concurrency", users, "--duration", length, *alone, *more
             return self.rubric(
                 url,
                 workload,
@@ -66,6 +68,7 @@ class Bench:
             )
         arguments = {
             "wrk": ["wrk", "-t1", "-c", users, "-d", length, "-s", HERE / "wrk.lua"],
+            "h2load": ["h2load", "-c1", "-m", users, "-D", str(self.seconds), f"{url}/profile"],
             "k6": ["k6", "run", "--quiet", "--address=", "-u", users, "-d", length, HERE / "k6.js"],
             "locust": [
                 *(self.locust, "-f", HERE / "locustfile.py", "--headless", "--only-summary"),
@@ -96,7 +99,7 @@ class Bench:
             has_body = not re.search("^DELETE|/confirm$|/items$", endpoint["endpoint"])
             if endpoint["status_2xx"] != endpoint["requests"] or report["findings"]:
                 raise SystemExit(f"Not every answer to {endpoint['endpoint']} was good.")
-            if has_body and endpoint["checked_pct"] != 100:
+            if has_body and endpoint["checked_pct"] != 100 and workload != "team":
                 raise SystemExit(f"Not every answer to {endpoint['endpoint']} was checked.")
         told = sum(report["summary"][f"{kind}_requests"] for kind in ("total", "setup", "cleanup"))
         if count and told != trial.whole.requests:

@@ -49,6 +49,14 @@ paths:
       parameters: [*key]
       responses:
         "200": *user
+  /team:
+    get:
+      responses:
+        "200":
+          description: 22 KB of users
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/User"}}
   /books: *list
   /books/{id}: *one
 components:

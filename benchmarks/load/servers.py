@@ -8,7 +8,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
@@ -29,9 +29,15 @@ BOOKS = 10_000
 class Nginx:
     port: int
     tls_port: int
+    h2_port: int
+    h2c_port: int
     _asked: int = 0
 
-    def url(self, tls: bool = False) -> str:
+    def url(self, tls: bool = False, http2: bool = False) -> str:
+        if http2:
+            return (
+                f"https://127.0.0.1:{self.h2_port}" if tls else f"http://127.0.0.1:{self.h2c_port}"
+            )
         return f"https://127.0.0.1:{self.tls_port}" if tls else f"http://127.0.0.1:{self.port}"
 
     def count(self) -> int:
@@ -46,20 +52,24 @@ class Nginx:
         return int(status.splitlines()[2].split()[2]) - self._asked
 
 
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        listeners = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [listener.getsockname()[1] for listener in listeners]
+
+
 @contextmanager
 def nginx(folder: Path, log: str = "off") -> Iterator[Nginx]:
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        server = Nginx(a.getsockname()[1], b.getsockname()[1])
+    server = Nginx(*free_ports(4))
     settings = (HERE / "nginx.conf").read_text()
-    for name, value in {
-        "PORT": server.port,
-        "TLS_PORT": server.tls_port,
-        "USER": USER,
-        "LOG": log,
-    }.items():
+    ports = {name.upper(): port for name, port in vars(server).items()}
+    for name, value in (ports | {"USER": USER, "LOG": log}).items():
         settings = settings.replace(f"@{name}@", str(value))
     (folder / "nginx.conf").write_text(settings)
     (folder / "books").write_text(json.dumps([{"id": f"book-{n}"} for n in range(BOOKS)]))
+    (folder / "team").write_text(f"[{','.join([_Delayed.BODY] * 110)}]")
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     certificate = trustme.CA().issue_cert("127.0.0.1")
     certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")

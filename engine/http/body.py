@@ -18,13 +18,15 @@ class Room:
 class BodyBuffer:
     """Keeps the start of a body. The rest is counted and dropped."""
 
+    heard, is_over = 0.0, False  # these move only in a stream
+
     def __init__(self, room: Room) -> None:
         self.size = 0
         self.cut = False
         self._room = room
         self._kept = bytearray()
 
-    def add(self, data: bytes) -> None:
+    def add(self, data: bytes, now: float = 0.0) -> None:
         self.size += len(data)
         if self.cut:
             return

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 
 import brotli
 
-from .head import GarbledError
+from .garbled import GarbledError
 
 if sys.version_info >= (3, 14):
     from compression import zstd

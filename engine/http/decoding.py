@@ -6,7 +6,7 @@ import httpx
 
 from .body import decode
 from .codings import unreadable
-from .head import GarbledError
+from .garbled import GarbledError
 
 _MOST_BYTES = 100 * 1024 * 1024  # more than any caller takes, so that each meets its own limit
 _PIECE = 1024 * 1024

@@ -11,8 +11,14 @@ from typing import Final
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
+from ...core.stream import framing_of
+from .codings import codings
+from .garbled import GarbledError
+
 CHUNKED: Final = -1
 UNTIL_CLOSE: Final = -2
+STREAMED: Final = -3
+_STREAMED = ((), ("gzip",), ("x-gzip",))  # the codings in which events are read as they come
 
 _MOST_KNOWN = 2048
 _LONGEST_KNOWN = 4096
@@ -27,14 +33,20 @@ KNOWN_HEADS: Final[dict[bytes, "Head"]] = {}  # by their bytes, without the blan
 _SHAPES: Final[dict[bytes, list[tuple[re.Pattern[bytes], "Head"]]]] = {}  # by version and status
 
 
-class GarbledError(Exception):
-    """The answer is not HTTP, or is past a limit."""
-
-
 class Head:
     """Shared between answers, so never changed."""
 
-    __slots__ = ("_fields", "content_type", "encoding", "length", "ordinary", "reusable", "status")
+    __slots__ = (
+        "_fields",
+        "content_type",
+        "encoding",
+        "framing",
+        "length",
+        "ordinary",
+        "reusable",
+        "size",
+        "status",
+    )
 
     def __init__(self, status: int, fields: list[tuple[bytes, bytes]], keep_alive: bool) -> None:
         named = {name.lower(): value for name, value in fields}
@@ -47,12 +59,16 @@ class Head:
         self.length = _length(status, named)
         # Some servers close after a 5xx and do not say so. The next request would get the blame.
         self.reusable = keep_alive and 200 <= status < 500 and self.length != UNTIL_CLOSE
-        self.ordinary = self.length >= 0 and not self.encoding and b"set-cookie" not in named
+        is_readable = 200 <= status < 300 and self.length and codings(self.encoding) in _STREAMED
+        self.framing = framing_of(self.content_type.decode("latin-1")) if is_readable else ""
+        self.size = STREAMED if self.framing else self.length  # by which a whole answer is known
+        self.ordinary = self.size >= 0 and not self.encoding and b"set-cookie" not in named
 
     def twin(self, raw: bytes, length: int) -> "Head":
         """For a head of the same shape. Its lines are split only if they are asked for."""
         twin = object.__new__(Head)
         twin._fields, twin.status, twin.length = raw, self.status, length
+        twin.framing, twin.size = self.framing, STREAMED if self.framing else length
         twin.content_type, twin.encoding = self.content_type, self.encoding
         twin.reusable, twin.ordinary = self.reusable, self.ordinary
         return twin

@@ -1,4 +1,4 @@
-"""Channels for HTTP/2, proxies and in-process apps.
+"""Channels for proxies and in-process apps.
 
 Each has a transport of its own: one shared httpx pool spends most of its time choosing among its
 connections, and that time would be measured as the server's.
@@ -6,9 +6,7 @@ connections, and that time would be measured as the server's.
 
 import asyncio
 import contextlib
-import itertools
 from collections.abc import Awaitable, Callable, Iterator, MutableMapping
-from importlib.util import find_spec
 from typing import Any
 
 import anyio
@@ -19,10 +17,12 @@ from ...core.errors import UsageError
 from ...core.exchange import MAX_BODY_BYTES, MAX_HEADER_BYTES, Failure
 from ...core.target import Target
 from .body import BodyBuffer
-from .channel import Channel, Listener, Network, clock, describe_progress
+from .channel import Channel, Listener, Network, clock
 from .decoding import DecodingTransport
-from .head import GarbledError, Head
+from .garbled import GarbledError
+from .head import Head
 from .message import Message
+from .stream import StreamReader
 from .tls import tls_context
 
 _CLOSED_WORDS = ("disconnected", "closed", "StreamReset", "ConnectionTerminated")
@@ -36,7 +36,6 @@ class HttpxNetwork(Network):
         self.pack = lambda message: message
         self.url = httpx.URL(target.origin)
         self.tasks: set[asyncio.Task[None]] = set()
-        self.turns = itertools.count()
         self._channels: list[HttpxChannel] = []
         self.spoke("HTTP/2" if target.transport.http2 else "HTTP/1.1")
 
@@ -60,19 +59,19 @@ class HttpxNetwork(Network):
 class HttpxChannel(Channel):
     def __init__(self, network: HttpxNetwork, listener: Listener) -> None:
         super().__init__(listener)
-        self.transport = _raw_transport(network.target, next(network.turns) * network.is_spread)
+        self.transport = _raw_transport(network.target)
         self._network = network
         self._scope = anyio.CancelScope()
         self._written = False
         self._head: Head | None = None
-        self._body = BodyBuffer(network.room)
+        self._body: BodyBuffer | StreamReader = BodyBuffer(network.room)
 
     def send(self, payload: Message) -> None:
         self.started = self.sent = clock()
         self.first_byte, self.cut = 0.0, False
         self._written, self._head, self._body = False, None, BodyBuffer(self._network.room)
         self._scope = anyio.CancelScope()
-        task = asyncio.create_task(self._run(payload, self._scope, self._body))
+        task = asyncio.create_task(self._run(payload, self._scope))
         self._network.tasks.add(task)
         task.add_done_callback(self._network.tasks.discard)
 
@@ -81,30 +80,31 @@ class HttpxChannel(Channel):
 
     def abandon(self) -> bool:
         self._scope.cancel()
+        self._body.release()
         written, self._written = self._written, False
         return written
 
     def progress(self) -> str:
-        return describe_progress(self._written, self._head, self._body.size)
+        return self.describe(self._written, self._head, self._body)
 
-    async def _run(self, message: Message, scope: anyio.CancelScope, body: BodyBuffer) -> None:
+    async def _run(self, message: Message, scope: anyio.CancelScope) -> None:
         result: Head | tuple[Failure, str] | None = None
         if not scope.cancel_called:
             with scope:
                 try:
-                    result = await self._exchange(message, body)
+                    result = await self._exchange(message)
                 except Exception as error:  # h2 and ssl errors come through httpx untranslated
                     result = self._failure(error)
-        now, content = clock(), body.take()
         if scope.cancel_called or result is None:
             return
-        self._written, self.cut = False, body.cut
+        self._written = False
         if isinstance(result, Head):
-            self.listener.answered(result, content, now)
+            self.deliver(result, self._body, clock())
         else:
-            self.listener.failed(*result, now)
+            self._body.release()
+            self.listener.failed(*result, clock())
 
-    async def _exchange(self, message: Message, body: BodyBuffer) -> Head:
+    async def _exchange(self, message: Message) -> Head:
         network = self._network
         request = httpx.Request(
             message.method.decode("latin-1"),
@@ -124,15 +124,22 @@ class HttpxChannel(Channel):
                 limit = MAX_HEADER_BYTES // 1024
                 raise GarbledError(f"the answer's headers are over the limit of {limit} KB")
             self._head = head = Head(response.status_code, fields, keep_alive=True)
+            body = self._body = network.body_for(head, message.method == b"HEAD")
             if head.status != 101:
-                async for data in response.aiter_raw():
-                    body.add(data)
+                await self._read(response, body)
         finally:
             with anyio.CancelScope(shield=True):
                 await response.aclose()
         if head.status >= 500 and response.http_version != "HTTP/2":
             await self.transport.aclose()  # it stays usable, and connects again
         return head
+
+    async def _read(self, response: httpx.Response, body: BodyBuffer | StreamReader) -> None:
+        async for data in response.aiter_raw():
+            body.add(data, clock())
+            self.heard = body.heard
+            if body.is_over:
+                return
 
     async def _trace(self, event: str, info: dict[str, Any]) -> None:
         """Starts the clock after connecting, as the fast path does."""
@@ -157,12 +164,10 @@ def open_transport(target: Target) -> httpx.AsyncBaseTransport:
     return DecodingTransport(_raw_transport(target))
 
 
-def _raw_transport(target: Target, turn: int = 0) -> httpx.AsyncBaseTransport:
+def _raw_transport(target: Target) -> httpx.AsyncBaseTransport:
     settings = target.transport
     if settings.app is not None:
         return httpx.ASGITransport(_BoundedApp(settings.app))
-    if settings.http2 and not find_spec("h2"):
-        raise UsageError("HTTP/2 needs the h2 package", "Install it beside Rubric: pip install h2")
     try:
         transport = httpx.AsyncHTTPTransport(
             verify=tls_context(settings) if target.secure else False,  # False reads no trust store
@@ -177,7 +182,7 @@ def _raw_transport(target: Target, turn: int = 0) -> httpx.AsyncBaseTransport:
             "Give it as http://host:port. A socks5:// proxy needs the socksio package.",
         ) from error
     given = target.addresses
-    return _Resolved(transport, given[turn % len(given)]) if given else transport
+    return _Resolved(transport, given[0]) if given else transport
 
 
 class _Resolved(httpx.AsyncBaseTransport):

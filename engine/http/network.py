@@ -20,19 +20,28 @@ async def open_network(target: Target, *, spread: bool = False) -> AsyncIterator
     """With `spread`, connections take turns at the target's addresses."""
     network: Network
     if target.transport.fast:
-        network = SocketNetwork(target)
+        network = await _fast_network(target)
         if spread:
             await network.spread()
     else:
         from .httpx import HttpxNetwork  # slow to import, and rarely needed
 
         network = HttpxNetwork(target)
-        network.is_spread = spread and len(target.addresses) > 1
     try:
         yield network
     finally:
         with anyio.CancelScope(shield=True):
             await network.aclose()
+
+
+async def _fast_network(target: Target) -> SocketNetwork:
+    if not target.transport.http2:
+        return SocketNetwork(target)
+    from .http2 import Http2Network  # its header library is slow to import
+
+    network = Http2Network(target)
+    await network.negotiate()
+    return network
 
 
 def allow_connections(wanted: int) -> int:

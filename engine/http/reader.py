@@ -11,16 +11,21 @@ import re
 from httptools import HttpParserError, HttpResponseParser
 
 from ...core.exchange import MAX_HEADER_BYTES
-from .body import BodyBuffer, Room
-from .head import CHUNKED, UNTIL_CLOSE, GarbledError, Head, read_head
+from .body import BodyBuffer
+from .channel import Network
+from .garbled import GarbledError
+from .head import CHUNKED, UNTIL_CLOSE, Head, read_head
+from .stream import StreamReader
 
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
 
 class AnswerReader:
-    def __init__(self, room: Room, bodiless: bool) -> None:
+    def __init__(self, network: Network, bodiless: bool) -> None:
         self.head: Head | None = None
-        self.body = BodyBuffer(room)
+        self.body: BodyBuffer | StreamReader = BodyBuffer(network.room)
+        self._network = network
+        self._pieces: list[bytes] = []
         self.surplus = False
         self._bodiless = bodiless
         self._pending = b""
@@ -32,8 +37,8 @@ class AnswerReader:
     def ends_at_close(self) -> bool:
         return self.head is not None and self.head.length == UNTIL_CLOSE
 
-    def feed(self, data: bytes) -> Head | None:
-        """The head, once the whole answer is there. Raises GarbledError."""
+    def feed(self, data: bytes, now: float = 0.0) -> Head | None:
+        """The head, once the whole answer, or enough of a stream, is there. Raises GarbledError."""
         if self.head is None:
             data = self._read_head(data)
         head = self.head
@@ -41,14 +46,16 @@ class AnswerReader:
             return None
         length = 0 if self._bodiless else head.length
         if length == CHUNKED:
-            return head if self._read_chunks(data) else None
-        if length == UNTIL_CLOSE:
-            self.body.add(data)
-            return None
-        missing = length - self.body.size
-        self.body.add(data[:missing])
-        self.surplus = len(data) > missing
-        return head if len(data) >= missing else None
+            is_whole = self._read_chunks(data)
+            data, self._pieces = b"".join(self._pieces), []
+        elif length == UNTIL_CLOSE:
+            is_whole = False
+        else:
+            missing = length - self.body.size
+            data, self.surplus, is_whole = data[:missing], len(data) > missing, len(data) >= missing
+        self.body.add(data, now)
+        self.surplus |= self.body.is_over and not is_whole
+        return head if is_whole or self.body.is_over else None
 
     def _read_head(self, data: bytes) -> bytes:
         searched = max(0, len(self._pending) - 3)
@@ -66,6 +73,7 @@ class AnswerReader:
             head, data = read_head(data[: blank.start()]), data[blank.end() :]
             if head.status >= 200 or head.status == 101:
                 self.head, self._pending = head, b""
+                self.body = self._network.body_for(head, self._bodiless)
                 return data
             self._skipped += blank.end()
             searched = 0
@@ -89,7 +97,7 @@ class AnswerReader:
             raise GarbledError("a second answer")  # stops the parser
 
     def on_body(self, data: bytes) -> None:
-        self.body.add(data)
+        self._pieces.append(data)
 
     def on_message_complete(self) -> None:
         self._ended = True

@@ -19,16 +19,17 @@ import os
 import re
 import socket
 from collections.abc import Coroutine
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 from ...core.exchange import Failure
 from ...core.target import Target
-from .channel import Channel, Listener, Network, clock, describe_progress
-from .head import CHUNKED, KNOWN_HEADS, GarbledError, Head, recognise
+from .channel import Channel, Listener, Network, clock
+from .garbled import GarbledError
+from .head import CHUNKED, KNOWN_HEADS, Head, recognise
 from .reader import AnswerReader
 from .tls import tls_context
 
-_LONGEST_REST = 1.9  # seconds; gunicorn closes an idle connection after 2
+LONGEST_REST = 1.9  # seconds; gunicorn closes an idle connection after 2
 _SUSPECT_REST = 0.5
 _LARGE_REQUEST = 32 * 1024
 _SAFE_METHODS = (b"GET ", b"HEAD ", b"OPTIONS ")
@@ -70,7 +71,7 @@ class SocketChannel(Channel):
         self.cut = False
         self._payload = payload
         connection = self._connection
-        if connection is None or now - self._rested_from > _LONGEST_REST:
+        if connection is None or now - self._rested_from > LONGEST_REST:
             self._redial()
         else:
             self.waiting = True
@@ -93,27 +94,29 @@ class SocketChannel(Channel):
 
     def progress(self) -> str:
         if self._reader:
-            return describe_progress(True, self._reader.head, self._reader.body.size)
-        return describe_progress(self.waiting, None, 0)
+            return self.describe(True, self._reader.head, self._reader.body)
+        return self.describe(self.waiting, None, None)
 
     def read(self, data: bytes, now: float) -> None:
         if self.waiting:
             self.waiting = False
             self.first_byte = now
-            self._reader = AnswerReader(self._network.room, self._payload.startswith(b"HEAD "))
+            self._reader = AnswerReader(self._network, self._payload.startswith(b"HEAD "))
         reader = self._reader
         if reader is None:  # nothing was asked
             self._hang_up()
             return
         try:
-            head = reader.feed(data)
+            head = reader.feed(data, now)
         except GarbledError as error:
             self._fail(Failure.GARBLED, str(error))
             return
+        self.heard = reader.body.heard
         if head:
             self._finish_reading(reader, head, now)
 
-    def finish(self, head: Head, body: bytes, now: float) -> None:
+    def finish(self, head: Head, body: bytes | None, now: float) -> None:
+        """With no body, the caller tells the listener."""
         self.waiting = False
         self._rested_from = now
         network = self._network
@@ -123,7 +126,8 @@ class SocketChannel(Channel):
         usual = head.reusable and head.status in kept and len(self._payload) <= network.usual_size
         if not usual or self._resent_after:
             self._review(head)
-        self.listener.answered(head, body, now)
+        if body is not None:
+            self.listener.answered(head, body, now)
 
     def lost(self, error: Exception | None) -> None:
         reader, network = self._reader, self._network
@@ -165,11 +169,11 @@ class SocketChannel(Channel):
             self._hang_up()
 
     def _finish_reading(self, reader: AnswerReader, head: Head, now: float) -> None:
-        body, self.cut = reader.body.take(), reader.body.cut
         self._reader = None
         if reader.surplus:
             self._hang_up()
-        self.finish(head, body, now)
+        self.finish(head, None, now)
+        self.deliver(head, reader.body, now)
 
     def _fail(self, failure: Failure, detail: str) -> None:
         self.abandon()
@@ -206,6 +210,19 @@ class SocketChannel(Channel):
             self._connection = None
 
 
+class Multiplexer(Protocol):
+    """Takes all of a socket's data, from its very first byte."""
+
+    socket: "SocketProtocol | None"
+
+    @property
+    def waiting(self) -> bool: ...
+
+    def read(self, data: bytes, now: float) -> None: ...
+
+    def lost(self, error: Exception | None) -> None: ...
+
+
 class SocketProtocol(asyncio.BaseProtocol):
     """Passes a socket's events to its channel, until the channel lets go of it."""
 
@@ -213,11 +230,13 @@ class SocketProtocol(asyncio.BaseProtocol):
     transport: asyncio.Transport
 
     def __init__(self) -> None:
-        self.channel: SocketChannel | None = None
+        self.channel: Any = None  # a SocketChannel, or a Multiplexer, which is never `waiting`
         self.closed = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        if self.channel:
+            self.channel.socket = self
 
     def data_received(self, data: bytes) -> None:
         now = clock()
@@ -229,10 +248,10 @@ class SocketProtocol(asyncio.BaseProtocol):
             raw, blank, body = data.partition(b"\r\n\r\n")
             head = KNOWN_HEADS.get(raw) or recognise(raw)
             if head is not None and blank:  # most answers come whole, and need no reader
-                if len(body) == head.length:
+                if len(body) == head.size:
                     channel.finish(head, body, now)
                     return
-                if head.length == CHUNKED and (chunk := _only_chunk(body)):
+                if head.size == CHUNKED and (chunk := _only_chunk(body)):
                     channel.finish(head, chunk, now)
                     return
         channel.read(data, now)
@@ -281,64 +300,68 @@ class SocketNetwork(Network):
         self._context = tls_context(target.transport) if target.secure else None
         self._buffer = memoryview(bytearray(_READ_BYTES if target.secure else 0))
         self._host, self._port = target.host, target.port
-        self._addresses = list(target.addresses)  # the one that works comes first
+        self.addresses = list(target.addresses)  # the one that works comes first
         self._refusing: set[str] = set()
         self._turns = itertools.count(os.getpid())  # so that workers begin at different ones
         self._resolving = asyncio.Lock()
-        self._channels: list[Channel] = []
-        self._tasks: set[asyncio.Task[None]] = set()
+        self.channels: list[Channel] = []
+        self.tasks: set[asyncio.Task[None]] = set()
 
     def channel(self, listener: Listener) -> Channel:
-        self._channels.append(SocketChannel(self, listener))
-        return self._channels[-1]
+        self.channels.append(SocketChannel(self, listener))
+        return self.channels[-1]
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = self._loop.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
         return task
 
     async def spread(self) -> None:
         with contextlib.suppress(OSError):  # each request then fails, and says why
-            self.is_spread = len(_alike(await self._resolve())) > 1 or bool(self._addresses[2:])
+            self.is_spread = len(_alike(await self._resolve())) > 1 or bool(self.addresses[2:])
 
-    async def dial(self) -> SocketProtocol:
+    async def dial(
+        self, reader: Multiplexer | None = None, turn: int | None = None
+    ) -> SocketProtocol:
         """Raises OSError."""
         began, addresses = clock(), await self._resolve()
         if self.is_spread and (open_ := _alike([a for a in addresses if a not in self._refusing])):
-            turn = open_[next(self._turns) % len(open_)]
-            addresses = sorted(addresses, key=lambda other: other != turn)
+            first = sorted(open_)[(next(self._turns) if turn is None else turn) % len(open_)]
+            addresses = sorted(addresses, key=lambda other: other != first)
         *others, last = addresses
         for address in others:
             try:
                 async with asyncio.timeout(_NEXT_ADDRESS_AFTER):
-                    return await self._dial(address, began)
+                    return await self._dial(address, began, reader)
             except OSError:
                 self._refusing.add(address)
-        return await self._dial(last, began)
+        return await self._dial(last, began, reader)
 
     async def aclose(self) -> None:
-        for channel in self._channels:
+        for channel in self.channels:
             channel.abandon()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*self.tasks, return_exceptions=True)
         await asyncio.sleep(0)  # transports close their sockets on the loop's next turn
 
     async def _resolve(self) -> list[str]:
         """Once for the whole run, so that no look-up is timed."""
         async with self._resolving:
-            if not self._addresses:
+            if not self.addresses:
                 found = await self._loop.getaddrinfo(
                     self._host, self._port, type=socket.SOCK_STREAM
                 )
-                self._addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-        return self._addresses
+                self.addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+        return self.addresses
 
-    def _new_connection(self) -> SocketProtocol:
-        return TlsProtocol(self._buffer) if self._context else SocketProtocol()
+    def _new_connection(self, reader: Multiplexer | None) -> SocketProtocol:
+        connection = TlsProtocol(self._buffer) if self._context else SocketProtocol()
+        connection.channel = reader
+        return connection
 
-    async def _dial(self, address: str, began: float) -> SocketProtocol:
+    async def _dial(self, address: str, began: float, reader: Multiplexer | None) -> SocketProtocol:
         _, connection = await self._loop.create_connection(
-            self._new_connection,
+            lambda: self._new_connection(reader),
             address,
             self._port,
             ssl=self._context,
@@ -349,7 +372,7 @@ class SocketNetwork(Network):
             raise ConnectionResetError("the server closed it, or spoke, before any request")
         # `localhost` is often ::1 first, where the server may not listen.
         self._refusing.discard(address)
-        self._addresses.sort(key=lambda other: other != address)
+        self.addresses.sort(key=lambda other: other != address)
         self.slow_connects += clock() - began > _SLOW_CONNECT
         return connection
 

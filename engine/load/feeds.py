@@ -61,7 +61,7 @@ class Feeds:
 def _reader(feed: Feed) -> Callable[[int], Values]:
     slots = feed.slots
     if not feed.packed:
-        return lambda index: dict.fromkeys(slots, feed.start + index)
+        return lambda index: dict.fromkeys(slots, feed.value(index))
     lines, ends = bytearray(), array("I", [0])
     for piece in feed.pieces():
         lines += piece

@@ -2,13 +2,14 @@
 
 import zlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Protocol
 
+from ...core.body_check import BodyCheck, SchemaMiss
 from ...core.case import Tier
-from ...core.contract import BodyCheck, ContractCheck, SchemaMiss
+from ...core.contract import ContractCheck
 from ...core.exchange import Exchange, Outcome, Request
 from ...core.plan import JourneyPlan, Leg, Step
 from ...core.samples import SampleKey
@@ -29,6 +30,8 @@ class EndpointState:
     name: str
     contract: ContractCheck
     rules: "EndpointRules | None"
+    limits: Mapping[str, float] = field(default_factory=dict)  # for one answer, by measure
+    stream_limits: Mapping[str, float] = field(default_factory=dict)
     in_flight: int = 0
     backlog: "deque[tuple[float, Job]]" = field(default_factory=deque)  # due times, under a rate
     keys: set[object] = field(default_factory=set)  # that its happy requests were about
@@ -174,6 +177,8 @@ class JourneyJob(Job):
 class Group:
     """The times of exchanges that ended alike, until the next batch takes them."""
 
+    success: bool
+    to_beat: float = 0.0  # the latency above which a trace is worth keeping
     latencies: list[float] = field(default_factory=list)
     service_times: list[float] = field(default_factory=list)
     first_bytes: list[float] = field(default_factory=list)

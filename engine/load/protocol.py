@@ -89,6 +89,9 @@ class Batch:
             tally.sample_set.seen_again(*repeat)
         tally.client.lateness.extend(self.lateness)
         tally.client.loop_lag.extend(self.loop_lag)
+        for counts in self.unmeasured.endpoints.values():
+            if counts.stream:
+                counts.stream.until = self.elapsed
         tally.merge(self.unmeasured)
 
 

@@ -10,16 +10,21 @@ from array import array
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from ...core.body_check import BodyCheck, SchemaMiss
 from ...core.case import Tier
-from ...core.contract import BodyCheck, SchemaMiss
 from ...core.exchange import MAX_BODY_BYTES, Exchange, Failure, Outcome, is_error
 from ...core.rule_tally import Response
 from ...core.samples import SAMPLE_BODY_BYTES, Sample
+from ...core.stream import Stream, StreamTally
+from ...core.tally import EndpointTally, Traces
 from ..http.body import decode, too_large
 from ..http.channel import clock
-from ..http.head import GarbledError, Head
+from ..http.garbled import GarbledError
+from ..http.generation import whole_generation
+from ..http.head import Head
 from .job import Group, InFlight, Job, LazyResponse, ResponseSort, Sighting
 from .protocol import Batch, Timings
+from .streams import count_generated, count_stream, is_good
 
 if TYPE_CHECKING:
     from ...rules.responses import EndpointRules
@@ -30,10 +35,12 @@ _RULED_BODY = 1024 * 1024  # a user's rules see every body up to this size
 _CHECKING_SHARE = 0.1
 _CHECKING_BURST = 0.03  # seconds
 _MISSES_PER_STEP = 16
+_FAILED_TRACES = 3  # in each batch
 
 
 class Recorder:
-    def __init__(self) -> None:
+    def __init__(self, *, traces: bool = False) -> None:
+        self._traces = traces
         self.batch = Batch()
         self._groups: dict[tuple[str, Tier, Outcome, bool, bool], Group] = {}
         self._sightings: list[Sighting] = []
@@ -65,14 +72,20 @@ class Recorder:
                 self._rule(runner, rules, LazyResponse(runner, head, body, now))
         else:
             try:
-                group = self._inspect(runner, sort, head, body, now)
+                if head.framing and (stream := runner.channel.stream):
+                    latency -= now - stream.times[0] if stream.times else 0.0
+                    self._streamed(runner, sort, head, body, now, latency)
+                else:
+                    group = self._inspect(runner, sort, head, body, now)
             except GarbledError as error:
                 self.failed(runner, Failure.GARBLED, str(error), now)
                 return
         group.latencies.append(latency)
         group.size += len(body)
         if runner.due:
-            group.service_times.append(now - runner.channel.sent)
+            group.service_times.append(latency - (runner.channel.sent - runner.due))
+        if self._traces and (latency > group.to_beat or not group.success):
+            self._note_trace(runner, group, latency, head.status)
 
     def failed(self, runner: InFlight, failure: Failure, detail: str, now: float) -> None:
         channel = runner.channel
@@ -80,6 +93,8 @@ class Recorder:
         group.latencies.append(now - (runner.due or channel.started))
         if runner.due:
             group.service_times.append(now - channel.started)
+        if self._traces:
+            self._note_trace(runner, group, 0.0, failure)
         if channel.first_byte:
             group.first_bytes.append(channel.first_byte - (runner.due or channel.sent))
         self._sight(
@@ -116,20 +131,67 @@ class Recorder:
         batch.last = last
         return batch
 
+    def _note_trace(self, runner: InFlight, group: Group, latency: float, outcome: Outcome) -> None:
+        is_meant = runner.job.step.tier is not Tier.HAPPY and not is_error(outcome)
+        if group.success or (len(group.latencies) <= _FAILED_TRACES and not is_meant):
+            traces = self.batch.unmeasured.traces.setdefault(runner.job.endpoint.name, Traces())
+            traces.add(runner.channel.trace.decode(), latency, None if group.success else outcome)
+            group.to_beat = max(group.to_beat, traces.to_beat)
+
+    def _stream_tally(self, job: Job) -> StreamTally:
+        counts = self.batch.unmeasured.endpoints
+        if job.endpoint.name not in counts:
+            counts[job.endpoint.name] = EndpointTally(stream=StreamTally())
+        tally = counts[job.endpoint.name].stream
+        assert tally
+        return tally
+
+    def _streamed(
+        self,
+        runner: InFlight,
+        sort: ResponseSort,
+        head: Head,
+        text: bytes,
+        now: float,
+        latency: float,
+    ) -> None:
+        job, channel, endpoint = runner.job, runner.channel, runner.job.endpoint
+        stream, due, tally = channel.stream, runner.due or channel.sent, self._stream_tally(job)
+        assert stream
+        own = count_stream(tally, stream, due, now) | {"": latency}
+        tally.good += job.step.tier is Tier.HAPPY and is_good(own, endpoint.stream_limits)
+        miss = endpoint.contract.stream_miss(
+            head.status, head.content_type.decode("latin-1"), stream
+        )
+        sort.group.first_bytes.append((channel.first_byte or now) - due)
+        # A sample or a rule's example goes to the run, which has no use for the events.
+        channel.stream = Stream(stream.framing, stream.times[:1], is_cut=stream.is_cut)
+
+        def exchange(size: int = SAMPLE_BODY_BYTES) -> Exchange:
+            cut = channel.cut or len(text) > size
+            return channel.exchange(runner.request(), head, text[:size], cut, now, runner.due)
+
+        if endpoint.rules:
+            self._rule(runner, endpoint.rules, exchange(_RULED_BODY))
+        self._sight(runner, head.status, miss, exchange)
+
     def _sort(self, job: Job, head: Head) -> ResponseSort:
         content_type = head.content_type.decode("latin-1")
         check = job.endpoint.contract.lookup(head.status, content_type)
         verdict = job.endpoint.contract.success.test(head.status, content_type)
         if job.endpoint.rules and job.endpoint.rules.screen:
             self._screens.add(job.endpoint.rules.screen)
-        group = self._group(job, head.status, success=bool(verdict), has_schema=check is not None)
+        events = job.endpoint.contract.events(head.status, content_type) if head.framing else None
+        group = self._group(
+            job, head.status, success=bool(verdict), has_schema=bool(check or events)
+        )
         is_data = None if isinstance(verdict, bool) else verdict
         sort = job.sorts[head.status] = ResponseSort(head.content_type, check, group, is_data)
         return sort
 
     def _group(self, job: Job, outcome: Outcome, *, success: bool, has_schema: bool) -> Group:
         key = job.endpoint.name, job.step.tier, outcome, success, has_schema
-        return self._groups.get(key) or self._groups.setdefault(key, Group())
+        return self._groups.get(key) or self._groups.setdefault(key, Group(success))
 
     def _inspect(
         self, runner: InFlight, sort: ResponseSort, head: Head, body: bytes, now: float
@@ -166,7 +228,14 @@ class Recorder:
         if head.length < 0:
             group.first_bytes.append((channel.first_byte or now) - (runner.due or channel.sent))
         sighting = self._sight(runner, head.status, miss, exchange)
-        if not miss and not is_error(head.status):
+        generated = whole_generation(content) if group.success and job.step.template.body else None
+        if generated:
+            tally, latency = self._stream_tally(job), now - (runner.due or channel.sent)
+            count_generated(tally, generated, 0.0)
+            tally.good += job.step.tier is Tier.HAPPY and is_good(
+                {"": latency}, job.endpoint.limits
+            )
+        elif not miss and not is_error(head.status):
             sort.routine = sighting
         return group
 

@@ -23,7 +23,8 @@ from ...core.tally import MOST_KEYS
 from ..http.body import decode
 from ..http.channel import clock
 from ..http.cookies import CookieJar
-from ..http.head import GarbledError, Head
+from ..http.garbled import GarbledError
+from ..http.head import Head
 from .feeds import FeedEmptyError
 from .job import Job
 from .packer import Values
@@ -44,6 +45,7 @@ class Runner:
         "_row",
         "_rows",
         "_state",
+        "_write",
         "busy",
         "channel",
         "due",
@@ -63,6 +65,9 @@ class Runner:
         self.jar: CookieJar | None = None  # until the server sets a cookie
         self.think = state.plan.load.think
         self.channel = state.network.channel(self)
+        self._write = (
+            self.channel.send_traced if state.plan.target.transport.trace else self.channel.send
+        )
         self.release = release  # called when this runner is free again
         self.busy = False
         self.due = 0.0  # 0 in a closed loop, where latency runs from the write
@@ -75,6 +80,10 @@ class Runner:
         self._queue: list[Step] = []  # those that are still to go, the next one last
         self._idle_at_start = 0
 
+    @property
+    def lane(self) -> object:
+        return self.job.endpoint
+
     def start(self, job: Job, due: float) -> None:
         state = self._state
         if self.user:
@@ -86,12 +95,12 @@ class Runner:
         self._idle_at_start = len(self._idle)
         if job.payload is not None and job.version == state.packer.version and self.jar is None:
             self.values = _NO_VALUES
-            self.channel.send(job.payload)
+            self._write(job.payload)
         elif (
             job.draw and not job.key_of and job.version == state.packer.version and self.jar is None
         ):
             values = self.values = job.draw()
-            self.channel.send(job.fill(values))
+            self._write(job.fill(values))
         elif job.step.consumes is None and not job.step.before:
             self._send(job, _NO_VALUES)
         else:
@@ -187,10 +196,10 @@ class Runner:
             if not job.keys_left or len(keys) >= MOST_KEYS:
                 job.key_of = None
         if self.jar is None or job.step.template.user != self.user:
-            return self.channel.send(job.fill(values))
+            return self._write(job.fill(values))
         if job.fill_with_cookies is None:
             job.fill_with_cookies = state.packer.compile_with_cookies(job.step.template)
-        return self.channel.send(job.fill_with_cookies(values, self.jar))
+        return self._write(job.fill_with_cookies(values, self.jar))
 
     def _run_dry(self, why: str) -> None:
         """The shard ends at its next tick, so this runner is not needed again."""
@@ -287,7 +296,7 @@ class Runner:
     def _captured(self, capture: Capture, head: Head, body: bytes) -> Row | None:
         parsed: Json = ABSENT
         try:
-            content = decode(body, head.encoding)[0] if head.encoding else body
+            content = decode(body, head.encoding)[0] if head.encoding and not head.framing else body
             if "text" not in capture.kinds:
                 parsed = orjson.loads(content)
             elif len(content) < _LONGEST_BARE_ID:

@@ -190,10 +190,10 @@ class Shard:
         """One sweep now and then is far cheaper than a timer for each request."""
         timeout, oldest = self._plan.target.transport.timeout, now
         for runner in self._driver.runners:
-            if runner.busy and now - runner.channel.started >= timeout:
+            if runner.busy and now - runner.channel.silent_since >= timeout:
                 runner.channel.expire(timeout)
             elif runner.busy:
-                oldest = min(oldest, runner.channel.started)
+                oldest = min(oldest, runner.channel.silent_since)
         self._next_expiry = oldest + timeout
 
     def _note_cpu(self) -> None:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from ...core.contract import BodyCheck, Contract, ContractCheck
+from ...core.body_check import BodyCheck
+from ...core.contract import Contract, ContractCheck
 from ...core.plan import EndpointPlan, Leg, Plan, Pool, Step, Think
 from ...core.tally import Tally
+from ...core.thresholds import limits_for_one
 from ..http.channel import Network
 from .feeds import Feeds
 from .job import EndpointState, Job, JourneyJob
@@ -22,7 +24,7 @@ class ShardState:
         self.plan = plan
         self.network = network
         self.packer = Packer(network)
-        self.recorder = Recorder()
+        self.recorder = Recorder(traces=plan.target.transport.trace)
         self.size = share(plan.load.connections, plan.shard, plan.shards)
         self.serial = plan.first_serial + plan.shard
         self.halted = False
@@ -121,5 +123,7 @@ def _endpoints(plan: Plan) -> list[EndpointState]:
         for status in (200, 201):  # compiling later would stall the requests in flight
             check.lookup(status, "application/json")
         ruled = rules.for_endpoint(endpoint.endpoint) if rules else None
-        endpoints.append(EndpointState(endpoint.endpoint, check, ruled))
+        limits = partial(limits_for_one, endpoint.p95_ms, endpoint.thresholds)
+        whole, streamed = limits(streamed=False), limits(streamed=True)
+        endpoints.append(EndpointState(endpoint.endpoint, check, ruled, whole, streamed))
     return endpoints

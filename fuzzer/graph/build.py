@@ -11,6 +11,7 @@ from .model import Effect, Kind, Need, Node
 from .routes import (
     PathKey,
     Route,
+    asks_a_model,
     creating_verb,
     effect_of,
     first_words,
@@ -34,7 +35,9 @@ def build_graph(api: Api) -> Graph:
     graph = Graph(api)
     for operation in api.operations:
         route = routes[operation.endpoint]
-        graph.nodes[operation.endpoint] = Node(operation, effect_of(operation, route))
+        graph.nodes[operation.endpoint] = Node(
+            operation, effect_of(operation, route), asks_a_model=asks_a_model(operation, route)
+        )
         for key in route.keys:
             _kind(graph, key.collection).parameters.update(map(plain, key.parameters))
     for node in graph.nodes.values():
@@ -86,7 +89,7 @@ def _find_role(graph: Graph, node: Node, route: Route) -> None:
             _make(graph, node, above)
         elif route.shape in graph.kinds or _looks_like_create(operation, route):
             _make(graph, node, route.shape)
-    elif node.effect is Effect.READ and operation.method != "HEAD":
+    elif node.effect is Effect.READ and operation.method != "HEAD" and not node.asks_a_model:
         if set(route.last[:1]) & _LISTING and above in graph.kinds:
             node.lists = above
         elif route.shape in graph.kinds or (route.tail and is_plural(route.tail[-1])):

@@ -60,6 +60,7 @@ class Node:
     context: str | None = None  # the innermost collection in the path
     makes: str | None = None
     lists: str | None = None
+    asks_a_model: bool = False
 
     @cached_property
     def endpoint(self) -> str:

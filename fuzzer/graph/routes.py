@@ -1,13 +1,16 @@
 """What a path and a method say about an operation, before any other operation is looked at."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
 from ...core.operation import Operation
+from ..values import flatten
 from .model import Effect
 from .words import ID_WORDS, KEY_WORDS, Words, plain, words
 
+_OF_MODELS = frozenset({"completion", "message", "chat", "generate"})
 _PARAMETER = re.compile(r"\{([^{}]+)\}")
 _SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "SEARCH", "PROPFIND"})
 _READING = frozenset(
@@ -100,7 +103,20 @@ def effect_of(operation: Operation, route: Route) -> Effect:
         return Effect.READ
     if operation.method in ("PUT", "PATCH"):
         return Effect.UPDATE
-    return Effect.READ if _only_reads(operation, route) else Effect.ACTION
+    reads = _only_reads(operation, route) or asks_a_model(operation, route)
+    return Effect.READ if reads else Effect.ACTION
+
+
+def body_fields(operation: Operation) -> Collection[str]:
+    shapes = (flatten(body.schema, operation.defs) for body in operation.bodies[:1])
+    return [name for shape in shapes for name in shape.get("properties", ())]
+
+
+def asks_a_model(operation: Operation, route: Route) -> bool:
+    """A completion, which stores nothing, though its route is named like a collection."""
+    is_named = operation.method == "POST" and not route.keys and set(route.last[-1:]) & _OF_MODELS
+    fields = set(body_fields(operation)) if is_named and "201" not in operation.responses else set()
+    return bool(fields & {"messages", "prompt"}) and bool(fields & {"model", "max_tokens"})
 
 
 def _only_reads(operation: Operation, route: Route) -> bool:

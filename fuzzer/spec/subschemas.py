@@ -7,7 +7,17 @@ from ...core.operation import DEFS, Schema
 
 # Keywords by what they hold: a schema, a list of schemas, or schemas by name.
 SINGLE = frozenset(
-    {"items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else"}
+    {
+        "items",
+        "additionalProperties",
+        "propertyNames",
+        "contains",
+        "contentSchema",
+        "not",
+        "if",
+        "then",
+        "else",
+    }
     | {"unevaluatedItems", "unevaluatedProperties"}
 )
 LISTS = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})

@@ -57,6 +57,11 @@ def _parsed(texts: Sequence[str | None]) -> list[Threshold]:
 
 
 def _figure(threshold: Threshold, result: _Result) -> float | None:
+    if threshold.is_of_streams:  # a report holds three percentiles of each measure
+        stream = result.stream if isinstance(result, EndpointResult) else None
+        if threshold.figure == "goodput":
+            return stream.goodput_pct / 100 if stream and stream.goodput_pct is not None else None
+        return getattr(stream, threshold.name + "_ms" * bool(threshold.measure), None)
     times = Distribution.decode(result.histogram)
     if threshold.is_rate or not times.size:
         return result.rps if threshold.is_rate else None

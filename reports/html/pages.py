@@ -16,7 +16,7 @@ from markupsafe import Markup
 
 from ...core import text
 from ...core.run import Run
-from .. import access, causes, content, journeys
+from .. import access, causes, content, journeys, streams
 from ..distribution import Distribution
 from .charts import run_charts
 
@@ -63,6 +63,7 @@ def environment(*folders: Path) -> Environment:
         "causes": causes,
         "content": content,
         "journeys": journeys,
+        "streams": streams,
         "policy": policy(),
         "style": _asset(_STYLE),
         "scripts": [_asset(name) for name in _SCRIPTS],

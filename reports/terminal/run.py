@@ -26,6 +26,7 @@ from .layout import (
     span,
     tally,
 )
+from .streams import stream_table, trace_list
 
 _MOST_LISTED = 3
 _LONGEST_LEFTOVER = 135
@@ -69,6 +70,7 @@ def _opening(run: Run, console: Console, most: int | None) -> list[list[Text]]:
     return [
         *blocks,
         journey_table(run, console),
+        stream_table(run, console),
         access_table(run, console, most and most * 3),
         _rules(run, console),
         _loose_diagnoses(run, console, most),
@@ -152,6 +154,7 @@ def _notices(run: Run, console: Console, most: int | None) -> list[Text]:
     return [
         *listing(console, label("LLM", "dim"), llm, None),
         *listing(console, label("Client", "dim"), client, None),
+        *trace_list(run, console, most),
         *listing(console, label("Left over", "yellow"), leftovers, most),
         *listing(console, label("Unchecked", "yellow"), run.unchecked, most),
         *listing(console, label("Warning", "yellow"), run.warnings, most and most * 2),

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ...core.body_check import SchemaMiss
 from ...core.case import Tier
-from ...core.contract import SchemaMiss
 from ...core.faults import input_digest
 from ...core.recipe import Expectation
 from ..resources.dispatcher import Dispatcher

@@ -54,7 +54,9 @@ class Publisher:
 
     def _dispute(self, candidate: Candidate) -> Dispute | None:
         part, attempt = self.kinds[candidate.symptom.kind].breaks, candidate.attempt
-        if part is None or (part == "response" and attempt.exchange.cut):
+        if part is None or (
+            part == "response" and (attempt.exchange.cut or attempt.exchange.stream)
+        ):
             return None
         return Dispute(attempt.draft.node.operation, attempt.exchange, part)
 
@@ -82,6 +84,7 @@ class Publisher:
             accepted=accepted,
             request=self._request(exchange),
             response=self._response(exchange),
+            trace_id=exchange.trace,
             evidence=[
                 Evidence(
                     caption=hide(caption),

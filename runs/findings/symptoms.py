@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
 
+from ...core.body_check import BodyCheck, SchemaMiss
 from ...core.case import Inputs, Tier
-from ...core.contract import BodyCheck, Contract, ContractCheck, SchemaMiss
+from ...core.contract import Contract, ContractCheck
 from ...core.exchange import Exchange, Failure
 from ...core.operation import Api, Operation
 from ...fuzzer.hints import gist
@@ -54,6 +55,10 @@ class Oracle:
             check = ContractCheck(self.contract(operation), self._compiled)
             self._checks[operation.endpoint] = check
         media_type = exchange.headers.get("content-type", "")
+        if exchange.stream:
+            return self._checks[operation.endpoint].stream_miss(
+                exchange.status, media_type, exchange.stream
+            )
         return self._checks[operation.endpoint].miss(exchange.status, media_type, exchange.body)
 
     def symptoms(self, attempt: Attempt, miss: SchemaMiss | None = None) -> Iterator[Symptom]:
@@ -77,7 +82,8 @@ class Oracle:
 def crash(exchange: Exchange, inputs: Inputs) -> Symptom | None:
     status = exchange.status
     if exchange.failure is Failure.TIMEOUT:
-        return Symptom("timeout", "no answer in time")
+        is_stall = exchange.detail.startswith("the stream")
+        return Symptom("timeout", "the stream stalled" if is_stall else "no answer in time")
     if exchange.failure in (Failure.DROPPED, Failure.GARBLED):
         return Symptom("connection_drop", exchange.detail or "the connection was dropped")
     if status == 501:

@@ -72,7 +72,8 @@ async def choose_drafts(context: RunContext, nodes: list[Node]) -> dict[str, lis
     async def grow(node: Node) -> None:
         proposed = [c for c in context.proposals.get(node.endpoint, ()) if c.tier is Tier.HAPPY]
         base, count = dispatcher.known.working[node.endpoint], wanted(node, Tier.HAPPY)
-        count = 1 if dispatcher.drafter.feeding.draws_once(base) else count  # each try takes a row
+        if node.asks_a_model or dispatcher.drafter.feeding.draws_once(base):
+            count = 1  # each try costs tokens, or a row
         chosen[node.endpoint] = await happy_drafts(dispatcher, base, count, proposed)
         if len(chosen[node.endpoint]) < count and node.effect is Effect.ACTION and base.refs:
             # The cases that were tried may have used its resource up.

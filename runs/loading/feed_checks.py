@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 
 from ...core.case import Spot, spot_name
 from ...core.errors import UsageError
@@ -147,7 +148,9 @@ async def guard_rows(dispatcher: Dispatcher, draft: Draft, binding: Binding) -> 
         if is_parent and feed.count > _MOST_PARENTS:
             raise UnsentError(f"{feed.label} has over {_MOST_PARENTS:,} rows to write under")
         seen = set()
-        for number, row in enumerate(feed.rows() if spots else (), 1):
+        for number, row in enumerate(
+            islice(feed.rows(), 1 if feed.words else None) if spots else (), 1
+        ):
             sort = repr(row) if is_parent else tuple(sort_of(row[at]) for sort_of, at in sorts)
             if sort not in seen:
                 seen.add(sort)

@@ -41,7 +41,9 @@ async def make_plan(planner: Planner, journeys: Journeys, nodes: list[Node]) -> 
         ]
     check_lengths(plan.feeds, units, plan.load)
     drawn = {name for step in plan.steps for name in step.feeds}
-    unused = [feed.label for name, feed in options.feeds.items() if name not in drawn]
+    unused = [
+        feed.label for name, feed in options.feeds.items() if name not in drawn and not feed.words
+    ]
     context.warnings += [f"No measured request drew on {some(unused, 2)}."] if unused else []
     return plan
 

@@ -65,7 +65,13 @@ class Spread:
         if not happy or endpoint not in known.working or endpoint in self._kept_to_one:
             return
         base, feeding = happy[0], self._dispatcher.drafter.feeding
-        if base.one_shot or base.tokens or feeding.draws_once(base) or share < 2:
+        if (
+            base.one_shot
+            or base.tokens
+            or feeding.draws_once(base)
+            or share < 2
+            or base.node.asks_a_model
+        ):
             return
         if not base.node.writes:
             wanted = int(min(MOST_ROWS, max(_FEWEST_GATHERED, share + _LARGEST_SAMPLE)))

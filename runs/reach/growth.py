@@ -51,7 +51,7 @@ async def happy_drafts(
                 attempts.append(await dispatcher.attempt(draft))
         except UnsentError:
             continue
-        spent += sum(attempt.exchange.latency_ms for attempt in attempts) / 1000
+        spent += sum(attempt.exchange.done - attempt.exchange.due for attempt in attempts)
         if all(map(_not_refused, attempts)) and _as_proved(dispatcher, attempts[-1]):
             kept.append(draft)
             if attempts[-1].succeeded and not isinstance(change, Case):

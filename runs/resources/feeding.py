@@ -123,7 +123,8 @@ class Feeding:
             if name in self._built and self._built[name].slots == tuple(slots):
                 continue
             self._built[name] = replace(feed, slots=tuple(slots))
-            if feed.packed or any(kind == "string" for _, _, kind in slots.values()):
+            is_spelled = not feed.words and any(kind == "string" for _, _, kind in slots.values())
+            if feed.packed or is_spelled:
                 made = Feed.of(tuple(slots), _formed(feed, list(slots.values())), feed.draw)
                 self._built[name] = replace(made, label=feed.label)
         return {name: replace(feed, used=self.used[name]) for name, feed in self._built.items()}

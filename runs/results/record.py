@@ -35,6 +35,7 @@ from .verdicts import (
     thresholds,
     too_few_tested,
     unjudged_thresholds,
+    unmeasured_figures,
 )
 
 
@@ -134,6 +135,7 @@ def _reasons(
             too_few_tested(unguarded, options.min_reach),
             unjudged_thresholds(options, results),
         )
+        reasons += unmeasured_figures(options, measured.tally)
     if missed := measured.missed_rates.get("the run"):
         reasons.append(f"the run sent {missed}")
     return [reason for reason in reasons if reason]

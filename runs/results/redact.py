@@ -17,7 +17,7 @@ _NAMES = {
     *("id", "finding", "endpoint", "rubric", "kind", "severity", "status", "bucket", "tier"),
     *("origin", "source", "suite_result", "command", "transport", "started_at", "rubric_version"),
     *("histogram", "provider", "model", "tried", "inputs", "former_ids", "second_opinion"),
-    *("access", "intended_access", "others", "least_rps", "thresholds", "steps"),
+    *("access", "intended_access", "others", "least_rps", "thresholds", "steps", "trace_id"),
 }
 # Made from requests that are redacted already, and that keep what Rubric generated.
 _REQUESTS = {"request", "curl", "replay", "payload"}

@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ...core.breach import exceeds, latency_breaches
+from ...core.breach import exceeds, missed_p95, other_breaches, stream_figure
 from ...core.case import Tier
 from ...core.exchange import is_error
 from ...core.faults import count_causes
@@ -155,10 +155,24 @@ def _status(
 
 
 def _too_slow(counts: EndpointTally, limits: Limits) -> str:
-    p95 = counts.latency.percentile(95) or 0
-    missed = [f"p95 {millis(p95)} is above {millis(limits.p95_ms)}"] if p95 > limits.p95_ms else []
-    missed += [it.reason for it in latency_breaches("", limits.others, counts.latency)]
-    return "; ".join(missed)
+    p95 = missed_p95(limits.p95_ms, limits.others, counts)
+    missed = [f"p95 {millis(p95)} is above {millis(limits.p95_ms)}"] if p95 else []
+    return "; ".join([*missed, *(it.reason for it in other_breaches("", limits.others, counts))])
+
+
+def unmeasured_figures(options: Options, tally: Tally) -> Iterator[str]:
+    """A threshold for streams is not met by answers that are none."""
+    asked = [("any endpoint", it, list(tally.endpoints)) for it in options.thresholds]
+    asked += [
+        (n, it, [n])
+        for n, own in options.endpoints.items()
+        if n in tally.endpoints
+        for it in own.thresholds
+    ]
+    for where, threshold, names in asked:
+        figures = (stream_figure(threshold, tally.endpoints[name]) for name in names)
+        if threshold.is_of_streams and all(it is None for it in figures):
+            yield f"{threshold} was not measured: no answer of {where} has that figure"
 
 
 def unjudged_thresholds(options: Options, results: Sequence[EndpointResult]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ...core.errors import UsageError
 from ...core.options import ANONYMOUS, LoginOptions, User
 from ...core.settings import parse_settings
-from ...core.spreadsheet import read_rows
+from ...storage.spreadsheet import read_rows
 
 COLUMNS = ("username", "password", "token", "api_key", "role")
 _LARGEST = 10  # megabytes

@@ -1,17 +1,13 @@
-"""TLS, HTTP/2 and proxies, and the messages when a connection cannot be made."""
+"""TLS and proxies, and the messages when a connection cannot be made."""
 
-import socketserver
 import ssl
-import threading
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing
+from dataclasses import replace
 
 import anyio
 import pytest
 import trustme
 from fastapi import FastAPI
-from h2.config import H2Configuration
-from h2.connection import H2Connection
-from h2.events import StreamEnded
 
 import rubric
 from rubric.core.errors import RubricError
@@ -137,65 +133,23 @@ def test_load_through_a_proxy():
     assert tally.transport == "HTTP/1.1 through a proxy (httpx)"
 
 
-def test_httpx_names_failures_as_the_fast_path_does(tls):
+def test_httpx_names_failures_as_the_fast_path_does():
     handler = by_path(
         hang=after(30), drop=lambda s: s.close(), reset=lambda s: s.reset(), junk=lambda s: b"?\n\n"
     )
     paths = "/hang", "/drop", "/reset", "/junk", "/good"
     requests = [*(Request("GET", p) for p in paths), Request("GET", "/", (("A", "\0"),))]
-    with raw_server(handler, tls=tls) as server:
-        exchanges, name = send(server.url, *requests, http2=True, allow_self_signed=True, timeout=2)
+    with raw_server(lambda seen: handler(replace(seen, target=seen.target[18:]))) as proxy:
+        exchanges, name = send("http://api.invalid", *requests, proxy=proxy.url, timeout=2)
     outcomes = [exchange.outcome for exchange in exchanges]
     assert outcomes == ["timeout", "dropped", "dropped", "garbled", 200, "unsent"]
-    assert name == "HTTP/1.1 (httpx)"  # what the server chose, not what was asked for
+    assert name == "HTTP/1.1 through a proxy (httpx)"
 
 
-@contextmanager
-def http2_server(tls):
-    class Handler(socketserver.BaseRequestHandler):
-        def handle(self):
-            with suppress(OSError):
-                peer = tls.wrap_socket(self.request, server_side=True) if tls else self.request
-                with peer:
-                    talk(peer)
-
-    def talk(peer):
-        connection = H2Connection(H2Configuration(client_side=False))
-        connection.initiate_connection()
-        head = [(":status", "200"), ("content-type", "application/json")]
-        while data := peer.recv(65536):
-            for event in connection.receive_data(data):
-                if isinstance(event, StreamEnded):
-                    streams.append(event.stream_id)
-                    connection.send_headers(event.stream_id, head)
-                    connection.send_data(event.stream_id, b"{}", end_stream=True)
-            peer.sendall(connection.data_to_send())
-
-    streams = []
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_address[1]}", streams
-        finally:
-            server.shutdown()
-
-
-@pytest.mark.parametrize("secure", [False, True])
-def test_load_over_http2(tls, secure):
-    tls.set_alpn_protocols(["h2"])
-    with http2_server(tls if secure else None) as (url, streams):
-        transport = Transport(http2=True, allow_self_signed=True)
-        tally = run(plan(url, transport=transport, requests=20, concurrency=1))
-    assert (len(streams), tally.endpoints["GET /"].statuses) == (20, {200: 20})
-    assert tally.transport == "HTTP/2 (httpx)"
-
-
-def test_the_report_names_http2(tls):
-    tls.set_alpn_protocols(["h2"])
-    with http2_server(tls) as (url, streams):
-        result = load(url, "--http2 --ca-file ca.pem --requests 30 --concurrency 3")
-    assert (result.code, result.measured, result.sent) == (0, 30, len(streams))
-    assert result.report["transport"] == "HTTP/2 (httpx)"
+def test_a_server_that_declines_http2_gets_the_fast_path(tls):
+    with raw_server(tls=tls) as server:
+        [answer], name = send(server.url, Request("GET", "/"), http2=True, allow_self_signed=True)
+    assert (answer.status, name) == (200, "HTTP/1.1")
 
 
 def test_the_report_names_the_proxy_and_nothing_goes_round_it():

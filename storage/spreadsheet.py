@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Iterable, Iterator
 
-from .errors import UsageError
+from ..core.errors import UsageError
 
 _SEPARATORS = ",;\t"  # a spreadsheet chooses by its language
 _MEGABYTE = 1024 * 1024

@@ -1,0 +1,5 @@
+"""The error of every reader of an answer."""
+
+
+class GarbledError(Exception):
+    """The answer is not HTTP, or is past a limit."""

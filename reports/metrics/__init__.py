@@ -1,0 +1,1 @@
+"""A run's figures while it goes on, for Prometheus and for OpenTelemetry collectors."""
