@@ -39,6 +39,9 @@ class Capture:
     table: str = ""  # the ledger's name for what this create makes
     spent: bool = False  # its rows are for clean-up alone
     among: Spot | None = None  # a list in the answer; the sources are then into any one of its rows
+    # Where the status does not say "created": how the answers for rows that were proved looked.
+    least: Mapping[str, int] = field(default_factory=dict)  # by slot, the first key of a sequence
+    flags: Mapping[str, bool] = field(default_factory=dict)  # such as `"created": true`
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -60,7 +63,11 @@ class Capture:
             value = source.read(body, headers, slots)
             if not is_key(value) or str(value) in self.foreign.get(name, ()):
                 return None
+            if self.least and str(value).isdecimal() and int(value) < self.least.get(name, 0):
+                return None
             row[name] = value
+        if self.flags and any(dig(body, (name,)) is (not it) for name, it in self.flags.items()):
+            return None
         return row
 
 

@@ -75,8 +75,7 @@ class Exchange:
     @property
     def latency_ms(self) -> float:
         """A stream's runs to its first event, since it may have no end."""
-        first = self.stream.times[0] if self.stream and self.stream.times else self.done
-        return (first - self.due) * 1000
+        return (((self.stream and self.stream.answered) or self.done) - self.due) * 1000
 
     @property
     def text(self) -> str:

@@ -65,7 +65,7 @@ def _stream_result(counts: EndpointTally, stream: StreamTally) -> StreamResult:
     }
     return StreamResult(
         streams=stream.streams,
-        cut=stream.streams - stream.duration.count,
+        cut=stream.cut.count,
         events=stream.events,
         events_per_s=events_per_s,
         input_tokens=stream.input_tokens,

@@ -77,7 +77,7 @@ class StreamResult(Record):
     gap_p50_ms: Amount | None = None  # between two events of a stream
     gap_p95_ms: Amount | None = None
     gap_p99_ms: Amount | None = None
-    duration_p50_ms: Amount | None = None  # of those that the server ended
+    duration_p50_ms: Amount | None = None  # none for an endless stream
     duration_p95_ms: Amount | None = None
     duration_p99_ms: Amount | None = None
     ttft_p50_ms: Amount | None = None  # time to a model's first token

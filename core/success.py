@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from .exchange import Exchange, Failure, Outcome
 from .operation import DEFS, Operation, Schema
-from .stream import framing_of
+from .stream import framing_of, is_error_event
 
 BodyTest: TypeAlias = Callable[[bytes], bool]
 
@@ -48,6 +48,7 @@ class Success:
     only_data: bool = False  # it is declared to give a JSON object or array, and no more
     is_read: bool = False
     may_refuse: bool = False  # by a redirect that it declares
+    from_model: bool = False  # some of their servers send an error with a 200
 
     @classmethod
     def of(cls, operation: Operation) -> "Success":
@@ -88,6 +89,8 @@ class Success:
         media_type = bare_type(content_type)
         if framing_of(media_type):
             return True
+        if self.from_model:
+            return _is_an_answer
         if self.only_data and "json" not in media_type and status not in _NO_CONTENT:
             return _starts_as_json if self.is_read else _is_json_or_receipt
         if self.pages is False and media_type in _HTML:
@@ -125,7 +128,7 @@ def failure_name(outcome: Outcome, target: str = "") -> str:
     if isinstance(outcome, Failure):
         return _FAILURES[outcome]
     if 200 <= outcome < 300:
-        return f"{outcome} with a page in place of its data"
+        return f"{outcome} with a page or an error in place of its data"
     if 300 <= outcome < 400:
         return f"{outcome} redirect to {target}" if target else f"{outcome} redirect"
     return str(outcome)
@@ -150,6 +153,10 @@ def is_json(media_type: str) -> bool:
 
 def _starts_as_json(body: bytes) -> bool:
     return _JSON_START.match(body) is not None
+
+
+def _is_an_answer(body: bytes) -> bool:
+    return _is_no_page(body) and not is_error_event(body)
 
 
 def _is_json_or_receipt(body: bytes) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 
 import anyio
 
@@ -22,10 +22,11 @@ _GLANCE = 0.3  # seconds
 @contextlib.asynccontextmanager
 async def open_sender(target: Target, concurrency: int) -> AsyncIterator["Sender"]:
     async with open_network(target) as network:
+        sender = Sender(network, max(1, allow_connections(concurrency)))
         # Outside a load, a stream need only show that it works, and each may hold up a phase.
         glance = min(network.stream_seconds[0], _GLANCE)
         network.stream_seconds = glance, min(network.stream_seconds[1], target.transport.timeout)
-        yield Sender(network, max(1, allow_connections(concurrency)))
+        yield sender
 
 
 class Sender:
@@ -40,6 +41,7 @@ class Sender:
         self._places = asyncio.Semaphore(concurrency)
         self._gathering = asyncio.Lock()  # two half-gathered groups would wait for each other
         self._idle: list[_Call] = []
+        self._whole = network.stream_seconds
 
     @property
     def name(self) -> str:
@@ -53,6 +55,15 @@ class Sender:
         been closed already. If that was so, the server got it once, and it is not counted here.
         """
         return self._network.repeats
+
+    @contextlib.contextmanager
+    def whole_streams(self) -> Iterator[None]:
+        """Reads each for as long as a load does, to see again a fault that a load has shown."""
+        usual, self._network.stream_seconds = self._network.stream_seconds, self._whole
+        try:
+            yield
+        finally:
+            self._network.stream_seconds = usual
 
     async def send(
         self, request: Request, credentials: Credentials = _NONE, timeout: float | None = None

@@ -2,14 +2,12 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
-from asgi_lifespan import LifespanManager, LifespanNotSupported
-
-from ..core.errors import RubricError, TargetError, UsageError, owning_faults
+from ..core.errors import RubricError, UsageError, owning_faults
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.run import Run
@@ -17,10 +15,10 @@ from ..core.settings import parse_settings
 from .configure import build_options
 from .exporting import exported
 from .fuzz import run_fuzz
+from .lifespan import App, started
 from .load import run_load
 from .stopping import run_stoppable
 
-App: TypeAlias = Callable[..., Awaitable[None]]
 _Command: TypeAlias = Literal["run", "fuzz"]
 
 APP_URL = "http://localhost"  # the Host that an application sees, unless `url=` says another
@@ -58,7 +56,10 @@ def _blocking(command: _Command, target: str | App, settings: Mapping[str, Any])
             f"rubric.{command}() cannot block a running event loop.",
             f"Use `await rubric.a{command}(...)`.",
         )
-    result = run_stoppable(lambda stop: _execute(command, target, settings, stop), Watcher())
+    try:
+        result = run_stoppable(lambda stop: _execute(command, target, settings, stop), Watcher())
+    except InterruptedError:  # while an application was starting
+        raise KeyboardInterrupt from None
     if result.interrupted:
         raise KeyboardInterrupt  # the clean-up is done, and the caller must stop too
     return result
@@ -71,7 +72,7 @@ async def _execute(
     workflow = run_load if command == "run" else run_fuzz
     async with AsyncExitStack() as stack:
         if callable(target):
-            app = await stack.enter_async_context(_started(target))
+            app = await stack.enter_async_context(started(target, stop))
             options = replace(options, transport=replace(options.transport, app=app))
         with owning_faults():
             result = await exported(workflow, options, Watcher(), stop)
@@ -99,39 +100,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def _never_silent(app: App) -> App:
-    """The lifespan manager would wait for ever for an application that returns without a word."""
-
-    async def call(scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] != "lifespan":
-            await app(scope, receive, send)
-            return
-        said = set()
-
-        async def noting(message: Any) -> None:
-            said.add(message["type"])
-            await send(message)
-
-        await app(scope, receive, noting)
-        if "lifespan.startup.failed" in said:
-            raise TargetError("The application's start-up failed.", "Its own log may say why.")
-        if "lifespan.startup.complete" not in said:
-            raise LifespanNotSupported
-        await send({"type": "lifespan.shutdown.complete"})
-
-    return call
-
-
-@asynccontextmanager
-async def _started(app: App) -> AsyncIterator[App]:
-    """With its start-up and shutdown run, as a server would."""
-    async with AsyncExitStack() as stack:
-        with suppress(LifespanNotSupported):
-            manager = LifespanManager(
-                _never_silent(app), startup_timeout=None, shutdown_timeout=None
-            )
-            app = (await manager.__aenter__()).app
-            stack.push_async_callback(manager.__aexit__)  # told of an error, it would skip shutdown
-        yield app

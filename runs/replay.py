@@ -4,7 +4,7 @@ A report is no proof of anything on today's server. So each stored request is re
 values, passes the guard as a run's would, and leaves what it makes to the ledger.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.errors import UsageError
 from ..core.options import Options
@@ -38,13 +38,16 @@ async def replay(
     for notice in left_behind_notice(options, origin):
         watcher.note(notice)
     results: list[Replayed] = []
+    if isinstance(seconds := run.settings.get("stream_time"), int | float) and seconds > 0:
+        options = replace(options, transport=replace(options.transport, stream_seconds=seconds))
     async with connect(options, api, origin, watcher, stop) as connection:
         for index, finding in enumerate(chosen):
             if stop.requested:
                 break
             watcher.progress(Progress("replay", index / len(chosen), finding.endpoint))
             player = Player(connection, api, options, rules, finding)
-            outcome, detail = await player.play()
+            with connection.client.sender.whole_streams():
+                outcome, detail = await player.play()
             redactor = redactor_of(connection, options)
             for secret in player.secrets:
                 redactor.add(secret)

@@ -49,11 +49,13 @@ async def set_up(
         if read:
             await watch.add_setting(read)
 
-    await context.within(left(), lambda: explorer.first_reads(needed))
+    reads = [node for node in needed if not node.asks_a_model]  # that may leave a row behind
+    await context.within(left(), lambda: explorer.first_reads(reads))
     await context.within(left(), lambda: check_users(dispatcher, context.options))
     await context.within(left(), lambda: dispatcher.each(needed, look_at))
     sample = min(left() * _CENSUS_SHARE, _CENSUS_SECONDS)
-    await context.within(sample, lambda: watch.take_census(needed, thorough=writes))
+    thorough = writes or len(reads) < len(needed)
+    await context.within(sample, lambda: watch.take_census(needed, thorough=thorough))
     if signs_up and writes:
         await context.within(left(), lambda: _sign_up(context, needed))
     await context.within(left(), lambda: explorer.first_round(needed))

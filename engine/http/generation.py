@@ -1,23 +1,13 @@
 """Reads a language model's answer, in OpenAI's or Anthropic's style. Does no I/O."""
 
-import orjson
-
 from ...core.events import LAST_EVENT
 from ...core.operation import Json
-from ...core.stream import Generated
+from ...core.stream import Generated, first_choice, is_error_event, json_object
 
 _USAGE = (("input_tokens", "prompt_tokens"), ("output_tokens", "completion_tokens"))
 _OPENING = ("message_start", "response.created")
 _CLOSING = ("message_stop", "response.completed", "response.incomplete")
 _THOUGHT = ("reasoning_content", "reasoning", "thinking", "partial_json", "tool_calls")
-
-
-def _object(data: bytes) -> dict[str, Json]:
-    try:
-        value = orjson.loads(data)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}
 
 
 def _inner(holder: Json, name: str) -> dict[str, Json]:
@@ -26,7 +16,7 @@ def _inner(holder: Json, name: str) -> dict[str, Json]:
 
 
 def opens_generation(data: bytes) -> bool:
-    event = _object(data)
+    event = json_object(data)
     choices = event.get("choices")
     is_chunk = isinstance(choices, list) and all(
         isinstance(it, dict) and it.keys() & {"delta", "text"} for it in choices
@@ -36,7 +26,7 @@ def opens_generation(data: bytes) -> bool:
 
 def whole_generation(body: bytes) -> Generated | None:
     """For an answer that was not streamed."""
-    generated, answer = Generated(), _object(body) if b'"usage"' in body else {}
+    generated, answer = Generated(), json_object(body) if b'"usage"' in body else {}
     _note_usage(generated, answer)
     is_one = (
         answer.keys() & {"choices", "content", "output"} and generated.output_tokens is not None
@@ -58,18 +48,13 @@ class Generation:
         self.has_ended = False
         self.has_failed = False
 
-    def read(self, data: bytes, now: float) -> bytes:
+    def read(self, name: bytes, data: bytes, now: float) -> bytes:
         """Returns the text that the event adds to the answer."""
         if data == LAST_EVENT:
             self.has_ended = True
             return b""
-        event, generated = _object(data), self.generated
-        choices = event.get("choices")
-        choice = (
-            choices[0]
-            if isinstance(choices, list) and choices and isinstance(choices[0], dict)
-            else {}
-        )
+        event, generated = json_object(data), self.generated
+        choice = first_choice(event)
         delta = _inner(choice, "delta") or _inner(event, "delta")
         text = delta.get("content") or delta.get("text") or choice.get("text")
         if isinstance(event.get("delta"), str):
@@ -82,10 +67,7 @@ class Generation:
             generated.first_token, generated.last_token = generated.first_token or now, now
             generated.pieces += 1
         self.has_ended |= bool(choice.get("finish_reason")) or event.get("type") in _CLOSING
-        self.has_failed |= bool(event.get("error")) or event.get("type") in (
-            "error",
-            "response.failed",
-        )
+        self.has_failed |= is_error_event(data, name)
         if b'"usage"' in data:
             _note_usage(generated, event)
         return text.encode() if isinstance(text, str) else b""

@@ -5,17 +5,16 @@ connections, and that time would be measured as the server's.
 """
 
 import asyncio
-import contextlib
-from collections.abc import Awaitable, Callable, Iterator, MutableMapping
+from collections.abc import Iterator
 from typing import Any
 
 import anyio
 import httpx
-from anyio.lowlevel import checkpoint
 
 from ...core.errors import UsageError
-from ...core.exchange import MAX_BODY_BYTES, MAX_HEADER_BYTES, Failure
+from ...core.exchange import MAX_HEADER_BYTES, Failure
 from ...core.target import Target
+from .asgi import AsgiTransport
 from .body import BodyBuffer
 from .channel import Channel, Listener, Network, clock
 from .decoding import DecodingTransport
@@ -26,8 +25,6 @@ from .stream import StreamReader
 from .tls import tls_context
 
 _CLOSED_WORDS = ("disconnected", "closed", "StreamReset", "ConnectionTerminated")
-_Event = MutableMapping[str, Any]
-_Send = Callable[[_Event], Awaitable[None]]
 
 
 class HttpxNetwork(Network):
@@ -130,7 +127,8 @@ class HttpxChannel(Channel):
         finally:
             with anyio.CancelScope(shield=True):
                 await response.aclose()
-        if head.status >= 500 and response.http_version != "HTTP/2":
+        is_connection = response.http_version != "HTTP/2" and network.target.transport.app is None
+        if head.status >= 500 and is_connection:
             await self.transport.aclose()  # it stays usable, and connects again
         return head
 
@@ -167,7 +165,7 @@ def open_transport(target: Target) -> httpx.AsyncBaseTransport:
 def _raw_transport(target: Target) -> httpx.AsyncBaseTransport:
     settings = target.transport
     if settings.app is not None:
-        return httpx.ASGITransport(_BoundedApp(settings.app))
+        return AsgiTransport(settings.app)
     try:
         transport = httpx.AsyncHTTPTransport(
             verify=tls_context(settings) if target.secure else False,  # False reads no trust store
@@ -213,32 +211,3 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
             error = error.exceptions[0]
         else:
             error = error.__cause__ or error.__context__
-
-
-class _BoundedApp:
-    """httpx holds an app's whole answer in memory, and an app need never yield to the loop."""
-
-    def __init__(self, app: Callable[..., Awaitable[None]]) -> None:
-        self._app = app
-
-    async def __call__(
-        self, scope: _Event, receive: Callable[[], Awaitable[_Event]], send: _Send
-    ) -> None:
-        size, began, ended = 0, False, False
-
-        async def bounded_send(event: _Event) -> None:
-            nonlocal size, began, ended
-            began = True
-            ended = event["type"] == "http.response.body" and not event.get("more_body")
-            await send({**event, "body": b""} if size > MAX_BODY_BYTES else event)
-            size += len(event.get("body", b""))
-            await checkpoint()
-
-        # As a server does: a crash is a 500, or a dropped connection once the answer has begun.
-        with contextlib.suppress(Exception):
-            await self._app(scope, receive, bounded_send)
-        if not began:
-            await send({"type": "http.response.start", "status": 500})
-            await send({"type": "http.response.body"})
-        elif not ended:
-            raise httpx.ReadError("the application stopped in the middle of its answer")

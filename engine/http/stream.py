@@ -10,7 +10,8 @@ import zlib
 
 import orjson
 
-from ...core.stream import Stream
+from ...core.events import LAST_EVENT
+from ...core.stream import Stream, is_error_event
 from .body import BodyBuffer, Room
 from .codings import codings
 from .garbled import GarbledError
@@ -37,7 +38,6 @@ class StreamReader:
         self.heard = 0.0
         self._text = BodyBuffer(room)
         self._seconds, self._model_seconds = seconds, model_seconds
-        self._began = 0.0
         self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if codings(head.encoding) else None
         self._rest = bytearray()  # of a line
         self._name = self._key = b""
@@ -56,7 +56,8 @@ class StreamReader:
 
     def add(self, data: bytes, now: float) -> None:
         """Raises GarbledError."""
-        self.size, self._began, is_first = self.size + len(data), self._began or now, not self.size
+        self.size, is_first = self.size + len(data), not self.size
+        self.stream.began = self.stream.began or now
         data = self._inflated(data) if self._inflater else data
         data = data.removeprefix(b"\xef\xbb\xbf") if is_first else data
         if not data:
@@ -74,7 +75,7 @@ class StreamReader:
         if self._pending + len(self._rest) > _LARGEST_EVENT:
             raise GarbledError(f"an event is over the limit of {_LARGEST_EVENT >> 20} MB")
         seconds = self._model_seconds if self._generation else self._seconds
-        if self.heard - self._began >= seconds or len(self.stream.times) >= _MOST_EVENTS:
+        if self.heard - self.stream.began >= seconds or len(self.stream.times) >= _MOST_EVENTS:
             self.stream.is_cut = True
 
     def end(self, now: float) -> None:
@@ -86,6 +87,9 @@ class StreamReader:
             read = self._read_field if self.stream.framing == "sse" else self._read_line
             read(rest, now)
             read(b"", now)
+        said = [(name, data) for name, _, data in self.stream.events[:3] if data != LAST_EVENT]
+        if len(said) == 1 and not self.stream.is_cut and is_error_event(said[0][1], said[0][0]):
+            raise BrokenOffError("the stream held nothing but an error")
         if generation and generation.has_failed:
             raise BrokenOffError("the model's stream held an error")
         if generation and not generation.has_ended and not self.stream.is_cut:
@@ -139,7 +143,7 @@ class StreamReader:
             stream.generated = self._generation.generated
             self._text.release()
         if self._generation:
-            self._text.add(self._generation.read(data, now))
+            self._text.add(self._generation.read(self._name, data, now))
         else:
             self._text.add(b"\n" + data if len(stream.times) > 1 else data)
 

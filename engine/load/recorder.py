@@ -8,6 +8,7 @@ Invariants:
 
 from array import array
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...core.body_check import BodyCheck, SchemaMiss
@@ -15,7 +16,7 @@ from ...core.case import Tier
 from ...core.exchange import MAX_BODY_BYTES, Exchange, Failure, Outcome, is_error
 from ...core.rule_tally import Response
 from ...core.samples import SAMPLE_BODY_BYTES, Sample
-from ...core.stream import Stream, StreamTally
+from ...core.stream import StreamTally
 from ...core.tally import EndpointTally, Traces
 from ..http.body import decode, too_large
 from ..http.channel import clock
@@ -73,7 +74,7 @@ class Recorder:
         else:
             try:
                 if head.framing and (stream := runner.channel.stream):
-                    latency -= now - stream.times[0] if stream.times else 0.0
+                    latency -= now - (stream.answered or now)
                     self._streamed(runner, sort, head, body, now, latency)
                 else:
                     group = self._inspect(runner, sort, head, body, now)
@@ -165,7 +166,7 @@ class Recorder:
         )
         sort.group.first_bytes.append((channel.first_byte or now) - due)
         # A sample or a rule's example goes to the run, which has no use for the events.
-        channel.stream = Stream(stream.framing, stream.times[:1], is_cut=stream.is_cut)
+        channel.stream = replace(stream, times=stream.times[:1], events=[], generated=None)
 
         def exchange(size: int = SAMPLE_BODY_BYTES) -> Exchange:
             cut = channel.cut or len(text) > size
@@ -231,11 +232,11 @@ class Recorder:
         generated = whole_generation(content) if group.success and job.step.template.body else None
         if generated:
             tally, latency = self._stream_tally(job), now - (runner.due or channel.sent)
-            count_generated(tally, generated, 0.0)
+            count_generated(tally, generated)
             tally.good += job.step.tier is Tier.HAPPY and is_good(
                 {"": latency}, job.endpoint.limits
             )
-        elif not miss and not is_error(head.status):
+        elif not (miss or is_error(head.status) or job.endpoint.contract.success.from_model):
             sort.routine = sighting
         return group
 

@@ -8,31 +8,34 @@ from ...core.stream import Generated, Stream, StreamTally
 
 def count_stream(tally: StreamTally, stream: Stream, due: float, now: float) -> dict[str, float]:
     """Returns its own time for each measure, in seconds."""
-    times, own = stream.times, {}
+    times = stream.times
     tally.streams += 1
     tally.events += len(times)
-    if times:
-        gaps = [later - earlier for earlier, later in pairwise(times)]
-        own = {"first_event": times[0] - due, "gap": max(gaps, default=0.0)}
-        tally.first_event.record(own["first_event"])
-        tally.gap.extend(gaps)
-        tally.open_seconds += times[-1] - times[0]
-    if not stream.is_cut:
-        own["duration"] = now - due
-        tally.duration.record(now - due)
-    return own | (count_generated(tally, stream.generated, due) if stream.generated else {})
+    tally.later_events += max(0, len(times) - 1)
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    if stream.is_cut and times and now - times[-1] > max(gaps, default=0.0):
+        gaps.append(now - times[-1])  # heartbeats alone have kept it open
+    first = times[0] if times else now
+    own = {"first_event": first - due, "gap": max(gaps, default=0.0), "duration": now - due}
+    tally.first_event.record(own["first_event"])
+    tally.gap.extend(gaps)
+    tally.open_seconds += sum(gaps) if times else now - stream.began
+    (tally.cut if stream.is_cut else tally.duration).record(now - due)
+    if stream.generated:
+        count_generated(tally, stream.generated)
+        own["ttft"] = (stream.generated.first_token or now) - due
+        tally.ttft.record(own["ttft"])
+        if (each := stream.generated.seconds_per_token) is not None:
+            own["tpot"] = each
+            tally.tpot.record(each)
+    return own
 
 
-def count_generated(tally: StreamTally, generated: Generated, due: float) -> dict[str, float]:
+def count_generated(tally: StreamTally, generated: Generated) -> None:
     tally.answers += 1
     tally.uncounted += generated.output_tokens is None
     tally.input_tokens += generated.input_tokens or 0
     tally.output_tokens += generated.tokens
-    first = generated.first_token - due if generated.first_token else None
-    own = {"ttft": first, "tpot": generated.seconds_per_token}
-    for measure, seconds in own.items():
-        tally.times(measure).extend(() if seconds is None else (seconds,))
-    return {measure: seconds for measure, seconds in own.items() if seconds is not None}
 
 
 def is_good(own: Mapping[str, float], limits: Mapping[str, float]) -> bool:

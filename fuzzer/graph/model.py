@@ -1,11 +1,12 @@
 """What each operation makes and needs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
 from ...core.case import Spot
 from ...core.operation import Operation
+from ...core.success import Success
 from .words import Words
 
 
@@ -65,6 +66,10 @@ class Node:
     @cached_property
     def endpoint(self) -> str:
         return self.operation.endpoint
+
+    @cached_property
+    def success(self) -> Success:
+        return replace(Success.of(self.operation), from_model=self.asks_a_model)
 
     @property
     def writes(self) -> bool:

@@ -38,6 +38,7 @@ class EndpointChange:
     errors: Movement  # in percent of requests
     breakdown: str  # how it stopped working, if it did
     has_new_error: bool
+    streams: dict[str, Movement]  # by figure, such as `ttft_p50`
 
     @property
     def endpoint(self) -> str:
@@ -46,7 +47,8 @@ class EndpointChange:
     @property
     def verdict(self) -> Verdict:
         verdicts = {self.p50.verdict, self.p95.verdict, self.errors.verdict}
-        if self.breakdown or self.has_new_error:
+        slower = any(it.verdict == "worse" for it in self.streams.values())
+        if self.breakdown or self.has_new_error or slower:
             return "worse"
         worst = min(verdicts, key=VERDICTS.index)
         # The same errors, with latencies that were not judged, do not make it the same.

@@ -23,6 +23,7 @@ _FEWEST_FOR_QUEUE = 3
 _FEWEST_AT_CAPACITY = 3
 _FASTEST = 0.05  # the quantile of the answers that hardly waited
 _MOST_EXTRA_LOAD = 1.25
+_OF_STREAMS = ("ttft", "tpot", "gap", "duration")  # the first event is the latency
 
 Pair = tuple[EndpointResult, EndpointResult]
 
@@ -131,6 +132,24 @@ class LatencyTest:
         spread = first.variance + second.variance
         spread += sum(side.wandered(r, share) for side, r in zip(self._sides, pair, strict=True))
         return self._judge(old, new, margin(spread, first.draws + second.draws - 1, chance))
+
+    def streams(self, pair: Pair, chance: float) -> dict[str, Movement]:
+        """The median of each other measure of a stream. A report holds only its percentiles, so the
+        noise is that of log-normal times with this p95."""
+        found = {}
+        for measure in _OF_STREAMS:
+            medians, spread, draws = [], 0.0, 0.0
+            for side, result in zip(self._sides, pair, strict=True):
+                p50, p95 = (getattr(result.stream, f"{measure}_p{n}_ms", None) for n in (50, 95))
+                if result.stream and p50 and p95 and result.stream.streams >= _FEWEST_VALUES:
+                    own = min(result.stream.streams, side.rounds[0.5])
+                    deviation = math.log(p95 / p50) / NormalDist().inv_cdf(0.95)
+                    medians.append(p50)
+                    spread, draws = spread + math.pi / 2 * deviation**2 / own, draws + own
+            if len(medians) == 2:
+                noise = margin(spread, draws - 1, chance / len(_OF_STREAMS))
+                found[f"{measure}_p50"] = self._judge(medians[0], medians[1], noise)
+        return found
 
     def overall(self, pairs: list[Pair], chance: float) -> Movement | None:
         """All endpoints together, which can show a slowdown that is too thin in each."""

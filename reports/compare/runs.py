@@ -47,7 +47,9 @@ def compare(
         chance = FALSE_ALARMS * 0.1 / tested
         errors = _errors(pair, tolerance, chance if steady else None)
         stopped = breakdown(before, after, pair, tolerance, chance)
-        return EndpointChange(a, b, p50, p95, errors, stopped, a.endpoint in with_new_error)
+        streams = latency.streams(pair, chance) if a.endpoint in comparable and steady else {}
+        is_broken = a.endpoint in with_new_error
+        return EndpointChange(a, b, p50, p95, errors, stopped, is_broken, streams)
 
     changes = sorted(
         map(changed, pairs), key=lambda c: (VERDICTS.index(c.verdict), -abs(c.p50.share or 0))
@@ -118,7 +120,7 @@ def _overall_regression(overall: Movement | None) -> list[str]:
 def _endpoint_regressions(change: EndpointChange) -> list[str]:
     found = [
         _slower(name, latency)
-        for name, latency in (("p50", change.p50), ("p95", change.p95))
+        for name, latency in (("p50", change.p50), ("p95", change.p95), *change.streams.items())
         if latency.verdict == "worse"
     ]
     if (errors := change.errors).verdict == "worse":

@@ -12,6 +12,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from ... import __version__
+from ...core.errors import UsageError
 from ...core.text import plain
 from ...core.urls import public_url
 from .readings import BOUNDS, Metric, Readings, Series
@@ -29,7 +30,7 @@ class Pushed:
         self._url = place.rstrip("/").removesuffix(_PATH) + _PATH + mark + query
         # It would log each retry, and the run's one warning says it all.
         logging.getLogger("opentelemetry.exporter").setLevel(logging.CRITICAL + 1)
-        self._exporter = OTLPMetricExporter(self._url, timeout=_TIMEOUT)
+        self._exporter = _exporter(self._url)
         own = {
             "service.name": "rubric",
             "service.version": __version__,
@@ -84,6 +85,23 @@ class Pushed:
         ]
         scope = data.ScopeMetrics(InstrumentationScope("rubric", __version__), metrics, "")
         return data.MetricsData([data.ResourceMetrics(self._resource, [scope], "")])
+
+
+def _exporter(url: str) -> OTLPMetricExporter:
+    """The library would log a header that it cannot read, token and all, and go on without it."""
+
+    def refuse(record: logging.LogRecord) -> bool:
+        raise UsageError(
+            "OTEL_EXPORTER_OTLP_HEADERS, or its METRICS twin, holds a header that cannot be read.",
+            "Write name=value, with commas between: Authorization=Bearer%20TOKEN.",
+        )
+
+    parser = logging.getLogger("opentelemetry.util.re")
+    parser.addFilter(refuse)
+    try:
+        return OTLPMetricExporter(url, timeout=_TIMEOUT)
+    finally:
+        parser.removeFilter(refuse)
 
 
 def _attributes(series: Series) -> dict[str, str | int]:

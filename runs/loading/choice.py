@@ -48,9 +48,8 @@ def affordable(context: RunContext) -> list[Node]:
 
 
 def side_lists(context: RunContext) -> list[Node]:
-    """A journey's action may make a row of any kind. These lists would show it."""
-    acts = any(node.effect is Effect.ACTION for node in context.scope.tested)
-    if not (acts and context.options.journeys):
+    """An action or a question to a model may make a row of any kind, which these would show."""
+    if not any(it.effect is Effect.ACTION or it.asks_a_model for it in context.scope.tested):
         return []
     listers = (name for kind in context.graph.kinds.values() for name in kind.listers[:1])
     plain_lists = (

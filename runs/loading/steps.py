@@ -34,6 +34,7 @@ from .feed_checks import guard_rows
 _ANY_2XX = frozenset(range(200, 300))
 _ANY_SUCCESS = frozenset(range(200, 304))
 _MOST_STOCK = 100
+_NEAR = 10_000  # two keys this close together come from a sequence
 
 
 class Steps:
@@ -279,9 +280,20 @@ class Steps:
         new = [undo.slots[s] for s, pick in picks if pick.resource is undo.sample and pick.proved]
         sources, foreign = undo.sources(binding.inputs, slots), dict.fromkeys(new[-1:], known)
         unready = undo.sample.kind in self.dispatcher.supply.passing
-        return Capture(
-            self._pool(undo.taker.node.endpoint), sources, undo.statuses, foreign, table, unready
-        )
+        pool = self._pool(undo.taker.node.endpoint)
+        capture = Capture(pool, sources, undo.statuses, foreign, table, unready)
+        # A user's value may match a row that no list shows, which is then answered with 200 too.
+        may_match = undo.statuses != {201} and self.dispatcher.drafter.options.feeds
+        return self._answered_alike(capture, undo, new[-1:]) if may_match else capture
+
+    def _answered_alike(self, capture: Capture, undo: Undoing, slots: list[str]) -> Capture:
+        source, least = undo.sample.source, self.dispatcher.proofs.proved[undo.maker.endpoint].least
+        in_sequence = undo.sample.key.isdecimal() and 0 <= int(undo.sample.key) - least < _NEAR
+        counts_all = in_sequence and "{" not in undo.sample.kind
+        body, sent = source.exchange.json(), {spot[-1] for spot, _ in source.binding.inputs.walk()}
+        fields = body.items() if isinstance(body, dict) else ()
+        flags = {name: it for name, it in fields if isinstance(it, bool) and name not in sent}
+        return replace(capture, least=dict.fromkeys(slots * counts_all, least), flags=flags)
 
 
 def _deleting(pool: Pool, undo: Undoing, client: Client) -> Pool:

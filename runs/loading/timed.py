@@ -199,7 +199,8 @@ class Timed:
                 context.watcher.progress(Progress("shrink", None, candidate.endpoint))
                 await confirm(context.dispatcher, candidate, most)
 
-        await context.within(_CONFIRM_SECONDS, explain)
+        with context.client.sender.whole_streams():
+            await context.within(_CONFIRM_SECONDS, explain)
         feeding, planned = context.dispatcher.drafter.feeding, self.planner.planned.items()
         # These send a request twice, which a feed may forbid.
         endpoints = [

@@ -120,10 +120,13 @@ class Verifier:
                 continue
             lists = [it for it in dispatcher.census.readings.values() if it.kind == kind.id]
             own = {it.key for it in dispatcher.inventory.of_kind[kind.id]}
-            is_new = all(
-                it.listed.ended and folded(held.value) not in it.existing.keys for it in lists
-            )
-            if lists and is_new and str(held.value) not in own:
+            is_listed = any(folded(held.value) in it.existing.keys for it in lists)
+            if not lists or is_listed or str(held.value) in own:
+                continue
+            # Past the end of what was read, only a read of the next number tells a new row.
+            if all(it.listed.ended for it in lists) or (
+                kind.readers and str(held.value).isdecimal()
+            ):
                 node.makes = kind.id
                 kind.makers.append(node.endpoint)
                 create = replace(
@@ -131,6 +134,7 @@ class Verifier:
                 )
                 await dispatcher.creates.learn(create)
                 return create
+            dispatcher.may_make[node.endpoint] = " ".join(kind.noun)
         return action
 
     def _learn_from_read(self, attempt: Attempt) -> None:

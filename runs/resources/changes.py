@@ -176,7 +176,12 @@ class Watch:
         left = {entry.table for entry in ledger.entries.values()}
         left |= {table for table, _ in ledger.unknown}
         explained = {ledger.tables[name].noun for name in left}
-        for target, reading in self._readings(None).items() if dispatcher.accepted_writes else ():
+        for endpoint, noun in dispatcher.may_make.items():
+            yield f"perhaps a {noun} from each {endpoint}: their list is too long to tell"
+        # A route that asks a model counts as a read, but an application may keep the conversation.
+        asked = any(it.draft.node.asks_a_model for it in dispatcher.known.reached.values())
+        may_have_grown = dispatcher.accepted_writes or asked
+        for target, reading in self._readings(None).items() if may_have_grown else ():
             before, after = reading.listed, self._latest.get(target)
             if after is None or dispatcher.inventory.noun(reading.kind) in explained:
                 continue

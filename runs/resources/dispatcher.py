@@ -74,6 +74,7 @@ class Dispatcher:
         self.watched_for: dict[str, tuple[str, ...]] = {}  # the path that shows each setting
         self.restores: dict[str, Request] = {}  # with the guard lifted: puts a setting back
         self.accepted_writes: dict[tuple[str, tuple[str, ...]], Attempt] = {}  # one of each sort
+        self.may_make: dict[str, str] = {}  # by action: the noun of rows that may be new
         self.on_attempt: Callable[[Attempt], object] = lambda attempt: None
         self.internal_errors: Counter[str] = Counter()
         self.write_gate = WriteGate()

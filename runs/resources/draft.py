@@ -248,7 +248,7 @@ def same(one: Json, other: Json) -> bool:
 
 def counts_as_reached(attempt: Attempt) -> bool:
     status = attempt.exchange.status
-    return 0 < status < 400 and Success.of(attempt.draft.node.operation).holds(attempt.exchange)
+    return 0 < status < 400 and attempt.draft.node.success.holds(attempt.exchange)
 
 
 def success_of(node: Node, reached: Mapping[str, Attempt]) -> Success:
@@ -256,5 +256,5 @@ def success_of(node: Node, reached: Mapping[str, Attempt]) -> Success:
 
     The timed phase does not read where a redirect leads, so set-up must have seen one work.
     """
-    success, first = Success.of(node.operation), reached.get(node.endpoint)
+    success, first = node.success, reached.get(node.endpoint)
     return success.after(first.exchange) if first else replace(success, redirects=frozenset())

@@ -66,7 +66,8 @@ class Undoing:
         places = {need.place: name for name, need in self.maker.path_needs.items()}
         sources = {}
         for spot, name in self.slots.items():
-            pick, need = self.aimed.picks.get(spot), self.taker.refs.get(spot)
+            pick = self.aimed.picks.get(spot)
+            need = self.taker.node.path_needs.get(str(spot[1])) if spot[0] == "path" else None
             if pick and pick.resource is self.sample:
                 sources[name] = source_of(self.sample.fields[pick.field], sent, slots)
             elif need and need.place in places:

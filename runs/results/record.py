@@ -225,6 +225,7 @@ def _settings(context: RunContext) -> dict[str, Any]:
     shape = {  # only where they are set, so that a run still matches one from before they were
         "think": list(load.think) if load.think[1] else None,
         "journeys": {it.name: it.weight for it in options.journeys},
+        "stream_time": options.transport.stream_seconds,
         "resolve": list(context.connection.target.addresses),
     }
     return {name: value for name, value in shape.items() if value} | {

@@ -5,17 +5,22 @@ import json
 import os
 import random
 import zlib
-from itertools import pairwise
+from itertools import chain, count, pairwise, repeat
 from pathlib import Path
+from typing import Annotated
 
 import pytest
+from fastapi import Body, FastAPI
+from fastapi.responses import Response, StreamingResponse
 
+from rubric import run
 from rubric.engine.http.body import Room
 from rubric.engine.http.head import Head
 from rubric.engine.http.stream import StreamReader
 from support.cli import rubric
 from support.loaded import READ, Loaded, load
 from support.raw_server import by_path, raw_server, response
+from support.tiny import Tiny, crud, fields
 
 SSE, LINES = "text/event-stream", "application/x-ndjson"
 TICK = {"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}}}
@@ -208,10 +213,17 @@ def test_a_threshold_for_tokens_is_not_met_by_answers_that_have_none():
 
 
 @pytest.mark.parametrize(
-    "events", [openai()[:3], [*openai()[:3], *sse({"error": {"a": 1}}, b"[DONE]")]]
+    "last",
+    [
+        [],
+        sse({"error": {"a": 1}}, b"[DONE]"),
+        sse({"object": "error", "message": "full"}, b"[DONE]"),
+        sse({"choices": [{"delta": {}, "finish_reason": "error"}]}, b"[DONE]"),
+        [b'event: error\ndata: {"message": "full"}\n\n', *sse(b"[DONE]")],
+    ],
 )
-def test_an_answer_that_stops_short_or_holds_an_error_fails(events):
-    result, endpoint, _ = chat(streaming(events))
+def test_an_answer_that_stops_short_or_holds_an_error_fails(last):
+    result, endpoint, _ = chat(streaming([*openai()[:3], *last]))
     assert (endpoint["status"], "the model's stream" in result.text) == ("FAILED", True)
 
 
@@ -223,3 +235,114 @@ def test_prompts_come_from_a_feed_and_a_whole_answer_has_its_tokens_counted():
     assert {it["messages"][0]["content"] for it in sent} == {"Why?", "How?"}
     assert not any(it.get("stream") for it in sent)
     assert (endpoint["stream"]["output_tokens"], endpoint["stream"]["streams"]) == (50, 0)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        streaming([b'event: error\ndata: {"message": "full"}\n\n', *sse(b"[DONE]")]),
+        lambda seen: response(body={"error": {"message": "full"}}),
+    ],
+)
+def test_an_error_in_place_of_an_answer_fails(error):
+    turns, answer = count(), streaming(openai())
+    result, endpoint, _ = chat(lambda seen: (answer if next(turns) < 3 else error)(seen))
+    assert (result.code, endpoint["status"]) == (1, "FAILED")
+
+
+BEAT = b": ping\n\n"
+
+
+@pytest.mark.parametrize(
+    ("pieces", "threshold"),
+    [
+        ([], "first_event_p95<200"),
+        (sse(1, 2, 3), "gap_max<200"),
+        (sse(1, 2, 3), "events_per_s>20"),
+        (openai()[:1], "ttft_p95<200"),
+        (openai()[:3], "duration_p95<200"),
+    ],
+)
+def test_a_wait_that_never_ended_misses_its_threshold(pieces, threshold):
+    with raw_server(streaming(lambda seen: chain(pieces, repeat(BEAT)), gap=0.01)) as server:
+        flags = f"--requests 20 --stream-time 0.3s --threshold {threshold}"
+        result = load(server.url, flags, {"/t": documented()})
+    assert (result.code, threshold in result.endpoints["GET /t"]["reason"]) == (1, True)
+
+
+def test_a_stream_with_nothing_to_tell_is_not_slow():
+    with raw_server(streaming(for_ever(BEAT), gap=0.02)) as server:
+        flags = "--requests 8 --stream-time 1s --p95-threshold 900"
+        assert load(server.url, flags, {"/t": documented()}).code == 0
+
+
+def test_a_stream_that_breaks_late_is_confirmed_and_replayed():
+    with raw_server(streaming([*sse(*range(5)), b"data: {"], gap=0.08)) as server:
+        result = load(server.url, "--requests 4", {"/t": documented()})
+        replayed = rubric("replay", "report.json")
+    assert "concurrency" not in result.report["findings"][0]["cause"]
+    assert (replayed.code, "REPRODUCED" in replayed.text) == (1, True)
+
+
+def test_compare_sees_a_model_that_has_become_slower():
+    def thinking(seconds):
+        async def handler(seen):
+            whole = response(body=b"".join(openai()), Content_Type=SSE)
+            rest = b"".join(openai()[1:])
+            await seen.write(whole.removesuffix(rest), seconds)
+            return rest
+
+        return handler
+
+    for name, seconds in (("before", 0.03), ("after", 0.3)):
+        chat(thinking(seconds), "--concurrency 5")
+        Path("report.json").rename(f"{name}.json")
+    result = rubric("compare", "before.json", "after.json")
+    assert (result.code, "ttft_p50 rose" in " ".join(result.text.split())) == (1, True)
+
+
+def test_conversations_that_an_application_keeps_are_named():
+    api = Tiny()
+    kept = crud(api, "/conversations")
+    del api.document["paths"]["/conversations"]["post"]
+
+    @api.route("POST /v1/chat/completions", fields("model", "prompt"))
+    def answer(call):
+        kept[str(len(kept) + 1)] = {"id": len(kept) + 1}
+        return 200, {"choices": [{"text": "hi"}], "usage": {"completion_tokens": 1}}
+
+    result = run(api, include="chat", requests=10, p95_threshold=9000)
+    assert f"{len(kept)} more rows in GET /conversations" in result.leftovers[0]
+
+
+def test_an_application_in_this_process_is_streamed_too():
+    app = FastAPI()
+
+    async def ticks():
+        while True:
+            yield b"data: 1\n\n"
+            await asyncio.sleep(0.05)
+
+    app.get("/t")(lambda: StreamingResponse(ticks(), media_type=SSE))
+    result = run(app, requests=4, stream_time=0.3, p95_threshold=9000)
+    assert (result.passed, result.endpoints[0].stream.gap_p50_ms >= 45) == (True, True)
+
+
+def test_rows_of_a_create_that_answers_with_a_stream_are_found_and_not_called_left_over():
+    app, jobs, keys = FastAPI(), {}, count(1)
+
+    @app.post("/jobs")
+    def create(name: Annotated[str, Body(embed=True)]):
+        jobs[key] = {"id": (key := next(keys)), "name": name}
+        return StreamingResponse(sse({"id": key}, {"state": "done"}), media_type=SSE)
+
+    app.get("/jobs")(lambda: list(jobs.values()))
+
+    @app.delete("/jobs/{key}", status_code=204)
+    def delete(key: int):
+        jobs.pop(key, None)
+
+    app.get("/jobs/{key}")(lambda key: jobs.get(int(key)) or Response(status_code=404))
+
+    result = run(app, requests=90, races=False, p95_threshold=9000)
+    assert (jobs, result.leftovers) == ({}, [])

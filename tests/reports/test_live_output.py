@@ -143,3 +143,11 @@ def test_a_killed_run_is_not_shown():
     Path("running").mkdir()
     Path("running/1.json").write_text('{"command": "run", "url": "u", "started_at": ""}')
     assert (running_in(Path()), list(Path("running").iterdir())) == ([], [])
+
+
+def test_a_collectors_header_that_cannot_be_read_is_refused_and_not_shown(monkeypatch, capfd):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "Authorization: Bearer swordfish")
+    with raw_server() as server:
+        result = rubric(*arguments(server.url, f"--otlp {server.url}"))
+    assert (result.code, "name=value" in result.text) == (2, True)
+    assert "swordfish" not in result.text + "".join(capfd.readouterr())

@@ -155,3 +155,25 @@ def test_ctrl_c_stops_the_application_and_then_the_caller():
     with pytest.raises(KeyboardInterrupt):
         rubric.run(app, duration="2m")
     assert app.state.events[-1] == "stop"
+
+
+def test_each_request_has_its_own_state_and_a_whole_scope():
+    api, seen = Tiny(), []
+    api.route("GET /ping")(lambda call: (200, {}))
+
+    async def app(scope, receive, send):
+        seen.append((scope["type"], scope["asgi"]["version"], dict(scope["state"])))
+        scope["state"][scope["type"]] = True
+        await api(scope, receive, send)
+
+    assert rubric.run(app, requests=5, **PATIENT).passed
+    assert seen == [("lifespan", "3.0", {}), *[("http", "3.0", {"lifespan": True})] * len(seen[1:])]
+
+
+def test_ctrl_c_ends_a_start_up_that_hangs():
+    async def app(scope, receive, send):
+        signal.raise_signal(signal.SIGINT)
+        await asyncio.sleep(60)
+
+    with pytest.raises(KeyboardInterrupt):
+        rubric.run(app)

@@ -199,3 +199,16 @@ def test_a_bad_feed_is_refused_with_its_line_before_anything_is_sent(feed, said)
     assert (result.code, watched.log) == (2, [])
     assert said in result.text
     assert "rubric.toml, line 3" in result.text
+
+
+def test_a_pinned_delete_cleans_up_under_each_fed_parent():
+    api, issues = tracker()
+    before, at = copy.deepcopy(issues), "/projects/{project}/issues"
+    pinned = "{ endpoint = '%s', params.project = 1 }"
+    steps = ", ".join(pinned % it for it in (f"POST {at}", f"DELETE {at}/{{number}}"))
+    settings = (
+        f"[[journeys]]\nname = 'a'\nsteps = [{{ endpoint = 'POST {at}', "
+        f"feeds.project.range = [1, 7] }}]\n[[journeys]]\nname = 'b'\nsteps = [{steps}]"
+    )
+    report = run(api, settings, "--requests", 200, "--no-races")
+    assert (issues, report["leftovers"], report["suite_result"]) == (before, [], "SUITE PASSED")

@@ -12,7 +12,7 @@ from support.cli import rubric
 from support.serving import serve
 from support.shop import BUY, Shop, loaded
 from support.site import GONE
-from support.tiny import Tiny, crud, fields
+from support.tiny import NUMBER, Tiny, crud, fields
 from support.watched import Watched, report_of
 
 
@@ -181,6 +181,43 @@ def test_the_order_that_a_checkout_makes_is_the_journeys_own(later):
     before = copy.deepcopy(orders)
     report = in_steps(api, ["POST /carts", "POST /carts/{id}/checkout", *later])
     assert (orders, report["suite_result"], report["leftovers"]) == (before, "SUITE PASSED", [])
+
+
+def with_leads(old, shown=lambda row: True):
+    """Accepting a lead makes a customer, unless one has that company already."""
+    api, customers = Tiny(), {str(n): {"id": n, "company": f"firm {n}"} for n in range(1, old + 1)}
+    leads, keys = crud(api, "/leads", body=fields("name", "company")), count(old + 1)
+    crud(api, "/customers", customers)
+    del api.document["paths"]["/customers"]["post"]
+
+    @api.reroute("GET /customers", parameters=[{"name": "offset", "in": "query", "schema": NUMBER}])
+    def page(call):
+        return 200, [*filter(shown, customers.values())][int(call.query.get("offset", 0)) :][:50]
+
+    @api.route("POST /leads/{id}/accept", numbers=["id"])
+    def accept(call):
+        company = leads[call.path["id"]]["company"]
+        if company == "firm 3":
+            return 200, {"customer_id": 3, "created": False}
+        key = next(keys)
+        customers[str(key)] = {"id": key, "company": company}
+        return 200, {"customer_id": key, "created": True}
+
+    return api, customers
+
+
+def test_a_hidden_row_that_an_action_answers_with_is_not_the_journeys_own():
+    api, customers = with_leads(6, lambda row: row["id"] != 3)
+    before, firms = copy.deepcopy(customers), [*(f"new {n}" for n in range(29)), "firm 3"]
+    step = f"{{ endpoint = 'POST /leads', feeds.company.one_of = {firms} }}"
+    in_steps(api, f"[{step}, 'POST /leads/{{id}}/accept']", flags=("--requests", 200))
+    assert customers == before
+
+
+def test_rows_that_an_action_adds_to_a_long_list_are_deleted():
+    api, customers = with_leads(1500)
+    report = in_steps(api, ["POST /leads", "POST /leads/{id}/accept"])
+    assert (len(customers), report["leftovers"]) == (1500, [])
 
 
 def test_without_a_journey_those_orders_are_named():

@@ -13,7 +13,7 @@ NAMED_AS = {
     "throttle": "429",
     "redirect": "302 redirect to /sso/start",
     "refuse": "403",
-    "page": "a page in place of its data",
+    "page": "a page or an error in place of its data",
     "drop": "dropped|reset with no answer",
 }
 FLAGS = {

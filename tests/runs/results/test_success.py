@@ -45,8 +45,8 @@ def every(nth, answer, usual=(200, {"a": "b"})):
     [
         (TO_LOGIN, "302 redirect to /login;"),
         ((308, "", {"location": "https://api.example/a"}), "redirect to https://api.example/a"),
-        (PAGE, "200 with a page in place of its data"),
-        ((200, "Down for maintenance"), "200 with a page in place of its data"),
+        (PAGE, "200 with a page or an error in place of its data"),
+        ((200, "Down for maintenance"), "200 with a page or an error in place of its data"),
     ],
 )
 def test_a_redirect_or_a_page_reaches_nothing(command, answer, words):
@@ -80,7 +80,7 @@ def test_what_the_document_allows_or_a_framework_mislabels_succeeds(answer, resp
         ((429, {}), "429"),
         ((404, {}), "404"),
         (TO_LOGIN, "302 redirect to /login"),
-        (PAGE, "200 with a page in place of its data"),
+        (PAGE, "200 with a page or an error in place of its data"),
     ],
 )
 def test_an_endpoint_that_succeeds_too_seldom_fails_and_says_how(answer, name):
