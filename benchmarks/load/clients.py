@@ -99,7 +99,7 @@ class Bench:
             has_body = not re.search("^DELETE|/confirm$|/items$", endpoint["endpoint"])
             if endpoint["status_2xx"] != endpoint["requests"] or report["findings"]:
                 raise SystemExit(f"Not every answer to {endpoint['endpoint']} was good.")
-            if has_body and endpoint["checked_pct"] != 100 and workload != "team":
+            if has_body and endpoint["checked_pct"] != 100 and program == RUBRIC:
                 raise SystemExit(f"Not every answer to {endpoint['endpoint']} was checked.")
         told = sum(report["summary"][f"{kind}_requests"] for kind in ("total", "setup", "cleanup"))
         if count and told != trial.whole.requests:

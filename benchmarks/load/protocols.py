@@ -112,14 +112,18 @@ def fuzz(bench: Bench) -> None:
                 f"{2 * bench.seconds}s",
                 "--seed",
                 "1",
+                *("--exclude", "/(books|team)$"),  # their large answers are a part of their own
             )
             (bench.folder / "rubric.toml").write_text("")
             command = [program, "fuzz", server.url(), *flags, "--output", "rubric.json"]
             bench.watch(
                 [sys.executable, "-c", _ANY_VERDICT, json.dumps(list(map(str, command)))], None
             )
-            rows.append([client, f"{bench.result('rubric')['summary']['overall_rps']:,.0f}"])
-    table(["`rubric fuzz`, against nginx", "Fuzzed requests a second"], rows)
+            summary = bench.result("rubric")["summary"]
+            sent = sum(summary[f"{kind}_requests"] for kind in ("total", "setup", "cleanup"))
+            rates = summary["overall_rps"], sent / summary["duration_seconds"]
+            rows.append([client, *(f"{rate:,.0f}" for rate in rates)])
+    table(["`rubric fuzz`, a second", "Fuzzed requests", "With set-up and clean-up"], rows)
 
 
 _ANY_VERDICT = (

@@ -28,6 +28,7 @@ from .garbled import GarbledError
 from .head import CHUNKED, KNOWN_HEADS, Head, recognise
 from .reader import AnswerReader
 from .tls import tls_context
+from .tls_layer import TlsLayer
 
 LONGEST_REST = 1.9  # seconds; gunicorn closes an idle connection after 2
 _SUSPECT_REST = 0.5
@@ -35,7 +36,6 @@ _LARGE_REQUEST = 32 * 1024
 _SAFE_METHODS = (b"GET ", b"HEAD ", b"OPTIONS ")
 _ASKS_TO_CLOSE = re.compile(rb"\r\nconnection:[^\r]*\bclose\b", re.IGNORECASE)
 _LAST_CHUNK = b"\r\n0\r\n\r\n"
-_READ_BYTES = 256 * 1024
 _NEXT_ADDRESS_AFTER = 2.0  # seconds
 _SLOW_CONNECT = 0.9  # a lost SYN is sent again after a second
 
@@ -223,7 +223,7 @@ class Multiplexer(Protocol):
     def lost(self, error: Exception | None) -> None: ...
 
 
-class SocketProtocol(asyncio.BaseProtocol):
+class SocketProtocol(asyncio.Protocol):
     """Passes a socket's events to its channel, until the channel lets go of it."""
 
     __slots__ = ("channel", "closed", "transport")
@@ -265,22 +265,6 @@ class SocketProtocol(asyncio.BaseProtocol):
             self.channel.lost(exc)
 
 
-class TlsProtocol(SocketProtocol, asyncio.BufferedProtocol):
-    """Given no buffer to decrypt into, the loop maps and unmaps 256 KB for each read."""
-
-    __slots__ = ("_buffer",)
-
-    def __init__(self, buffer: memoryview) -> None:
-        super().__init__()
-        self._buffer = buffer  # shared by all of a loop's connections
-
-    def get_buffer(self, sizehint: int) -> memoryview:
-        return self._buffer
-
-    def buffer_updated(self, nbytes: int) -> None:
-        self.data_received(self._buffer[:nbytes].tobytes())
-
-
 def _only_chunk(body: bytes) -> bytes | None:
     size, _, rest = body.partition(b"\r\n")
     whole = rest.endswith(_LAST_CHUNK) and size.lower() == b"%x" % (len(rest) - len(_LAST_CHUNK))
@@ -298,7 +282,6 @@ class SocketNetwork(Network):
         self.usual_size = _LARGE_REQUEST  # after a larger request, the connection is reviewed
         self._loop = asyncio.get_running_loop()
         self._context = tls_context(target.transport) if target.secure else None
-        self._buffer = memoryview(bytearray(_READ_BYTES if target.secure else 0))
         self._host, self._port = target.host, target.port
         self.addresses = list(target.addresses)  # the one that works comes first
         self._refusing: set[str] = set()
@@ -354,19 +337,13 @@ class SocketNetwork(Network):
                 self.addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
         return self.addresses
 
-    def _new_connection(self, reader: Multiplexer | None) -> SocketProtocol:
-        connection = TlsProtocol(self._buffer) if self._context else SocketProtocol()
-        connection.channel = reader
-        return connection
-
     async def _dial(self, address: str, began: float, reader: Multiplexer | None) -> SocketProtocol:
-        _, connection = await self._loop.create_connection(
-            lambda: self._new_connection(reader),
-            address,
-            self._port,
-            ssl=self._context,
-            server_hostname=self._host if self._context else None,
-        )
+        connection = SocketProtocol()
+        connection.channel = reader
+        layer = TlsLayer(connection, self._context, self._host) if self._context else None
+        await self._loop.create_connection(lambda: layer or connection, address, self._port)
+        if layer:
+            await layer.handshake()
         if connection.closed:
             connection.transport.abort()
             raise ConnectionResetError("the server closed it, or spoke, before any request")

@@ -27,6 +27,7 @@ def _context(
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
     elif ca_file:
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # an intermediate will do, as in curl
         try:
             context.load_verify_locations(ca_file)
         except OSError as error:

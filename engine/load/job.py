@@ -206,6 +206,7 @@ class ResponseSort:
     is_data: BodyTest | None  # where only the body can tell a success from a page
     accepts: Callable[[bytes], bool] | None = field(init=False)
     routine: Sighting | None = None  # set once a good answer needs only counting
+    accepted: bytes | None = None  # the last good body: the same again needs no second check
 
     def __post_init__(self) -> None:
         self.accepts = self.is_data

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ...rules.responses import EndpointRules
     from ...rules.screen import Screen
 
-_SMALL_BODY = 8 * 1024
+_SMALL_BODY = 64 * 1024  # its check takes well under a millisecond
 _RULED_BODY = 1024 * 1024  # a user's rules see every body up to this size
 _CHECKING_SHARE = 0.1
 _CHECKING_BURST = 0.03  # seconds
@@ -60,12 +60,14 @@ class Recorder:
                 sighting is not None
                 and head.ordinary
                 and (len(body) <= _SMALL_BODY or (accepts is None and rules is None))
-                and (accepts is None or accepts(body))
+                and (accepts is None or body == sort.accepted or accepts(body))
             )
         except ValueError:
             good = False
         if good and sighting:
             sighting.count += 1
+            if accepts:
+                sort.accepted = body
             if rules and not (
                 rules.screen
                 and rules.screen.passes(head, body, latency, runner.job.step, runner.values)

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from http import HTTPStatus
+from http.client import responses
+from itertools import compress
 
 from ...core.body_check import BodyCheck, SchemaMiss
 from ...core.case import Inputs, Tier
@@ -24,6 +25,7 @@ _SECRETS = re.compile(
     r"|\b(?:postgres(?:ql)?|mysql|mongodb(?:\+srv)?|redis|amqp)(?:\+\w+)?://[^\s:/@]+:[^\s@*]{3,}@"
     r"|\$2[aby]\$\d\d\$[./\w]{53}|\$argon2(?:id|i|d)\$v=\d+\$|\bpbkdf2_sha256\$\d+\$"
 )
+_SIGNS_OF_SECRETS = ("-----", "AKIA", "sk_live_", "://", "$")  # far quicker to look for
 _SCANNED = 64 * 1024
 
 
@@ -42,11 +44,14 @@ class Symptom:
 class Oracle:
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._contracts: dict[str, Contract] = {}
         self._checks: dict[str, ContractCheck] = {}
         self._compiled: dict[str, BodyCheck] = {}
 
     def contract(self, operation: Operation) -> Contract:
-        return Contract.of(operation, self._api.defs)
+        if operation.endpoint not in self._contracts:
+            self._contracts[operation.endpoint] = Contract.of(operation, self._api.defs)
+        return self._contracts[operation.endpoint]
 
     def miss(self, operation: Operation, exchange: Exchange) -> SchemaMiss | None:
         if exchange.cut or exchange.failure or operation.method == "HEAD":
@@ -95,8 +100,9 @@ def crash(exchange: Exchange, inputs: Inputs) -> Symptom | None:
 
 def leak(exchange: Exchange) -> Symptom | None:
     text = exchange.body[:_SCANNED].decode(errors="replace")
-    for pattern, what in ((_TRACES, "a stack trace"), (_SECRETS, "a secret")):
-        found = pattern.search(text) if exchange.status >= 400 or pattern is _SECRETS else None
+    may_hold = exchange.status >= 400, any(sign in text for sign in _SIGNS_OF_SECRETS)
+    for pattern, what in compress(((_TRACES, "a stack trace"), (_SECRETS, "a secret")), may_hold):
+        found = pattern.search(text)
         if found and found[0][:20].encode() not in (exchange.request.body or b""):
             return Symptom("leak", f"the response holds {what}", what)
     return None
@@ -123,5 +129,4 @@ def _fingerprint(exchange: Exchange, inputs: Inputs) -> str:
 
 
 def _named(status: int) -> str:
-    phrases = {known.value: known.phrase for known in HTTPStatus}
-    return f"{status} {phrases.get(status, '')}".strip()
+    return f"{status} {responses.get(status, '')}".strip()

@@ -63,7 +63,7 @@ class Serials:
 
     def mark_in(self, value: Json) -> str:
         """The part of a string that spells a serial of this run's, in lower case, or nothing."""
-        if not isinstance(value, str):
+        if not isinstance(value, str) or len(value) < 10:
             return ""
         text = value[:_SEARCHED].lower()
         for mark in (*_IN_LETTERS.findall(text), *_IN_UUID.findall(text)):
