@@ -11,7 +11,8 @@ from ..core.faults import faults_of
 from ..core.run import Run
 from ..reports.history import load_run
 from ..storage.files import write_atomic
-from .settings.sources import parse_json, read_text, read_versioned
+from ..storage.text import read_text
+from .settings.sources import parse_json, read_versioned
 
 VERSION = 1
 

@@ -30,6 +30,20 @@ def sample_server() -> Iterator[str]:
             server.kill()
 
 
+def tokens_at(url: str) -> dict[str, str]:
+    """Each account's token, under the variable by which a curl command names it."""
+    import httpx
+
+    from ..sample_api.account import ACCOUNTS
+
+    tokens = {}
+    for number, account in ACCOUNTS.items():
+        login = {name: account[name] for name in ("username", "password")}
+        answer = httpx.post(f"{url}/login", json=login, trust_env=False).json()
+        tokens["RUBRIC_AUTH_TOKEN" + f"_USER_{number}" * (number > 1)] = answer["access_token"]
+    return tokens
+
+
 def _serve() -> None:
     import uvicorn
 

@@ -22,6 +22,9 @@ PANELS = {
         "spec": Flag("FILE|URL", "An OpenAPI document, or chat-completions.", "found from the URL"),
         "include": Flag("REGEX...", "Only operations whose 'METHOD /path' matches."),
         "exclude": Flag("REGEX...", "Leave out operations that match."),
+        "tag": Flag("NAME...", "Only operations with this tag."),
+        "exclude_tag": Flag("NAME...", "Leave out operations with this tag."),
+        "examples": Flag("FILE...", "Start from a HAR, a Postman collection or curl commands."),
         "journey": Flag("NAME...", "Send this journey of rubric.toml, or none.", "all of them"),
         "tier": Flag("TIER", "happy_path, edge_cases, malformed or all.", "happy_path"),
         "seed": Flag("N", "The same seed and document give the same cases.", "random"),
@@ -86,6 +89,8 @@ PANELS = {
     },
     "Connection": {
         "timeout": Flag("SECONDS", "For a whole exchange.", "10"),
+        "wait": Flag("TIME", "Wait this long for a server that is starting."),
+        "hooks": Flag("FILE.py", "Your functions, to log in, sign, supply values and check."),
         "allow_self_signed": Flag("", "Skip certificate checks, for the target alone."),
         "ca_file": Flag("FILE", "Trust the authorities in this PEM file."),
         "client_cert": Flag("FILE", "Present this PEM certificate."),
@@ -109,6 +114,7 @@ PANELS = {
         "html": Flag("FILE", "Write an HTML report."),
         "junit": Flag("FILE", "Write a JUnit XML report."),
         "markdown": Flag("FILE", "Write a Markdown summary."),
+        "har": Flag("FILE", "Write a redacted sample of the traffic, as HAR."),
     },
 }
 # fmt: on

@@ -35,7 +35,7 @@ def init(
     from ..runs.configure import build_options
     from ..storage.files import check_writable, write_atomic
     from ..target.discover.address import names_file, parse_address
-    from ..target.discover.find import find_api
+    from ..target.waiting import find_when_up
     from .console import say
     from .recipients import announce
     from .settings import load_settings
@@ -52,7 +52,7 @@ def init(
         loaded = load_settings({"url": source, **flags}, only=only, project=False)
         options = build_options(loaded.settings, "fuzz")
         announce(options, loaded.places)
-        api = anyio.run(find_api, options).api
+        api = anyio.run(find_when_up, options).api
         url = parse_address(options.url).url.rstrip("/")
         text = starter_file(api, url, flags["spec"])
     write_atomic(PROJECT_FILE, text)

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_KEYS = ("spec", "include", "exclude", "tier", "seed", "allow_ref_origin", *CONNECTION)
+_CHOICE = ("include", "exclude", "tag", "exclude_tag")
+_KEYS = ("spec", *_CHOICE, "tier", "seed", "allow_ref_origin", *CONNECTION)
 _TIER = Flag("TIER", "For --samples: happy_path, edge_cases, malformed or all.", "all")
 _SEED = Flag("N", "For --samples: the same seed gives the cases of a run.", "0")
 
@@ -49,10 +50,10 @@ def inspect(
 
     with linter(thorough=thorough) as second_reader:
         from ..runs.inspection import add_lint, describe_api
-        from ..target.discover.find import find_api
+        from ..target.waiting import find_when_up
 
         options = _options(source, flags)
-        found = anyio.run(find_api, options)
+        found = anyio.run(find_when_up, options)
         report = describe_api(found, options, samples=samples)
         reviews = [second_reader.review(found.document)]
     for document in found.documents[1:]:

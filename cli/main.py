@@ -16,6 +16,7 @@ COMMANDS = {
     "run": "Load-test every operation and gate on thresholds.",
     "fuzz": "Spend a time budget reaching operations and finding faults.",
     "capacity": "Find the highest rate that still meets the thresholds.",
+    "try": "Send one operation, and show each request and answer.",
     "inspect": "List operations, buckets and document problems.",
     "replay": "Send a report's findings again, to see if they are fixed.",
     "cleanup": "Delete the rows that a killed or cut-off run left.",
@@ -41,7 +42,8 @@ class _LazyGroup(TyperGroup):
         name, _, rest = super().resolve_command(ctx, args)
         if name is None:
             return None, None, rest
-        command = typer.main.get_command(importlib.import_module(f".{name}", __package__).app)
+        module = "try_one" if name == "try" else name  # which Python keeps for itself
+        command = typer.main.get_command(importlib.import_module(f".{module}", __package__).app)
         command.name = name
         # Completion belongs to `rubric` as a whole, but Typer offers it on every app.
         command.params = [p for p in command.params if not str(p.name).endswith("_completion")]

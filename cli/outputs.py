@@ -24,6 +24,7 @@ _LABELS = {
     "junit": "JUnit report",
     "markdown": "Markdown summary",
     "write_baseline": "Baseline",
+    "har": "Traffic",
 }
 
 
@@ -87,7 +88,8 @@ class Outputs:
         self._lines.append(f"JSON report, saved here instead: {path}")
 
     def _refuse_overlap(self, settings: Settings) -> None:
-        inputs = [("spec", settings.spec), *(("rules", name) for name in settings.rules)]
+        inputs = [(key, getattr(settings, key)) for key in ("spec", "hooks", "users")]
+        inputs += [(key, name) for key in ("rules", "examples") for name in getattr(settings, key)]
         taken = {os.path.realpath(os.path.expanduser(name)): key for key, name in inputs if name}
         for key, path in self._paths.items():
             other = taken.setdefault(os.path.realpath(path), key)
@@ -103,6 +105,6 @@ def _write(key: str, path: Path, run: Run, comparison: Comparison | None) -> Non
         write_baseline(run, path)
     elif key == "markdown":
         write_atomic(path, render_markdown(run, comparison))
-    else:
+    elif key != "har":  # the run writes that, however it ends
         render = {"output": render_json, "html": render_html, "junit": render_junit}[key]
         write_atomic(path, render(run))

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from ..core.text import plain
+
+if TYPE_CHECKING:
+    from ..core.run import Run
 
 app = typer.Typer()
 
@@ -38,6 +41,7 @@ def report(
     junit: Annotated[Path | None, _file("JUnit XML")] = None,
     markdown: Annotated[Path | None, _file("a Markdown summary")] = None,
     output: Annotated[Path | None, _file("the JSON report")] = None,
+    pytest: Annotated[Path | None, _file("a test for each error and warning")] = None,
 ) -> None:
     """Show a saved run again, or write it in another format. Exit 0, whatever its result was."""
     from ..core.errors import UsageError
@@ -53,13 +57,14 @@ def report(
 
     if curl and finding is None:
         raise UsageError("--curl needs a finding.", "Add --finding ID; --all lists the ids.")
-    paths = [path for path in (html, junit, markdown, output) if path]
+    paths = [path for path in (html, junit, markdown, output, pytest) if path]
     check_destinations([path for path in paths if path != _STDOUT], sources=[source])
     if scored := find_eval(source):
         from ..reports.evals.junit import render_eval_junit
         from ..reports.evals.terminal import print_eval
 
-        for name, given in (("html", html), ("markdown", markdown), ("finding", finding)):
+        others = {"html": html, "markdown": markdown, "finding": finding, "pytest": pytest}
+        for name, given in others.items():
             if given:
                 raise UsageError(
                     f"--{name} is not available for evals.",
@@ -88,6 +93,19 @@ def report(
     _write(junit, render_junit, run)
     _write(markdown, render_markdown, run)
     _write(output, render_json, run)
+    _write(pytest, _tests_of, run.model_copy(update={"findings": [found]}) if finding else run)
+
+
+def _tests_of(run: "Run") -> str:
+    from ..runs.pytest_file.writer import write_tests
+    from .console import notify
+
+    written = write_tests(run)
+    if not written.tests:
+        notify("The run has no error and no warning, so the file has no test.")
+    for why in written.skipped:
+        notify(f"A test will be skipped, for finding {why}.")
+    return written.text
 
 
 def _write(path: Path | None, render: Callable[[Saved], str], run: Saved) -> None:

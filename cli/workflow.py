@@ -34,7 +34,7 @@ Work: TypeAlias = Callable[[Options, Watcher, Stop], Awaitable[Result]]
 @contextmanager
 def configured(command: Command, flags: Mapping[str, Any]) -> Iterator[tuple[Settings, Options]]:
     with stored_logins() as prompt:
-        loaded = load_settings(flags, command)
+        loaded = load_settings(flags, "run" if command == "try" else command)
         options = build_options(ready_for_llm(loaded.settings), command, loaded.where)
         announce(options, loaded.places, timed=command in ("run", "capacity"))
         login = replace(options.login, prompt=prompt)

@@ -10,6 +10,7 @@ from .operation import Json
 # Where a value stands: ("path", "id"), ("query", "limit"), ("body", "items", 0, "sku").
 Spot: TypeAlias = tuple[str | int, ...]
 Origin: TypeAlias = Literal["example", "generated", "learned", "llm"]
+UNSET = "RUBRICUNSET"  # in a recorded request, for what was a variable or a credential
 PARTS = ("path", "query", "header", "cookie", "body")
 
 

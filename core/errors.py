@@ -46,6 +46,16 @@ class LoginError(RubricError):
     """The target refused the login."""
 
 
+class HookError(RubricError):
+    """A function of the user's has raised, or has returned what it may not."""
+
+
+class StoppedError(RubricError):
+    """The user stopped the command before it had anything to report."""
+
+    exit_code = 130
+
+
 class StoreError(RubricError):
     """A report or database cannot be read or written."""
 

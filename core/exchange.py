@@ -63,6 +63,7 @@ class Exchange:
     done: float = 0.0
     stream: Stream | None = None  # `body` is then the text of its events
     trace: str = ""  # the ID in its `traceparent`
+    hooked: Request | None = None  # as hooks left it, credentials included, outside the timed phase
 
     @property
     def outcome(self) -> Outcome:

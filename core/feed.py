@@ -1,9 +1,10 @@
 """Rows of values that a timed phase draws for its requests' slots."""
 
 import json
+import re
 import secrets
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
@@ -11,6 +12,9 @@ from .operation import Json
 from .prompts import prompt
 
 Draw: TypeAlias = Literal["turn", "random", "skewed", "once"]
+
+# Stands for a value hook's next value, in a request that is sent later. It needs no escaping.
+SUPPLIED = re.compile(rb"RUBRICHOOK((?:[0-9a-f]{2})+)X")
 
 _MANY = 1 << 36
 _PIECE = 1 << 14  # bytes
@@ -28,6 +32,19 @@ class Feed:
     used: int = 0  # rows that set-up and earlier phases have drawn
     label: str = ""  # where the user wrote it
     words: int = 0  # with any, each number of the range stands for a text of that length
+    supplier: Callable[[], Json] | None = None  # a value hook, which gives each number's value
+    hook: str = ""  # its name
+    # A supplier's values, folded: those that no guard has cleared, or else the only cleared ones.
+    unseen: frozenset[str] = frozenset()
+    only: frozenset[str] | None = None
+
+    @classmethod
+    def of_hook(cls, name: str, supplier: Callable[[], Json]) -> Self:
+        return cls((name,), _MANY, label=f"the hook {name}", supplier=supplier, hook=name)
+
+    @property
+    def mark(self) -> str:
+        return f"RUBRICHOOK{self.hook.encode().hex()}X"
 
     @classmethod
     def of_prompts(cls, words: int) -> Self:
@@ -38,6 +55,8 @@ class Feed:
 
     def value(self, index: int) -> Json:
         """Of a range."""
+        if self.supplier:
+            return self.supplier()
         return prompt(self.start + index, self.words) if self.words else self.start + index
 
     @classmethod
@@ -70,3 +89,8 @@ class Column:
     feed: str
     index: int
     source: str  # file and line
+
+
+def supplied_by(mark: bytes) -> str:
+    """The hook's name, from what SUPPLIED captures."""
+    return bytes.fromhex(mark.decode()).decode(errors="replace")

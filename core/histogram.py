@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from math import trunc
 
+from .hdr_format import HALF_BITS, encode, lowest
+
 HIGHEST_MICROS = 3_600_000_000
 
-_HALF_BITS = 10  # 1,024 buckets for each power of two: three significant digits
 _PAGE_BITS = 7
 _PAGE = 1 << _PAGE_BITS
 _FOLD_AT = 256
@@ -65,12 +66,12 @@ class Histogram:
             for offset, count in enumerate(self._pages[number]):
                 wanted -= count
                 if wanted <= 0:
-                    return (_lowest(number * _PAGE + offset + 1) - 1) / 1000
+                    return (lowest(number * _PAGE + offset + 1) - 1) / 1000
         return None
 
     def mean(self) -> float | None:
         self._fold()
-        total = sum((_lowest(index + 1) - 1) * count for index, count in self._buckets())
+        total = sum((lowest(index + 1) - 1) * count for index, count in self._buckets())
         return total / self.count / 1000 if self.count else None
 
     def count_above(self, milliseconds: float) -> int:
@@ -82,13 +83,8 @@ class Histogram:
 
     def encode(self) -> str:
         """HdrHistogram's compressed base64 form, in microseconds."""
-        from hdrh.histogram import HdrHistogram  # the sending processes never need it
-
         self._fold()
-        dense = HdrHistogram(1, HIGHEST_MICROS, 3)
-        for index, count in self._buckets():
-            dense.record_value(_lowest(index), count)
-        return str(dense.encode(), "ascii")
+        return encode(self._buckets(), HIGHEST_MICROS)
 
     def _fold(self) -> None:
         self._add(_counted(self._recent))
@@ -115,15 +111,10 @@ def _counted(seconds: Iterable[float]) -> Iterator[tuple[int, int]]:
 def _bucketed(counts: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
     """From (microseconds, count) to (bucket, count). A value out of range is clamped, not lost."""
     for micros, count in counts:
-        if micros < 2 << _HALF_BITS:
+        if micros < 2 << HALF_BITS:
             yield (micros if micros > 0 else 0), count
         else:
             if micros > HIGHEST_MICROS:
                 micros = HIGHEST_MICROS
-            shift = micros.bit_length() - _HALF_BITS - 1
-            yield (shift << _HALF_BITS) + (micros >> shift), count
-
-
-def _lowest(index: int) -> int:
-    shift = max(0, (index >> _HALF_BITS) - 1)
-    return (index - (shift << _HALF_BITS)) << shift
+            shift = micros.bit_length() - HALF_BITS - 1
+            yield (shift << HALF_BITS) + (micros >> shift), count

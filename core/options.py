@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-from .case import Tier
+from .case import Inputs, Tier
 from .feed import Column, Feed
 from .operation import Json
 from .plan import Load, Think
@@ -44,6 +44,14 @@ class JourneyOptions:
     weight: float = 1.0
     min_success: float = 0.9
     thresholds: tuple[Threshold, ...] = ()
+
+
+class Supplied(NamedTuple):
+    """A value hook."""
+
+    name: str  # of a parameter or a field
+    endpoints: frozenset[str]
+    column: Column
 
 
 class Limits(NamedTuple):
@@ -121,6 +129,12 @@ class Options:
     users: tuple[User, ...] = ()  # the first is the main user, whose login that is
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    exclude_tags: tuple[str, ...] = ()
+    wait: float = 0.0  # seconds, for a server that is starting
+    examples: tuple[str, ...] = ()  # files of recorded requests
+    recorded: Mapping[str, tuple[Inputs, ...]] = field(default_factory=dict, repr=False)  # theirs
+    har: str | None = None
     tiers: tuple[Tier, ...] = (Tier.HAPPY,)
     seed: int | None = None
     load: Load = Load()  # `fuzz` reads its duration and concurrency
@@ -140,6 +154,7 @@ class Options:
     thresholds: tuple[Threshold, ...] = ()  # a time is for each endpoint, and a rate for all
     demanded: tuple[str, ...] = ()  # endpoints and journeys for which this command gives one
     fed: Mapping[str, Column] = field(default_factory=dict)  # by name, in any operation
+    supplied: tuple[Supplied, ...] = ()
     feeds: Mapping[str, Feed] = field(default_factory=dict)
     journeys: tuple[JourneyOptions, ...] = ()
     prompt_tokens: int | None = None  # None outside a load

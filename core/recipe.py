@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from .capture import Source
 from .case import Spot
+from .demand import Demand
 from .template import Pieces, Slot, Template
 from .unique import Unique
 
@@ -55,6 +56,7 @@ class RecipeStep(BaseModel):
     request: StoredTemplate
     uniques: dict[str, Unique] = {}
     captures: dict[str, Source] = {}
+    supplied: dict[str, str] = {}  # slots that a value hook fills, each with its name
     undo: Undo | None = None
     listed: dict[str, str] = {}  # slots for keys that only a list shows, each with its field
     inserts: list[list[str]] = []  # sets of fields that were seen to be no upsert's key
@@ -108,6 +110,7 @@ class Recipe(BaseModel):
     together: list[RecipeStep] = []  # sent at the same instant as it
     after: RecipeStep | None = None  # a read that shows the harm, or that must show what those sent
     expect: Expectation | None = None
+    demand: Demand | None = None  # what the answer's schema asks for, where it was broken
     roles: dict[str, str] = {}  # of the users in its steps, as far as the users file gave them
     params: dict[str, Any] = {}  # `request.params`, for a rule
     detail: str = ""  # which fault of its kind: a schema location, a rule's id, a race's sign

@@ -283,6 +283,32 @@ class Change(Record):
     requests: list[str] = []  # the run's writes that may have caused it, likeliest first
 
 
+class LoginPart(Record):
+    location: str  # header, query or cookie
+    name: str
+    text: str  # what goes before the secret, or all of a value that is none
+    variable: str = ""  # of the environment, for the secret
+
+
+class LoginRequest(Record):
+    target: str
+    is_form: bool
+    fields: dict[str, Any]  # with null for the name and the password
+    username_at: tuple[str, ...]
+    password_at: tuple[str, ...]
+    token_at: tuple[str | int, ...] = ()  # in its answer
+    gives: tuple[str, ...] = ()  # the variables that its token and its cookies stand in for
+
+
+class UserLogin(Record):
+    """How one user's requests were made theirs. It holds no credential."""
+
+    role: str = ""
+    parts: list[LoginPart] = []
+    is_basic: bool = False
+    request: LoginRequest | None = None
+
+
 class Run(Record):
     """The result of `run`, `fuzz` or `capacity`."""
 
@@ -305,6 +331,7 @@ class Run(Record):
     reasons: list[str] = []  # why the suite failed
     own_faults: list[str] = []  # Rubric's, each of which cost a step; the exit code is then 2
     settings: dict[str, Any] = {}  # those that shape the load, for comparing runs
+    logins: dict[str, UserLogin] = {}  # by user, for tests of its findings; the main one is ""
     series: list[Second] = []
     client: ClientHealth | None = None
     capacity: Capacity | None = None

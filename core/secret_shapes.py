@@ -8,6 +8,11 @@ import re
 from functools import lru_cache
 
 MASK = "[REDACTED]"
+# Of a header, a cookie or a query parameter.
+CREDENTIAL_NAME = re.compile(
+    r"auth|token|(?<!idempotency.)key|secret|session|passw|pwd|signature|jwt|credential|cookie",
+    re.IGNORECASE,
+)
 
 # An escape such as `\n` or `%20` ends in a letter or digit, but still ends the word before it.
 WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-Fa-f]{2}))"

@@ -130,6 +130,10 @@ class Settings(_Table):
     allow_ref_origin: typed.Texts = _give("an origin, such as https://example.com", ())
     include: typed.Patterns = _give(_REGEX, ())
     exclude: typed.Patterns = _give(_REGEX, ())
+    tag: typed.Texts = _give("one of the document's tags", ())
+    exclude_tag: typed.Texts = _give("one of the document's tags", ())
+    examples: typed.Texts = _give("a HAR, a Postman collection or a file of curl commands", ())
+    hooks: typed.Text | None = _give("a Python file's path")
     tier: typed.Tiers = _give("happy_path, edge_cases, malformed or all", (Tier.HAPPY,))
     seed: Annotated[typed.Whole, Field(ge=0, lt=2**63)] | None = _give("a whole number, 0 or more")
     values: dict[str, Pinned] = _give(_TABLE, {})
@@ -173,6 +177,7 @@ class Settings(_Table):
     tolerance: typed.Share | None = _give("a share from 0 to 1, such as 0.1 or 10%")
 
     timeout: typed.Seconds = _give("seconds above 0, such as 10", 10.0)
+    wait: typed.Delay = _give(_TIME, 0.0)
     allow_self_signed: bool = _give(_SWITCH, False)
     ca_file: typed.Text | None = _give(_PATH)
     client_cert: typed.Text | None = _give(_PATH)
@@ -236,6 +241,7 @@ class Settings(_Table):
     html: typed.Text | None = _give(_PATH)
     junit: typed.Text | None = _give(_PATH)
     markdown: typed.Text | None = _give(_PATH)
+    har: typed.Text | None = _give(_PATH)
     write_baseline: typed.Text | None = _give(_PATH)
 
 

@@ -1,10 +1,23 @@
 """Where requests go, and as whom."""
 
+import secrets
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+from .routes import Routes
+
 STREAM_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class HookFile:
+    """It travels as text, and each process runs it once for each run."""
+
+    path: str
+    code: str = field(repr=False)
+    run: str = field(default_factory=lambda: secrets.token_hex(8))
+    routes: Routes = field(default_factory=Routes, compare=False, repr=False)
 
 
 @dataclass(frozen=True, repr=False)
@@ -15,6 +28,7 @@ class Credentials:
     query: tuple[tuple[str, str], ...] = ()
     cookies: tuple[tuple[str, str], ...] = ()
     others: tuple[tuple[str, "Credentials"], ...] = ()  # for templates that name another user
+    is_signed: bool = True  # by the user's hooks, which hold keys that a stranger has not
 
     def of(self, user: str) -> "Credentials":
         return dict(self.others)[user] if user else self
@@ -35,6 +49,7 @@ class Transport:
     resolve: tuple[tuple[str, int, tuple[str, ...]], ...] = ()  # a host and port, and its addresses
     stream_seconds: float | None = None  # that a stream is read for, if the user says
     trace: bool = False
+    hooks: HookFile | None = None
 
     @property
     def fast(self) -> bool:

@@ -21,6 +21,13 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
+def folded(value: Json) -> str:
+    """A value as a lenient server compares it."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).strip().casefold()
+
+
 def utf8(text: str) -> bytes:
     """Even a lone surrogate travels, as the three bytes that a careless client would send."""
     return text.encode(errors="surrogatepass")

@@ -3,16 +3,19 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterator, Sequence
+from typing import NamedTuple
 
 import anyio
 
+from ..core.errors import HookError
 from ..core.exchange import Exchange, Failure, Request
 from ..core.target import Credentials, Target
 from .http.body import decode
 from .http.channel import Network, clock
 from .http.garbled import GarbledError
 from .http.head import Head
-from .http.message import address
+from .http.hooked import Hooked, as_request
+from .http.message import Message, address
 from .http.network import allow_connections, open_network
 
 _NONE = Credentials()
@@ -42,6 +45,7 @@ class Sender:
         self._gathering = asyncio.Lock()  # two half-gathered groups would wait for each other
         self._idle: list[_Call] = []
         self._whole = network.stream_seconds
+        self.hooked = Hooked.of(network.target)
 
     @property
     def name(self) -> str:
@@ -71,7 +75,7 @@ class Sender:
         """Waits for a free connection first. That wait is not latency."""
         async with self._call() as call:
             call.start(request, self._pack(request, credentials), timeout or self.timeout)
-            return await call.result
+            return await call.exchange()
 
     async def send_together(
         self, requests: Sequence[Request], credentials: Credentials = _NONE
@@ -93,7 +97,7 @@ class Sender:
             payloads = [self._pack(request, credentials) for request in requests]
             for call, request, payload in zip(calls, requests, payloads, strict=True):
                 call.start(request, payload, self.timeout)
-            return [await call.result for call in calls]
+            return [await call.exchange() for call in calls]
 
     @contextlib.asynccontextmanager
     async def _call(self) -> AsyncIterator["_Call"]:
@@ -105,15 +109,27 @@ class Sender:
                 call.close()
                 self._idle.append(call)
 
-    def _pack(self, request: Request, credentials: Credentials) -> object:
-        return self._network.pack(address(request, self._authority, credentials))
+    def _pack(self, request: Request, credentials: Credentials) -> "_Packed | HookError":
+        message = plain = address(request, self._authority, credentials)
+        if self.hooked:
+            try:
+                message = self.hooked.changed(plain, signs=credentials.is_signed)
+            except HookError as error:
+                return error
+        return _Packed(self._network.pack(message), None if message is plain else message)
+
+
+class _Packed(NamedTuple):
+    payload: object
+    hooked: Message | None
 
 
 class _Call:
     """Turns a channel's callbacks into a result to await."""
 
-    result: asyncio.Future[Exchange]
+    _result: asyncio.Future[Exchange]
     _request: Request
+    _hooked: Message | None = None
 
     def __init__(self, network: Network) -> None:
         self.lane = self  # a crash that takes a connection down must have one request to blame
@@ -123,10 +139,20 @@ class _Call:
         )
         self._timer: asyncio.TimerHandle | None = None  # set while a request is in flight
 
-    def start(self, request: Request, payload: object, timeout: float) -> None:
-        self._request, self.result = request, asyncio.get_running_loop().create_future()
-        self._write(payload)
-        self._watch(timeout)
+    def start(self, request: Request, packed: _Packed | HookError, timeout: float) -> None:
+        self._request, self._result = request, asyncio.get_running_loop().create_future()
+        if isinstance(packed, HookError):
+            self._hooked = None
+            self._settle(Exchange(request, failure=Failure.UNSENT, detail=packed.message))
+        else:
+            self._hooked = packed.hooked
+            self._write(packed.payload)
+            self._watch(timeout)
+
+    async def exchange(self) -> Exchange:
+        exchange = await self._result
+        exchange.hooked = as_request(self._hooked) if self._hooked else None
+        return exchange
 
     def close(self) -> None:
         if self._timer:
@@ -157,5 +183,5 @@ class _Call:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-        if not self.result.done():
-            self.result.set_result(exchange)
+        if not self._result.done():
+            self._result.set_result(exchange)

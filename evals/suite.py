@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from ..core.errors import UsageError
 from ..core.evals import BEST_SCORE
-from ..rules.files import read_text
 from ..rules.yaml_source import Keys, Located, Mistake
+from ..storage.text import read_text
 
 _Name = Annotated[str, Field(min_length=1, max_length=200)]
 _LEVELS = [str(level) for level in range(1, BEST_SCORE + 1)]

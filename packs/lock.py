@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..storage.files import STATE_FOLDER, state_dir, write_atomic
+from ..storage.text import read_text
 from .format.files import from_bytes, read_archive
 from .format.model import (
     FORMAT_VERSION,
@@ -38,14 +39,10 @@ class _Lock(PackRecord):
 
 def read_lock() -> dict[str, Pin]:
     """Pins by reference."""
-    try:
-        data = LOCK.read_bytes()
-    except FileNotFoundError:
+    if not LOCK.exists():
         return {}
-    except OSError as error:
-        raise PackError(f"Cannot read {LOCK}: {error.strerror}.", "Check the file.") from error
     hint = "Restore it from version control, or delete it and pull each pack again."
-    return parse_versioned(_Lock, data, str(LOCK), hint).packs
+    return parse_versioned(_Lock, read_text(LOCK, PackError), str(LOCK), hint).packs
 
 
 def keep(reference: str, pin: Pin, archive: bytes) -> None:

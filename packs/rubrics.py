@@ -7,15 +7,18 @@ from typing import Any
 from ..core.options import Options
 from ..core.text import some
 from ..rules.files import read_rubric
+from ..rules.hook_file import load_hooks
 from ..rules.responses import ResponseRules
 from .format import ABOUT, SUFFIXES
 
 
 def load_rules(
-    options: Options, endpoints: Iterable[str]
+    options: Options, endpoints: Iterable[str], origin: str = ""
 ) -> tuple[tuple[Mapping[str, Any], ...], list[str]]:
     """The rubrics as plain data for a plan, and warnings. Raises UsageError for a mistake."""
     data = tuple(rubric for name in dict.fromkeys(options.rules) for rubric in read_rubrics(name))
+    if (hooks := options.transport.hooks) and load_hooks(hooks).of_kind("check"):
+        data += ({"source": hooks.path, "hooks": hooks, "origin": origin},)
     known = list(endpoints)
     warnings = [
         f"Rule {rule.id} of {rubric.name} matches no endpoint: its pattern {rule.endpoint} is "

@@ -1,6 +1,7 @@
 """What a report says and in which order, whatever its format."""
 
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -113,6 +114,33 @@ def reasons(run: Run, statuses: tuple[Status, ...]) -> list[Reason]:
     settings = {result.endpoint: result.settings for result in run.endpoints}
     found = [Reason(*key, names, settings[names[0]]) for key, names in groups.items()]
     return sorted(found, key=lambda r: (WORST_FIRST.index(r.status), -len(r.endpoints)))
+
+
+def next_step(run: Run, reason: Reason) -> str:
+    """The command that shows why an endpoint was not reached."""
+    if reason.status != "UNREACHED":
+        return ""
+    words = ["rubric", "try", run.url, reason.endpoints[0]]
+    for key in ("spec", "hooks"):
+        words += [f"--{key}", str(run.settings[key])] if run.settings.get(key) else []
+    return shlex.join(words)
+
+
+def needs_of(run: Run, finding: Finding) -> str:
+    """What a finding's curl command must be given, or does not do."""
+    names = dict.fromkeys(re.findall(r"\$(RUBRIC_[A-Z0-9_]+)", finding.curl))
+    meanings = ", ".join(f"{name} to {_meaning(name)}" for name in names)
+    said = [f"No report holds a credential, so first set {meanings}."] if names else []
+    if finding.curl and run.settings.get("hooks"):
+        said.append("It runs no hook, so it carries no signature.")
+    return " ".join(said)
+
+
+def _meaning(variable: str) -> str:
+    name, user, *_ = *re.split(r"_((?:USER|THROWAWAY)_\d+)$", variable.removeprefix("RUBRIC_")), ""
+    known = {"AUTH_TOKEN": "token", "AUTH_KEY": "API key", "USERNAME": "name", "PROXY": "proxy"}
+    what = known.get(name) or ("password" if name == "PASSWORD" else "value for it")
+    return f"{user.lower().replace('_', ' ')}'s {what}" if user else f"your {what}"
 
 
 def group_of(finding: Finding) -> str:

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from itertools import accumulate, compress
+from itertools import accumulate
 
-from hdrh.histogram import HdrHistogram
+from ..core.hdr_format import decode, lowest
 
 
 class Distribution:
@@ -22,17 +22,10 @@ class Distribution:
     @lru_cache(maxsize=2048)  # a report is decoded to check it, and again to use it
     def decode(encoded: str) -> "Distribution":
         """Raises ValueError for anything but an HdrHistogram of microseconds in base64, or ''."""
-        if not encoded:
-            return Distribution({})
-        try:
-            histogram = HdrHistogram.decode(encoded)
-        except Exception as error:  # hdrh's errors have no common base
-            raise ValueError("not an HdrHistogram") from error
-        # hdrh's own iterator visits every empty bucket in Python: seconds, for 500 endpoints.
-        counts = histogram.counts[:]
-        top, value_at = histogram.get_highest_equivalent_value, histogram.get_value_from_index
-        used = compress(range(len(counts)), counts)
-        return Distribution({max(top(value_at(i)), 1) / 1000: counts[i] for i in used})
+        counts: Counter[float] = Counter()
+        for index, count in decode(encoded).items() if encoded else ():
+            counts[max(lowest(index + 1) - 1, 1) / 1000] += count
+        return Distribution(counts)
 
     @staticmethod
     def merge(parts: Iterable["Distribution"]) -> "Distribution":

@@ -14,6 +14,7 @@ from ..core.errors import StoreError
 from ..core.run import FORMAT_VERSION, Run
 from ..core.text import cut, plain
 from ..storage.files import write_atomic
+from ..storage.text import read_text
 from .distribution import Distribution
 
 _REMEDY = "Give a JSON report written by `rubric run`, `fuzz` or `capacity`."
@@ -42,14 +43,10 @@ def write_report(run: Run, path: str | Path) -> None:
 
 
 def read_report(path: str | Path) -> Run:
-    try:
-        data = Path(path).read_bytes()
-    except OSError as error:
-        raise StoreError(f"Cannot read {path}: {error.strerror}.", _REMEDY) from error
-    return parse_report(data, str(path))
+    return parse_report(read_text(path, StoreError), str(path))
 
 
-def parse_report(data: bytes, name: str) -> Run:
+def parse_report(data: str | bytes, name: str) -> Run:
     try:
         fields = json.loads(data)
     except (ValueError, RecursionError) as error:

@@ -35,9 +35,9 @@ def render_junit(run: Run) -> str:
 
 
 def as_document(root: Element, suite: Element, seconds: float, **more_counts: str) -> str:
-    """With the totals on both elements. Each count is that of a path within `suite`."""
-    counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", **more_counts}
-    for element in (root, suite):
+    """Each count is that of a path within `suite`. Jenkins refuses `more_counts` on the root."""
+    totals = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}
+    for element, counts in ((root, totals), (suite, totals | more_counts)):
         element.attrib |= {key: str(len(suite.findall(path))) for key, path in counts.items()}
         element.set("time", f"{seconds:.3f}")
     indent(root)

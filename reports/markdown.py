@@ -168,6 +168,7 @@ def _streams(run: Run) -> str:
 def _untested(run: Run) -> str:
     return bullets(
         f"{reason.status} {some(list(map(code, reason.endpoints)), 1)}: {prose(reason.text)}"
+        + (f". Next: {code(step)}" if (step := content.next_step(run, reason)) else "")
         for reason in content.reasons(run, content.UNTESTED)
     )
 

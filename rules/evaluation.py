@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from ..core.errors import HookError
 from .model import CheckResult, Context, Outcome, Rubric, Rule, UndecidedError
 from .names import OutputNames
 from .scoring import Verdict
@@ -137,6 +138,8 @@ def run_quickly(rule: Rule, candidate: str, context: Context) -> CheckResult:
             return PENDING
         result = rule.check(candidate, context)
         return result if type(result) is CheckResult else _result(result)
+    except HookError:
+        raise
     except Exception as error:
         return _raised(error)
 

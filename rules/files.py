@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import UsageError
+from ..storage.text import read_text
 from . import checks, user_code
 from .model import Check, CheckResult, Context, Outcome, Rubric, Rule
 
@@ -49,20 +50,15 @@ def parse_rubric(
     return parse(text, source, read)
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
-
-
 def build_rubric(
     data: Mapping[str, Any], *, allow_code: bool = False, responses: bool = False
 ) -> Rubric:
     """With `responses`, expressions are held to the names that a response has."""
     source = data["source"]
+    if "hooks" in data:  # their flag is the permission
+        from .hook_file import checks_in
+
+        return checks_in(data["hooks"], data["origin"])
     if "code" in data:
         if not allow_code:
             raise UsageError(f"{source} is Python, which runs only when allowed.", _ALLOW_IT)

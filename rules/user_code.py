@@ -69,7 +69,7 @@ class Modules:
     def function(self, code: str, reference: str) -> Check:
         file, _, name = reference.rpartition(":")
         if file not in self._loaded:
-            self._loaded[file] = _execute(code, file)
+            self._loaded[file] = execute(code, file)
         found: Check | None = getattr(self._loaded[file], name, None)
         if not callable(found):
             raise ValueError(f"{file} has no function {name}")
@@ -79,7 +79,7 @@ class Modules:
 def rubric_in(code: str, file: str) -> Rubric:
     """The one rubric that a Python file defines."""
     try:
-        module = _execute(code, file)
+        module = execute(code, file)
     except ValueError as error:
         raise UsageError(str(error)) from None
     found = {id(value): value for value in vars(module).values() if isinstance(value, Rubric)}
@@ -91,7 +91,8 @@ def rubric_in(code: str, file: str) -> Rubric:
     return found.popitem()[1]
 
 
-def _execute(code: str, file: str) -> ModuleType:
+def execute(code: str, file: str) -> ModuleType:
+    """Raises ValueError, with the file and line."""
     module = ModuleType(f"rubric_rules_{abs(hash((file, code)))}")
     module.__file__ = file
     sys.modules[module.__name__] = module  # dataclasses and pydantic look their module up
@@ -100,7 +101,12 @@ def _execute(code: str, file: str) -> ModuleType:
     except SyntaxError as error:
         raise ValueError(f"{file}, line {error.lineno}: {error.msg}") from None
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        line = next((frame.lineno for frame in reversed(frames) if frame.filename == file), 1)
+        line = line_of(error, file) or 1
         raise ValueError(f"{file}, line {line}: {type(error).__name__}: {error}") from None
     return module
+
+
+def line_of(error: BaseException, file: str) -> int | None:
+    """The last line of that file on the way to an error."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return next((frame.lineno for frame in reversed(frames) if frame.filename == file), None)

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
-from ..core.errors import RubricError, UsageError, owning_faults
+from ..core.errors import RubricError, StoppedError, UsageError, owning_faults
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
 from ..core.run import Run
@@ -22,7 +22,7 @@ from .stopping import run_stoppable
 _Command: TypeAlias = Literal["run", "fuzz"]
 
 APP_URL = "http://localhost"  # the Host that an application sees, unless `url=` says another
-_REPORT_FILES = ("save", "output", "html", "junit", "markdown")
+_REPORT_FILES = ("save", "output", "html", "junit", "markdown", "har")
 _COMMAND_LINE_ONLY = {*_REPORT_FILES, "baseline", "write_baseline", "tolerance"}
 
 
@@ -58,7 +58,7 @@ def _blocking(command: _Command, target: str | App, settings: Mapping[str, Any])
         )
     try:
         result = run_stoppable(lambda stop: _execute(command, target, settings, stop), Watcher())
-    except InterruptedError:  # while an application was starting
+    except StoppedError:  # while the server or the application was starting
         raise KeyboardInterrupt from None
     if result.interrupted:
         raise KeyboardInterrupt  # the clean-up is done, and the caller must stop too

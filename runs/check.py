@@ -1,20 +1,20 @@
 """Checks outputs against the rubrics of a file or a pack."""
 
-import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import RubricError, UsageError
+from ..core.errors import RubricError
 from ..core.options import LlmOptions
 from ..core.redaction import Redactor
 from ..packs.rubrics import judged_criteria, read_rubrics
 from ..rules import Outcome, Rubric, Verdict
 from ..rules.evaluation import Caller, aassess, blocking, output_context
-from ..rules.files import build_rubric, read_text
+from ..rules.files import build_rubric
 from ..rules.scoring import holds, unanswered
 from ..rules.yaml_source import Located
+from ..storage.text import as_text, read_text
 from .assist.grader import JUDGE_BUDGET, judge_for
 
 
@@ -57,12 +57,7 @@ def _why_undecided(rubric: Rubric, verdict: Verdict) -> str:
 
 
 def read_output(name: str) -> str:
-    if name != "-":
-        return read_text(Path(name))
-    try:
-        return io.TextIOWrapper(io.BytesIO(sys.stdin.buffer.read()), "utf-8-sig").read()
-    except UnicodeDecodeError:
-        raise UsageError("Standard input is not UTF-8 text.", "Send it as UTF-8.") from None
+    return as_text(sys.stdin.buffer.read(), "Standard input") if name == "-" else read_text(name)
 
 
 def read_context(path: Path) -> Any:

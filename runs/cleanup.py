@@ -20,6 +20,7 @@ from ..target.discover.address import parse_address
 from ..target.discover.find import earlier_document
 from ..target.identity import Identity
 from ..target.login.users import log_in_with
+from ..target.waiting import wait_for_server
 from .ledger.cleanup import Cleanup
 from .ledger.journal import Journal, journals_in
 from .ledger.ledger import Ledger
@@ -108,7 +109,10 @@ async def clean(
     header = ledgers[0].journal.header
     url = options.url if address.path.strip("/") or address.query else header.url
     # The settings of a run may ask for a reset, or choose among operations. Neither applies here.
-    options = replace(options, url=url, reset_target=False, include=(), exclude=())
+    options = replace(
+        options, url=url, reset_target=False, include=(), exclude=(), tags=(), exclude_tags=()
+    )
+    await wait_for_server(options, watcher, stop)
     api = await earlier_document(options, header.spec)
     async with connect(options, api, address.origin, watcher, stop) as connection:
         for index, ledger in enumerate(ledgers):

@@ -13,11 +13,13 @@ from ..core.errors import UsageError
 from ..core.options import EndpointOptions, LlmOptions, LoginOptions, Options, User
 from ..core.plan import Load, Stage
 from ..core.settings import Settings
-from ..core.target import Transport
+from ..core.target import HookFile, Transport
+from ..rules.hook_file import load_hooks
+from ..storage.text import read_text
 from ..target.login.users_file import read_users
 from .configure_load import Where, endpoint_name, with_load_settings
 
-Command: TypeAlias = Literal["run", "fuzz", "capacity", "replay", "cleanup"]
+Command: TypeAlias = Literal["run", "fuzz", "capacity", "try", "replay", "cleanup"]
 
 DEFAULT_REQUESTS = 100
 DEFAULT_REQUESTS_EACH = 20
@@ -48,6 +50,11 @@ def build_options(
         users=users,
         include=settings.include or (("^POST ",) if is_chat else ()),
         exclude=settings.exclude,
+        tags=settings.tag,
+        exclude_tags=settings.exclude_tag,
+        wait=settings.wait,
+        examples=tuple(map(os.path.expanduser, settings.examples)),
+        har=settings.har and os.path.expanduser(settings.har),
         tiers=settings.tier,
         seed=settings.seed,
         load=_load(settings) if command == "run" else _budget(settings, command),
@@ -72,9 +79,11 @@ def build_options(
         otlp=settings.otlp,
         prometheus=settings.prometheus,
     )
-    if command not in ("run", "capacity"):
+    if command not in ("run", "capacity", "try"):
         return options
     options = with_load_settings(options, settings, where)
+    if command == "try":
+        return replace(options, journeys=())
     if options.load.think[1] and options.load.paced and not options.journeys:
         raise UsageError(
             "--think and a rate both say when the next request leaves.",
@@ -165,7 +174,14 @@ def _transport(settings: Settings) -> Transport:
         resolve=settings.resolve,
         stream_seconds=settings.stream_time,
         trace=settings.trace,
+        hooks=_hook_file(settings.hooks) if settings.hooks else None,
     )
+
+
+def _hook_file(path: str) -> HookFile:
+    file = HookFile(os.path.expanduser(path), read_text(os.path.expanduser(path)))
+    load_hooks(file)
+    return file
 
 
 def _pem_file(flag: str, path: str | None) -> str | None:

@@ -5,13 +5,16 @@ import math
 import secrets
 import time
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import anyio
 
 from ..core.case import Case
+from ..core.errors import HookError, unwrapped
+from ..core.operation import Api
 from ..core.options import Options, Right
 from ..core.progress import Progress, Stop, Watcher
 from ..core.redaction import Redactor
@@ -22,15 +25,19 @@ from ..core.text import counted
 from ..fuzzer.graph import Graph, build_graph
 from ..llm import Llm, open_llm
 from ..packs.rubrics import load_rules
+from ..reports.har import Traffic
 from ..rules.responses import ResponseRules
 from ..target.client import HaltError
 from ..target.connection import Connection, connect
 from ..target.discover.find import Discovered, find_api
 from ..target.identity import Identity
 from ..target.login.users import secrets_of
+from ..target.waiting import wait_for_server
 from .findings.collector import Collector
 from .reach.explorer import Explorer
 from .reach.throwaways import Throwaways
+from .recorded.files import read_recordings
+from .recorded.matching import match_examples
 from .resources.changes import Watch
 from .resources.draft import Attempt, Draft, Resource, UnsentError, success_of
 from .resources.journey_steps import for_journeys
@@ -38,6 +45,7 @@ from .resources.mirrors import find_mirrors
 from .resources.models import for_models
 from .resources.pins import check_pins, pinned_secrets
 from .resources.scope import scope_of
+from .resources.supplied import check_value_hooks, with_value_hooks
 from .resources.writing import clean_up, journal_warnings, left_behind_notice, open_dispatcher
 
 _MIRROR_SECONDS, _SHOW_EVERY = 5.0, 0.5
@@ -67,7 +75,7 @@ class RunContext:
         self.scope.skipped.update(connection.login.reserved)
         self.scope.allowed.difference_update(connection.login.reserved)
         selected = (node.endpoint for node in self.scope.selected)
-        self.rule_data, self.warnings = load_rules(options, selected)
+        self.rule_data, self.warnings = load_rules(options, selected, found.origin)
         self.rules = ResponseRules(self.rule_data)
         self.dispatcher = open_dispatcher(self.graph, options, connection, self.scope, self.seed)
         self.known, self.collector = self.dispatcher.known, Collector(self.dispatcher)
@@ -85,6 +93,8 @@ class RunContext:
         self.proposals: dict[str, list[Case]] = {}
         self.rule_examples: dict[tuple[str, str], Attempt] = {}  # by endpoint and rule
         self._shown = 0.0
+        self._traffic = Traffic(options.har) if options.har else None
+        self.client.watchers += [self._traffic] if self._traffic else []
         self.leftovers: list[str] = []
         self.changed: list[Change] = []
 
@@ -159,7 +169,36 @@ class RunContext:
         await anyio.sleep(0.5)  # most answers are on their way, and should be counted
         scope.cancel()
 
+    async def begin(self, notes: Sequence[str]) -> None:
+        check_value_hooks(self.dispatcher.drafter)
+        origin = self.connection.target.origin
+        operations = counted(len(self.scope.selected), "operation")
+        self.watcher.note(f"{operations} at {origin}, seed {self.seed}")
+        notices = list(left_behind_notice(self.options, origin))
+        for text in (*notes, *notices):
+            self.watcher.note(text)
+        self.warnings += notices
+        await self.within(_MIRROR_SECONDS, lambda: find_mirrors(self.dispatcher, self.scope))
+
+    @property
+    def traces_left(self) -> list[str]:
+        changes = [f"Changed: {change.what} (GET {change.target})" for change in self.changed]
+        return changes + [f"Left over: {text}" for text in self.leftovers]
+
+    def aftermath(self, error: HookError) -> HookError:
+        """There is no report, so the error says all that the run has left behind."""
+        lines = [*self.traces_left, *journal_warnings(self.dispatcher)]
+        hint = "\n".join(lines) or "The run was stopped, and what it created has been deleted."
+        return HookError(self.redactor.prose(error.message), self.redactor.prose(hint))
+
     async def clean_up(self) -> None:
+        try:
+            await self._clean_up()
+        finally:
+            if self._traffic:
+                self._traffic.write(self.connection.target.origin, self.redactor)
+
+    async def _clean_up(self) -> None:
         self.watcher.progress(Progress("clean-up"))
         self.leftovers += await clean_up(self.dispatcher)
         self.warnings += journal_warnings(self.dispatcher)
@@ -176,28 +215,37 @@ class RunContext:
 
 
 @asynccontextmanager
-async def open_context(options: Options, watcher: Watcher, stop: Stop) -> AsyncIterator[RunContext]:
+async def open_context(
+    options: Options,
+    watcher: Watcher,
+    stop: Stop,
+    narrowed: Callable[[Options, Api], Options] | None = None,
+) -> AsyncIterator[RunContext]:
     """Checks all that can be checked before any traffic, and cleans up however the run ends."""
     redactor = Redactor([*pinned_secrets(options), *secrets_of(options)])
     llm = open_llm(options.llm, redactor)
     load_rules(options, ())
+    recordings = read_recordings(options.examples)
+    await wait_for_server(options, watcher, stop)
     found = await find_api(options)
+    examples = match_examples(recordings, found.api, redactor)
+    found = replace(found, api=examples.api)
     check_pins(options, found.api)
-    select(found.api, options.include, options.exclude)
+    options = narrowed(options, found.api) if narrowed else options
+    select(found.api, options)
     graph = build_graph(found.api)
+    options = with_value_hooks(replace(options, recorded=examples.inputs), found.api)
     options = for_journeys(for_models(options, graph), graph)
-    async with connect(options, found.api, found.origin, watcher, stop) as connection:
-        context = RunContext(options, found, graph, connection, watcher, redactor, llm)
-        operations = counted(len(context.scope.selected), "operation")
-        watcher.note(f"{operations} at {found.origin}, seed {context.seed}")
-        for notice in left_behind_notice(options, found.origin):
-            watcher.note(notice)
-            context.warnings.append(notice)
-        try:
-            await context.within(
-                _MIRROR_SECONDS, lambda: find_mirrors(context.dispatcher, context.scope)
-            )
-            yield context
-        finally:
-            with anyio.CancelScope(shield=True):
-                await context.clean_up()
+    context = None
+    try:
+        with unwrapped():
+            async with connect(options, found.api, found.origin, watcher, stop) as connection:
+                context = RunContext(options, found, graph, connection, watcher, redactor, llm)
+                try:
+                    await context.begin(examples.notes)
+                    yield context
+                finally:
+                    with anyio.CancelScope(shield=True):
+                        await context.clean_up()
+    except HookError as error:
+        raise (context.aftermath(error) if context else error) from None

@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 
 def describe_api(found: Discovered, options: Options, *, samples: bool) -> dict[str, Any]:
     api, graph = found.api, build_graph(found.api)
-    operations = select(api, options.include, options.exclude)
+    operations = select(api, options)
     described = [_operation(operation, graph) for operation in operations]
     report = {
         "format_version": FORMAT_VERSION,

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from uvicorn import Config
 from uvicorn.lifespan.on import LifespanOn
 
-from ..core.errors import TargetError
+from ..core.errors import StoppedError, TargetError
 from ..core.progress import Stop
 
 App: TypeAlias = Callable[..., Awaitable[None]]
@@ -25,7 +25,7 @@ async def started(app: App, stop: Stop) -> AsyncIterator[App]:
 
     await _unless(lambda: stop.requested, lifespan.startup())
     if stop.requested:
-        raise InterruptedError
+        raise StoppedError("Stopped while the application was starting.")
     if lifespan.should_exit:
         raise TargetError("The application's start-up failed.", "Its own log may say why.")
     try:

@@ -15,8 +15,10 @@ from ..rules.responses import ResponseRules
 from ..target.connection import connect
 from ..target.discover.address import parse_address
 from ..target.discover.find import earlier_document
+from ..target.waiting import wait_for_server
 from .replaying.player import Player
 from .replaying.verdict import Outcome
+from .resources.supplied import with_value_hooks
 from .resources.writing import left_behind_notice, redactor_of
 
 
@@ -32,9 +34,13 @@ async def replay(
     run: Run, finding_id: str | None, options: Options, watcher: Watcher, stop: Stop
 ) -> list[Replayed]:
     chosen = _chosen(run, finding_id)
-    rules = ResponseRules(load_rules(options, ())[0])
-    api = await earlier_document(options, run.settings.get("spec"))
     origin = parse_address(options.url).origin
+    rules = ResponseRules(load_rules(options, (), origin)[0])
+    if (hooks := run.settings.get("hooks")) and not options.transport.hooks:
+        watcher.note(f"The run had hooks. If the API needs them, add --hooks {hooks}")
+    await wait_for_server(options, watcher, stop)
+    api = await earlier_document(options, run.settings.get("spec"))
+    options = with_value_hooks(options, api)
     for notice in left_behind_notice(options, origin):
         watcher.note(notice)
     results: list[Replayed] = []

@@ -1,5 +1,6 @@
 """The dashboard's pages. All of them only read, and their templates extend `dashboard.html`."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -47,21 +48,26 @@ def _history(request: Request) -> History:
 
 
 Stored = Annotated[History, Depends(_history)]
-Before = Annotated[int | None, Query(ge=0, lt=2**63)]  # an id that SQLite can hold
+Before = Annotated[int | None, Query(ge=0, lt=2**63 - 1)]  # an id that SQLite can hold
 Tolerance = Annotated[float, Query(ge=0, le=1)]
 
 
 @router.get("/")
-def runs(request: Request, history: Stored, before: Before = None) -> Response:
+def runs(
+    request: Request, history: Stored, before: Before = None, a: Before = None, b: Before = None
+) -> Response:
+    """`a` and `b` are the runs that were picked on another page."""
     entries = history.entries(_PAGE_SIZE + 1, before=before)
     older = entries[_PAGE_SIZE - 1].id if len(entries) > _PAGE_SIZE else None
     shown = entries[:_PAGE_SIZE]
     # Offered for comparison: the newest run, and the one before it of the same kind and target.
     alike = [e for e in shown[1:] if (e.command, e.url) == (shown[0].command, shown[0].url)]
-    earlier = next(iter(alike + shown[1:]), None)
-    return page(
-        request, "runs.html", entries=shown, older=older, earlier=earlier, running=_running()
-    )
+    a = a or next((entry.id for entry in alike + shown[1:]), None)
+    b = b or next((entry.id for entry in shown), None)
+    picked = [it for id in {a, b} if id for it in history.entries(1, before=id + 1) if it.id == id]
+    listed = sorted({*shown, *picked}, key=lambda entry: -entry.id)
+    context = {"entries": listed, "older": older, "is_first": before is None, "a": a, "b": b}
+    return page(request, "runs.html", **context, running=_running())
 
 
 def _running() -> list[Running]:
@@ -106,8 +112,9 @@ def trend(request: Request, history: Stored, endpoint: str, url: str | None = No
 def side_by_side(
     request: Request, history: Stored, a: int, b: int, tolerance: Tolerance = DEFAULT_TOLERANCE
 ) -> Response:
+    is_swapped, (a, b) = a > b, sorted((a, b))
     comparison = compare(history.get(a), history.get(b), tolerance)
-    return page(request, "compare.html", a=a, b=b, comparison=comparison)
+    return page(request, "compare.html", a=a, b=b, comparison=comparison, is_swapped=is_swapped)
 
 
 def _trend_charts(points: list[TrendPoint]) -> list[Chart]:
@@ -118,10 +125,11 @@ def _trend_charts(points: list[TrendPoint]) -> list[Chart]:
         Series("p99", "amber", [point.p99_ms for point in points]),
     ]
     errors = [Series("Errors", "red", [point.error_rate_pct for point in points])]
-    return [
+    charts = (
         Chart("Latency", "line", labels, latency, "Run", "ms"),
         Chart("Errors", "bar", labels, errors, "Run", "%"),
-    ]
+    )
+    return [chart for chart in charts if chart.shows_anything]
 
 
 @dataclass(frozen=True)
@@ -133,10 +141,25 @@ class _Bar:
 
 
 @router.get("/evals")
-def evals(request: Request, history: Stored, before: str = "") -> Response:
-    entries = EvalHistory(history).entries(_PAGE_SIZE + 1, before=before)
-    older = entries[_PAGE_SIZE - 1].id if len(entries) > _PAGE_SIZE else None
-    return page(request, "evals.html", entries=entries[:_PAGE_SIZE], older=older, words=words)
+def evals(
+    request: Request, history: Stored, before: str = "", a: str = "", b: str = ""
+) -> Response:
+    runs = EvalHistory(history)
+    entries = runs.entries(_PAGE_SIZE + 1, before=before)
+    older, shown = (
+        entries[_PAGE_SIZE - 1].id if len(entries) > _PAGE_SIZE else None,
+        entries[:_PAGE_SIZE],
+    )
+    a, b = a or "".join(it.id for it in shown[1:2]), b or "".join(it.id for it in shown[:1])
+    near = (it for id in (a, b) for it in runs.entries(1, before=f"e{_eval_number(id) + 1}"))
+    by_id = {it.id: it for it in (*shown, *(it for it in near if it.id in (a, b)))}
+    listed = [by_id[id] for id in sorted(by_id, key=_eval_number, reverse=True)]
+    context = {"entries": listed, "older": older, "is_first": not before, "a": a, "b": b}
+    return page(request, "evals.html", **context, words=words)
+
+
+def _eval_number(run_id: str) -> int:
+    return int(run_id[1:]) if re.fullmatch(r"e[0-9]{1,17}", run_id) else 0
 
 
 @router.get("/evals/compare")
@@ -144,8 +167,10 @@ def evals_side_by_side(
     request: Request, history: Stored, a: str, b: str, tolerance: Tolerance = DEFAULT_TOLERANCE
 ) -> Response:
     runs = EvalHistory(history)
-    comparison = compare_evals(runs.get(a), runs.get(b), tolerance)
-    return page(request, "eval_compare.html", comparison=comparison, words=words)
+    older, newer = sorted((a, b), key=_eval_number)
+    comparison = compare_evals(runs.get(older), runs.get(newer), tolerance)
+    context = {"comparison": comparison, "is_swapped": older != a}
+    return page(request, "eval_compare.html", **context, words=words)
 
 
 @router.get("/evals/{run_id}")

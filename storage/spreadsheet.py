@@ -3,33 +3,28 @@
 import csv
 import itertools
 import os
+import re
 from collections.abc import Iterable, Iterator
 
 from ..core.errors import UsageError
+from .text import read_text
 
+_REMEDY = 'Give the path of a file that was saved as "CSV UTF-8".'
 _SEPARATORS = ",;\t"  # a spreadsheet chooses by its language
 _MEGABYTE = 1024 * 1024
 
 
 def read_rows(path: str, named_by: str, megabytes: int) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold anything, each with the number of its first line. Raises UsageError."""
+    if os.path.isfile(path) and os.path.getsize(path) > megabytes * _MEGABYTE:
+        raise UsageError(f"{path} is larger than {megabytes} MB.", "Give fewer rows.")
     try:
-        with open(path, encoding="utf-8-sig", newline="") as file:
-            if os.fstat(file.fileno()).st_size > megabytes * _MEGABYTE:
-                raise UsageError(f"{path} is larger than {megabytes} MB.", "Give fewer rows.")
-            yield from _rows(path, map(_text, iter(lambda: file.readline(_MEGABYTE), "")))
-    except OSError as error:
-        raise UsageError(
-            f"{named_by}: cannot read {path}: {error.strerror}.", "Give the path of a CSV file."
-        ) from None
-    except UnicodeError:
-        raise UsageError(f"{path} is not UTF-8 text.", 'Save it as "CSV UTF-8".') from None
-
-
-def _text(line: str) -> str:
-    if "\0" in line:  # as in UTF-16, or a workbook
-        raise UnicodeError
-    return line
+        text = read_text(path)
+    except UsageError as error:
+        raise UsageError(f"{named_by}: {error.message}", _REMEDY) from None
+    if "\0" in text:  # as in a workbook
+        raise UsageError(f"{named_by}: {path} is not UTF-8 text.", _REMEDY)
+    yield from _rows(path, (line[0] for line in re.finditer(r".*\n|.+", text)))
 
 
 def _rows(path: str, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:

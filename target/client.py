@@ -252,6 +252,8 @@ class Client:
         return "clean-up" if self.cleaning else asked
 
     def _ended(self, exchange: Exchange, endpoint: str, purpose: Purpose) -> None:
+        if self.sender.hooked and (error := self.sender.hooked.hooks.error):
+            self.abort_reason = error.message
         if not exchange.arrived:
             self.sent[purpose] -= 1
             return

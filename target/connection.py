@@ -9,8 +9,10 @@ from ..core.exchange import Request
 from ..core.operation import Api
 from ..core.options import Options
 from ..core.progress import Stop, Watcher
+from ..core.routes import Routes
 from ..core.target import Credentials, Target
 from ..engine.sender import open_sender
+from ..rules.hook_file import load_hooks
 from .client import Client, HaltError
 from .fetch import check_reachable
 from .identity import Identity
@@ -33,7 +35,9 @@ class Connection:
     @property
     def secrets(self) -> set[str]:
         """Of every user. More come with each renewal."""
-        return {secret for user in self.client.users for secret in user.login.secrets}
+        hooked = self.client.sender.hooked
+        given = {secret for user in self.client.users for secret in user.login.secrets}
+        return given | hooked.hooks.secrets if hooked else given
 
     @property
     def credentials(self) -> Credentials:
@@ -50,6 +54,8 @@ class Connection:
 async def connect(
     options: Options, api: Api, origin: str, watcher: Watcher, stop: Stop
 ) -> AsyncIterator[Connection]:
+    """Once the caller has cleaned up, it raises the error of a hook that failed meanwhile."""
+    options = _with_routes(options, api)
     target = Target(origin, options.transport)
     await check_reachable(target)
     login, *others = await log_in_all(options, api, origin)
@@ -64,6 +70,16 @@ async def connect(
         if options.reset_target:
             await _reset(client, api)
         yield Connection(target, login, client)
+    if sender.hooked and sender.hooked.hooks.error:
+        raise sender.hooked.hooks.error
+
+
+def _with_routes(options: Options, api: Api) -> Options:
+    if (file := options.transport.hooks) is None:
+        return options
+    load_hooks(file).check_endpoints([operation.endpoint for operation in api.operations])
+    file = replace(file, routes=Routes(api.operations))
+    return replace(options, transport=replace(options.transport, hooks=file))
 
 
 async def _reset(client: Client, api: Api) -> None:

@@ -54,7 +54,9 @@ def metrics(bench: Bench) -> None:
         f"--config.file={settings}",
         f"--storage.tsdb.path={bench.folder}/tsdb",
     ]
-    command += [f"--web.listen-address=127.0.0.1:{port}", "--web.enable-otlp-receiver"]
+    is_third = b"version 3." in subprocess.check_output(["prometheus", "--version"])
+    receiver = "--web.enable-otlp-receiver" if is_third else "--enable-feature=otlp-write-receiver"
+    command += [f"--web.listen-address=127.0.0.1:{port}", receiver]
     live = "--prometheus", str(own), "--otlp", f"{url}/api/v1/otlp"
     ways = {"None": (), "Both metrics": live, "Metrics and traces": (*live, "--trace")}
     rates: dict[str, list[float]] = {way: [] for way in ways}

@@ -139,7 +139,7 @@ def _combined(key: str, merged: Mapping[str, Any], lower: Any) -> Any:
         return (*higher, *(pair for pair in lower if pair[0].lower() not in taken))
     if key not in merged:
         return lower
-    if key == "exclude":  # a flag must not bring back an operation that the project keeps out
+    if key in ("exclude", "exclude_tag"):  # a flag must not bring back what the project keeps out
         return (*merged[key], *lower)
     if key in ("threshold", "resolve"):  # the last one for a figure, or for a host, counts
         return (*lower, *merged[key])

@@ -21,6 +21,7 @@ from ...core.case import Spot, walk
 from ...core.errors import UsageError
 from ...core.settings import Settings, unknown_setting
 from ...storage.files import STATE_FOLDER, state_dir, write_atomic
+from ...storage.text import read_text
 
 DOTENV = Path(".env")
 VARIABLES = {
@@ -52,6 +53,8 @@ _FLAG_SPELLINGS = {
     "cookie": "cookies",
     "stage": "stages",
     "thresholds": "threshold",
+    "tags": "tag",
+    "exclude_tags": "exclude_tag",
 }
 
 
@@ -68,16 +71,9 @@ class Layer:
         return f"{self.name_of(spot)} ({place})" if place else self.name_of(spot)
 
 
-def read_text(path: Path) -> str:
-    """Empty when there is no such file. `.env` is often a virtual environment's folder."""
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
-        return ""
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check its rights.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text.", "Save it again as UTF-8.") from None
+def _text_if_any(path: Path) -> str:
+    """`.env` is often a virtual environment's folder, and sometimes a pipe."""
+    return read_text(path) if os.path.exists(path) and not path.is_dir() else ""
 
 
 def parse_json(text: str, path: str | Path) -> dict[str, Any]:
@@ -91,7 +87,7 @@ def parse_json(text: str, path: str | Path) -> dict[str, Any]:
 
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:
-    data = parse_json(read_text(path), path)
+    data = parse_json(_text_if_any(path), path)
     check_version(data, path, newest)
     return data
 
@@ -138,7 +134,7 @@ def _filled(variables: Mapping[str, str]) -> dict[str, str]:
 def _read_dotenv() -> tuple[dict[str, str], dict[str, int]]:
     """Values and their lines. Other programs share the file, so only Rubric's lines must parse."""
     pairs, lines = [], {}
-    for binding in parse_stream(io.StringIO(read_text(DOTENV))):
+    for binding in parse_stream(io.StringIO(_text_if_any(DOTENV))):
         text = binding.original.string
         line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
         if binding.key and binding.value is not None:
@@ -159,7 +155,7 @@ def user_file() -> Path:
 
 
 def project_layers(command: str | None) -> list[Layer]:
-    text = read_text(PROJECT_FILE)
+    text = _text_if_any(PROJECT_FILE)
     try:
         data = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -171,7 +167,7 @@ def project_layers(command: str | None) -> list[Layer]:
 
 
 def user_layers(command: str | None) -> list[Layer]:
-    text = read_text(user_file())
+    text = _text_if_any(user_file())
 
     def line_of(spot: Spot) -> int | None:
         at = 0
@@ -235,10 +231,10 @@ def _file_layer(
             for index, own in enumerate(journeys)
         ]
     for key in values:
-        if key == "allow_code":
+        if key in ("allow_code", "hooks"):
             raise UsageError(
                 f"{layer.describe((key,))} cannot be set in a file.",
-                "Give --allow-code, so that running code is always a choice.",
+                f"Give --{key.replace('_', '-')}, so that running code is always a choice.",
             )
         if key not in Settings.model_fields:
             raise unknown_setting(layer.describe((key,)), key, Settings.model_fields)

@@ -28,6 +28,7 @@ _PLAIN_FIELD = re.compile(rb"([-\w]+):[^\r\n]*")
 _READ_BY_THE_ENGINE = re.compile(
     rb"content-(length|type|encoding)|transfer-encoding|(proxy-)?connection|upgrade", re.IGNORECASE
 )
+_LENGTH_LINE = re.compile(rb"\r?\ncontent-length:([^\r\n]*)", re.IGNORECASE)
 
 KNOWN_HEADS: Final[dict[bytes, "Head"]] = {}  # by their bytes, without the blank line
 _SHAPES: Final[dict[bytes, list[tuple[re.Pattern[bytes], "Head"]]]] = {}  # by version and status
@@ -150,6 +151,14 @@ def _length(status: int, named: dict[bytes, bytes]) -> int:
     return int(declared) if declared.isdigit() else UNTIL_CLOSE
 
 
+def _with_one_length(raw: bytes) -> bytes:
+    """A proxy may repeat it, which RFC 9110 lets a client mend if the values are equal."""
+    lengths = [it.strip() for line in _LENGTH_LINE.findall(raw) for it in line.split(b",")]
+    if len(lengths) > 1 and len(set(lengths)) == 1:
+        return _LENGTH_LINE.sub(b"", raw) + b"\r\nContent-Length: %b" % lengths[0]
+    return raw
+
+
 class _HeadParser:
     def __init__(self) -> None:
         self._fields: list[tuple[bytes, bytes]] = []
@@ -162,7 +171,7 @@ class _HeadParser:
             lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_chunked_length=True
         )
         try:
-            self._parser.feed_data(raw + b"\r\n\r\n")
+            self._parser.feed_data(_with_one_length(raw) + b"\r\n\r\n")
         except HttpParserUpgrade:
             pass  # a 101 is an answer like any other, and its connection is not used again
         except HttpParserError as error:

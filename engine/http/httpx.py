@@ -20,6 +20,7 @@ from .channel import Channel, Listener, Network, clock
 from .decoding import DecodingTransport
 from .garbled import GarbledError
 from .head import Head
+from .hooked import Hooked
 from .message import Message
 from .stream import StreamReader
 from .tls import tls_context
@@ -159,7 +160,30 @@ class HttpxChannel(Channel):
 
 def open_transport(target: Target) -> httpx.AsyncBaseTransport:
     """For an httpx client, which gets each answer decoded."""
-    return DecodingTransport(_raw_transport(target))
+    transport, hooked = _raw_transport(target), Hooked.of(target)
+    return DecodingTransport(_WithHooks(transport, hooked) if hooked else transport)
+
+
+class _WithHooks(httpx.AsyncBaseTransport):
+    def __init__(self, transport: httpx.AsyncBaseTransport, hooked: Hooked) -> None:
+        self._transport, self._hooked = transport, hooked
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        headers = [pair for pair in request.headers.raw if pair[0].lower() != b"content-length"]
+        body = await request.aread() or None
+        plain = Message(request.method.encode(), request.url.raw_path, headers, body)
+        message = self._hooked.changed(plain)
+        sent = httpx.Request(
+            message.method.decode("latin-1"),
+            request.url.copy_with(raw_path=message.target),
+            headers=message.headers,
+            content=message.body,
+            extensions=request.extensions,
+        )
+        return await self._transport.handle_async_request(sent)
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
 
 
 def _raw_transport(target: Target) -> httpx.AsyncBaseTransport:

@@ -1,7 +1,7 @@
 """A request with its credentials and the headers that every request needs, ready to travel."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import quote, unquote_plus
 
@@ -12,7 +12,7 @@ from ...core.target import Credentials
 USER_AGENT = f"rubric/{__version__}"
 
 _DEFAULTS = (("User-Agent", USER_AGENT), ("Accept-Encoding", "gzip"))
-_FRAMING = ("content-length", "transfer-encoding")
+FRAMING = ("content-length", "transfer-encoding")
 _EXPECTS_BODY = ("POST", "PUT", "PATCH")
 _BREAKS_THE_LINE = re.compile(rb"[\x00-\x20\x7f-\xff]")
 
@@ -46,7 +46,7 @@ def address(
     headers = [*(h for h in generated if h[0].lower() not in given), *credentials.headers]
     named = {name.lower() for name, _ in headers}
     defaults = [h for h in (("Host", authority), *_DEFAULTS) if h[0].lower() not in named]
-    headers = [h for h in (*defaults, *headers) if h[0].lower() not in (*_FRAMING, "cookie")]
+    headers = [h for h in (*defaults, *headers) if h[0].lower() not in (*FRAMING, "cookie")]
     cookies = _merged(
         [f"{name}={value}" for name, value in learned_cookies],
         _cookie_pairs(generated),
@@ -55,18 +55,25 @@ def address(
     )
     if cookies:
         headers.append(("Cookie", "; ".join(cookies)))
-    target = _bytes(_with_query(request.target, credentials.query))
+    body = b"" if request.body is None and request.method in _EXPECTS_BODY else request.body
+    return message_of(request.method, _with_query(request.target, credentials.query), headers, body)
+
+
+def message_of(
+    method: str, target: str, headers: Iterable[tuple[str, str]], body: bytes | None
+) -> Message:
     return Message(
-        _bytes(request.method),
-        _BREAKS_THE_LINE.sub(lambda match: b"%%%02X" % ord(match[0]), target),
+        _bytes(method),
+        _BREAKS_THE_LINE.sub(lambda match: b"%%%02X" % ord(match[0]), _bytes(target)),
         [(_one_line(name), _one_line(value)) for name, value in headers],
-        b"" if request.body is None and request.method in _EXPECTS_BODY else request.body,
+        body,
     )
 
 
 def anonymous(credentials: Credentials) -> Credentials:
     """Only what decides which site answers."""
-    return Credentials(tuple(h for h in credentials.headers if h[0].lower() == "host"))
+    hosts = tuple(header for header in credentials.headers if header[0].lower() == "host")
+    return Credentials(hosts, is_signed=False)
 
 
 def _cookie_pairs(headers: Sequence[tuple[str, str]]) -> list[str]:

@@ -2,9 +2,10 @@
 
 A server may close a kept-alive connection just as a request is written, and that looks the same
 as a crash on that request. So a connection is not used again where a close is likely: after a 5xx,
-after a long rest, after a large request was refused, after a request that asked for it, or after a
-status that this server was seen to close on. If it happens all the same and the connection is the
-likelier culprit, a request that changes nothing is sent once more.
+after a long rest, after a large request was refused, after a request that asked for it, after a
+status that this server was seen to close on, or after a stream until one connection has outlived
+its own (llama.cpp closes then, and does not say so). If it happens all the same and the connection
+is the likelier culprit, a request that changes nothing is sent once more.
 
 Invariants, beside those of every channel:
 - But for that one case, no request is ever sent twice.
@@ -32,6 +33,7 @@ from .tls_layer import TlsLayer
 
 LONGEST_REST = 1.9  # seconds; gunicorn closes an idle connection after 2
 _SUSPECT_REST = 0.5
+_WATCHED_REST = 0.1
 _LARGE_REQUEST = 32 * 1024
 _SAFE_METHODS = (b"GET ", b"HEAD ", b"OPTIONS ")
 _ASKS_TO_CLOSE = re.compile(rb"\r\nconnection:[^\r]*\bclose\b", re.IGNORECASE)
@@ -172,6 +174,9 @@ class SocketChannel(Channel):
         self._reader = None
         if reader.surplus:
             self._hang_up()
+        elif head.framing and self._connection and not self._network.outlives_streams:
+            self._network.watch(self._connection)
+            self._connection = None
         self.finish(head, None, now)
         self.deliver(head, reader.body, now)
 
@@ -279,6 +284,7 @@ class SocketNetwork(Network):
         super().__init__(target)
         self.kept_after = {0}  # statuses after which a connection was seen to serve again
         self.closed_after: set[int] = set()
+        self.outlives_streams = False
         self.usual_size = _LARGE_REQUEST  # after a larger request, the connection is reviewed
         self._loop = asyncio.get_running_loop()
         self._context = tls_context(target.transport) if target.secure else None
@@ -289,6 +295,7 @@ class SocketNetwork(Network):
         self._resolving = asyncio.Lock()
         self.channels: list[Channel] = []
         self.tasks: set[asyncio.Task[None]] = set()
+        self._watched: SocketProtocol | None = None
 
     def channel(self, listener: Listener) -> Channel:
         self.channels.append(SocketChannel(self, listener))
@@ -299,6 +306,21 @@ class SocketNetwork(Network):
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
         return task
+
+    def watch(self, connection: SocketProtocol) -> None:
+        """Takes a connection whose stream has ended, to see whether the server closes it."""
+        connection.channel = None
+        if self._watched:
+            connection.transport.abort()
+        else:
+            self._watched = connection
+            self._loop.call_later(_WATCHED_REST, self._end_watch)
+
+    def _end_watch(self) -> None:
+        if self._watched:
+            self.outlives_streams = not self._watched.closed
+            self._watched.transport.abort()
+            self._watched = None
 
     async def spread(self) -> None:
         with contextlib.suppress(OSError):  # each request then fails, and says why
@@ -322,6 +344,7 @@ class SocketNetwork(Network):
         return await self._dial(last, began, reader)
 
     async def aclose(self) -> None:
+        self._end_watch()
         for channel in self.channels:
             channel.abandon()
         await asyncio.gather(*self.tasks, return_exceptions=True)

@@ -7,10 +7,13 @@ from array import array
 from collections.abc import Callable, Iterator
 
 from ...core.feed import Feed
+from ...core.operation import Json
 from ...core.plan import Plan
+from ...core.template import folded
 from .packer import Values
 
 _MOST_UNPACKED = 20_000  # rows of a feed that are kept ready for use
+_MOST_REDRAWS = 100
 _SKEW = 7.2  # a fifth of the rows then get four fifths of the draws
 
 
@@ -58,8 +61,18 @@ class Feeds:
         return take
 
 
+def _supplied(feed: Feed) -> Json:
+    for _ in range(_MOST_REDRAWS):
+        value = feed.value(0)
+        if folded(value) not in feed.unseen and (feed.only is None or folded(value) in feed.only):
+            return value
+    raise FeedEmptyError(f"{feed.label} kept giving values that could name an existing row")
+
+
 def _reader(feed: Feed) -> Callable[[int], Values]:
     slots = feed.slots
+    if feed.supplier:
+        return lambda index: dict.fromkeys(slots, _supplied(feed))
     if not feed.packed:
         return lambda index: dict.fromkeys(slots, feed.value(index))
     lines, ends = bytearray(), array("I", [0])

@@ -93,10 +93,15 @@ class Job:
         step = self.step
         self.fill, self.version = packer.compile(step.template), packer.version
         self.fill_with_cookies = None
-        if self.is_constant and is_bare:
+        if self.is_constant and is_bare and not packer.change_for(step.template):
             self.payload = self.fill({})
         if self.measured and step.tier is Tier.HAPPY and not step.keys:
             self.endpoint.keys.add(step.fixed_key)
+
+    def filled_with(self, packer: Packer, values: Values, jar: CookieJar) -> Any:
+        if self.fill_with_cookies is None:
+            self.fill_with_cookies = packer.compile_with_cookies(self.step.template)
+        return self.fill_with_cookies(values, jar)
 
     def rowless(self) -> "Job":
         """For when its pool is empty. It then names a missing row, which is no happy request."""

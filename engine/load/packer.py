@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -11,6 +12,7 @@ from ...core.target import Credentials
 from ...core.template import ESCAPES, Pieces, Slot, Template
 from ..http.channel import Network
 from ..http.cookies import CookieJar, header_of
+from ..http.hooked import Change, Hooked
 from ..http.message import Message, address
 
 Values: TypeAlias = Mapping[str, Json]
@@ -30,6 +32,14 @@ class Packer:
         self.credentials = network.target.credentials
         self._authority = network.target.authority
         self._pack = network.pack
+        self.hooked = Hooked.of(network.target)
+
+    def change_for(self, template: Template) -> Change | None:
+        """With one, each request is encoded in full as it is sent."""
+        if self.hooked is None:
+            return None
+        sample = self._message(template, defaultdict(lambda: "0"), ())
+        return self.hooked.change_for(sample, signs=True)
 
     def set_credentials(self, credentials: Credentials) -> None:
         self.credentials = credentials
@@ -46,6 +56,10 @@ class Packer:
 
     def compile_with_cookies(self, template: Template) -> Callable[[Values, CookieJar], Any]:
         """All runners share it, so a runner's own cookies are put in as it sends."""
+        if change := self.change_for(template):
+            return lambda values, jar: self._pack(
+                change(self._message(template, values, jar.pairs(template.fill(values).target)))
+            )
         given = (*template.headers, *self.credentials.of(template.user).headers)
         if self._pack is not bytes or any(name.lower() == "cookie" for name, _ in given):
             return lambda values, jar: self._pack(
@@ -64,6 +78,8 @@ class Packer:
         return fill
 
     def compile(self, template: Template, cookies: Cookies = ()) -> Fill:
+        if change := self.change_for(template):
+            return lambda values: self._pack(change(self._message(template, values, cookies)))
         slots: list[Slot] = []
 
         def marked(pieces: Pieces) -> Pieces:

@@ -16,6 +16,7 @@ import orjson
 
 from ...core.capture import Capture
 from ...core.case import ABSENT, Tier
+from ...core.errors import HookError
 from ...core.exchange import Failure, Request
 from ...core.operation import Json
 from ...core.plan import Step
@@ -109,7 +110,10 @@ class Runner:
     def answered(self, head: Head, body: bytes, now: float) -> None:
         job, state = self.job, self._state
         if job.measured:
-            state.recorder.answered(self, head, body, now)
+            try:
+                state.recorder.answered(self, head, body, now)
+            except HookError as error:  # its row must still be filed
+                state.ran_dry = error.message
         else:
             state.unmeasured.setup_requests += 1
         if not head.ordinary and job.step.tier is Tier.HAPPY:
@@ -179,7 +183,7 @@ class Runner:
                     values = draw()
                 elif slot not in values:
                     values = {**values, **draw()}
-        except FeedEmptyError as error:
+        except (FeedEmptyError, HookError) as error:
             return self._run_dry(str(error))
         if job.uniques:
             serial = state.serial
@@ -195,11 +199,12 @@ class Runner:
             job.keys_left -= 1
             if not job.keys_left or len(keys) >= MOST_KEYS:
                 job.key_of = None
-        if self.jar is None or job.step.template.user != self.user:
-            return self._write(job.fill(values))
-        if job.fill_with_cookies is None:
-            job.fill_with_cookies = state.packer.compile_with_cookies(job.step.template)
-        return self._write(job.fill_with_cookies(values, self.jar))
+        try:
+            if self.jar is None or job.step.template.user != self.user:
+                return self._write(job.fill(values))
+            return self._write(job.filled_with(state.packer, values, self.jar))
+        except HookError as error:
+            return self._run_dry(error.message)
 
     def _run_dry(self, why: str) -> None:
         """The shard ends at its next tick, so this runner is not needed again."""

@@ -41,7 +41,7 @@ class Shard:
         self._credentials = plan.target.credentials
         self._phase = "load"
         self._stopped = ""
-        self._measuring = False
+        self._measuring = self._has_told_error = False
         self._batch_due = 0.0
         self._next_expiry = 0.0
         self._rows_due = 0.0
@@ -77,6 +77,7 @@ class Shard:
             finally:
                 cleanup.count_leftovers()
                 self._tell_rows(clock())
+            self._tell_hook_error()
             self._report(clock(), last=True)
 
     @property
@@ -155,6 +156,7 @@ class Shard:
                 self._state.packer.set_credentials(self._credentials)
             if self._state.ran_dry:
                 self._signals.add(Signal.HALT)  # the other shards still have rows
+                self._tell_hook_error()
             self._lend()
             if now >= self._next_expiry:
                 self._expire(now)
@@ -171,6 +173,12 @@ class Shard:
             await anyio.sleep(delay)
             if self._measuring:
                 self._state.recorder.batch.loop_lag.append(clock() - now - delay)
+
+    def _tell_hook_error(self) -> None:
+        hooked = self._state.packer.hooked
+        if hooked and hooked.hooks.error and not self._has_told_error:
+            self._has_told_error = True
+            self._tell(hooked.hooks.error)
 
     def _tell_rows(self, now: float) -> None:
         self._rows_due = now + _JOURNAL_EVERY

@@ -97,6 +97,7 @@ class ShardState:
         if (
             len(step.feeds) == 1
             and feeds[step.feeds[0]].draw == "turn"
+            and not self.packer.hooked  # a hook may raise, which only the longer way expects
             and replace(step, feeds=()).is_constant
         ):
             job.draw, job.keys_left = job.draws[0][1], feeds[step.feeds[0]].count

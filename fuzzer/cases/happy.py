@@ -1,10 +1,10 @@
 """Valid, plausible requests: first tries, optional parts to add, and the happy tier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...core.case import ABSENT, Inputs, Origin, Spot, spot_name
+from ...core.case import ABSENT, UNSET, Inputs, Origin, Spot, spot_name
 from ...core.operation import Body, Json, Schema
 from ..values import Shape
 from ..values.hosts import made_safe
@@ -29,7 +29,8 @@ class _Draft(NamedTuple):
 
 
 class Happy:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, recorded: Sequence[Inputs] = ()) -> None:
+        self._recorded = recorded
         self._layout = layout
         self._shapes = layout.shapes
         self._bodies = layout.operation.bodies
@@ -42,6 +43,25 @@ class Happy:
         yield from self._other_changes(least)
         yield from interleave([self._examples(least), self._other_forms(least)])
 
+    def recorded(self) -> Iterator[_Draft]:
+        """The user's own, with what they lack filled in, and with no real host."""
+        layout, least = self._layout, self._request(0) if self._recorded else Inputs()
+        for inputs in self._recorded:
+            for spot, value in list(inputs.walk()):
+                if len(spot) == 2 and spot[0] != "body" and layout.is_supplied(*map(str, spot)):
+                    inputs = inputs.without(spot)
+                elif isinstance(value, str) and inputs.get(spot) is not ABSENT:
+                    schema = layout.schema(inputs, spot) or True
+                    if UNSET in value:
+                        value = layout.make({"type": "string"} if schema is True else schema, spot)
+                    inputs = inputs.with_value(
+                        spot, made_safe(self._shapes, schema, name_at(spot), value)
+                    )
+            for spot in layout.parameters:
+                if inputs.get(spot) is ABSENT and least.get(spot) is not ABSENT:
+                    inputs = inputs.with_value(spot, least.get(spot))
+            yield _Draft("a recorded request", inputs, origin="example")
+
     def drafts(self) -> Iterator[_Draft]:
         least = self._request(0)
         yield from self._examples(least)
@@ -52,7 +72,7 @@ class Happy:
     def around(self, base: Inputs) -> Iterator[_Draft]:
         """The base, the document's examples with its IDs, then one change to it at a time."""
         yield _Draft("a request that works", base)
-        for example in self._examples(base):
+        for example in (*self.recorded(), *self._examples(base)):
             inputs = replace(example.inputs, path=base.path)
             for spot, value in base.walk():
                 if is_reference(name_at(spot)) and inputs.get(spot) is not ABSENT:

@@ -1,6 +1,6 @@
 """All the cases of a document. The same seed and document give the same cases in any process."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import islice
 from random import Random
@@ -26,25 +26,35 @@ _MOST_MISSES = 30  # drafts in a row that are invalid or repeats, before the sea
 
 class OperationCases:
     def __init__(
-        self, operation: Operation, values: Values, fixed: Fixed, others: Sequence[Operation]
+        self,
+        operation: Operation,
+        values: Values,
+        fixed: Fixed,
+        others: Sequence[Operation],
+        recorded: Sequence[Inputs] = (),
     ) -> None:
         self.operation = operation
         self._case = partial(Case, operation.endpoint)
         self._layout = Layout(operation, values, fixed, others)
         self._validator = RequestValidator(self._layout)
-        self._happy = Happy(self._layout)
+        self._happy = Happy(self._layout, recorded)
         # By identity: each base of an exploration, its fingerprint, and whether it is plain.
         self._bases: dict[int, tuple[Inputs, int | None, bool]] = {}
 
     def starts(self) -> list[Inputs]:
         """Distinct valid first tries. If the schema allows none, the nearest misses."""
-        return [case.inputs for case in self._starts]
+        return [case.inputs for case in (*self.recorded, *self._starts)]
+
+    @cached_property
+    def recorded(self) -> list[Case]:
+        """They have worked, whatever the schema says of them."""
+        return self._sift(self._happy.recorded(), _MOST_STARTS, lenient=True)
 
     @cached_property
     def first_start(self) -> Inputs | None:
         """The first of them, which as a rule is the only one that is needed."""
         least = next(self._happy.first_tries())
-        found = self._sift([least], 1) or self._starts
+        found = self.recorded or self._sift([least], 1) or self._starts
         return found[0].inputs if found else None
 
     def additions(self, base: Inputs) -> list[tuple[Spot, Json]]:
@@ -176,7 +186,14 @@ class OperationCases:
 class CaseMaker:
     """`fixed` holds the (location, lower-case name) of each parameter that the user supplies."""
 
-    def __init__(self, api: Api, seed: int, fixed: Fixed = frozenset()) -> None:
+    def __init__(
+        self,
+        api: Api,
+        seed: int,
+        fixed: Fixed = frozenset(),
+        recorded: Mapping[str, Sequence[Inputs]] | None = None,
+    ) -> None:
+        self._recorded = recorded or {}
         self._values = Values(Shapes(api.defs), seed)
         self._fixed = fixed
         self._operations = api.operations
@@ -185,7 +202,8 @@ class CaseMaker:
     def of(self, operation: Operation) -> OperationCases:
         made = self._made.get(operation.endpoint)
         if made is None or made.operation is not operation:
+            recorded = self._recorded.get(operation.endpoint, ())
             made = self._made[operation.endpoint] = OperationCases(
-                operation, self._values, self._fixed, self._operations
+                operation, self._values, self._fixed, self._operations, recorded
             )
         return made

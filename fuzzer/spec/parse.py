@@ -8,6 +8,7 @@ import yaml
 
 from ...core.errors import DocumentError
 from ...core.operation import Json
+from ...storage.text import as_text
 from .limits import MAX_DEPTH, Allowance, too_deep
 from .yaml_reader import read_yaml
 
@@ -30,7 +31,7 @@ _YAML_RETRY_SIZE = 3_000_000  # a larger file that opens like JSON was not writt
 
 def parse(data: bytes, name: str, allowance: Allowance, warnings: list[str]) -> Json:
     allowance.spend(len(data), name)
-    text = _decode(data, name)
+    text = as_text(data, name, DocumentError)
     if not text or text.isspace():
         raise DocumentError(f"{name} is empty.", "Export or download the document again.")
     if _HTML.match(text):
@@ -64,17 +65,6 @@ def check_depth(value: Json, name: str) -> None:
         if not level:
             return
     raise too_deep(name)
-
-
-def _decode(data: bytes, name: str) -> str:
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise DocumentError(
-            f"{name}, line {line}: this is not UTF-8 text.",
-            "Give a JSON or YAML file, saved as UTF-8.",
-        ) from None
 
 
 def _json(text: str, name: str, warnings: list[str]) -> Json:

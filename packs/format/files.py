@@ -17,8 +17,8 @@ from itertools import islice
 from pathlib import Path
 
 from ...core.errors import needs_extra
-from ...rules.files import read_text
 from ...rules.yaml_source import Located
+from ...storage.text import read_text
 from . import ABOUT
 from .model import (
     FILES,

@@ -10,6 +10,7 @@ from typing import Annotated, Final, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ...core.errors import RubricError
+from ...storage.text import as_text
 
 FORMAT_VERSION: Final = 1
 RUBRICS, TESTS, FILES = "rubrics/", "tests/", "files/"
@@ -69,12 +70,7 @@ class Pack:
         return sorted(path for path in self.files if path.startswith(folder))
 
     def text(self, path: str) -> str:
-        try:
-            return self.files[path].decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise PackError(
-                f"{self.source}/{path} is not UTF-8 text.", "Save it as UTF-8."
-            ) from None
+        return as_text(self.files[path], f"{self.source}/{path}", PackError)
 
 
 def sha256(data: bytes) -> str:
@@ -85,7 +81,7 @@ def dump(record: BaseModel) -> bytes:
     return f"{json.dumps(record.model_dump(), indent=2, sort_keys=True)}\n".encode()
 
 
-def parse_versioned(model: type[Model], data: bytes, source: str, hint: str) -> Model:
+def parse_versioned(model: type[Model], data: str | bytes, source: str, hint: str) -> Model:
     """Reads a JSON file that Rubric wrote."""
     try:
         value = json.loads(data)

@@ -10,6 +10,7 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from ...storage.text import read_text
 from .model import Pack, PackError, PackRecord, dump, parse_versioned
 
 # Keeps a signature from meaning anything else that the same key signs.
@@ -73,9 +74,7 @@ def _id(key: Ed25519PublicKey) -> str:
 
 def _load(path: Path, load: Callable[[bytes], object], kind: type[Key], noun: str) -> Key:
     try:
-        key = load(path.read_text(encoding="utf-8-sig").encode())
-    except OSError as error:
-        raise PackError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+        key = load(read_text(path, PackError).encode())
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, kind):

@@ -159,6 +159,8 @@ def _differences(before: Run, after: Run) -> list[str]:
         if old.get(name) != new.get(name)
     ]
     found = [f"The runs' settings differ: {'; '.join(differing)}."] if differing else []
+    if after.started_at and before.started_at > after.started_at:
+        found.append("The run given as before is the newer one, so better and worse are reversed.")
     for label, run in (("Before", before), ("After", after)):
         found += [f"{label}: {caution}" for caution in content.cautions(run)]
     return found

@@ -10,9 +10,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ...core.errors import StoreError
+from ...core.errors import StoreError, UsageError
 from ...core.evals import FORMAT_VERSION, EvalRun
 from ...core.text import plain
+from ...storage.text import read_text
 from ..history import History, git_commit
 from .words import outcome
 
@@ -83,8 +84,8 @@ def find_eval(name: str) -> EvalRun | None:
     if _ID.fullmatch(name):
         return EvalHistory().get(name)
     # The reader of other reports explains these.
-    with suppress(OSError, ValueError, RecursionError):
-        fields = json.loads(Path(name).read_bytes()) if Path(name).is_file() else None
+    with suppress(OSError, UsageError, ValueError, RecursionError):
+        fields = json.loads(read_text(name)) if Path(name).is_file() else None
         if isinstance(fields, dict) and fields.get("command") == "eval":
             return _parse(fields, name)
     return None

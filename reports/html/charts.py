@@ -44,17 +44,24 @@ class Chart:
     note: str = ""
     choices: list[Series] = field(default_factory=list)  # the reader picks one to add
 
+    @property
+    def shows_anything(self) -> bool:
+        """One point is no curve."""
+        drawn = (series.values for series in self.series if not series.guide)
+        return self.kind == "stack" or any(sum(it is not None for it in ys) > 1 for ys in drawn)
+
     def data(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def run_charts(run: Run, latencies: Distribution) -> list[Chart]:
-    return [
+    charts = [
         *(_capacity(run.capacity, run) if run.capacity and run.capacity.curve else []),
         *([_percentiles(run, latencies)] if latencies.size else []),
         *(_over_time(run) if run.series else []),
         *_statuses(run),
     ]
+    return [chart for chart in charts if chart.shows_anything]
 
 
 def _threshold(run: Run, points: int, values: Iterable[float | None]) -> list[Series]:

@@ -85,6 +85,8 @@ def reason_list(
             names = some(reason.endpoints, 2 if most else len(reason.endpoints))
             text = line(span(names, "bold"), f": {reason.text}" if reason.text else "")
             lines += hanging(console, lead, text)
+            if command := content.next_step(run, reason):
+                lines.append(line(" " * lead.cell_len, span("Next: ", "dim"), command))
             if reason.settings not in shown:
                 shown.add(reason.settings)
                 indent = " " * (lead.cell_len + 2)

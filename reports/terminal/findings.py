@@ -89,7 +89,12 @@ class Entries:
             lines += [Text(), span("Request", "bold"), *_request(finding.request)]
         if finding.response and not finding.evidence:
             lines += [Text(), span("Response", "bold"), *_response(finding.response)]
-        return [*lines, Text(), span("Reproduce", "bold"), Text(plain(finding.curl, lines=True))]
+        if not finding.curl:
+            return lines
+        lines += [Text(), span("Reproduce", "bold")]
+        if needs := content.needs_of(self.run, finding):
+            lines += hanging(self.console, "", span(needs, "dim"))
+        return [*lines, Text(plain(finding.curl, lines=True))]
 
     def _advice(self, finding: Finding) -> list[Text]:
         if not (diagnosis := content.diagnosis_of(self.run, finding)):

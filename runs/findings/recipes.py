@@ -34,6 +34,7 @@ class RecipeWriter:
             together=together,
             after=after,
             expect=candidate.expect,
+            demand=candidate.symptom.demand,
             roles={it.user: it.actor.role for it in self._slots if it.actor and it.actor.role},
             params=_params(candidate),
             detail=candidate.symptom.detail,
@@ -48,6 +49,10 @@ class RecipeWriter:
             if pick.resource.own and (name := self._captured(pick)):
                 slots[spot] = name
         slots |= self._lead_up(attempt)
+        supplied = {}
+        for spot, feed in self._dispatcher.drafter.feeding.supplied(draft).items():
+            slots[spot] = self._slot("supplied", inputs.get(spot))
+            supplied[slots[spot]] = feed.hook
         uniques = {}
         for spot, value in inputs.walk():
             if spot in slots or not isinstance(value, str | int):
@@ -62,6 +67,7 @@ class RecipeWriter:
             endpoint=draft.node.endpoint,
             request=StoredTemplate.of(template(draft.node.operation, inputs, slots)),
             uniques=uniques,
+            supplied=supplied,
             inserts=[sorted(fields) for fields in inserts.get(draft.node.endpoint, ())],
             demanded=sorted(draft.demanded, key=str),
             names_existing=any(p.resource.verdict == "old" for p in attempt.binding.picks.values()),

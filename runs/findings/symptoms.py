@@ -2,25 +2,26 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.client import responses
 from itertools import compress
 
 from ...core.body_check import BodyCheck, SchemaMiss
 from ...core.case import Inputs, Tier
 from ...core.contract import Contract, ContractCheck
+from ...core.demand import Demand
 from ...core.exchange import Exchange, Failure
 from ...core.operation import Api, Operation
 from ...fuzzer.hints import gist
 from ..resources.draft import Attempt
 
-_TRACES = re.compile(
+TRACES = re.compile(
     r"""Traceback \(most recent call last\)|File \\?"[^"\n]+\.py\\?", line \d+"""
     r"|\bat [\w.$<>]+\([\w$]+\.(?:java|kt|scala):\d+\)|goroutine \d+ \[running\]"
     r"|\bat [^\n(]{1,200}\(/[^\n)]{1,300}\.[cm]?[jt]s:\d+:\d+\)|\.rb:\d+:in [`']"
     r"|\bin \S{1,300}\.cs:line \d+|#\d+ \S{1,300}\.php\(\d+\)|panicked at \S{1,300}\.rs:\d+"
 )
-_SECRETS = re.compile(
+SECRETS = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|\s)+\w{20}|\bAKIA[0-9A-Z]{16}\b|\bsk_live_\w{16}"
     r"|\b(?:postgres(?:ql)?|mysql|mongodb(?:\+srv)?|redis|amqp)(?:\+\w+)?://[^\s:/@]+:[^\s@*]{3,}@"
     r"|\$2[aby]\$\d\d\$[./\w]{53}|\$argon2(?:id|i|d)\$v=\d+\$|\bpbkdf2_sha256\$\d+\$"
@@ -35,6 +36,7 @@ class Symptom:
     title: str
     detail: str = ""  # tells it from other symptoms of its kind, alike in every run
     cause: str = ""  # where the symptom itself explains it
+    demand: Demand | None = field(default=None, compare=False)
 
     @property
     def signature(self) -> tuple[str, str]:
@@ -77,7 +79,7 @@ class Oracle:
             where = f"{exchange.status} {miss.where} {miss.keyword}"
             title = f"the {exchange.status} response breaks its schema"
             cause = f"{miss.where}: {miss.message}".lstrip(": ")
-            yield Symptom("response_schema", title, where, cause)
+            yield Symptom("response_schema", title, where, cause, demand=miss.demand)
         if operation.responses and self.contract(operation).content(exchange.status) is None:
             status = exchange.status
             yield Symptom("undocumented_status", f"{_named(status)} is not documented", str(status))
@@ -101,7 +103,7 @@ def crash(exchange: Exchange, inputs: Inputs) -> Symptom | None:
 def leak(exchange: Exchange) -> Symptom | None:
     text = exchange.body[:_SCANNED].decode(errors="replace")
     may_hold = exchange.status >= 400, any(sign in text for sign in _SIGNS_OF_SECRETS)
-    for pattern, what in compress(((_TRACES, "a stack trace"), (_SECRETS, "a secret")), may_hold):
+    for pattern, what in compress(((TRACES, "a stack trace"), (SECRETS, "a secret")), may_hold):
         found = pattern.search(text)
         if found and found[0][:20].encode() not in (exchange.request.body or b""):
             return Symptom("leak", f"the response holds {what}", what)

@@ -17,6 +17,7 @@ from ...core.ledger import Entry, KeyRule, Table, loaded
 from ...core.operation import Json
 from ...core.recipe import StoredTemplate
 from ...core.secret_shapes import MASK
+from ...core.template import folded
 from ...core.text import counted
 from ...fuzzer.graph import Need
 from ...fuzzer.graph.entities import entities, fields_of, key_fields, linked_key
@@ -25,7 +26,7 @@ from ...target.identity import Identity
 from .ledger import Ledger, shown_key
 from .nonces import renewed
 from .pages import Limit, Listed, read_list
-from .rows import digest, folded, is_tombstone, key_of, values_of
+from .rows import digest, is_tombstone, key_of, values_of
 from .serials import nameable, unguessable
 from .tasks import PATIENCE, is_changing, is_unfinished, poll, statuses_in
 from .tokens import with_tokens

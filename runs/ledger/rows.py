@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ...core.capture import is_key
 from ...core.case import Spot, dig, walk
 from ...core.operation import Json
+from ...core.template import folded
 from ...fuzzer.graph.entities import HOISTED, WRAPPERS, entities, fields_of, primary_key
 from ...fuzzer.graph.words import Words, plain
 
@@ -106,13 +107,6 @@ def values_of(row: Json) -> Iterator[tuple[str, Spot, Json]]:
 
 def key_of(row: Json) -> str:
     return primary_key(fields_of(row, "body", ()))
-
-
-def folded(value: Json) -> str:
-    """A value as a lenient server compares it."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return str(value).strip().casefold()
 
 
 def slugs(value: Json) -> set[str]:

@@ -6,7 +6,6 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from itertools import islice
 
 from ...core.case import Spot, spot_name
 from ...core.errors import UsageError
@@ -14,13 +13,14 @@ from ...core.feed import Feed
 from ...core.operation import Json
 from ...core.options import EndpointOptions, Options
 from ...core.plan import Load
+from ...core.template import folded
 from ...fuzzer.graph import Effect, Node
 from ..context import RunContext
-from ..ledger.rows import folded, slugs
+from ..ledger.rows import slugs
 from ..ledger.serials import nameable
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Binding, Draft, UnsentError
-from ..resources.feeding import find_spots
+from ..resources.feeding import takes
 from ..resources.overlap import sent_values
 from ..resources.skips import LIFT
 
@@ -80,8 +80,7 @@ def _fed_target(context: RunContext, node: Node) -> Spot:
 
 
 def _takes(context: RunContext, node: Node, name: str) -> bool:
-    cases = context.dispatcher.drafter.cases(node)
-    return any(find_spots(node, cases, inputs, name)[1] for inputs in cases.starts())
+    return takes(node, context.dispatcher.drafter.cases(node), name)
 
 
 def in_journeys(options: Options) -> Load:
@@ -145,12 +144,17 @@ async def guard_rows(dispatcher: Dispatcher, draft: Draft, binding: Binding) -> 
         spots = {spot: it.index for spot, it in draft.fed.items() if it and it.feed == name}
         sorts = [(_sort_at(dispatcher, draft, binding, spot), at) for spot, at in spots.items()]
         is_parent = any(spot[0] == "path" and spot[1] not in draft.node.keys for spot in spots)
-        if is_parent and feed.count > _MOST_PARENTS:
+        if is_parent and feed.count > _MOST_PARENTS and not feed.supplier:
             raise UnsentError(f"{feed.label} has over {_MOST_PARENTS:,} rows to write under")
         seen = set()
-        for number, row in enumerate(
-            islice(feed.rows(), 1 if feed.words else None) if spots else (), 1
-        ):
+        for spot in spots if feed.supplier else ():
+            named = (
+                None
+                if is_parent
+                else _named(dispatcher, binding, _field(dispatcher, draft, binding, spot))
+            )
+            drafter.feeding.restrict(name, named)
+        for number, row in enumerate(drafter.feeding.rows_to_guard(name) if spots else (), 1):
             sort = repr(row) if is_parent else tuple(sort_of(row[at]) for sort_of, at in sorts)
             if sort not in seen:
                 seen.add(sort)
@@ -162,16 +166,25 @@ async def guard_rows(dispatcher: Dispatcher, draft: Draft, binding: Binding) -> 
                     raise UnsentError(f"with row {number:,} of {feed.label}, {error}") from None
 
 
+def _field(dispatcher: Dispatcher, draft: Draft, binding: Binding, spot: Spot) -> str:
+    node = draft.node
+    noun = dispatcher.inventory.noun(node.makes or node.subject or node.context or "")
+    return next((name for name, at, _ in sent_values(binding.inputs, noun) if at == spot), "")
+
+
+def _named(dispatcher: Dispatcher, binding: Binding, field: str) -> set[str]:
+    """The values by which an existing row may be known."""
+    existing = binding.existing
+    named = {*existing.values(field), *existing.keys, *map(folded, dispatcher.guard.identity)}
+    return named.union(*(rows.keys for rows in dispatcher.census.of()))
+
+
 def _sort_at(
     dispatcher: Dispatcher, draft: Draft, binding: Binding, spot: Spot
 ) -> Callable[[Json], object]:
     """The guard compares a value with those of existing rows, and looks at its form."""
-    node, existing = draft.node, binding.existing
-    noun = dispatcher.inventory.noun(node.makes or node.subject or node.context or "")
-    field = next((name for name, at, _ in sent_values(binding.inputs, noun) if at == spot), "")
-    taken = existing.taken_slugs(field)
-    known = {*existing.values(field), *existing.keys, *map(folded, dispatcher.guard.identity)}
-    known.update(*(rows.keys for rows in dispatcher.census.of()))
+    existing, field = binding.existing, _field(dispatcher, draft, binding, spot)
+    taken, known = existing.taken_slugs(field), _named(dispatcher, binding, field)
     numbers = sorted(int(it) for it in existing.values(field) if it.isdecimal() and len(it) < 20)
 
     def sort_of(value: Json) -> object:

@@ -166,6 +166,7 @@ class Search:
             new = dispatcher.drafter.creating(draft) if node.chooses_key else None
             if new is None:
                 yield draft
+                yield from self._as_recorded(draft) if index < len(self.cases.recorded) else ()
                 in_path = {spot: need for spot, need in draft.refs.items() if spot[0] == "path"}
                 if len(in_path) < len(draft.refs):  # the document's own example may be what works
                     yield replace(draft, refs=in_path)
@@ -173,6 +174,14 @@ class Search:
                 yield from (draft, new)
             else:
                 yield new
+
+    def _as_recorded(self, draft: Draft) -> Iterator[Draft]:
+        """A value that looks as if it must be unique, such as a `code`, may have to stay."""
+        spots = [spot for spot in draft.uniques if spot[0] == "body"]
+        for kept in (*([spot] for spot in spots[:3]), *([spots] if spots[1:] else [])):
+            yield replace(
+                draft, uniques={s: it for s, it in draft.uniques.items() if s not in kept}
+            )
 
     def _marked(self, draft: Draft) -> Iterator[Draft]:
         """Forms of a create whose row can be known again, and can be no existing row."""

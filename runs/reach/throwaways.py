@@ -7,7 +7,6 @@ Invariants:
 """
 
 import contextlib
-import re
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +18,8 @@ from ...core.ledger import Entry, Throwaway, stored
 from ...core.operation import Json
 from ...core.options import ADMIN, THROWAWAY, Options
 from ...core.secret_shapes import is_secret_name
+from ...core.selection import is_excluded
+from ...core.template import folded
 from ...fuzzer.graph import Effect, Node
 from ...fuzzer.graph.entities import entities, fields_of
 from ...fuzzer.graph.routes import read_route, signs_up
@@ -27,7 +28,7 @@ from ...fuzzer.values.shapes import members
 from ...target.identity import Identity
 from ...target.login.grants import find_login_operation
 from ...target.login.users import log_in_with
-from ..ledger.rows import folded, key_of
+from ..ledger.rows import key_of
 from ..resources.changes import Watch
 from ..resources.dispatcher import Dispatcher
 from ..resources.draft import Attempt, Draft, Resource, UnsentError
@@ -99,7 +100,7 @@ class Throwaways:
         self._dispatcher.guard.evidence.anchors[node.endpoint] = ()
 
     def _is_wanted(self, node: Node) -> bool:
-        return not any(re.search(pattern, node.endpoint) for pattern in self._options.exclude)
+        return not is_excluded(node.operation, self._options)
 
     async def _find_way(self) -> _Way | None:
         api, login = self._graph.api, self._options.login

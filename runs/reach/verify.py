@@ -6,10 +6,11 @@ from dataclasses import replace
 from ...core.case import walk
 from ...core.exchange import GONE
 from ...core.operation import Json
+from ...core.template import folded
 from ...fuzzer.graph import Effect, Graph
 from ...fuzzer.graph.words import plain
 from ...fuzzer.hints import Repairer
-from ..ledger.rows import folded, key_of
+from ..ledger.rows import key_of
 from ..ledger.tasks import is_changing
 from ..resources.changes import Watch
 from ..resources.dispatcher import Dispatcher

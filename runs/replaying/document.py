@@ -11,9 +11,9 @@ from ...core.template import Slot
 from ...fuzzer.graph import build_graph
 from ...fuzzer.graph.routes import names_an_id, read_route
 from ...fuzzer.graph.words import NAME_WORDS, plain
+from ...fuzzer.wire.parsing import read_request, split_path, stand_ins
 from ...target.client import Client
 from ..resources.skips import skip_reason
-from .reading import read_request, split_path, stand_ins
 
 _NAMES = NAME_WORDS - {"code"}  # that is as often a status
 

@@ -11,6 +11,7 @@ from ...core.recipe import Recipe, RecipeStep
 from ...core.redaction import MASK
 from ...core.run import Finding
 from ...fuzzer.graph import Effect, build_graph
+from ...fuzzer.wire.parsing import OtherOperationError
 from ...rules.responses import ResponseRules
 from ...target.client import HaltError
 from ...target.connection import Connection
@@ -49,7 +50,7 @@ class Player:
         try:
             dispatcher = await self._open(recipe)
             return await self._try(dispatcher, recipe)
-        except CannotTellError as error:
+        except (CannotTellError, OtherOperationError) as error:
             return "inconclusive", str(error)
         except HaltError:
             if client.is_down and dispatcher and self._was_cut_off(dispatcher):
@@ -70,7 +71,7 @@ class Player:
 
     async def _open(self, recipe: Recipe) -> Dispatcher:
         connection = self.connection
-        options = replace(self.options, include=())  # the report has chosen
+        options = replace(self.options, include=(), tags=())  # the report has chosen
         graph = build_graph(await completed(self.api, recipe, connection.client))
         try:
             scope = scope_of(graph, options, connection.login.present)

@@ -15,6 +15,8 @@ from ...core.operation import Json
 from ...core.recipe import Recipe, RecipeStep
 from ...core.unique import Unique
 from ...fuzzer.graph import Need, Node
+from ...fuzzer.wire.parsing import OtherOperationError, read_request, slot_spots
+from ...rules.hook_file import Supplier
 from ...target.identity import Identity
 from ..reach.explorer import Explorer
 from ..resources.changes import Watch
@@ -26,7 +28,6 @@ from ..resources.routes import Aimed
 from ..resources.scope import with_helpers
 from ..resources.singletons import survey
 from ..resources.skips import LIFT
-from .reading import read_request, slot_spots
 from .verdict import CannotTellError
 
 # A value that the report's run made up, to name no row. To this replay it is anybody's.
@@ -77,7 +78,7 @@ class Steps:
         if not (made and step.undo and step.undo.tokens):
             return
         for draft in filter(None, map(known.best_draft, graph.kinds[made].deleters)):
-            with contextlib.suppress(CannotTellError):  # it is another of the kind's DELETEs
+            with contextlib.suppress(OtherOperationError):  # it is another of the kind's DELETEs
                 slots, inputs = slot_spots(draft.node.operation, step.undo.request), draft.inputs
                 tokens = {s: step.undo.tokens[n] for s, n in slots.items() if n in step.undo.tokens}
                 for spot in tokens:
@@ -127,7 +128,14 @@ class Steps:
         serial = self._dispatcher.serials.next()
         return {name: unique.value(serial) for name, unique in step.uniques.items()}
 
+    def _supplied(self, step: RecipeStep) -> dict[str, Json]:
+        file = self._dispatcher.drafter.options.transport.hooks
+        if file is None and step.supplied:
+            raise CannotTellError(f"a hook gave {step.endpoint} a value: give the run's --hooks")
+        return {slot: Supplier(file, name)() for slot, name in step.supplied.items() if file}
+
     async def _cleared(self, step: RecipeStep, values: Mapping[str, Json]) -> Aimed:
+        values = {**values, **self._supplied(step)}
         if not step.request.slots <= values.keys():
             raise CannotTellError(f"no step before {step.endpoint} gave the key that it takes")
         while True:

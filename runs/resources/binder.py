@@ -113,6 +113,8 @@ class Binder:
             if pick:
                 picks[spot] = pick
                 inputs = inputs.with_value(spot, _as_typed(pick.value, inputs.get(spot)))
+        for spot, feed in self.drafter.feeding.supplied(draft).items():
+            inputs = inputs if spot[0] == "path" else inputs.with_value(spot, feed.mark)
         for spot in inherited:
             if parent := _parent_pick([resource], node.path_needs[str(spot[1])]):
                 picks[spot] = parent

@@ -7,10 +7,11 @@ from functools import cached_property
 
 from ...core.ledger import Listing
 from ...core.operation import Json
+from ...core.template import folded
 from ...target.client import Client
 from ...target.identity import Identity
 from ..ledger.pages import Limit, Listed, read_list
-from ..ledger.rows import folded, key_of, slugs, values_of
+from ..ledger.rows import key_of, slugs, values_of
 from ..ledger.serials import Serials
 
 SAMPLE = Limit(pages=10, rows=1000, seconds=3.0)

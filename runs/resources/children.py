@@ -9,9 +9,9 @@ and another new parent has other rows. Without that 201 it is written only under
 from collections.abc import Collection
 from dataclasses import replace
 
+from ...core.template import folded
 from ...fuzzer.graph import Kind
 from ...fuzzer.graph.entities import IDS
-from ..ledger.rows import folded
 from .census import Census
 from .draft import Attempt, Resource
 from .inventory import Inventory

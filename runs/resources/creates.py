@@ -4,10 +4,10 @@ import contextlib
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+from ...core.template import folded
 from ...fuzzer.graph import Effect
 from ...target.client import Client, HaltError
 from ..ledger.ledger import Ledger
-from ..ledger.rows import folded
 from ..ledger.tasks import PATIENCE
 from .draft import Attempt, Resource
 from .guard import Guard

@@ -3,10 +3,11 @@
 import contextlib
 import json
 import math
+import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice, repeat
+from itertools import chain, islice, repeat, takewhile
 
 from ...core.case import ABSENT, Inputs, Spot, spot_name
 from ...core.errors import UsageError
@@ -14,7 +15,7 @@ from ...core.feed import Column, Feed
 from ...core.operation import Json
 from ...core.options import EndpointOptions, Options
 from ...core.secret_shapes import is_secret_name
-from ...core.template import as_text
+from ...core.template import as_text, folded
 from ...fuzzer.cases import OperationCases
 from ...fuzzer.graph import Effect, Node
 from .draft import Draft, UnsentError
@@ -22,6 +23,7 @@ from .guard import Guard
 from .pins import parameter_spot
 
 _LONGEST_RANGE = 2_000_000  # that can be spelled out as text
+_SAMPLE, _SAMPLE_SECONDS = 200, 1.0  # of a hook's values
 _IN_PATH = "text for a path"
 
 
@@ -36,11 +38,18 @@ class Feeding:
         # By feed, then by slot: its column, and the type that it is sent as.
         self._slots: dict[str, dict[str, tuple[Column, Spot, str]]] = defaultdict(dict)
         self._built: dict[str, Feed] = {}
+        # By value hook: some of its values, and those by which existing rows may be known.
+        self._samples: dict[str, list[list[Json]]] = {}
+        self._named: dict[str, set[str]] = defaultdict(set)
+        self._closed: set[str] = set()
 
     def fed(self, draft: Draft, cases: OperationCases, own: EndpointOptions) -> Draft:
         """The draft with each of its feeds, and with stand-ins for the parts that it lacked."""
         node, inputs, fed = draft.node, draft.inputs, dict[Spot, Column | None]()
-        for name, column in {**self._options.fed, **own.fed}.items():
+        hooks = {
+            it.name: it.column for it in self._options.supplied if node.endpoint in it.endpoints
+        }
+        for name, column in {**hooks, **self._options.fed, **own.fed}.items():
             grown, spots = find_spots(node, cases, inputs, name)
             trial = replace(draft, case=replace(draft.case, inputs=grown))
             if name not in own.fed:
@@ -80,6 +89,26 @@ class Feeding:
         feeds = self._options.feeds
         return any(feeds[it.feed].draw == "once" for it in draft.fed.values() if it)
 
+    def supplied(self, draft: Draft) -> dict[Spot, Feed]:
+        """Where value hooks fill it in."""
+        feeds = {spot: self._options.feeds[it.feed] for spot, it in draft.fed.items() if it}
+        return {spot: feed for spot, feed in feeds.items() if feed.supplier}
+
+    def rows_to_guard(self, name: str) -> Iterable[list[Json]]:
+        feed = self._options.feeds[name]
+        if feed.supplier and name not in self._samples:
+            ends = time.monotonic() + _SAMPLE_SECONDS
+            rows = takewhile(lambda _: time.monotonic() < ends, islice(feed.rows(), _SAMPLE))
+            self._samples[name] = [[feed.value(0)], *rows]
+        return self._samples.get(name) or islice(feed.rows(), 1 if feed.words else None)
+
+    def restrict(self, name: str, named: Iterable[str] | None) -> None:
+        """A hook's later values meet no guard, so none of `named` (or none at all) may be new."""
+        if named is None:
+            self._closed.add(name)
+        else:
+            self._named[name].update(named, ("", ".", ".."))
+
     def fill(self, draft: Draft, cases: OperationCases, inputs: Inputs) -> Inputs:
         """With the next row of each feed. Raises UnsentError if one has run out."""
         rows = {}
@@ -96,10 +125,13 @@ class Feeding:
         for spot, column in draft.fed.items():
             if column and column.feed in rows:
                 value = rows[column.feed][column.index]
+                is_hook = self._options.feeds[column.feed].supplier
+                kind = "" if is_hook else _type_at(cases, draft.inputs, spot)
                 with contextlib.suppress(ValueError):  # `feeds` says so, with the row
-                    value = _as_type(value, _type_at(cases, draft.inputs, spot))
+                    value = _as_type(value, kind)
                 inputs = inputs.with_value(spot, value)
-                self.note(spot, value)
+                if not is_hook or self.used[column.feed] <= _SAMPLE:  # later ones serve only once
+                    self.note(spot, value)
         return inputs
 
     def note(self, spot: Spot, value: Json) -> None:
@@ -120,6 +152,11 @@ class Feeding:
         """With the slots that were asked for. Raises UsageError for a value that fits none."""
         for name, slots in self._slots.items():
             feed = self._options.feeds[name]
+            if feed.supplier:
+                seen = frozenset(folded(value) for [value] in self._samples.get(name, ()))
+                unseen = frozenset(self._named[name] - seen)
+                only = seen if name in self._closed else None
+                self._built[name] = replace(feed, slots=tuple(slots), unseen=unseen, only=only)
             if name in self._built and self._built[name].slots == tuple(slots):
                 continue
             self._built[name] = replace(feed, slots=tuple(slots))
@@ -134,6 +171,10 @@ class Feeding:
         skipped = max(0, used - self.used[name])
         self._rows[name] = islice(self._rows[name], skipped, None)
         self.used[name] += skipped
+
+
+def takes(node: Node, cases: OperationCases, name: str) -> bool:
+    return any(find_spots(node, cases, inputs, name)[1] for inputs in cases.starts())
 
 
 def find_spots(

@@ -11,6 +11,7 @@ from functools import partial
 from ...core.capture import is_key
 from ...core.case import Inputs, Spot, spot_name
 from ...core.operation import Json
+from ...core.template import folded
 from ...fuzzer.cases import CaseMaker
 from ...fuzzer.cases.layout import name_at
 from ...fuzzer.graph import Effect, Graph, Node
@@ -18,7 +19,7 @@ from ...fuzzer.graph.routes import names_an_id
 from ...fuzzer.graph.words import KEY_WORDS, NAME_WORDS, plain, words
 from ...fuzzer.values import flatten
 from ...fuzzer.values.shapes import members
-from ..ledger.rows import field_name, folded
+from ..ledger.rows import field_name
 from ..ledger.serials import Serials, implausible, is_wide, may_vanish, nameable, unguessable
 from .census import NOTHING, Census
 from .draft import Binding, Draft, Pick, Resource, UnsentError, same

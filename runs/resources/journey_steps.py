@@ -18,7 +18,7 @@ def for_journeys(options: Options, graph: Graph) -> Options:
     """The options of a run that tests the journeys' endpoints alone. Raises UsageError."""
     if not options.journeys:
         return options
-    selected = {it.endpoint for it in select(graph.api, options.include, options.exclude)}
+    selected = {it.endpoint for it in select(graph.api, options)}
     journeys, tables = [], dict(options.endpoints)
     for journey in options.journeys:
         steps = [_known(step, graph, selected) for step in journey.steps]

@@ -5,12 +5,13 @@ from dataclasses import replace
 from ...core.case import Spot
 from ...core.exchange import GONE, Exchange
 from ...core.operation import Json
+from ...core.template import folded
 from ...fuzzer.graph import Graph, Node
 from ...fuzzer.graph.entities import CHOSEN
 from ...fuzzer.graph.words import plain
 from ...target.client import Client
 from ..ledger.pages import read_list
-from ..ledger.rows import folded, key_of
+from ..ledger.rows import key_of
 from ..ledger.serials import implausible, is_wide, nameable
 from .census import SAMPLE
 from .draft import Binding, Draft, Resource

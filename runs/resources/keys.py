@@ -9,6 +9,7 @@ from ...core.case import ABSENT, Inputs, Spot, dig, walk
 from ...core.exchange import Exchange
 from ...core.operation import Json
 from ...core.secret_shapes import is_secret_name
+from ...core.template import folded
 from ...fuzzer.graph import Graph, Need, Node
 from ...fuzzer.graph.entities import (
     IDS,
@@ -21,7 +22,7 @@ from ...fuzzer.graph.entities import (
     linked_key,
 )
 from ...fuzzer.graph.words import ID_WORDS, KEY_WORDS, Words, plain, words
-from ..ledger.rows import folded, own_part, values_of
+from ..ledger.rows import own_part, values_of
 from .draft import Attempt, Binding, Draft, Pick, Resource
 
 NEW_KEYS = frozenset(f"new{word}" for word in KEY_WORDS)  # the inputs of a rename

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from ...core.case import Inputs, Spot, spot_name
 from ...core.operation import Json
+from ...core.template import folded
 from ...fuzzer.cases.layout import name_at
 from ...fuzzer.graph import Node
 from ...fuzzer.graph.routes import read_route
@@ -17,7 +18,7 @@ from ...fuzzer.graph.words import Words, words
 from ...fuzzer.values import Shape
 from ...fuzzer.values.shapes import members
 from ...target.identity import Identity
-from ..ledger.rows import field_name, folded, own_part, slugs, values_of
+from ..ledger.rows import field_name, own_part, slugs, values_of
 from ..ledger.tasks import STATE_NAMES
 from .census import Census, Existing
 from .draft import UnsentError

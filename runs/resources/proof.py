@@ -17,6 +17,7 @@ from ...core.case import ABSENT, Spot
 from ...core.exchange import GONE, Exchange, Request
 from ...core.operation import Json
 from ...core.secret_shapes import is_secret_name
+from ...core.template import folded
 from ...fuzzer.graph import Graph
 from ...fuzzer.graph.entities import CHOSEN, IDS, LOCATION, Fields, Held, entities, fields_of
 from ...fuzzer.graph.routes import names_an_id
@@ -24,7 +25,7 @@ from ...fuzzer.graph.words import plain
 from ...target.client import Client
 from ..ledger.nonces import is_nonce
 from ..ledger.pages import Limit, read_list
-from ..ledger.rows import folded, key_of, values_of
+from ..ledger.rows import key_of, values_of
 from ..ledger.serials import is_wide, nameable, unguessable
 from .ahead import LookAhead
 from .census import SAMPLE

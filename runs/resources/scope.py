@@ -1,11 +1,10 @@
 """Which operations a run tests, which it may use on the way, and which it must leave alone."""
 
-import re
 from dataclasses import dataclass
 
 from ...core.errors import DocumentError
 from ...core.options import Options
-from ...core.selection import select
+from ...core.selection import is_excluded, select
 from ...fuzzer.graph import Graph, Node
 from .skips import skip_reason
 
@@ -24,7 +23,7 @@ class Scope:
 def scope_of(graph: Graph, options: Options, logged_in: bool) -> Scope:
     """An excluded operation is never sent. One that is merely not included may serve for set-up
     and clean-up, but a run that includes only reads never writes."""
-    operations = select(graph.api, options.include, options.exclude)
+    operations = select(graph.api, options)
     if not operations:
         raise DocumentError(
             "The document has no operations to test.", "Check that it has `paths`, or give --spec."
@@ -40,7 +39,7 @@ def scope_of(graph: Graph, options: Options, logged_in: bool) -> Scope:
         for endpoint, node in graph.nodes.items()
         if endpoint not in skipped
         and (writes or not node.writes)
-        and not any(re.search(pattern, endpoint) for pattern in options.exclude)
+        and not is_excluded(node.operation, options)
     }
     for endpoint, settings in options.endpoints.items():
         if settings.weight == 0:

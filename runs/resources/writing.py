@@ -32,7 +32,7 @@ def open_dispatcher(
     )
     hide = Redactor(pinned_secrets(options)).credentials
     ledger = Ledger(Serials(), Journal(header, options.journal_folder), hide)
-    maker = CaseMaker(graph.api, seed, fixed)
+    maker = CaseMaker(graph.api, seed, fixed, options.recorded)
     return Dispatcher(graph, options, maker, connection.client, ledger, scope)
 
 

@@ -14,6 +14,7 @@ from ...core.text import counted, some
 from ...core.urls import public_url
 from ...target.discover.address import names_file
 from ...target.login.curl import connection_arguments, curl_arguments
+from ...target.login.stored import stored_login
 from ..assist.diagnose import diagnose
 from ..checks import KINDS
 from ..checks.intended_access import untested_intentions
@@ -96,6 +97,11 @@ async def record(context: RunContext, measured: Measured) -> Run:
         reasons=reasons,
         own_faults=own_faults,
         settings=_settings(context),
+        logins={
+            user.name: stored_login(user.login, user.role, context.connection.target.origin)
+            for user in context.client.users
+            if findings and user.login.parts
+        },
         series=series(tally),
         client=client_health(tally) if timed else None,
         capacity=measured.capacity,
@@ -226,6 +232,9 @@ def _settings(context: RunContext) -> dict[str, Any]:
         "think": list(load.think) if load.think[1] else None,
         "journeys": {it.name: it.weight for it in options.journeys},
         "stream_time": options.transport.stream_seconds,
+        "tags": list(options.tags),
+        "exclude_tags": list(options.exclude_tags),
+        "hooks": options.transport.hooks and options.transport.hooks.path,
         "resolve": list(context.connection.target.addresses),
     }
     return {name: value for name, value in shape.items() if value} | {

@@ -31,7 +31,7 @@ class Unreached:
 def why_unreached(context: RunContext, endpoint: str, counts: EndpointTally) -> Unreached:
     closest = context.known.closest.get(endpoint)
     if task := context.dispatcher.tasks.failing.get(endpoint):
-        said = cut(context.redactor.secrets(_quote(task)), _LONGEST_QUOTE)
+        said = cut(context.redactor.secrets(quote_of(task)), _LONGEST_QUOTE)
         why = "the server or a value is at fault: see its log, or pin values in rubric.toml"
         return Unreached(f"it answered 202, but each task failed ({said}); {why}")
     if counts.valid_ok:
@@ -45,12 +45,12 @@ def why_unreached(context: RunContext, endpoint: str, counts: EndpointTally) -> 
     if exchange.ok:
         got = failure_name(exchange.status, redirect_target(exchange))
     else:
-        said = cut(context.redactor.secrets(_quote(exchange)), _LONGEST_QUOTE)
+        said = cut(context.redactor.secrets(quote_of(exchange)), _LONGEST_QUOTE)
         got = f"{exchange.status} ({said})" if said else str(exchange.status)
     return Unreached(f"it answered {got}; {fault.reason}", fault.settings)
 
 
-def _quote(exchange: Exchange) -> str:
+def quote_of(exchange: Exchange) -> str:
     """Sentences say more than codes do, and those about a field the most."""
     found = complaints(exchange)
     found = [complaint for complaint in found if " " in complaint.message] or found
@@ -129,7 +129,9 @@ def _wrong_state(context: RunContext, attempt: Attempt) -> str:
     """For a refusal of a row of the run's own that blames none of the inputs."""
     status, endpoint = attempt.exchange.status, attempt.draft.node.endpoint
     rows = [pick.resource for pick in attempt.binding.picks.values() if pick.resource.own]
-    in_words = status in (400, 403, 405, 422) and _SPEAKS_OF_STATE.search(_quote(attempt.exchange))
+    in_words = status in (400, 403, 405, 422) and _SPEAKS_OF_STATE.search(
+        quote_of(attempt.exchange)
+    )
     blamed = [s for s in context.explorer.searches[endpoint].blamed if s not in attempt.draft.refs]
     if not rows or not (status in _STATE_STATUSES or (in_words and not blamed)):
         return ""

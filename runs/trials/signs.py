@@ -12,9 +12,10 @@ from ...core.exchange import GONE
 from ...core.operation import Json
 from ...core.recipe import Expectation
 from ...core.success import leads_to_login, redirect_target
+from ...core.template import folded
 from ...fuzzer.graph.entities import entities
 from ...fuzzer.graph.words import Words
-from ..ledger.rows import field_name, folded, is_tombstone, key_of, own_part, rows_of
+from ..ledger.rows import field_name, is_tombstone, key_of, own_part, rows_of
 from ..ledger.serials import Serials
 from ..resources.changes import STAMP
 from ..resources.draft import Attempt, counts_as_reached

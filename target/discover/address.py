@@ -69,7 +69,7 @@ def parse_address(typed: str) -> Address:
             text = f"{_likely_scheme(text)}://{text}"
         url = httpx.URL(text)
         origin = origin_of(f"{url.scheme}://{url.netloc.decode()}")
-        if not origin or not _HOST.fullmatch(url.host) or url.port == 0:
+        if not origin or not _HOST.fullmatch(url.raw_host.decode()) or url.port == 0:
             raise ValueError
     except (ValueError, httpx.InvalidURL):
         raise UsageError(f"{unwrapped(typed)!r} is not a valid URL.", _EXAMPLE) from None

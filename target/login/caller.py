@@ -48,6 +48,7 @@ class LoginCaller:
         self.target = target
         self.given: list[Part] = []  # the user's headers and keys: for the target, and nobody else
         self.requests_sent = 0
+        self.latest: LoginCall | None = None
 
     async def send(self, call: LoginCall) -> LoginResponse:
         """Waits and tries again after a 429."""
@@ -63,7 +64,7 @@ class LoginCaller:
         return await self._send_once(call)
 
     async def _send_once(self, call: LoginCall) -> LoginResponse:
-        target, parts = self.target, list(call.parts)
+        target, parts, self.latest = self.target, list(call.parts), call
         if same_origin(call.url, target.origin):
             self.requests_sent += 1
             own = {part.place for part in parts} | {("header", "content-type")}
@@ -71,7 +72,7 @@ class LoginCaller:
         else:
             # A company's own authority and client certificate usually cover its token server too.
             url = httpx.URL(call.url)
-            transport = replace(target.transport, allow_self_signed=False, app=None)
+            transport = replace(target.transport, allow_self_signed=False, app=None, hooks=None)
             target = Target(f"{url.scheme}://{url.netloc.decode()}", transport)
         try:
             with anyio.fail_after(target.transport.timeout):

@@ -18,7 +18,7 @@ from typing import Any
 import anyio
 
 from ...core.case import walk
-from ...core.errors import LoginError, RubricError
+from ...core.errors import HookError, LoginError, RubricError
 from ...core.operation import Api, Operation
 from ...core.options import Options
 from ...core.redaction import Redactor, is_secret_name
@@ -26,6 +26,7 @@ from ...core.selection import select
 from ...core.target import Credentials, Target
 from ...core.urls import public_url, url_secrets
 from . import response as answers
+from .by_hook import has_hook, hooked_parts
 from .caller import LoginCall, LoginCaller
 from .csrf import SAFE_METHODS, blames_csrf, issues_csrf_token
 from .grants import LoginRequest, TokenRequest, choose_grant, find_login_operation
@@ -65,6 +66,7 @@ class Login:
         self._grant: LoginRequest | OAuth2 | None = None
         self._session = Session(options.login, api, caller)
         self._run_options = options
+        self._by_hook, self._hooked = has_hook(options, "login"), list[Part]()
         self._token: str | None = None
         self._reads: list[Operation] = []  # harmless, and may come with a CSRF token
         self._placement = 0  # which of the token's possible placements the API accepted
@@ -74,6 +76,7 @@ class Login:
         self._renewals = 0
         self._renewed = False
         self.parts: list[Part] = []
+        self.granted: tuple[LoginCall, LoginResponse, str | None] | None = None  # the first time
         self.basic = False  # the user's name and password go with every request
         self.secrets: frozenset[str] = frozenset()  # every value to redact; grows on refresh
         self.identity: set[str] = set()  # names and ids of the run's own account; it grows
@@ -86,8 +89,12 @@ class Login:
 
     @property
     def present(self) -> bool:
-        """Whether any real credential is sent, as opposed to a plain header."""
-        return any(part.credential for part in self.parts)
+        """Whether any real credential is sent, as opposed to a plain header. A signature may be."""
+        return any(it.credential for it in self.parts) or has_hook(self._run_options, "before")
+
+    @property
+    def account(self) -> tuple[str | None, str | None]:
+        return self._options.username, self._options.password
 
     @property
     def requests_sent(self) -> int:
@@ -115,7 +122,7 @@ class Login:
         """Log in again. Callers that arrive during a renewal share its result."""
         seen = self._renewals
         async with self._lock:
-            if self._grant and seen == self._renewals:
+            if (self._grant or self._by_hook) and seen == self._renewals:
                 self._renewed = False
                 with contextlib.suppress(RubricError):
                     await self._obtain(first=False)
@@ -165,6 +172,8 @@ class Login:
         self._placement = 0
 
     async def _choose_grant(self) -> LoginRequest | OAuth2 | None:
+        if self._by_hook:
+            return None
         grant = choose_grant(self._options, self._api, self._caller.target.origin)
         if not isinstance(grant, TokenRequest):
             return grant
@@ -177,6 +186,9 @@ class Login:
         """Gets the token, the cookies and the CSRF token, as far as this API has them."""
         grant, session, began = self._grant, self._session, time.monotonic()
         answer = LoginResponse(0)
+        if self._by_hook:
+            origin = self._caller.target.origin
+            self._hooked = await hooked_parts(self._run_options, self._api, origin)
         if grant is None:
             self._token = self._options.token
         elif isinstance(grant, OAuth2):
@@ -196,8 +208,8 @@ class Login:
         """The sets of parts that might work, the likeliest first."""
         options = self._options
         held = self._session.parts(logged_in=self._grant is not None)
-        given = joined(self._given, held)
-        if options.username and not self._grant:
+        given = joined(joined(self._hooked, self._given), held)
+        if options.username and not (self._grant or self._by_hook):
             basic = basic_part(options.username, options.password or "")
             self.basic = basic in (parts := joined(given, [basic]))
             return [parts]
@@ -235,6 +247,7 @@ class Login:
                 f"Its fields: {_field_names(answer) or 'none'}.",
                 "Check the name and password, or name the token with --token-field.",
             )
+        self.granted = self.granted or (self._caller.latest or call, answer, token)
         life = answers.lifetime(answer, token)
         self._expires_at = None if life is None else began + life
         self.identity |= answers.identity_in(answer.data) - self.secrets
@@ -301,7 +314,7 @@ def _field_names(answer: LoginResponse) -> str:
 
 async def log_in(options: Options, api: Api, origin: str) -> Login:
     """Raises LoginError when the API refuses. With no credentials at all, the run is anonymous."""
-    chosen = select(api, options.include, options.exclude)
+    chosen = select(api, options)
     caller = LoginCaller(Target(origin, options.transport))
     login = Login(options, api, caller)
     await login.begin(chosen)
@@ -330,9 +343,10 @@ async def log_in(options: Options, api: Api, origin: str) -> Login:
 async def credentials_for_document(options: Options, origin: str) -> Credentials | None:
     """For a document that is itself behind the login: logs in as far as the settings alone say."""
     login = options.login
-    if not (login.username or login.login_url or login.token_url) or login.auth == "basic":
+    can_log_in = login.username or login.login_url or login.token_url or has_hook(options, "login")
+    if not can_log_in or login.auth == "basic":
         return None
-    blind = replace(options, include=(), exclude=())
+    blind = replace(options, include=(), exclude=(), tags=(), exclude_tags=())
     return (await log_in(blind, Api("", "", ()), origin)).credentials
 
 
@@ -388,6 +402,8 @@ async def _refusal(
         call = LoginCall(url, "GET", parts=tuple(parts))
         try:
             answer = await caller.send(call)
+        except HookError:
+            raise
         except RubricError:
             return None
         if answer.status not in (401, 403):

@@ -8,15 +8,12 @@ from dataclasses import dataclass, replace
 
 from ...core.operation import Api, Location, SecurityScheme
 from ...core.options import LoginOptions, Options
+from ...core.secret_shapes import CREDENTIAL_NAME
 from ...core.target import Credentials
 from ...core.typed_values import cookie_pairs
 
 TOKEN_VARIABLE = "RUBRIC_AUTH_TOKEN"
 KEY_VARIABLE = "RUBRIC_AUTH_KEY"
-CREDENTIAL_NAME = re.compile(
-    r"auth|token|(?<!idempotency.)key|secret|session|passw|pwd|signature|jwt|credential|cookie",
-    re.IGNORECASE,
-)
 _PUBLIC_HEADER = re.compile(
     r"^(accept|content-|user-agent|host|origin|referer|cache-|prefer|x-forwarded-|x-requested-)"
     r"|(\bid|version|tenant)$",
@@ -54,7 +51,7 @@ def given_parts(options: Options, api: Api | None) -> list[Part]:
     """Headers, cookies and the API key: those that need no request and no trial."""
     parts: list[Part] = []
     for name, value in options.headers:
-        parts += _header_parts(name, value, api)
+        parts += header_parts(name, value, api)
     others = [cookie_part(name, value) for name, value in options.login.cookies]
     if options.login.api_key:
         others.append(_key_part(options.login.api_key, options.login.api_key_in, api))
@@ -116,7 +113,7 @@ def scheme_place(scheme: SecurityScheme) -> tuple[Location, str]:
     return Part(scheme.location, scheme.name, "").place
 
 
-def _header_parts(name: str, value: str, api: Api | None) -> list[Part]:
+def header_parts(name: str, value: str, api: Api | None) -> list[Part]:
     if name.lower() == "cookie":
         try:
             return [cookie_part(*pair) for pair in cookie_pairs(value)]

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from ...core.operation import Api, Operation
 from ...core.options import Options
-from ...core.selection import select
+from ...core.selection import is_excluded, select
 from ...fuzzer.graph import build_graph
 from .response import LoginResponse
 
@@ -72,11 +72,13 @@ def _description(answer: LoginResponse) -> str:
 
 def _operations_sent(options: Options, api: Api) -> list[Operation]:
     """The selected ones, and those that set-up and clean-up send for them."""
-    chosen = select(api, options.include, options.exclude)
-    if not options.include or not chosen:
+    chosen = select(api, options)
+    if not (options.include or options.tags) or not chosen:
         return chosen
     graph = build_graph(api)
-    allowed = {operation.endpoint for operation in select(api, (), options.exclude)}
+    allowed = {
+        operation.endpoint for operation in api.operations if not is_excluded(operation, options)
+    }
     nodes = [graph.nodes[operation.endpoint] for operation in chosen]
     if not any(node.writes for node in nodes):
         allowed = {endpoint for endpoint in allowed if not graph.nodes[endpoint].writes}

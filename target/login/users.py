@@ -6,8 +6,8 @@ from ...core.errors import LoginError, RubricError
 from ...core.operation import Api
 from ...core.options import Options
 from ...core.redaction import Redactor
+from ...core.secret_shapes import CREDENTIAL_NAME
 from .login import Login, log_in
-from .parts import CREDENTIAL_NAME
 
 
 async def log_in_all(options: Options, api: Api, origin: str) -> list[Login]:

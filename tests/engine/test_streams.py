@@ -14,11 +14,15 @@ from fastapi import Body, FastAPI
 from fastapi.responses import Response, StreamingResponse
 
 from rubric import run
+from rubric.core.plan import EndpointPlan, Step
+from rubric.core.template import Template
 from rubric.engine.http.body import Room
 from rubric.engine.http.head import Head
 from rubric.engine.http.stream import StreamReader
 from support.cli import rubric
 from support.loaded import READ, Loaded, load
+from support.plans import plan
+from support.plans import run as run_plan
 from support.raw_server import by_path, raw_server, response
 from support.tiny import Tiny, crud, fields
 
@@ -346,3 +350,18 @@ def test_rows_of_a_create_that_answers_with_a_stream_are_found_and_not_called_le
 
     result = run(app, requests=90, races=False, p95_threshold=9000)
     assert (jobs, result.leftovers) == ({}, [])
+
+
+@pytest.mark.parametrize("closes", [True, False])
+def test_a_connection_serves_again_after_a_stream_only_if_the_server_keeps_it(closes):
+    async def handler(seen):
+        await seen.write(await streaming([b"data: 1\n\n"], gap=0.01)(seen), 0.003)
+        if closes:
+            seen.close()
+        return b""
+
+    with raw_server(handler) as server:
+        post = EndpointPlan("POST /ask", (Step(Template("POST", (b"/ask",))),))
+        tally = run_plan(plan(server.url, post, requests=25, concurrency=1))
+    assert tally.endpoints["POST /ask"].statuses == {200: 25}
+    assert (server.connections == 25) == closes

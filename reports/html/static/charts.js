@@ -64,7 +64,6 @@
     } else if (typeof spec.labels[0] === "number") {
       Object.assign(axis, { type: "linear", bounds: spec.x === "Seconds" ? "data" : "ticks" });
       Object.assign(axis.ticks, { precision: 0, includeBounds: false });
-      if (spec.labels.length === 1) axis.type = "category";
     }
     return axis;
   }

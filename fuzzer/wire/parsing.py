@@ -1,4 +1,4 @@
-"""Reads a stored request back into values, as a lenient server would, for the guard to judge."""
+"""Reads a stored or recorded request back into values, as a lenient server would."""
 
 import contextlib
 import json
@@ -10,11 +10,10 @@ from ...core.case import ABSENT, Inputs, Spot
 from ...core.exchange import Request
 from ...core.operation import Body, Json, Location, Operation
 from ...core.recipe import StoredTemplate
-from ...fuzzer.values import Shapes
-from ...fuzzer.wire.media import essence, kind_of
-from ...fuzzer.wire.reading import Reader
-from ...fuzzer.wire.request import declared
-from .verdict import CannotTellError
+from ..values import Shapes
+from .media import essence, kind_of
+from .reading import Reader
+from .request import declared
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _OWN_HEADERS = ("accept", "content-type", "cookie")
@@ -23,6 +22,11 @@ _JSON_PAIR = re.compile(rf'"([^"\\]{{1,100}})"\s*:\s*({_SCALAR}|\[[^\[\]{{}}]*+)
 _XML_PAIR = re.compile(r'<([\w.:-]+)[^<>]*+>([^<]++)(?=</)|\s([\w.:-]+)="([^"]*+)"')
 _PART = re.compile(r'; name="([^"]*)"(.*?)\r\n\r\n(.*?)(?=\r\n--|\Z)', re.DOTALL)
 _DEEPEST = 400  # brackets; the guard walks a value by recursion
+
+
+class OtherOperationError(Exception):
+    def __init__(self, operation: Operation) -> None:
+        super().__init__(f"its stored request is not one to {operation.endpoint}")
 
 
 def stand_ins(request: StoredTemplate) -> dict[str, str]:
@@ -51,12 +55,12 @@ def split_path(operation: Operation, target: str) -> tuple[str, dict[str, str]]:
             if found := re.fullmatch(f"({base}){pattern}", path, re.DOTALL):
                 values = (text.replace("\ue000", "/") for text in found.groups()[1:])
                 return found[1], dict(zip(names, values, strict=True))
-    raise CannotTellError(f"its stored request is not one to {operation.endpoint}")
+    raise OtherOperationError(operation)
 
 
 def read_request(operation: Operation, request: Request) -> Inputs:
     if request.method != operation.method:
-        raise CannotTellError(f"its stored request is not one to {operation.endpoint}")
+        raise OtherOperationError(operation)
     headers = {name.lower(): value for name, value in request.headers}
     pinned = _pairs(operation.path.partition("#")[0].partition("?")[2])
     path = split_path(operation, request.target)[1]

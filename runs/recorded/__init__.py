@@ -1,0 +1,1 @@
+"""`--examples`: requests that the user has recorded, as the first tries of their operations."""

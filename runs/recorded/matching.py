@@ -1,0 +1,131 @@
+"""Finds each recorded request's operation, and takes the credentials out of it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+
+from ...core.case import UNSET, Inputs, Spot
+from ...core.errors import UsageError
+from ...core.exchange import Request
+from ...core.operation import Api, Body, Operation
+from ...core.redaction import Redactor
+from ...core.routes import Routes
+from ...core.secret_shapes import CREDENTIAL_NAME, is_secret_name, mask_shapes
+from ...core.text import counted, some
+from ...fuzzer.wire.media import essence
+from ...fuzzer.wire.parsing import OtherOperationError, read_request
+from ...fuzzer.wire.request import declared
+from .recording import Recording
+
+_MOST_EACH = 20
+_PASSWORD = re.compile(
+    r"pass(word|wd|phrase|code)?|pwd|client.?secret|refresh.?token", re.IGNORECASE
+)
+# What a browser, a tool or a proxy adds, and what holds only for the moment of the recording.
+_NOT_THE_APIS = re.compile(
+    r"^(:|sec-|accept-(enc|lang)|content-|if-|cache-|proxy-|postman-|x-forwarded|x-amz|x-b3|cf-)"
+    r"|^(host|origin|referer|user-agent|connection|pragma|priority|dnt|te|baggage|expect)$"
+    r"|trace|request-id|correlation|srf|nonce|time|date|digest|upgrade|\bsig",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Examples:
+    api: Api  # with a body for each operation that was recorded with one
+    inputs: dict[str, tuple[Inputs, ...]]
+    notes: list[str]
+
+
+def match_examples(recordings: Sequence[Recording], api: Api, redactor: Redactor) -> Examples:
+    """Raises UsageError for a file that matches no operation."""
+    if not recordings:
+        return Examples(api, {}, [])
+    routes, operations = Routes(api.operations), {it.endpoint: it for it in api.operations}
+    inputs: dict[str, list[Inputs]] = defaultdict(list)
+    matched: dict[str, list[str]] = {it.file: [] for it in recordings}
+    unread: dict[str, str] = {}
+    for recording in recordings:
+        request = recording.request
+        if not (endpoint := routes.endpoint_of(request.method, request.target, any_base=True)):
+            continue
+        operation = operations[endpoint] = _with_body(operations[endpoint], request)
+        found = _inputs(operation, request, api, redactor)
+        if found is None:
+            unread.setdefault(recording.file, endpoint)
+        else:
+            matched[recording.file].append(endpoint)
+            if found not in inputs[endpoint] and len(inputs[endpoint]) < _MOST_EACH:
+                inputs[endpoint].append(found)
+    notes = [f"{file}: a body for {name} cannot be read" for file, name in unread.items()]
+    for file, endpoints in matched.items():
+        requests = [it.request for it in recordings if it.file == file]
+        if not endpoints and file in unread:
+            raise UsageError(f"{file}: its body for {unread[file]} is not valid JSON.", "Mend it.")
+        if not endpoints:
+            raise _no_match(file, requests, api, redactor)
+        fit = f"{len(endpoints):,} of {counted(len(requests), 'request')}"
+        notes.append(f"{file}: {fit} matched, for {counted(len(set(endpoints)), 'operation')}")
+    api = replace(api, operations=tuple(operations.values()))
+    return Examples(api, {name: tuple(found) for name, found in inputs.items()}, notes)
+
+
+def _with_body(operation: Operation, request: Request) -> Operation:
+    stated = next((text for name, text in request.headers if name.lower() == "content-type"), "")
+    if request.body is None or operation.bodies:
+        return operation
+    return replace(operation, bodies=(Body(essence(stated) or "application/json", True),))
+
+
+def _inputs(operation: Operation, request: Request, api: Api, redactor: Redactor) -> Inputs | None:
+    path, mark, query = request.target.partition("?")
+    has_slash = operation.path.partition("#")[0].partition("?")[0].endswith("/")
+    target = path.removesuffix("/") + "/" * has_slash + mark + query
+    try:
+        inputs = read_request(operation, replace(request, target=target))
+    except OtherOperationError:
+        return None
+    if inputs.damage == "unreadable":
+        return None
+    inputs = replace(inputs, cookie={}, damage="")
+    for spot in list(_unwanted(operation, inputs, api)):
+        inputs = inputs.without(spot)
+    for spot, value in list(inputs.walk()):
+        if spot[0] == "body" and isinstance(value, str) and is_secret_name(name := str(spot[-1])):
+            if _PASSWORD.search(name):
+                inputs = inputs.with_value(spot, UNSET)
+            elif UNSET not in value:  # such as a test card's token, which the request needs
+                redactor.add(value)
+    return inputs
+
+
+def _unwanted(operation: Operation, inputs: Inputs, api: Api) -> Iterator[Spot]:
+    schemes = {(it.location, it.name.lower()) for it in api.security_schemes.values()}
+    for part in ("header", "query"):
+        for name, value in getattr(inputs, part).items():
+            is_known = declared(operation, part, name) is not None
+            is_credential = (
+                (part, name.lower()) in schemes
+                or is_secret_name(name)
+                or mask_shapes(str(value)) != str(value)
+                or (CREDENTIAL_NAME.search(name) and (part == "header" or not is_known))
+            )
+            is_passing = part == "header" and not is_known and _NOT_THE_APIS.search(name)
+            if is_credential or is_passing or (UNSET in str(value) and not is_known):
+                yield part, name
+
+
+def _no_match(file: str, requests: Sequence[Request], api: Api, redactor: Redactor) -> UsageError:
+    sent = dict.fromkeys(f"{it.method} {it.target.partition('?')[0]}" for it in requests)
+    sent_names = [redactor.secrets(name).replace(UNSET, "{…}")[:120] for name in sent][:50]
+
+    def nearness(endpoint: str) -> float:
+        return max(SequenceMatcher(None, name, endpoint).ratio() for name in sent_names)
+
+    endpoints = sorted((it.endpoint for it in api.operations), key=nearness, reverse=True)
+    return UsageError(
+        f"{file} matches no operation of the document. It has {some(sent_names, 3)}.",
+        f"The nearest operations: {', '.join(endpoints[:3]) or 'none'}.",
+    )
