@@ -5,11 +5,12 @@ BIN := $(CURDIR)/$(VENV)/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
 PACKAGING := pyproject.toml setup.cfg requirements.txt
 
-.PHONY: help demo test check format test-llm bench clean
+.PHONY: help demo test test-lowest check format test-llm bench clean
 
 help:
 	@echo "make demo      test the sample API"
 	@echo "make test      run the tests (ARGS='tests/cli -x' narrows them)"
+	@echo "make test-lowest  the same, on the oldest libraries that Rubric allows"
 	@echo "make check     lint, formatting, types and import contracts"
 	@echo "make format    fix lint and formatting"
 	@echo "make test-llm  run the tests that use a real local model (needs llama-server)"
@@ -23,6 +24,11 @@ demo: $(VENV)/.installed
 # Tests often wait for a server, so three workers pay off on two cores too.
 test: $(VENV)/.installed-dev
 	PYTHONDONTWRITEBYTECODE= "$(BIN)/pytest" -q -n 3 $(ARGS)
+
+test-lowest:
+	mkdir -p build && sed -nE 's/^ *([a-z][^ ,;]*)>=([^,;]+).*/\1==\2/p' requirements.txt setup.cfg \
+		> build/lowest.txt
+	$(MAKE) test VENV=.venv-lowest PINS='--constraint build/lowest.txt'
 
 # mypy finds a package by its folder's name, so it is shown a link named `rubric`.
 check: $(VENV)/.installed-dev
@@ -50,7 +56,7 @@ else
 endif
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info .*_cache .hypothesis
+	rm -rf $(VENV) .venv-lowest build dist *.egg-info .*_cache .hypothesis
 
 $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
@@ -64,5 +70,5 @@ $(VENV)/.installed: $(VENV)/pyvenv.cfg $(PACKAGING)
 
 $(VENV)/.installed-dev: $(VENV)/pyvenv.cfg $(PACKAGING) requirements-dev.txt
 	@echo "Installing Rubric, its extras and the test tools in $(VENV) ..."
-	@$(INSTALL) --editable '.[distributed,metrics,packs]' --requirement requirements-dev.txt
+	@$(INSTALL) --editable '.[distributed,metrics,packs]' --requirement requirements-dev.txt $(PINS)
 	@touch $@ $(VENV)/.installed

@@ -96,6 +96,7 @@ class StepWriter:
         method, _, path = step.endpoint.partition(" ")
         item = re.compile(re.escape(f"DELETE {path.rstrip('/')}/") + r"\{[^/{}]+\}")
         can_find = f"GET {path}" in self._endpoints and any(map(item.fullmatch, self._endpoints))
+        can_find |= _is_deleted_beneath(step)
         if method != "POST" or not (can_find or step.listed) or not step.request.slots:
             return ""
         in_body = (it.keys[-1] for it in step.undo.keys.values() if it.keys) if step.undo else ()
@@ -112,3 +113,13 @@ class StepWriter:
                 yield f"{step.endpoint} may change existing data"
             if not step.inserts and not all(map(is_wide, step.uniques.values())):
                 yield f"{step.endpoint} takes a short value, which an existing row may have"
+
+
+def _is_deleted_beneath(create: RecipeStep) -> bool:
+    """Whether its DELETE goes to its own path and a key."""
+
+    def form(target: list[str | Slot]) -> str:
+        return "".join("{}" if isinstance(it, Slot) else it for it in target).partition("?")[0]
+
+    undo = create.undo
+    return undo is not None and form(undo.request.target) == form(create.request.target) + "/{}"

@@ -119,7 +119,8 @@ def test_a_recorded_password_and_a_real_host_are_not_sent():
         """curl 'http://h/a?x=1' -H 'X-T: 7' --data-raw '{"k":"it'\\''s"}' --compressed""",
         """curl 'http://h/a?x=1' \\\n -H 'X-T: 7' \\\n --data-raw $'{"k":"it\\'s"}' ;""",
         """$ curl -sXPOST --url-query x=1 h:80/a -H"X-T: 7" --json "{\\"k\\":\\"it's\\"}" # note""",
-        """curl ^"http://h/a?x=1^" ^\n -H ^"X-T: 7^" ^\n --data-raw ^"^{^\\^"k^\\^":^\\^"it's^\\^"^}^" """,
+        """curl ^"http://h/a?x=1^" ^\n -H ^"X-T: 7^" ^\n"""
+        """ --data-raw ^"^{^\\^"k^\\^":^\\^"it's^\\^"^}^" """,
         """```sh\ncurl -u a:b -o /dev/null -H 'X-T: 7' -d @body.json "${URL}/a?x=1"\n```""",
     ],
 )
