@@ -42,10 +42,12 @@ def decode(text: str) -> dict[int, int]:
     try:
         data = base64.b64decode(text, validate=True)
         plain = zlib.decompressobj().decompress(data[_WRAPPER.size :], _LONGEST)
+        outer, _ = _WRAPPER.unpack_from(data)
         cookie, length, _, digits, least, _, _ = _HEADER.unpack_from(plain)
     except (zlib.error, struct.error) as error:
         raise ValueError("not an HdrHistogram") from error
-    if (cookie, length, digits, least) != (_COOKIE, len(plain) - _HEADER.size, 3, 1):
+    expected = (_COMPRESSED_COOKIE, _COOKIE, len(plain) - _HEADER.size, 3, 1)
+    if (outer, cookie, length, digits, least) != expected:
         raise ValueError("not an HdrHistogram of three digits")
     counts, index = {}, 0
     for number in _numbers(plain[_HEADER.size :]):

@@ -14,7 +14,7 @@ from .http.body import decode
 from .http.channel import Network, clock
 from .http.garbled import GarbledError
 from .http.head import Head
-from .http.hooked import Hooked, as_request
+from .http.hooked import Hooked, as_shown
 from .http.message import Message, address
 from .http.network import allow_connections, open_network
 
@@ -151,7 +151,7 @@ class _Call:
 
     async def exchange(self) -> Exchange:
         exchange = await self._result
-        exchange.hooked = as_request(self._hooked) if self._hooked else None
+        exchange.hooked = as_shown(self._hooked, self._request) if self._hooked else None
         return exchange
 
     def close(self) -> None:

@@ -158,7 +158,7 @@ def _rule(hooks: Hooks, uses: list[Hook], origin: str, code: str) -> Rule:
             if said is None or said is True:
                 return CheckResult.passed()
             if not isinstance(said, str | bool):
-                raise TypeError(f"it returned a {type(said).__name__}, and no bool or sentence")
+                raise TypeError(f"it must return a bool or a sentence, not {type(said).__name__}")
             return CheckResult.failed(str(said or "") or f"{hook.name} returned {said!r}")
 
     endpoint = "|".join(f"(?:{it.use.endpoint})" for it in uses) if uses[1:] else hook.use.endpoint

@@ -16,6 +16,7 @@ from ..core.tally import EndpointTally
 from ..core.text import counted, cut
 from ..fuzzer.graph import Node
 from .context import RunContext, open_context
+from .loading.feed_checks import feed_working_requests
 from .resources.draft import Attempt, UnsentError
 from .results.unreached import quote_of, why_unreached
 from .set_up import set_up
@@ -52,6 +53,8 @@ async def try_operation(
         if node.endpoint not in context.scope.skipped:
             await set_up(context, [node], (Tier.HAPPY,), _SECONDS)
         attempt = known.reached.get(node.endpoint) or known.closest.get(node.endpoint)
+        if attempt and not dry_run:
+            attempt = await _with_feeds(context, attempt)
         if why := context.scope.skipped.get(node.endpoint) if not attempt else "":
             raise UsageError(f"{node.endpoint} is not sent: {context.redactor.prose(why)}")
         if dry_run and not attempt:
@@ -63,6 +66,25 @@ async def try_operation(
     if stop.requested:
         raise StoppedError("It was interrupted.", "\n".join(_warnings(context)))
     return _shown(context, node, attempt, planned, failed, log.all)
+
+
+async def _with_feeds(context: RunContext, attempt: Attempt) -> Attempt | None:
+    """Set-up may have done without a feed or a value hook. None if the guard refuses those."""
+    endpoint = attempt.draft.node.endpoint
+    await feed_working_requests(context)
+    fed = context.known.working.get(endpoint)
+    if context.options.feeds and endpoint in context.scope.skipped:
+        return None
+    if fed is None or fed.fed.keys() <= attempt.draft.fed.keys():
+        return attempt
+    try:
+        attempt, _ = await context.dispatcher.send(fed)
+    except UnsentError as error:
+        context.scope.skipped[endpoint] = str(error)
+        return None
+    if not attempt.exchange.ok:
+        context.known.reached.pop(endpoint, None)
+    return attempt
 
 
 def _acts(node: Node) -> bool:
@@ -80,6 +102,11 @@ def _endpoint(typed: str, api: Api) -> str:
         return ids[typed].endpoint
     if found := Routes(api.operations).endpoint_of(method.upper(), path.strip()):
         return found
+    verb, tail = f"{method.upper()} ", "/" + path.strip().lstrip("/")
+    if len(based := [it for it in endpoints if it.startswith(verb) and it.endswith(tail)]) == 1:
+        base = based[0].removeprefix(verb).removesuffix(tail)
+        if all(it.path.startswith(base) for it in api.operations):
+            return based[0]
     near = get_close_matches(name.strip(), endpoints, 3, 0.4)
     raise UsageError(
         f"The document has no operation {typed!r}.",

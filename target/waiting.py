@@ -49,6 +49,9 @@ async def _why_not_up(options: Options) -> TargetError | DocumentError | None:
         if is_down(status := (await fetcher.get(address.url)).status):
             return TargetError(f"It answers {status}.")
         await find_api(options)
+        # A proxy may serve the document by itself. One whose root is always down costs the wait.
+        if is_down(status := (await fetcher.get(f"{address.origin}/")).status):
+            return DocumentError(f"Its root answers {status}.")
     except BehindLogin:
         pass
     except (TargetError, DocumentError) as error:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...core.exchange import Request as Plain
 from ...core.feed import SUPPLIED, supplied_by
-from ...core.secret_shapes import CREDENTIAL_NAME
+from ...core.secret_shapes import CREDENTIAL_NAME, MASK
 from ...core.target import Target
 from ...core.template import ESCAPES, Escape
 from ...hooks import Headers, Request
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from ...rules.hook_file import Hook
 
 _MOST_SECRETS = 20  # a lasting key is among the first, and a signature serves only once
+_PLAIN_HEADERS = {"host", "user-agent", "accept", "accept-encoding", "date"}
+_PLAIN_HEADERS |= {"content-type", "content-length", "connection"}
+_TIME = re.compile(r"1[0-9]{9}(?:[0-9]{3})?|20[0-9]{2}-?[01][0-9]-?[0-3][0-9]T[0-9:.+Z-]+")
 _IN_JSON = re.compile(b'"%b"' % SUPPLIED.pattern)
 
 Change = Callable[[Message], Message]
@@ -85,6 +88,22 @@ def as_request(message: Message) -> Plain:
     headers = tuple((n.decode("latin-1"), text.decode("latin-1")) for n, text in message.headers)
     method, target = message.method.decode("latin-1"), message.target.decode("latin-1")
     return Plain(method, target, headers, message.body)
+
+
+def as_shown(message: Message, planned: Plain) -> Plain:
+    """Whatever a login or a hook has added may be a secret, unless it is a time or says a type."""
+    sent = as_request(message)
+
+    def shown(name: str, text: str) -> str:
+        is_plain = name.lower() in _PLAIN_HEADERS or _TIME.fullmatch(text)
+        return text if is_plain or (name, text) in planned.headers else MASK
+
+    path, mark, query = sent.target.partition("?")
+    own = planned.target.partition("?")[2].split("&")
+    pairs = ((pair, *pair.partition("=")[::2]) for pair in query.split("&") if pair)
+    query = "&".join(pair if pair in own else f"{name}={shown('', it)}" for pair, name, it in pairs)
+    headers = tuple((name, shown(name, text)) for name, text in sent.headers)
+    return Plain(sent.method, path + mark + query, headers, sent.body)
 
 
 def _message(request: Request, had_no_body: bool) -> Message:

@@ -1,5 +1,6 @@
 """The TLS settings for a target, shared by the fast path and httpx."""
 
+import os
 import ssl
 from functools import lru_cache
 
@@ -14,12 +15,18 @@ def tls_context(transport: Transport) -> ssl.SSLContext:
         transport.client_cert,
         transport.client_key,
         transport.http2,
+        os.getcwd(),  # the files may be named from here
     )
 
 
 @lru_cache(maxsize=8)  # reading the trusted certificates takes tens of milliseconds
 def _context(
-    unverified: bool, ca_file: str | None, cert: str | None, key: str | None, http2: bool
+    unverified: bool,
+    ca_file: str | None,
+    cert: str | None,
+    key: str | None,
+    http2: bool,
+    folder: str,
 ) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.set_alpn_protocols(["h2", "http/1.1"] if http2 else ["http/1.1"])

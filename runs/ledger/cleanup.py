@@ -258,6 +258,8 @@ class Cleanup:
                 self._why[entry.id] = "its DELETE needs a secret that the journal does not hold"
                 continue
             answer = f"its {delete.method} answered {exchange.status or exchange.failure}"
+            if exchange.failure is Failure.UNSENT:
+                answer = f"its {delete.method} could not be sent"
             self._timeouts = self._timeouts + 1 if exchange.failure is Failure.TIMEOUT else 0
             if 200 <= exchange.status < 300 or exchange.status in (303, *GONE):
                 self._note_deleted(entry, answer, really=exchange.status not in GONE)

@@ -25,6 +25,7 @@ import httpx
 URL = ""
 TIMEOUT = 10.0
 LOGINS: dict[str, Any] = {}
+HAD_HOOKS = False
 AUTH: httpx.Auth | None = None
 
 
@@ -56,32 +57,52 @@ class Api:
         self._logins: dict[str | None, list[tuple[str, str, str]]] = {None: []}
         self._marks: list[str] = []
         self._deletes: list[Call] = []
-        self._unsure: list[Call] = []
+        self._unsure: list[tuple[Call, int]] = []
 
     def __enter__(self) -> "Api":
+        if HAD_HOOKS and AUTH is None:
+            self._http.close()
+            raise CannotTell("the run had hooks: set AUTH, at the top of this file")
         return self
 
     def __exit__(self, *error: object) -> None:
+        left = []
         with closing(self._http):
-            for call in self._unsure:
-                self._deletes += self._listed_deletes(call)
+            for call, status in self._unsure:
+                found = self._listed_deletes(call)
+                self._deletes += found
+                if not found and not 300 <= status < 500:
+                    left.append(f"if {call.target} stored a row, it is left")
             while self._deletes:
                 call = self._deletes.pop()
                 if not self._delete(call):
-                    warnings.warn(f"{call.target} could not be deleted", stacklevel=2)
+                    left.append(f"{call.target} could not be deleted")
+        if left and any(error):  # a warning that is raised would hide the failure
+            print(*left, sep="\n")
+        elif left:
+            warnings.warn("; ".join(left), stacklevel=2)
 
     def unique(self, before: str = "", after: str = "", letters: str = "", size: int = 10) -> str:
         """A text that no other row holds."""
         letters = letters or "abcdefghijkmnpqr"
-        self._marks.append("".join(secrets.choice(letters) for _ in range(size)))
-        return before + self._marks[-1] + after
+        mark = "".join(secrets.choice(letters) for _ in range(size))
+        self._remember(mark, len(set(letters.lower())) ** size)
+        return before + mark + after
 
     def unique_number(self, low: int, span: int) -> int:
-        self._marks.append(str(low + secrets.randbelow(span)))
-        return int(self._marks[-1])
+        number = low + secrets.randbelow(span)
+        self._remember(str(number), span)
+        return number
+
+    def _remember(self, value: str, choices: int) -> None:
+        if choices >= 10**9:  # a shorter one may stand in an old row, and so proves nothing
+            self._marks.append(value)
 
     def marks_in(self, text: str) -> set[str]:
-        return {mark for mark in self._marks if mark.lower() in text.lower()}
+        def pattern(mark: str) -> str:
+            return f"(?<![0-9]){mark}(?![0-9])" if mark.isdecimal() else re.escape(mark)
+
+        return {mark for mark in self._marks if re.search(pattern(mark), text, re.IGNORECASE)}
 
     def send(self, call: Call) -> httpx.Response:
         """An answer that never came has the status 0."""
@@ -115,6 +136,13 @@ class Api:
             raise CannotTell(told(answer))
         if status == 404 and (is_there or not self._has_route(call)):
             raise CannotTell(told(answer))
+        if (
+            0 < status < 500
+            and status != 404
+            and not denial
+            and self._is_alike_anywhere(call, answer)
+        ):
+            raise CannotTell(f"{told(answer)}, as a route that does not exist does")
         return answer
 
     def at_once(self, calls: list[Call]) -> list[httpx.Response]:
@@ -170,13 +198,29 @@ class Api:
                     self._deletes.append(delete)
                 return
         if call.listed_by:
-            self._unsure.append(call)
+            self._unsure.append((call, answer.status_code))
 
     def _listed_keys(self, create: Call, name: str) -> list[Any]:
-        listing = self.send(Call("GET", create.target.partition("?")[0], user=create.user))
         marks = self.marks_in(repr((create.json, create.content)))
-        ours = [row for row in rows(listing) if marks & self.marks_in(json.dumps(row))]
-        return [key for row in ours for at, key in row.items() if plain(at) == plain(name)]
+        for page in self._pages(create.target.partition("?")[0], create.user) if marks else ():
+            if ours := [row for row in page if marks & self.marks_in(json.dumps(row))]:
+                return [key for row in ours for at, key in row.items() if plain(at) == plain(name)]
+        return []
+
+    def _pages(self, path: str, user: str | None) -> Iterator[list[Any]]:
+        """By the links that a list gives, or else by the usual parameters."""
+        first = self.send(Call("GET", path, user=user))
+        yield rows(first)
+        for way in ("link", "cursor", "page", "offset", "skip") if rows(first) else ():
+            answer, seen = first, rows(first)
+            for number in range(2, 100):
+                if not (query := next_page(way, answer, number, len(seen))):
+                    break
+                answer = self.send(Call("GET", f"{path}?{query}", user=user))
+                if not (new := [row for row in rows(answer) if row not in seen]):
+                    break
+                seen += new
+                yield new
 
     def _listed_deletes(self, create: Call) -> list[Call]:
         path, user = create.target.partition("?")[0].rstrip("/"), str(create.user)
@@ -193,6 +237,18 @@ class Api:
         if call.readers:
             return self.send(replace(read, user=call.readers[0])).status_code == 404
         return self.send(call).status_code in (*range(200, 300), 404, 410)
+
+    def _is_alike_anywhere(self, call: Call, answer: httpx.Response) -> bool:
+        """Whether something in front of the API gave the answer, such as a sign-in page."""
+        nowhere = call.target.partition("?")[0].rstrip("/") + "/no/such/route"
+        other = self.send(Call("GET", nowhere, user=call.user))
+        seen = [
+            (it.status_code, urlsplit(it.headers.get("location", "")).path or it.text)
+            for it in (answer, other)
+        ]
+        is_page = answer.is_redirect or "html" in answer.headers.get("content-type", "")
+        # A path that is malformed on purpose is refused with any ending.
+        return seen[0] == seen[1] and (is_page or call.method != "GET")
 
     def _has_route(self, call: Call) -> bool:
         """Whether a 404 is for a missing row, and not for a wrong URL."""
@@ -300,6 +356,18 @@ def inside(value: Any) -> Iterator[Any]:
 def rows(answer: httpx.Response) -> list[Any]:
     lists = (it for it in inside(body_of(answer)) if isinstance(it, list))
     return next((it for it in lists if it and all(isinstance(row, dict) for row in it)), [])
+
+
+def next_page(way: str, answer: httpx.Response, number: int, seen: int) -> str:
+    """Its query, or nothing."""
+    if way not in ("link", "cursor"):
+        return f"{way}={number if way == 'page' else seen}"
+    holders = (it for it in inside(body_of(answer)) if isinstance(it, dict))
+    named = (text for it in holders for at, text in it.items() if plain(at).startswith("next"))
+    given = answer.links.get("next", {}).get("url") or next(filter(None, named), "")
+    if way == "link":
+        return str(given).partition("?")[2]
+    return f"cursor={quote(str(given), safe='')}" if given else ""
 
 
 def keys_of(answer: httpx.Response) -> list[str]:

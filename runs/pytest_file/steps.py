@@ -97,7 +97,7 @@ class StepWriter:
         item = re.compile(re.escape(f"DELETE {path.rstrip('/')}/") + r"\{[^/{}]+\}")
         can_find = f"GET {path}" in self._endpoints and any(map(item.fullmatch, self._endpoints))
         can_find |= _is_deleted_beneath(step)
-        if method != "POST" or not (can_find or step.listed) or not step.request.slots:
+        if method != "POST" or not (can_find or step.listed):
             return ""
         in_body = (it.keys[-1] for it in step.undo.keys.values() if it.keys) if step.undo else ()
         return str([*step.listed.values(), *in_body, "id"][0])

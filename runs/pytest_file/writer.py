@@ -110,11 +110,13 @@ def _login_variables(run: Run) -> Iterator[str]:
 def _settings(run: Run) -> str:
     logins = {user: it.model_dump(exclude_defaults=True) for user, it in _logins(run).items()}
     timeout = run.settings.get("timeout")
-    signs = "The run had hooks. If they sign requests, put an httpx.Auth here that does the same."
+    had_hooks = bool(run.settings.get("hooks"))
+    signs = "If the run's hooks sign requests, put an httpx.Auth here that does, else httpx.Auth()"
     return (
         f'URL = os.environ.get("RUBRIC_URL", {literal(run.url)})\n'
         f"TIMEOUT = {literal(timeout if isinstance(timeout, int | float) else 10)}\n"
-        + (_comment(signs) if run.settings.get("hooks") else "")
+        f"HAD_HOOKS = {had_hooks}\n"
+        + (_comment(signs) if had_hooks else "")
         + f"AUTH = None\nLOGINS = {literal(logins)}\n"
     )
 

@@ -20,14 +20,11 @@ from ...fuzzer.wire.request import declared
 from .recording import Recording
 
 _MOST_EACH = 20
-_PASSWORD = re.compile(
-    r"pass(word|wd|phrase|code)?|pwd|client.?secret|refresh.?token", re.IGNORECASE
-)
-# What a browser, a tool or a proxy adds, and what holds only for the moment of the recording.
-_NOT_THE_APIS = re.compile(
-    r"^(:|sec-|accept-(enc|lang)|content-|if-|cache-|proxy-|postman-|x-forwarded|x-amz|x-b3|cf-)"
-    r"|^(host|origin|referer|user-agent|connection|pragma|priority|dnt|te|baggage|expect)$"
-    r"|trace|request-id|correlation|srf|nonce|time|date|digest|upgrade|\bsig",
+_TOKEN_FIELD = re.compile(r"token$|srf", re.IGNORECASE)
+# What a browser, a tool or a proxy adds. It is left out like any other, but is not worth a word.
+_EXPECTED = re.compile(
+    r"^(:|sec-|accept|content-|if-|cache-|proxy-|postman-|x-forwarded|cf-|upgrade)"
+    r"|^(host|origin|referer|user-agent|connection|pragma|priority|dnt|te|baggage|expect)$",
     re.IGNORECASE,
 )
 
@@ -47,12 +44,16 @@ def match_examples(recordings: Sequence[Recording], api: Api, redactor: Redactor
     inputs: dict[str, list[Inputs]] = defaultdict(list)
     matched: dict[str, list[str]] = {it.file: [] for it in recordings}
     unread: dict[str, str] = {}
+    left_out: dict[str, None] = {}
+    strangers: dict[str, str] = {}
     for recording in recordings:
         request = recording.request
         if not (endpoint := routes.endpoint_of(request.method, request.target, any_base=True)):
+            path = request.target.partition("?")[0].replace(UNSET, "{…}")
+            strangers.setdefault(recording.file, redactor.secrets(f"{request.method} {path}")[:120])
             continue
         operation = operations[endpoint] = _with_body(operations[endpoint], request)
-        found = _inputs(operation, request, api, redactor)
+        found = _inputs(operation, request, api, left_out)
         if found is None:
             unread.setdefault(recording.file, endpoint)
         else:
@@ -67,7 +68,13 @@ def match_examples(recordings: Sequence[Recording], api: Api, redactor: Redactor
         if not endpoints:
             raise _no_match(file, requests, api, redactor)
         fit = f"{len(endpoints):,} of {counted(len(requests), 'request')}"
-        notes.append(f"{file}: {fit} matched, for {counted(len(set(endpoints)), 'operation')}")
+        odd = f". The first that did not is {strangers[file]}" if file in strangers else ""
+        notes.append(f"{file}: {fit} matched, for {counted(len(set(endpoints)), 'operation')}{odd}")
+    if left_out:
+        notes.append(
+            f"Not in the document, and so left out of the examples: {some([*left_out], 6)}."
+            " To send one, give -H or pin it"
+        )
     api = replace(api, operations=tuple(operations.values()))
     return Examples(api, {name: tuple(found) for name, found in inputs.items()}, notes)
 
@@ -79,7 +86,9 @@ def _with_body(operation: Operation, request: Request) -> Operation:
     return replace(operation, bodies=(Body(essence(stated) or "application/json", True),))
 
 
-def _inputs(operation: Operation, request: Request, api: Api, redactor: Redactor) -> Inputs | None:
+def _inputs(
+    operation: Operation, request: Request, api: Api, left_out: dict[str, None]
+) -> Inputs | None:
     path, mark, query = request.target.partition("?")
     has_slash = operation.path.partition("#")[0].partition("?")[0].endswith("/")
     target = path.removesuffix("/") + "/" * has_slash + mark + query
@@ -90,18 +99,23 @@ def _inputs(operation: Operation, request: Request, api: Api, redactor: Redactor
     if inputs.damage == "unreadable":
         return None
     inputs = replace(inputs, cookie={}, damage="")
-    for spot in list(_unwanted(operation, inputs, api)):
+    for spot in list(_unwanted(operation, inputs, api, left_out)):
         inputs = inputs.without(spot)
     for spot, value in list(inputs.walk()):
-        if spot[0] == "body" and isinstance(value, str) and is_secret_name(name := str(spot[-1])):
-            if _PASSWORD.search(name):
-                inputs = inputs.with_value(spot, UNSET)
-            elif UNSET not in value:  # such as a test card's token, which the request needs
-                redactor.add(value)
+        name = str(spot[-1])
+        is_secret = is_secret_name(name) or _TOKEN_FIELD.search(name)
+        if spot[0] == "body" and isinstance(value, str) and is_secret:
+            inputs = inputs.with_value(spot, UNSET)
     return inputs
 
 
-def _unwanted(operation: Operation, inputs: Inputs, api: Api) -> Iterator[Spot]:
+def _unwanted(
+    operation: Operation, inputs: Inputs, api: Api, left_out: dict[str, None]
+) -> Iterator[Spot]:
+    """No name tells a credential, or an order such as `mode=replace`, from a harmless parameter.
+
+    So only what the document declares, and the guard can therefore judge, is kept.
+    """
     schemes = {(it.location, it.name.lower()) for it in api.security_schemes.values()}
     for part in ("header", "query"):
         for name, value in getattr(inputs, part).items():
@@ -112,9 +126,10 @@ def _unwanted(operation: Operation, inputs: Inputs, api: Api) -> Iterator[Spot]:
                 or mask_shapes(str(value)) != str(value)
                 or (CREDENTIAL_NAME.search(name) and (part == "header" or not is_known))
             )
-            is_passing = part == "header" and not is_known and _NOT_THE_APIS.search(name)
-            if is_credential or is_passing or (UNSET in str(value) and not is_known):
+            if is_credential or not (is_known or (part, name.lower()) == ("header", "accept")):
                 yield part, name
+                if not is_credential and not (part == "header" and _EXPECTED.search(name)):
+                    left_out[f"{part} {name[:40]}"] = None
 
 
 def _no_match(file: str, requests: Sequence[Request], api: Api, redactor: Redactor) -> UsageError:

@@ -1,11 +1,13 @@
 """The requests of a Postman collection, version 2.0 or 2.1. Its scripts are not run."""
 
+import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote
 
-from ...core.case import UNSET
+from ...core.case import UNSET, dig
 from ...core.operation import Json
+from ...core.secret_shapes import is_secret_name
 from ...core.template import as_text
 from .recording import Recording, form, recording
 
@@ -20,10 +22,19 @@ def read_postman(
     folder: Json, path: str, outer: Mapping[str, str] | None = None
 ) -> Iterator[Recording]:
     variables = {**(outer or {}), **dict(_enabled(folder.get("variable")))}
+    variables |= dict.fromkeys(_secret_variables(folder, variables), UNSET)
     if "request" in folder:
         yield _request(folder["request"], path, variables)
     for item in folder.get("item") or ():
         yield from read_postman(item, path, variables)
+
+
+def _secret_variables(folder: Json, names: Iterable[str]) -> Iterator[str]:
+    """Those that the file marks as secret or logs in with, and those that are named as such."""
+    yield from filter(is_secret_name, names)
+    yield from (it.get("key") for it in folder.get("variable") or () if it.get("type") == "secret")
+    for holder in (folder, folder.get("request")):
+        yield from _VARIABLE.findall(json.dumps(dig(holder, ("auth",)), default=str))
 
 
 def _request(request: Json, path: str, variables: Mapping[str, str]) -> Recording:

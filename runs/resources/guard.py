@@ -283,6 +283,9 @@ class Guard:
         if type(value) is int:  # `players: [1, 2]`
             in_list = isinstance(spot[-1], int)
             return in_list and any(str(value) in rows.keys for rows in self._census.of())
+        is_random = unguessable(self.serials, value) and not self.serials.is_ours(value)
+        if is_random and any(folded(value) in rows.keys for rows in self._census.of()):
+            return True  # whatever the field is called
         need = self.graph.need_at(node, spot, loosely=True)
         return need is not None and any(
             folded(value) in rows.keys or any(rows.holders(name, value) for name in KEY_WORDS)

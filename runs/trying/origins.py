@@ -58,7 +58,7 @@ def _from_the_start(
     cases = drafter.cases(node)
     if any(spot[: len(at)] == at for at in drafter.pins(node, inputs)):
         return "pinned in the settings"
-    if node.endpoint in context.known.settings:
+    if node.endpoint in context.known.settings and spot[0] == "body":
         return "its present value"
     recorded = context.options.recorded.get(node.endpoint, ())
     if any(same(it.get(spot), value) for it in recorded):

@@ -175,7 +175,7 @@ def test_variables_are_expanded_in_files_but_not_in_flags():
         ("rubric.toml", "allow_code = true", "cannot be set in a file"),
         ("rubric.toml", 'token = "${NOPE}"', r"line 1\) uses \$\{NOPE\}, which is not set"),
         ("rubric.toml", "version = 2\nnew_key = 1", "version 2.*\nUpgrade"),
-        ("rubric.toml", "seed = 1".encode("utf-16"), "not UTF-8"),
+        ("rubric.toml", "# café".encode("cp1252"), "not UTF-8"),
         (".env", "A=1\n\n\nLLM_PROVIDER=gorq", r"LLM_PROVIDER \(.env, line 4\): 'gorq'"),
         (".env", "\nRUBRIC_ALLOW_RESET=maybe", r"RUBRIC_ALLOW_RESET \(.env, line 2\)"),
         (".env", '\nRUBRIC_AUTH_TOKEN="open', r"RUBRIC_AUTH_TOKEN \(.env, line 2\)"),

@@ -45,7 +45,8 @@ def test_junit_has_a_test_for_each_endpoint_and_the_gate():
         "suite result": "failure",
     }
     root = junit(full_run())
-    assert [root.get(key) for key in ("tests", "failures", "errors", "skipped")] == [
+    assert "skipped" not in root.attrib  # which Jenkins refuses there
+    assert [root[0].get(key) for key in ("tests", "failures", "errors", "skipped")] == [
         "6",
         "3",
         "0",

@@ -33,7 +33,11 @@ def test_a_report_reads_back_the_same_and_meets_the_published_schema(run):
 
 
 def test_the_published_schema_is_current_and_can_refuse():
-    assert json.loads(PUBLISHED.read_text()) == report_schema(), "run docs/refresh.py schema"
+    published, current = json.loads(PUBLISHED.read_text()), report_schema()
+    for name, part in current["$defs"].items():
+        if "description" not in part:  # an older pydantic leaves out a dataclass's
+            published["$defs"][name].pop("description", None)
+    assert published == current, "run docs/refresh.py schema"
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(json.loads(edited(suite_result="FINE")), report_schema())
 
@@ -63,7 +67,7 @@ def test_fields_from_a_later_release_of_the_same_format_are_passed_over():
     [
         (b"", "is damaged or is not JSON"),
         (GOOD[:900].encode(), "is damaged or is not JSON"),
-        (b"\x80\x81", "is damaged or is not JSON"),
+        (b"\x80\x81", "is not UTF-8 text"),
         (b"[" * 100_000, "is damaged or is not JSON"),
         (b"[]", "is not a Rubric report"),
         (b'{"openapi": "3.1.0"}', "is not a Rubric report"),

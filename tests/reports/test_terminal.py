@@ -82,7 +82,9 @@ def test_errors_come_before_warnings_and_notes():
 def test_lines_fit_the_terminal(width, command):
     for run in (full_run(), LARGE):
         text = shown(run.model_copy(update={"command": command}), screen(width))
-        assert max(cell_len(line) for line in text.splitlines() if "curl" not in line) <= width
+        # A command is to be copied, so it stays on one line.
+        prose = (line for line in text.splitlines() if "curl" not in line and "Next:" not in line)
+        assert max(map(cell_len, prose)) <= width
 
 
 @pytest.mark.parametrize("width", [80, 140])

@@ -61,12 +61,12 @@ def test_standard_input_from_windows():
         (["gone.yaml", "good"], "gone.yaml"),
         (["r.yaml", "gone"], "Cannot read gone"),
         (["r.yaml", "."], "Cannot read ."),
-        (["r.yaml", "wide"], "wide is not UTF-8"),
+        (["r.yaml", "latin"], "latin is not UTF-8"),
         (["good", "r.yaml"], "good, line 1: not a rubric"),
     ],
 )
 def test_bad_input(arguments, said):
-    Path("wide").write_text("ok", encoding="utf-16")
+    Path("latin").write_text("café", encoding="cp1252")
     result = rubric("check", *arguments)
     assert (result.code, result.out) == (2, "")
     assert said in result.err

@@ -160,3 +160,38 @@ def test_a_file_that_is_of_no_use_says_why(text, words):
     with serve(rules_api()[0]) as url:
         result = rubric("run", url, "--examples", write("recorded", text))
     assert result.code == 2 and words in result.err
+
+
+def test_only_what_the_document_declares_or_the_guard_can_judge_is_sent():
+    old = "11111111-2222-4333-8444-555555555555"
+    api = Tiny()
+    crud(api, "/docs", body=fields("name"))[old] = {"id": old, "name": "old"}
+    body = json.dumps({"name": "a", "replaces": old, "csrfmiddlewaretoken": "recorded"})
+    command = f"curl 'h/docs?mode=replace&ticket=recorded' -H 'X-Access: recorded' -d '{body}'"
+    with serve(watched := Watched(api)) as url:
+        result = rubric("try", url, "POST /docs", "--examples", write("c", command))
+    writes = repr([seen for seen in watched.log if seen.method == "POST"])
+    assert result.code == 0 and "header x-access, query mode" in " ".join(
+        result.text.lower().split()
+    )
+    assert "name" in writes and not any(it in writes for it in (old, "recorded", "mode="))
+
+
+def test_a_collections_secret_variables_have_no_value():
+    variables = {"a": "secret", "b": "string", "adminPassword": "string", "c": "string"}
+    body = {"mode": "raw", "raw": "x {{a}} {{b}} {{adminPassword}} {{c}}"}
+    collection = {
+        "auth": {"type": "apikey", "apikey": [{"key": "value", "value": "{{b}}"}]},
+        "variable": [{"key": name, "value": "known", "type": it} for name, it in variables.items()],
+        "item": [
+            {
+                "request": {
+                    "method": "POST",
+                    "url": "h/a",
+                    "body": body,
+                }
+            }
+        ],
+    }
+    [found] = read_recordings([write("c", json.dumps(collection))])
+    assert found.request.body.count(b"known") == 1

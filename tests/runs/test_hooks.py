@@ -208,3 +208,19 @@ def test_only_a_flag_or_an_argument_runs_them():
     assert all(it.reached for it in run(Signed(api), **given).endpoints)
     with pytest.raises(RubricError, match="line 4"):
         run(api, hooks=hooks("@hooks.before\ndef sign(request): raise KeyError")[1])
+
+
+def test_what_a_hook_adds_is_not_shown_and_try_sends_its_value():
+    Path("own.py").write_text(
+        "from rubric import hooks\n"
+        "@hooks.before()\ndef add(r): r.headers['X-Partner'] = 'q8Zk3L'; r.target += '?p=Xc2Vb7'\n"
+        "@hooks.value('email')\ndef email(): return 'jo@corp.io'\n"
+    )
+    api = Tiny()
+    crud(api, "/people", {"1": {"id": 1, "email": "jo@corp.io"}}, body=fields("email"))
+    with serve(api) as url:
+        read = rubric("try", url, "GET /people", "--hooks", "own.py", "--har", "t.har")
+        write = rubric("try", url, "POST /people", "--hooks", "own.py")
+    shown = read.text + Path("t.har").read_text()
+    assert "X-Partner" in read.text and "q8Zk" not in shown and "Xc2V" not in shown
+    assert write.code == 0 and "the hook email" in write.text

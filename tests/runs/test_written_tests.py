@@ -7,9 +7,11 @@ from pathlib import Path
 from unittest import SkipTest
 
 import httpx
+import pytest
 
 from rubric.core.recipe import Recipe, RecipeStep, StoredTemplate
 from rubric.core.unique import Unique
+from rubric.runs.pytest_file import helpers
 from rubric.runs.pytest_file.writer import write_tests
 from rubric.sample_api import USERS_FILE, create_app
 from rubric.sample_api.account import ACCOUNTS
@@ -107,9 +109,56 @@ def test_foreign_text_stays_text(monkeypatch):
     sent = []
 
     def send(self, request, auth):
+        if request.method == "GET":
+            return httpx.Response(404, request=request)
         sent.append(request.content)
         return httpx.Response(400, request=request)
 
     monkeypatch.setattr(httpx.Client, "send", send)
     assert list(outcomes("http://127.0.0.1:9", monkeypatch).values()) == [None, SkipTest.__name__]
     assert written.text.isascii() and sent == [body[0].encode("latin-1")]
+
+
+@pytest.fixture
+def books(monkeypatch):
+    """Sixty rows, twenty to a page, whose create stores its row and crashes."""
+    api = Tiny()
+    rows = crud(api, "/books", {str(n): {"id": n, "isbn": f"978{n:010}"} for n in range(1, 61)})
+
+    @api.reroute("GET /books")
+    def page(call):
+        start = 20 * (int(call.query.get("page", 1)) - 1)
+        return 200, list(rows.values())[start : start + 20]
+
+    @api.reroute("POST /books", fields("name"), 201)
+    def create(call):
+        rows["99"] = {"id": 99, **call.body}
+        return 500, {}
+
+    with serve(api) as url:
+        monkeypatch.setattr(helpers, "URL", url)
+        yield rows
+
+
+def test_a_row_on_a_later_page_is_deleted(books):
+    with helpers.Api() as api:
+        api.send(helpers.Call("POST", "/books", json={"name": api.unique()}, listed_by="id"))
+    assert len(books) == 60
+
+
+def test_a_short_number_proves_no_row_to_be_the_tests_own(books):
+    with pytest.warns(UserWarning, match="it is left"), helpers.Api() as api:
+        body = {"name": "", "pages": api.unique_number(1, 9)}
+        api.send(helpers.Call("POST", "/books", json=body, listed_by="id"))
+    assert len(books) == 61
+
+
+@pytest.mark.parametrize("status", [200, 302, 400])
+def test_a_gate_in_front_of_the_api_is_no_pass(status, monkeypatch):
+    def send(self, request, auth):
+        return httpx.Response(status, html="Sign in", request=request)
+
+    monkeypatch.setattr(helpers, "URL", "http://127.0.0.1:9")
+    monkeypatch.setattr(httpx.Client, "send", send)
+    with pytest.raises(helpers.CannotTell), helpers.Api() as api:
+        api.judged(helpers.Call("POST", "/books", json={}))

@@ -68,7 +68,7 @@ def test_a_bad_address_gets_a_page_that_says_so(client):
 def test_older_runs_are_a_page_away(client):
     for _ in range(51):
         History().add(run_of())
-    assert 'href="/?before=3"' in client.get("/").text
+    assert 'name="before" value="3"' in client.get("/").text
     assert re.findall(r'href="/runs/(\d+)"', client.get("/?before=3").text) == ["2", "1"]
 
 

@@ -96,7 +96,7 @@ def test_a_repeated_key_is_reported_with_its_line(tmp_path):
         (HEAD + "paths: {{a}}", "line 3.*key must be text"),
         (HEAD, "has no `paths`.*\n.*cut off"),
         (HEAD + "paths: {}\n---\na: 1", "2 YAML documents"),
-        (HEAD.encode() + b"x-a: caf\xe9", "line 3: this is not UTF-8"),
+        (HEAD.encode() + b"x-a: caf\xe9", "not UTF-8 text, at line 3"),
         (b"\x1f\x8b\x08\x00\xff", "not UTF-8"),
         ("just words", "not an OpenAPI document"),
         ("[1]", "not an OpenAPI document"),

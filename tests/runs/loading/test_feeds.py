@@ -182,7 +182,7 @@ def test_a_fed_password_reaches_no_report():
         ('age = { csv = "people.csv", column = "yeers" }', "has no column 'yeers'"),
         ('age = { csv = "people.csv", column = "name" }', "has no integer for age"),
         ('name = { csv = "people.csv", draw = "once" }', "needs 50 rows"),
-        ('name = { csv = "absent.csv" }', "cannot read absent.csv"),
+        ('name = { csv = "absent.csv" }', "Cannot read absent.csv"),
         ("height = { range = [1, 9] }", "no operation has a parameter or field 'height'"),
         ("age = { one_of = [{ a = 1 }] }", "has no integer for age"),
         ("age = { range = [9, 1] }", "Bad value for range"),

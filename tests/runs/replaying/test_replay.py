@@ -10,7 +10,7 @@ from rubric.core.case import Inputs
 from rubric.core.operation import Body, Operation, Parameter
 from rubric.fuzzer.wire import encode
 from rubric.fuzzer.wire.damage import DAMAGES
-from rubric.runs.replaying.reading import read_request
+from rubric.fuzzer.wire.parsing import read_request
 from support.cli import rubric
 from support.serving import serve
 from support.tiny import NUMBER, TEXT, Tiny, crud, fields

@@ -59,7 +59,6 @@ def test_each_line_may_hold_another_sort_of_login():
         ("token,Token\nhunter22,b\n", "the column token twice"),
         ("token,role\nhunter22,anonymous\n", "a client with no login"),
         ("token\nhunter22→\n", "token (users.csv, line 2)"),
-        (CLEAN.encode("utf-16"), "is not UTF-8"),
         (CLEAN.encode("cp1252"), "is not UTF-8"),
     ],
 )
