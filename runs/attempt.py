@@ -138,6 +138,7 @@ def _shown(
         )
     elif attempt and is_reached:
         verdict = "; ".join([f"it answered {attempt.exchange.status}", *failed])
+        verdict += "; existing data changed" if context.changed else ""
     else:
         unreached = why_unreached(context, endpoint, EndpointTally())
         search = context.explorer.searches.get(endpoint)

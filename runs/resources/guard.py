@@ -41,6 +41,7 @@ from .references import References
 from .skips import may_upsert
 
 _NAMING = NAME_WORDS | {"title", "label"}
+_NO_COINCIDENCE = 16  # characters, from which a value that equals a listed key names that row
 
 
 class Guard:
@@ -283,8 +284,8 @@ class Guard:
         if type(value) is int:  # `players: [1, 2]`
             in_list = isinstance(spot[-1], int)
             return in_list and any(str(value) in rows.keys for rows in self._census.of())
-        is_random = unguessable(self.serials, value) and not self.serials.is_ours(value)
-        if is_random and any(folded(value) in rows.keys for rows in self._census.of()):
+        is_long = len(str(value)) >= _NO_COINCIDENCE and not self.serials.is_ours(value)
+        if is_long and any(folded(value) in rows.keys for rows in self._census.of()):
             return True  # whatever the field is called
         need = self.graph.need_at(node, spot, loosely=True)
         return need is not None and any(

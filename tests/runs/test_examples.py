@@ -168,9 +168,10 @@ def test_only_what_the_document_declares_or_the_guard_can_judge_is_sent():
     crud(api, "/docs", body=fields("name"))[old] = {"id": old, "name": "old"}
     body = json.dumps({"name": "a", "replaces": old, "csrfmiddlewaretoken": "recorded"})
     command = f"curl 'h/docs?mode=replace&ticket=recorded' -H 'X-Access: recorded' -d '{body}'"
-    with serve(watched := Watched(api)) as url:
-        result = rubric("try", url, "POST /docs", "--examples", write("c", command))
-    writes = repr([seen for seen in watched.log if seen.method == "POST"])
+    with serve(api) as url:
+        result = rubric("try", url, "POST /docs", "--examples", write("c", command), "--har", "h")
+    sent = [it["request"] for it in json.loads(Path("h").read_text())["log"]["entries"]]
+    writes = repr([it for it in sent if it["method"] == "POST"])
     assert result.code == 0 and "header x-access, query mode" in " ".join(
         result.text.lower().split()
     )
