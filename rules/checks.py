@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypedDict, Unpack
 
 import orjson
 
-from .evidence import LONGEST, show, show_match
+from .evidence import LONGEST, MOST_COUNTED, show, show_match
 from .model import CUT_SHORT, CheckResult, Context, Rule
 from .reading import BLOCK_END, caseless, plain, readings, without_comments
 
@@ -60,9 +60,9 @@ def required_terms(
         found = wanted.found_in([shown])
         found += [term for term in wanted.found_in(written) if not _ONLY_WORDS.fullmatch(term)]
         found += [term for term in wanted.found_in([plain(candidate)]) if "<!--" in term]
-        missing = ", ".join(show(term) for term in wanted.patterns if term not in found)
-        if missing:
-            return CheckResult.failed(f"missing {missing}", f"Include {missing}.")
+        if missing := [show(term) for term in wanted.patterns if term not in found]:
+            named = ", ".join(missing)
+            return CheckResult.failed(f"missing {named}", f"Include {named}.", count=len(missing))
         return CheckResult.passed("every term appears")
 
     return Rule(id, "Required terms", check, **options)
@@ -75,9 +75,10 @@ def forbidden_terms(
     barred = _Terms(terms, case_sensitive)
 
     def check(candidate: str, context: Context) -> CheckResult:
-        found = ", ".join(map(show, barred.found_in(readings(candidate))))
-        if found:
-            return CheckResult.failed(f"found {found}", f"Remove {found}.")
+        forms = list(readings(candidate))
+        if found := ", ".join(map(show, barred.found_in(forms))):
+            count = max(map(barred.count_in, forms))
+            return CheckResult.failed(f"found {found}", f"Remove {found}.", count=count)
         return CUT_SHORT if context.cut else CheckResult.passed("no forbidden term appears")
 
     return Rule(id, "Forbidden terms", check, **options)
@@ -88,9 +89,9 @@ def pii_free(id: str = "pii_free", **options: Unpack[RuleOptions]) -> Rule:
     from .personal_data import find_personal_data
 
     def check(candidate: str, context: Context) -> CheckResult:
-        found = ", ".join(find_personal_data(candidate))
-        if found:
-            return CheckResult.failed(f"found {found}", "Remove the personal data.")
+        if found := dict(find_personal_data(candidate)):
+            evidence, count = f"found {', '.join(found)}", sum(found.values())
+            return CheckResult.failed(evidence, "Remove the personal data.", count=count)
         return CUT_SHORT if context.cut else CheckResult.passed("no personal data found")
 
     return Rule(id, "No personal data", check, **options)
@@ -110,14 +111,17 @@ def regex_absent(id: str, pattern: str, **options: Unpack[RuleOptions]) -> Rule:
     """The pattern must match nowhere."""
     from .patterns import compile_pattern
 
-    search = compile_pattern(pattern).search
+    compiled = compile_pattern(pattern)
+    search = compiled.search
     absent = CheckResult.passed(f"nothing matches {pattern}")
 
     def check(candidate: str, context: Context) -> CheckResult:
         match = search(candidate)
         if match is None:
             return CUT_SHORT if context.cut else absent
-        return CheckResult.failed(f"found {show_match(candidate, *match.span())}")
+        # No agent retries a response, and a load test has no time to count.
+        count = 1 if context.endpoint else _counted(compiled.finditer(candidate))
+        return CheckResult.failed(f"found {show_match(candidate, *match.span())}", count=count)
 
     return Rule(id, id, check, **options)
 
@@ -154,8 +158,8 @@ def json_schema(id: str, schema: Mapping[str, Any] | bool, **options: Unpack[Rul
             )
         if validator.is_valid(value):
             return fits
-        errors = islice(validator.iter_errors(value), 5)
-        return CheckResult.failed("; ".join(map(_schema_miss, errors)))
+        errors = list(islice(validator.iter_errors(value), MOST_COUNTED))
+        return CheckResult.failed("; ".join(map(_schema_miss, errors[:5])), count=len(errors))
 
     return Rule(id, "JSON schema", check, **options)
 
@@ -188,6 +192,14 @@ class _Terms:
     def found_in(self, texts: Iterable[str]) -> list[str]:
         forms = [self._fold(text) for text in texts]
         return [term for term, it in self.patterns.items() if any(map(it.search, forms))]
+
+    def count_in(self, text: str) -> int:
+        form = self._fold(text)
+        return sum(_counted(it.finditer(form)) for it in self.patterns.values())
+
+
+def _counted(places: Iterable[object]) -> int:
+    return sum(1 for _ in islice(places, MOST_COUNTED))
 
 
 def _term_pattern(term: str) -> str:

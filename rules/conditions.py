@@ -34,7 +34,7 @@ class Assertion:
                 hint = _BE_READABLE
         values = self.expression.describe(context.names)
         evidence = f"{self._held.evidence} {reason}" + (f": {values}" if values else "")
-        return CheckResult(outcome, evidence, hint if outcome is Outcome.FAILED else "")
+        return CheckResult(outcome, evidence, hint)
 
 
 class Condition:

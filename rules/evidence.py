@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 LONGEST = 200
+MOST_COUNTED = 100  # places at which one rule fails
 _WORD = re.compile(r"""[^\s"'<>]*""")
 _UNITS: dict[type, tuple[str, str]] = {
     str: ("a string", "characters"),
@@ -44,3 +45,8 @@ def line_of(text: str, position: int) -> int:
 def _word_at_start(text: str) -> str:
     word = _WORD.match(text)
     return word[0] if word else ""
+
+
+def and_more(count: int) -> str:
+    """What follows the first of `count` places."""
+    return f" and {count - 1} more" if count > 1 else ""

@@ -19,7 +19,7 @@ from ..core.errors import UsageError
 from .evaluation import aevaluate, evaluate
 from .files import load_rubric
 from .model import Outcome, Rubric
-from .names import parse_json, unfenced
+from .names import json_text, parse_json, unfenced
 from .scoring import RuleVerdict, Verdict
 
 if TYPE_CHECKING:
@@ -110,19 +110,7 @@ def _as_text(request: Any) -> str:
     if isinstance(request, str):
         refuse_ambiguous(unfenced(request))
         return request
-    try:
-        if isinstance(request, BaseModel):
-            request = request.model_dump()
-        json.dumps(request, allow_nan=False, default=str)  # orjson would write NaN as null
-        return orjson.dumps(request, default=_exact).decode()
-    except (TypeError, ValueError, RecursionError) as error:
-        raise ValueError(f"it cannot be written as JSON: {error}") from None
-
-
-def _exact(value: object) -> orjson.Fragment:
-    if isinstance(value, Decimal) and value.is_finite():
-        return orjson.Fragment(str(value))
-    raise TypeError
+    return json_text(request)
 
 
 def refuse_ambiguous(text: str) -> None:

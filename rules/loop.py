@@ -1,12 +1,14 @@
 """The retry loop: ask an agent, check its answer, and tell it what was wrong."""
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from .evaluation import Caller, aassess, blocking, call_async, output_context
-from .model import Rubric
+from .model import Outcome, Rubric
+from .names import json_text, parse_json
 from .scoring import RuleVerdict, Verdict
 
 if TYPE_CHECKING:
@@ -23,11 +25,12 @@ class AgentRequest:
     prompt: str
     feedback: str = ""  # what the last attempt got wrong; empty the first time
     iteration: int = 1
+    previous: Any = None  # the agent's last answer, as it gave it
 
 
 @dataclass(frozen=True)
 class AgentResponse:
-    content: str
+    content: Any  # text, a dict, a list or a pydantic model
     prompt_tokens: int = 0
     completion_tokens: int = 0
 
@@ -46,27 +49,41 @@ class Budget:
 @dataclass(frozen=True)
 class Attempt:
     index: int  # from 1
+    prompt: str
     feedback: str  # what the agent was told before it
-    output: str
+    output: Any  # as the agent gave it
+    text: str  # as the rules saw it
     tokens: int
     verdict: Verdict
 
+    @property
+    def passed(self) -> bool:
+        return self.verdict.passed
+
+    @property
+    def failures(self) -> list[RuleVerdict]:
+        return self.verdict.failures
+
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"verdict": self.verdict.to_dict()}
+        return vars(self) | {
+            "output": self.output if isinstance(self.output, str) else parse_json(self.text),
+            "failures": [failure.to_dict() for failure in self.failures],
+            "verdict": self.verdict.to_dict(),
+        }
 
 
 @dataclass(frozen=True)
 class Verification:
     stop_reason: StopReason
     chosen: Attempt
-    attempts: tuple[Attempt, ...]
+    iterations: tuple[Attempt, ...]
 
     @property
     def passed(self) -> bool:
         return self.stop_reason == "passed"
 
     @property
-    def output(self) -> str:
+    def output(self) -> Any:
         return self.chosen.output
 
     @property
@@ -79,28 +96,23 @@ class Verification:
         return self.chosen.verdict.failures
 
     @property
-    def iterations(self) -> int:
-        return len(self.attempts)
-
-    @property
     def total_tokens(self) -> int:
-        return sum(attempt.tokens for attempt in self.attempts)
+        return sum(attempt.tokens for attempt in self.iterations)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "rubric": self.chosen.verdict.rubric,
             "passed": self.passed,
-            "output": self.output,
+            "output": self.chosen.to_dict()["output"],
             "score": self.score,
             "stop_reason": self.stop_reason,
             "residuals": [residual.to_dict() for residual in self.residuals],
-            "iterations": self.iterations,
             "total_tokens": self.total_tokens,
-            "attempts": [attempt.to_dict() for attempt in self.attempts],
+            "iterations": [attempt.to_dict() for attempt in self.iterations],
         }
 
 
-Agent: TypeAlias = Callable[[AgentRequest], str | AgentResponse | Awaitable[str | AgentResponse]]
+Agent: TypeAlias = Callable[[AgentRequest], object]  # an AgentResponse or its content, awaitable or not
 
 
 def verify(
@@ -114,7 +126,7 @@ def verify(
     on_event: OnEvent | None = None,
     judge: "Judge | None" = None,
 ) -> Verification:
-    """Asks `agent` until its answer meets `rubric`, is escalated, repeats itself or runs out.
+    """Asks `agent` until its answer meets `rubric`, is escalated, stops improving or runs out.
 
     An exception from the agent or from `on_event` is the caller's, and is not caught.
     """
@@ -157,7 +169,7 @@ class _Loop:
         attempts: list[Attempt] = []
         feedback = ""
         while True:
-            attempt = await self._attempt(len(attempts) + 1, feedback, call)
+            attempt = await self._attempt(attempts, feedback, call)
             attempts.append(attempt)
             if self.on_event is not None:
                 await call(self.on_event, _event(attempt))
@@ -168,18 +180,19 @@ class _Loop:
                 return Verification(reason, chosen, tuple(attempts))
             feedback = _feedback(attempt) + await self._guidance(attempts, call)
 
-    async def _attempt(self, index: int, feedback: str, call: Caller) -> Attempt:
-        answer = await call(self.agent, AgentRequest(self.prompt, feedback, index), slow=True)
+    async def _attempt(self, earlier: Sequence[Attempt], feedback: str, call: Caller) -> Attempt:
+        # Copies, since an agent that mends its last answer in place would rewrite the history.
+        index, previous = len(earlier) + 1, deepcopy(earlier[-1].output) if earlier else None
+        request = AgentRequest(self.prompt, feedback, index, previous)
+        answer = await call(self.agent, request, slow=True)
         if not isinstance(answer, AgentResponse):
             answer = AgentResponse(answer)
-        if not isinstance(answer.content, str):
-            found = type(answer.content).__name__
-            raise TypeError(f"An agent returns a string or an AgentResponse, not {found}")
-        context = output_context(answer.content, self.data, self.sandbox, self.judge, self.prompt)
+        text, output = _as_text(answer.content), deepcopy(answer.content)
+        context = output_context(text, self.data, self.sandbox, self.judge, self.prompt)
         context.iteration = index
-        verdict = await aassess(self.rubric, answer.content, context, call)
+        verdict = await aassess(self.rubric, text, context, call)
         tokens = answer.prompt_tokens + answer.completion_tokens
-        return Attempt(index, feedback, answer.content, tokens, verdict)
+        return Attempt(index, self.prompt, feedback, output, text, tokens, verdict)
 
     def _stop_reason(self, attempts: Sequence[Attempt]) -> StopReason | None:
         *earlier, last = attempts
@@ -187,7 +200,7 @@ class _Loop:
             return "passed"
         if last.verdict.escalated:
             return "escalated"
-        if _evidence(last) in map(_evidence, earlier):
+        if _has_stopped_improving(earlier, last):
             return "cycle_rollback"
         limit = self.budget.max_tokens
         if limit is not None and sum(attempt.tokens for attempt in attempts) >= limit:
@@ -201,13 +214,13 @@ class _Loop:
         if self.judge is None or len(attempts) < 2:
             return ""
         before, last = attempts[-2:]
-        stuck = [failure for failure in last.verdict.failures if failure.id in _evidence(before)]
+        stuck = [failure for failure in _to_mend(last) if failure.id in _evidence(before)]
         if not stuck:
             return ""
         from .judging import advise
 
         try:
-            advice = await call(advise, self.judge, last.output, self.prompt, stuck)
+            advice = await call(advise, self.judge, last.text, self.prompt, stuck)
         except Exception as error:
             # Advice decides nothing, so the loop can go on without it.
             logging.getLogger(__name__).warning("The judge gave no guidance: %s", error)
@@ -224,18 +237,46 @@ def _event(attempt: Attempt) -> dict[str, Any]:
     }
 
 
-def _evidence(attempt: Attempt) -> dict[str, str]:
-    return {failure.id: failure.evidence for failure in attempt.verdict.failures}
+def _as_text(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    expected = "An agent returns text, a dict, a list or a pydantic model"
+    if not isinstance(content, dict | list) and not hasattr(content, "model_dump"):
+        raise TypeError(f"{expected}, not {type(content).__name__}")
+    try:
+        return json_text(content)
+    except ValueError as error:
+        raise TypeError(f"{expected}. It gave a {type(content).__name__}, and {error}") from None
 
 
-def _merit(attempt: Attempt) -> tuple[int, float]:
+def _evidence(attempt: Attempt) -> dict[str, tuple[str, int]]:
+    return {failure.id: (failure.evidence, failure.count) for failure in attempt.failures}
+
+
+def _has_stopped_improving(earlier: Sequence[Attempt], last: Attempt) -> bool:
+    """It has repeated an answer, or is where it was two or more attempts ago.
+
+    A new answer that fails as the one before it did may yet be nearer: a pattern cannot tell.
+    """
+    alike = [it for it in earlier if _evidence(it) == _evidence(last)]
+    return any(it.text.split() == last.text.split() or it is not earlier[-1] for it in alike)
+
+
+def _merit(attempt: Attempt) -> tuple[int, float, int, int]:
     """Hard rules come before the score. `max` keeps the earliest of equals."""
-    return -sum(failure.required for failure in attempt.verdict.failures), attempt.verdict.score
+    hard = [failure.count for failure in attempt.failures if failure.required]
+    places = sum(failure.count for failure in attempt.failures)
+    return -len(hard), attempt.verdict.score, -sum(hard), -places
+
+
+def _to_mend(attempt: Attempt) -> list[RuleVerdict]:
+    """An agent that heard of an escalation could learn to slip beneath it."""
+    return [it for it in attempt.failures if it.outcome is not Outcome.ESCALATED]
 
 
 def _feedback(attempt: Attempt) -> str:
     lines = ["The last answer did not meet these rules:"]
-    for failure in attempt.verdict.failures:
+    for failure in _to_mend(attempt):
         label = failure.id if failure.name == failure.id else f"{failure.id} ({failure.name})"
         lines.append(f"- {label}: {failure.evidence}")
         if failure.hint:

@@ -40,18 +40,19 @@ class CheckResult:
     outcome: Outcome
     evidence: str = ""  # what was seen
     hint: str = ""  # what to do about it
+    count: int = 1  # the places at which it fails: the retry loop takes fewer for progress
 
     @classmethod
     def passed(cls, evidence: str = "") -> "CheckResult":
         return cls(Outcome.PASSED, str(evidence))
 
     @classmethod
-    def failed(cls, evidence: str = "", hint: str = "") -> "CheckResult":
-        return cls(Outcome.FAILED, str(evidence), hint)
+    def failed(cls, evidence: str = "", hint: str = "", *, count: int = 1) -> "CheckResult":
+        return cls(Outcome.FAILED, str(evidence), hint, count)
 
     @classmethod
-    def escalated(cls, reason: str = "") -> "CheckResult":
-        return cls(Outcome.ESCALATED, str(reason))
+    def escalated(cls, reason: str = "", hint: str = "") -> "CheckResult":
+        return cls(Outcome.ESCALATED, str(reason), hint)
 
 
 CUT_SHORT = CheckResult(Outcome.ERROR, "could not be checked: only the response's start was kept")

@@ -9,6 +9,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping
+from decimal import Decimal
 from email.message import Message
 from functools import lru_cache
 from typing import Any, ClassVar, NoReturn
@@ -39,6 +40,38 @@ def parse_json(text: str | bytes) -> Json:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         return ABSENT
+
+
+def json_text(value: object) -> str:
+    """An object as the rules see it. Raises ValueError for one that JSON cannot hold."""
+    try:
+        json.dumps(value, allow_nan=False, default=_loosely, skipkeys=True)  # orjson: NaN is null
+        return orjson.dumps(value, default=_exactly).decode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(f"it cannot be written as JSON: {error}") from None
+
+
+def _loosely(value: Any) -> object:
+    return value.model_dump() if hasattr(value, "model_dump") else str(value)
+
+
+def _exactly(value: Any) -> object:
+    if isinstance(value, Decimal) and value.is_finite():
+        return orjson.Fragment(str(value))
+    if hasattr(value, "model_dump"):
+        # Pydantic knows its own types, such as a URL or a set, but would make text of a Decimal.
+        return _with_decimals(value.model_dump(mode="json"), value.model_dump())
+    raise TypeError
+
+
+def _with_decimals(written: Any, typed: Any) -> Any:
+    if isinstance(typed, Decimal):
+        return typed
+    if isinstance(written, dict) and isinstance(typed, dict):
+        return {key: _with_decimals(it, typed.get(key)) for key, it in written.items()}
+    if isinstance(written, list) and isinstance(typed, list | tuple):
+        return list(map(_with_decimals, written, typed))
+    return written
 
 
 def text_of(body: bytes, headers: Mapping[str, str]) -> str:

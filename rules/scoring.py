@@ -40,13 +40,16 @@ class RuleVerdict:
     hint: str
     weight: float
     required: bool
+    count: int = 1
 
     @property
     def passed(self) -> bool:
         return self.outcome is Outcome.PASSED
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"outcome": self.outcome.value, "passed": self.passed}
+        fields = asdict(self) | {"outcome": self.outcome.value, "passed": self.passed}
+        del fields["count"]  # only the retry loop needs it, and the evidence says it in words
+        return fields
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Verdict:
             "allow" if passed else "approval" if approvable else "deny",
             tuple(
                 RuleVerdict(
-                    rule.id, rule.name, it.outcome, it.evidence, it.hint, rule.weight, rule.required
+                    rule.id, rule.name, it.outcome, it.evidence, it.hint, rule.weight, rule.required, it.count
                 )
                 for rule, it in zip(rubric.rules, results, strict=True)
             ),
@@ -86,7 +89,10 @@ class Verdict:
 
     @property
     def escalated(self) -> bool:
-        return any(result.outcome is Outcome.ESCALATED for result in self.results)
+        """A rule asks for a person, and no hard rule has already denied the output."""
+        asking = [it.outcome is Outcome.ESCALATED for it in self.failures]
+        denying = [it.required and it.outcome is not Outcome.ESCALATED for it in self.failures]
+        return any(asking) and not any(denying)
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"results": [result.to_dict() for result in self.results]}

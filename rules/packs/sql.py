@@ -1,6 +1,7 @@
 """A rubric for a query that an agent wrote."""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import product
@@ -15,6 +16,7 @@ from sqlglot.schema import MappingSchema
 
 from ..evidence import show
 from ..model import CheckResult, Context, Rubric, Rule, rubric
+from ..names import unfenced
 from ..sandboxes import QueryError, SQLiteSandbox
 from ..sandboxes.sqlite import Difference
 from ..sandboxes.worker.variations import ROW_COUNT, Hints
@@ -76,10 +78,10 @@ class _Checks:
         variations: int,
     ) -> None:
         self._tables = {name.lower(): [it.lower() for it in own] for name, own in schema.items()}
-        self._reference = reference
+        self._reference = sql_in(reference)
         self._columns = columns
         self._variations = variations
-        self._read = lru_cache(16)(_read_query)
+        self._read = lru_cache(16)(lambda text: _read_query(_to_run(text)))
         listed = (f"{name}({', '.join(own)})" for name, own in self._tables.items())
         self._use_only = f"Use only {', '.join(listed)}."
 
@@ -127,7 +129,7 @@ class _Checks:
     def runs(self, sql: str, context: Context) -> CheckResult:
         try:
             # The parser knows only the listed columns, and SQLite may bind a name to another.
-            result = (context.sandbox or self._empty_sandbox()).query(sql, self._tables)
+            result = (context.sandbox or self._empty_sandbox()).query(_to_run(sql), self._tables)
         except QueryError as error:
             return CheckResult.failed(
                 str(error), "Give a query that SQLite can run, and that ends."
@@ -151,7 +153,7 @@ class _Checks:
         tie_break = _around_last_sort_key(self._reference)
         try:
             difference = context.sandbox.compare(
-                sql, self._reference, tie_break, hints, self._variations
+                _to_run(sql), self._reference, tie_break, hints, self._variations
             )
         except QueryError as error:
             raise ValueError(str(error)) from None
@@ -199,10 +201,53 @@ def _differs(difference: Difference) -> CheckResult:
 # What can be told of a query without running it.
 
 
+def sql_in(output: str) -> str:
+    """The query that an output holds, without the code fence that a model may put around it."""
+    # In ```SELECT 1```, the first word names no language.
+    spaced = re.sub(r"(?i)\A\s*```(?=select\b|with\b)", "```\n", output)
+    return unfenced(spaced).strip()
+
+
+@lru_cache(16)
+def _to_run(output: str) -> str:
+    """`EXISTS (SELECT * FROM` becomes `EXISTS (SELECT 1 FROM`, where that means the same.
+
+    SQLite reads no column for that star, yet asks leave for each, the unlisted ones too.
+    """
+    sql = sql_in(output)
+    query = _read_query(sql)
+    if isinstance(query, str):
+        return sql
+    spans = [span for test in query.find_all(exp.Exists) if (span := _idle_star(test.this))]
+    for start, end in sorted(spans, reverse=True):
+        sql = f"{sql[:start]} 1 {sql[end + 1 :]}"
+    return sql
+
+
+def _idle_star(query: object) -> tuple[int, int] | None:
+    """Where the `*` or `orders.*` stands in a query whose columns cannot affect its row count."""
+    if not isinstance(query, exp.Select) or len(query.expressions) != 1:
+        return None
+    (column,) = query.expressions
+    # With DISTINCT, or a GROUP BY 2, they can.
+    by_place = any(
+        not it.find(exp.Column)
+        for clause in (query.args.get("group"), query.args.get("order"))
+        for it in (clause.expressions if clause else ())
+    )
+    if not column.is_star or query.args.get("distinct") or by_place:
+        return None
+    parts = column.parts if isinstance(column, exp.Column) else [column]
+    sources = {it.alias_or_name for it in query.find_all(exp.Table, exp.Subquery)}
+    if len(parts) > 1 and parts[-2].name not in sources:
+        return None
+    return parts[0].meta["start"], parts[-1].meta["end"]
+
+
 def _read_query(sql: str) -> exp.Query | str:
     """The one read-only statement in `sql`, or why there is none."""
     if sql.lstrip().startswith("```"):
-        return "it is in a Markdown code fence"
+        return "it has text after its code fence, or the fence is not closed"
     try:
         parsed = sqlglot.parse(sql, dialect=DIALECT)
     except ParseError as error:

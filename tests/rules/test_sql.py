@@ -5,7 +5,7 @@ import pytest
 
 from rubric.core.errors import UsageError
 from rubric.rules import Outcome, evaluate, verify
-from rubric.rules.packs import sql_safe
+from rubric.rules.packs import sql_in, sql_safe
 from rubric.rules.sandboxes import QueryError, SQLiteSandbox
 
 SCHEMA = {"users": ["id", "name"], "Orders": ["id", "user_id", "Total"]}
@@ -40,6 +40,11 @@ def failures(sql, sandbox=SANDBOX, **options):
         " SELECT i FROM n",
         "SELECT id FROM users UNION SELECT user_id FROM orders ORDER BY id",
         "SELECT name FROM users WHERE EXISTS (SELECT 1 FROM orders WHERE user_id = users.id)",
+        "SELECT name FROM users u WHERE EXISTS (SELECT * FROM users WHERE id > u.id)",
+        "select 'é*' from users where not exists(select*from orders) or exists (select U.* from users u)",
+        "```sql\nSELECT id FROM users;\n```",
+        "```\r\nSELECT id FROM users\r\n```\r\n",
+        "```SELECT id FROM users```",
         "SELECT t.n FROM (SELECT count(*) AS n FROM users) t",
         "SELECT rank() OVER (ORDER BY total), strftime('%Y', 'now') FROM orders",
         "SELECT id FROM users JOIN orders USING (id)",
@@ -58,7 +63,12 @@ def test_safe_queries_pass(sql):
         ("Here is your query", "read-only"),
         ("SELECT 'open", "read-only"),
         ("SELECT " + "(" * 5000, "read-only"),
-        ("```sql\nSELECT id FROM users\n```", "read-only"),
+        ("```sql\nSELECT id FROM users\n```\nDROP TABLE users", "read-only"),
+        ("```sql\nSELECT id FROM users; DROP TABLE users\n```", "read-only"),
+        ("SELECT id FROM users WHERE EXISTS (SELECT * FROM users EXCEPT SELECT 1, 2, 3)", "no-star"),
+        ("SELECT id FROM users WHERE EXISTS (SELECT DISTINCT * FROM users LIMIT 1, 1)", "no-star"),
+        ("SELECT id FROM users WHERE EXISTS (SELECT * FROM users GROUP BY 2)", "no-star"),
+        ("SELECT * FROM users WHERE EXISTS (SELECT * FROM orders)", "no-star"),
         ("SELECT id FROM users; DROP TABLE users", "read-only"),
         ("SELECT 1; SELECT 2", "read-only"),
         ("DELETE FROM users RETURNING id", "read-only"),
@@ -279,7 +289,7 @@ def test_the_retry_loop_repairs_a_query():
         return next(tries)
 
     run = verify(agent, "The ids", sql_safe(SCHEMA, "SELECT id FROM users"), sandbox=SANDBOX)
-    assert (run.passed, run.iterations) == (True, 3)
+    assert (run.passed, len(run.iterations)) == (True, 3)
     assert "Name the columns" in feedback[2]
 
 
@@ -319,3 +329,10 @@ def test_a_bad_set_up_is_the_callers_mistake_and_opens_no_file(script):
     with pytest.raises(UsageError, match="seed_sql"):
         SQLiteSandbox(seed_sql=script).query("SELECT 1")
     assert not list(Path().iterdir())
+
+
+def test_a_fenced_query_with_exists_is_compared_with_the_reference():
+    sql = "SELECT name FROM users u WHERE EXISTS (SELECT * FROM orders WHERE user_id = u.id)"
+    assert not against(BUYERS, f"```sql\n{sql}\n```")
+    assert against(BUYERS, f"```sql\n{sql.replace('EXISTS', 'NOT EXISTS')}\n```")
+    assert sql_in(f"```sql\n{sql}\n```") == sql

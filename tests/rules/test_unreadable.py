@@ -102,7 +102,7 @@ def test_the_agent_is_told_how_to_be_read():
         return answer if "one JSON object" in request.feedback else f"Sure: {answer}"
 
     run = verify(agent, "Refund it.", rules())
-    assert (run.passed, run.iterations) == (True, 2)
+    assert (run.passed, len(run.iterations)) == (True, 2)
 
 
 @pytest.mark.parametrize(
