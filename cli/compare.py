@@ -33,7 +33,7 @@ def compare(
     """Show what changed between two runs. Exit 1 on a regression beyond noise and tolerance."""
     from ..core.settings import parse_settings
     from ..reports.compare import compare as compare_runs
-    from ..reports.evals.store import find_eval
+    from ..reports.evals.store import find_evals
     from ..reports.history import load_run
     from ..reports.markdown import render_comparison
     from ..reports.terminal.comparison import print_comparison
@@ -44,10 +44,10 @@ def compare(
         {"tolerance": share, "threshold": threshold or []}, lambda spot: f"--{spot[0]}"
     )
     tolerance = given.tolerance or 0
-    old, new = find_eval(before), find_eval(after)
+    check_destinations([markdown] if markdown else [], sources=[before, after])
+    old, new = find_evals(before, after)
     if old or new:
         raise typer.Exit(_compare_evals(old, new, tolerance, markdown))
-    check_destinations([markdown] if markdown else [], sources=[before, after])
     comparison = compare_runs(load_run(before), load_run(after), tolerance, given.threshold)
     print_comparison(comparison, make_console(), everything=everything)
     if markdown:
@@ -62,15 +62,17 @@ def _compare_evals(
 ) -> int:
     from ..core.errors import UsageError
     from ..reports.evals.compare import compare_evals
+    from ..reports.evals.markdown import render_eval_comparison
     from ..reports.evals.terminal import print_eval_comparison
+    from ..storage.files import write_atomic
     from .console import make_console
 
     if before is None or after is None:
         raise UsageError(
             "Only one of the two is a run of `rubric eval`.", "Give two of them, such as e1 e2."
         )
-    if markdown:
-        raise UsageError("--markdown is not available for evals.", "Leave it out.")
     comparison = compare_evals(before, after, tolerance)
     print_eval_comparison(comparison, make_console())
+    if markdown:
+        write_atomic(markdown, render_eval_comparison(comparison))
     return int(bool(comparison.regressions))

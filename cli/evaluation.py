@@ -15,7 +15,9 @@ from ..evals.agents import import_agent, names_code
 from ..evals.execute import CONCURRENCY, TIMEOUT_SECONDS, Evaluation
 from ..evals.judge import GenerateFn
 from ..evals.suite import Suite, as_suite, load_suite
+from ..reports.evals.html import render_eval_html
 from ..reports.evals.junit import render_eval_junit
+from ..reports.evals.markdown import render_eval_markdown
 from ..reports.evals.store import EvalHistory, render_eval
 from ..reports.evals.terminal import LiveScores, print_eval
 from ..reports.history import History
@@ -34,6 +36,8 @@ def run_suite(
     own: Mapping[str, Any],
     flags: Mapping[str, Any],
     shared: tuple[str, ...],
+    repeat: int,
+    allow_code: bool,
 ) -> int:
     """`own` flags have no source but the command line. Returns the exit code."""
     suite = load_suite(path)
@@ -42,24 +46,31 @@ def run_suite(
     typed = parse_settings(defaults | given, lambda spot: flag_name(str(spot[0])))
     loaded = load_settings(flags, only=shared)
     settings = loaded.settings
-    formats = (("JSON", typed.output, render_eval), ("JUnit", typed.junit, render_eval_junit))
+    formats = (
+        ("JSON", typed.output, render_eval),
+        ("JUnit", typed.junit, render_eval_junit),
+        ("HTML", typed.html, render_eval_html),
+        ("Markdown", typed.markdown, render_eval_markdown),
+    )
     wanted = [(kind, Path(file).expanduser(), render) for kind, file, render in formats if file]
     check_destinations([file for _, file, _ in wanted], sources=[str(path)])
 
     console = make_console()
-    criteria = [criterion.name for criterion in suite.rubric.criteria]
-    live = LiveScores(console, [scenario.id for scenario in suite.scenarios], criteria)
+    live = LiveScores(console, [scenario.id for scenario in suite.scenarios], suite.names)
     called = _agent(agent, suite, settings.model_copy(update={"timeout": typed.timeout}))
     if isinstance(called, Options):
         announce(called, loaded.places)
+    sends = "each scenario and trajectory, redacted"
     evaluation = Evaluation(
         suite,
         called,
-        llm_options(flags["provider"], sends="each scenario and trajectory, redacted"),
+        llm_options(flags["provider"], sends=sends) if suite.judged else None,
         typed.concurrency,
         typed.timeout,
-        live.score,
+        live.score if repeat == 1 else lambda scenario, score: None,
         live.scenario,
+        repeat=repeat,
+        allow_code=allow_code,
     )
     run = run_stoppable(evaluation.run, Watcher())
     try:
@@ -89,6 +100,8 @@ async def execute_run(
     concurrency: int = CONCURRENCY,
     timeout: float = TIMEOUT_SECONDS,
     on_scenario: Callable[[ScenarioResult], object] | None = None,
+    repeat: int = 1,
+    allow_code: bool = False,
 ) -> EvalRun:
     """Scores `agent`, a URL or an object with `async run(input)`, on a suite or a suite's file.
 
@@ -104,7 +117,10 @@ async def execute_run(
     lines = [f"{name}: {value}" for name, value in (headers or {}).items()]
     settings = parse_settings({"headers": lines, "timeout": timeout}, lambda spot: f"{spot[0]}=")
     agent = _agent(agent, suite, settings)
-    evaluation = Evaluation(suite, agent, judge or llm_options(), concurrency, timeout)
+    source = (judge or llm_options()) if suite.judged else None
+    evaluation = Evaluation(
+        suite, agent, source, concurrency, timeout, repeat=repeat, allow_code=allow_code
+    )
     if on_scenario:
         evaluation = replace(evaluation, on_scenario=on_scenario)
     run = await evaluation.run(Stop())

@@ -28,11 +28,13 @@ COMMANDS = {
     "serve": "Serve the dashboard and the verify API.",
     "check": "Check any output against a rubric.",
     "eval": "Score an agent on a suite of scenarios.",
+    "import": "Write a suite from a dataset in JSON Lines or CSV.",
     "pack": "Build, sign, share and run packs of rubrics.",
     "login": "Keep a pack registry's token in the system keyring.",
     "keys": "Manage the keys of the verify API.",
     "audit": "Read the verify API's audit log.",
 }
+_MODULES = {"try": "try_one", "import": "import_suite"}  # Python keeps these names for itself
 
 
 class _LazyGroup(TyperGroup):
@@ -42,7 +44,7 @@ class _LazyGroup(TyperGroup):
         name, _, rest = super().resolve_command(ctx, args)
         if name is None:
             return None, None, rest
-        module = "try_one" if name == "try" else name  # which Python keeps for itself
+        module = _MODULES.get(name, name)
         command = typer.main.get_command(importlib.import_module(f".{module}", __package__).app)
         command.name = name
         # Completion belongs to `rubric` as a whole, but Typer offers it on every app.

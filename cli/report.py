@@ -59,19 +59,23 @@ def report(
         raise UsageError("--curl needs a finding.", "Add --finding ID; --all lists the ids.")
     paths = [path for path in (html, junit, markdown, output, pytest) if path]
     check_destinations([path for path in paths if path != _STDOUT], sources=[source])
-    if scored := find_eval(source):
+    if scored := find_eval(source, recent=not (finding or pytest)):
+        from ..reports.evals.html import render_eval_html
         from ..reports.evals.junit import render_eval_junit
+        from ..reports.evals.markdown import render_eval_markdown
         from ..reports.evals.terminal import print_eval
 
-        others = {"html": html, "markdown": markdown, "finding": finding, "pytest": pytest}
+        others = {"finding": finding, "pytest": pytest}
         for name, given in others.items():
             if given:
                 raise UsageError(
                     f"--{name} is not available for evals.",
-                    "Use --junit or --output, or see the run's pages with `rubric serve`.",
+                    "An eval has no findings. --all shows every verdict.",
                 )
         if everything or not paths:
             print_eval(scored, make_console(), everything=everything)
+        _write(html, render_eval_html, scored)
+        _write(markdown, render_eval_markdown, scored)
         _write(junit, render_eval_junit, scored)
         _write(output, render_eval, scored)
         return

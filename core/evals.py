@@ -10,9 +10,9 @@ from pydantic.dataclasses import dataclass
 from .run import LlmUsage, Record
 
 FORMAT_VERSION = 1
-BEST_SCORE = 5
+WORST_SCORE, BEST_SCORE = 1, 5
 
-# ERROR: the judge gave no verdict. CRASHED: the agent gave no trajectory.
+# ERROR: a criterion got no verdict. CRASHED: the agent gave no trajectory.
 ScenarioStatus: TypeAlias = Literal["PASSED", "FAILED", "CRASHED", "ERROR"]
 
 
@@ -46,14 +46,28 @@ class CriterionScore(Record):
     score: int | None = None  # from 1 to 5; None when there is no verdict
     justification: str = ""
     span_ids: list[str] = []
-    error: str = ""  # why the judge gave none
+    error: str = ""  # why there is none
+    decided_by: Literal["judge", "rule"] = "judge"  # a rule gives 5 or 1
+    required: bool = False  # a hard rule: failing it gives the scenario the lowest score
 
     @property
     def passed(self) -> bool:
         return self.score is not None and self.score >= self.pass_threshold
 
 
+class Trial(Record):
+    """One of a scenario's repeats."""
+
+    status: ScenarioStatus
+    score: float | None
+    marks: dict[str, int | None]  # by criterion
+    agent_ms: float
+    judge_ms: float = 0.0
+
+
 class ScenarioResult(Record):
+    """Of a repeated scenario: its worst trial, with the mean score and the tokens of all."""
+
     id: str
     description: str = ""
     input: Any
@@ -68,10 +82,25 @@ class ScenarioResult(Record):
     agent_tokens: int = 0
     judge_ms: float = 0.0
     judge_tokens: int = 0
+    agent_cost: float | None = None  # None without prices, or if the agent reported no tokens
+    judge_cost: float | None = None
+    trials: list[Trial] = []  # of a repeated scenario
+    pass_rate: float | None = None  # of those trials, from 0 to 1
+    spread: float | None = None  # the standard deviation of their scores
 
     @property
     def passed(self) -> bool:
         return self.status == "PASSED"
+
+    @property
+    def each_trial(self) -> list[Trial]:
+        marks = {it.name: it.score for it in self.criteria}
+        fields = self.model_dump(include={"status", "score", "agent_ms", "judge_ms"})
+        return self.trials or [Trial(marks=marks, **fields)]
+
+    def criterion(self, name: str) -> CriterionScore | None:
+        """None if it did not apply to this scenario."""
+        return next((it for it in self.criteria if it.name == name), None)
 
 
 class EvalRun(Record):
@@ -89,7 +118,11 @@ class EvalRun(Record):
     started_at: str
     duration_seconds: float
     rubric_version: str
-    judge: LlmUsage | None = None  # None for a judge of the user's own
+    judge: LlmUsage | None = None  # None for a judge of the user's own, and if none was needed
+    repeat: int = 1
+    currency: str = "$"
+    agent_cost: float | None = None
+    judge_cost: float | None = None  # an answer from the cache costs nothing
     warnings: list[str] = []
 
     @property

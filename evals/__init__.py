@@ -1,1 +1,1 @@
-"""Scenario suites: run an agent on each scenario, and have a judge score what it did."""
+"""Scenario suites: run an agent on each scenario, and have rules or a judge score what it did."""

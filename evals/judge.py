@@ -17,7 +17,7 @@ from ..llm import Llm
 from ..rules import AgentRequest, AgentResponse, Budget, CheckResult, Rule, averify, rubric
 from .calling import call_user
 from .suite import Scenario, SuiteCriterion
-from .trajectories import recorded
+from .trajectories import Tokens, recorded
 
 _MAX_JUSTIFICATION = 2000
 _MOST_LISTED_IDS = 100  # strict modes limit the size of an enum
@@ -66,10 +66,10 @@ class Judge:
 
     async def score(
         self, criterion: SuiteCriterion, scenario: Scenario, trajectory: Trajectory
-    ) -> tuple[CriterionScore, int]:
+    ) -> tuple[CriterionScore, Tokens]:
         """The score, or the reason that there is none; and the tokens that it took."""
         ids = [span.id for span in trajectory.spans]
-        tokens = 0
+        tokens = Tokens()
 
         async def ask(request: AgentRequest) -> AgentResponse:
             nonlocal tokens
@@ -97,14 +97,14 @@ class Judge:
         }
         return unscored(criterion).model_copy(update=verdict), tokens
 
-    async def _ask(self, prompt: str, ids: list[str]) -> tuple[Judgement, int]:
+    async def _ask(self, prompt: str, ids: list[str]) -> tuple[Judgement, Tokens]:
         if not isinstance(self.source, Llm):
             given = await call_user(self.source, *mark(SYSTEM, prompt, self.redactor))
             if isinstance(given, str):
-                return Judgement.model_validate_json(given), 0
-            return Judgement.model_validate(given, from_attributes=True), 0
+                return Judgement.model_validate_json(given), Tokens()
+            return Judgement.model_validate(given, from_attributes=True), Tokens()
         answer = await self.source.answer(SYSTEM, prompt, _citing(tuple(ids)))
-        return answer.value, answer.prompt_tokens + answer.completion_tokens
+        return answer.value, Tokens(answer.prompt_tokens, answer.completion_tokens)
 
     def _clean(self, text: str) -> str:
         return str(recorded(text, self.redactor)).strip()[:_MAX_JUSTIFICATION]

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
@@ -12,6 +12,7 @@ from ..core.case import dig
 from ..core.evals import SpanType, Trajectory, TrajectorySpan
 from ..core.operation import Json
 from ..core.redaction import Redactor
+from .messages import from_messages, named_call
 
 MAX_SPANS = 1000
 _TRAJECTORY = TypeAdapter(Trajectory)
@@ -37,16 +38,46 @@ def redacted(trajectory: Trajectory, redactor: Redactor) -> Trajectory:
     return Trajectory(spans, redactor.value(trajectory.final_output))
 
 
-def read_trajectory(answer: object, redactor: Redactor) -> Trajectory:
-    """An answer without `spans` or `final_output` is itself the final output.
+@dataclass(frozen=True)
+class Tokens:
+    prompt: int = 0
+    completion: int = 0
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(self.prompt + other.prompt, self.completion + other.completion)
+
+    @property
+    def total(self) -> int:
+        return self.prompt + self.completion
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What an agent did on one scenario."""
+
+    trajectory: Trajectory
+    shows_steps: bool  # a bare answer does not say that no tool was called
+    seconds: float
+
+    @property
+    def calls(self) -> dict[str, dict[str, Json]]:
+        """Each call's `tool` and `arguments`, by its span."""
+        spans = self.trajectory.spans
+        return {it.id: named_call(it.data) for it in spans if it.type is SpanType.TOOL_CALL}
+
+
+def observe(answer: object, given: Json, seconds: float, redactor: Redactor) -> Observed:
+    """An answer without `spans`, `final_output` or messages is itself the final output.
 
     Only the spans' ids are redacted, so that the judge cites the ids that are stored.
     """
     if answer is None:
         raise AgentError("the agent returned nothing")
     data = as_json(answer)
-    if not (isinstance(data, dict) and data.keys() & {"spans", "final_output"}):
-        data = {"final_output": data}
+    stated = data if isinstance(data, dict) else {}
+    stated = {key: stated[key] for key in ("spans", "final_output") if key in stated}
+    chat = None if "spans" in stated else from_messages(data, given)
+    data = (chat or {}) | stated or {"final_output": data}
     try:
         trajectory = _TRAJECTORY.validate_python({"spans": [], **data})
     except ValidationError as error:
@@ -64,18 +95,22 @@ def read_trajectory(answer: object, redactor: Redactor) -> Trajectory:
         while name in ids:
             name += "_"
         spans.append(TrajectorySpan(name, SpanType.FINAL_OUTPUT, trajectory.final_output))
-    return Trajectory(spans, trajectory.final_output)
+    return Observed(Trajectory(spans, trajectory.final_output), "spans" in data, seconds)
 
 
-def tokens_used(trajectory: Trajectory) -> int:
+def tokens_used(trajectory: Trajectory) -> Tokens:
     """As the agent's model calls report them, at the top of their data or under `usage`."""
-    total = 0
+
+    def count(usage: Json, names: tuple[str, str]) -> int:
+        counts = (dig(usage, (name,)) for name in names)
+        return next((n for n in counts if type(n) is int and 0 <= n < 10**12), 0)
+
+    total = Tokens()
     for span in trajectory.spans:
-        usage = dig(span.data, ("usage",))
-        usage = usage if isinstance(usage, dict) else span.data
-        for names in _TOKEN_NAMES if span.type is SpanType.MODEL_CALL else ():
-            counts = (dig(usage, (name,)) for name in names)
-            total += next((n for n in counts if type(n) is int and 0 <= n < 10**12), 0)
+        if span.type is SpanType.MODEL_CALL:
+            usage = dig(span.data, ("usage",))
+            usage = usage if isinstance(usage, dict) else span.data
+            total += Tokens(*(count(usage, names) for names in _TOKEN_NAMES))
     return total
 
 

@@ -22,7 +22,7 @@ DEFAULT_PATH = Path(STATE_FOLDER, "history.db")
 _APPLICATION_ID = int.from_bytes(b"Rbrc")
 _CHECKED = ConfigDict(strict=True)  # a damaged SQLite file can hold any type in any column
 _LONGEST_ID = 19  # digits, as in SQLite's largest integer
-_RECENT = ("latest", "previous")
+RECENT = ("latest", "previous")
 _TABLES = (
     """CREATE TABLE runs (
         id INTEGER PRIMARY KEY AUTOINCREMENT, started_at TEXT NOT NULL, command TEXT NOT NULL,
@@ -137,9 +137,9 @@ def load_run(name: str | Path) -> Run:
         raise UsageError(
             f"{text} names a run of `rubric eval`.", "Give one of `run`, `fuzz` or `capacity`."
         )
-    if text not in _RECENT:
+    if text not in RECENT:
         return read_report(name)
-    entries = history.entries(len(_RECENT))[_RECENT.index(text) :]
+    entries = history.entries(len(RECENT))[RECENT.index(text) :]
     if not entries:
         raise history.missing(f"{text} run")
     return history.get(entries[0].id)

@@ -1,7 +1,7 @@
 """Rubric files. Reading gives plain data and runs nothing; building gives rules that can run."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from inspect import isawaitable, iscoroutinefunction
@@ -63,22 +63,36 @@ def build_rubric(
         if not allow_code:
             raise UsageError(f"{source} is Python, which runs only when allowed.", _ALLOW_IT)
         return user_code.rubric_in(data["code"], source)
-    for criterion in data["criteria"]:
-        if criterion["type"] in ("shell", "python") and not allow_code:
-            problem = f"a {criterion['type']} criterion runs code, so it runs only when allowed."
-            raise UsageError(f"{_place(source, criterion, 'type')}: {problem}", _ALLOW_IT)
-    modules = user_code.Modules()
-    rules = tuple(_rule(criterion, source, responses, modules) for criterion in data["criteria"])
+    rules = build_rules(data["criteria"], source, allow_code=allow_code, responses=responses)
     return Rubric(
         data["name"], rules, data["threshold"], data["max_iterations"], data["max_failure_rate"]
     )
 
 
-def _rule(
-    criterion: Mapping[str, Any], source: str, responses: bool, modules: user_code.Modules
-) -> Rule:
-    with _blaming(source, criterion, _MAIN_KEYS[criterion["type"]]):
-        check = _check(criterion, responses, modules)
+def build_rules(
+    criteria: Sequence[Mapping[str, Any]],
+    source: str,
+    *,
+    allow_code: bool = False,
+    responses: bool = False,
+    own: Mapping[str, Callable[[Mapping[str, Any]], Check]] | None = None,
+) -> tuple[Rule, ...]:
+    """`own` makes the checks of the types that the caller adds, or decides in its own way."""
+    for criterion in criteria:
+        if criterion["type"] in ("shell", "python") and not allow_code:
+            problem = f"a {criterion['type']} criterion runs code, so it runs only when allowed."
+            raise UsageError(f"{_place(source, criterion, 'type')}: {problem}", _ALLOW_IT)
+    modules = user_code.Modules()
+    rules = []
+    for criterion in criteria:
+        make = (own or {}).get(criterion["type"])
+        with _blaming(source, criterion, _MAIN_KEYS.get(criterion["type"], "type")):
+            check = make(criterion) if make else _check(criterion, responses, modules)
+        rules.append(_rule(criterion, check, source, responses))
+    return tuple(rules)
+
+
+def _rule(criterion: Mapping[str, Any], check: Check, source: str, responses: bool) -> Rule:
     when = None
     if criterion["when"]:
         from .conditions import Condition

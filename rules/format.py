@@ -1,6 +1,6 @@
 """The keys of a rubric file, and its reading into plain data that can be sent to a worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import Annotated, Any
 
@@ -29,7 +29,7 @@ class _File(_Strict):
     criteria: list[Any] = Field(min_length=1)
 
 
-class _Criterion(_Strict):
+class Criterion(_Strict):
     id: Text
     type: str
     description: str = ""
@@ -41,35 +41,35 @@ class _Criterion(_Strict):
     when: Text = ""
 
 
-class _Pattern(_Criterion):
+class _Pattern(Criterion):
     pattern: Text
 
 
-class _Structural(_Criterion):
+class _Structural(Criterion):
     expression: Text = Field(alias="assert")
 
 
-class _JsonSchema(_Criterion):
+class _JsonSchema(Criterion):
     definition: Any = Field(alias="schema")
 
 
-class _Judge(_Criterion):
+class _Judge(Criterion):
     prompt: Text
     max_chars: int | None = Field(None, ge=1)
 
 
-class _Shell(_Criterion):
+class _Shell(Criterion):
     cmd: Text
     expect_exit: int = 0
     timeout: float = Field(30.0, gt=0)
 
 
-class _Python(_Criterion):
+class _Python(Criterion):
     function: Text
     slow: bool = False
 
 
-TYPES: dict[str, type[_Criterion]] = {
+TYPES: dict[str, type[Criterion]] = {
     "regex": _Pattern,
     "regex_absent": _Pattern,
     "structural": _Structural,
@@ -91,33 +91,39 @@ def parse(text: str, source: str, read: Callable[[str], str] | None) -> dict[str
     head = file.validate(_File)
     criteria: dict[str, dict[str, Any]] = {}
     for index in range(len(head.criteria)):
-        criterion = _criterion(file, index, read)
+        criterion = parse_criterion(file, ("criteria", index), read)
         if criterion["id"] in criteria:
             first = criteria[criterion["id"]]["lines"]["id"]
-            raise _error(file, index, ("id",), f"the id is already used on line {first}")
+            problem = f"the id is already used on line {first}"
+            raise _error(file, ("criteria", index), ("id",), problem)
         criteria[criterion["id"]] = criterion
     name = head.name or PurePath(source).stem
     return head.model_dump() | {"name": name, "source": source, "criteria": [*criteria.values()]}
 
 
-def _criterion(file: Located, index: int, read: Callable[[str], str] | None) -> dict[str, Any]:
-    written = file.data["criteria"][index]
+def parse_criterion(
+    file: Located,
+    at: Keys,
+    read: Callable[[str], str] | None,
+    types: Mapping[str, type[Criterion]] = TYPES,
+) -> dict[str, Any]:
+    written = file.get(at)
     if not isinstance(written, dict):
-        raise _error(file, index, (), "expected keys and values, such as `id` and `type`")
+        raise _error(file, at, (), "expected keys and values, such as `id` and `type`")
     kind = written.get("type")
-    if not isinstance(kind, str) or kind not in TYPES:
+    if not isinstance(kind, str) or kind not in types:
         problem = "'type' is missing" if kind is None else f"unknown type {kind!r}"
-        raise _error(file, index, ("type",), f"{problem}. {suggest(str(kind or ''), [*TYPES])}")
-    fitted = file.fit(TYPES[kind], ("criteria", index))
+        raise _error(file, at, ("type",), f"{problem}. {suggest(str(kind or ''), [*types])}")
+    fitted = file.fit(types[kind], at)
     if isinstance(fitted, Mistake):
-        raise _error(file, index, fitted.keys[2:], fitted.problem)
+        raise _error(file, at, fitted.keys[len(at) :], fitted.problem)
     criterion = fitted.model_dump(by_alias=True)
-    criterion["lines"] = {key: file.line(("criteria", index, key)) for key in criterion}
+    criterion["lines"] = {key: file.line((*at, key)) for key in criterion}
     key = "function" if kind == "python" else "schema"
     try:
         _attach_files(criterion, read)
     except UsageError as error:
-        raise _error(file, index, (key,), error.message) from None
+        raise _error(file, at, (key,), error.message) from None
     return criterion
 
 
@@ -140,8 +146,8 @@ def _attach_files(criterion: dict[str, Any], read: Callable[[str], str] | None) 
         criterion["code"] = content(name)
 
 
-def _error(file: Located, index: int, keys: Keys, problem: str) -> UsageError:
-    written = file.data["criteria"][index]
+def _error(file: Located, at: Keys, keys: Keys, problem: str) -> UsageError:
+    written = file.get(at)
     named = isinstance(written, dict) and isinstance(written.get("id"), str | int)
-    label = repr(written["id"]) if named else f"number {index + 1}"
-    return file.error(("criteria", index, *keys), f"criterion {label}: {problem}")
+    label = repr(written["id"]) if named else f"number {int(at[-1]) + 1}"
+    return file.error((*at, *keys), f"criterion {label}: {problem}")

@@ -112,7 +112,9 @@ class Verification:
         }
 
 
-Agent: TypeAlias = Callable[[AgentRequest], object]  # an AgentResponse or its content, awaitable or not
+Agent: TypeAlias = Callable[
+    [AgentRequest], object
+]  # an AgentResponse or its content, awaitable or not
 
 
 def verify(

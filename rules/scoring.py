@@ -76,7 +76,14 @@ class Verdict:
             "allow" if passed else "approval" if approvable else "deny",
             tuple(
                 RuleVerdict(
-                    rule.id, rule.name, it.outcome, it.evidence, it.hint, rule.weight, rule.required, it.count
+                    rule.id,
+                    rule.name,
+                    it.outcome,
+                    it.evidence,
+                    it.hint,
+                    rule.weight,
+                    rule.required,
+                    it.count,
                 )
                 for rule, it in zip(rubric.rules, results, strict=True)
             ),

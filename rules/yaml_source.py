@@ -90,7 +90,7 @@ class Located:
         """The value under `keys` as a model, or the first thing wrong with it."""
         while True:
             try:
-                return model.model_validate(self._get(keys))
+                return model.model_validate(self.get(keys))
             except ValidationError as error:
                 # A misspelt key explains the missing one, so it is the one to name.
                 first = min(error.errors(), key=lambda it: it["type"] != "extra_forbidden")
@@ -99,7 +99,7 @@ class Located:
                 known = [it.alias or name for name, it in model.model_fields.items()]
                 return Mistake(where, _problem(first, known if len(first["loc"]) == 1 else []))
             # Text is wanted, so `pattern: 1.10` means just those characters.
-            self._get(where[:-1])[where[-1]] = self._spellings.pop(where)
+            self.get(where[:-1])[where[-1]] = self._spellings.pop(where)
 
     def validate(self, model: type[Model], keys: Keys = ()) -> Model:
         """`fit`, raising UsageError for a mistake."""
@@ -108,7 +108,7 @@ class Located:
             raise self.error(fitted.keys, fitted.problem)
         return fitted
 
-    def _get(self, keys: Keys) -> Any:
+    def get(self, keys: Keys) -> Any:
         value = self.data
         for key in keys:
             value = value[key]

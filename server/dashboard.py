@@ -1,9 +1,6 @@
 """The dashboard's pages. All of them only read, and their templates extend `dashboard.html`."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -12,11 +9,11 @@ from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import HTMLResponse, Response
 
 from ..core.errors import UsageError
-from ..core.evals import TrajectorySpan
 from ..core.text import plain
 from ..reports.compare import DEFAULT_TOLERANCE, compare
 from ..reports.evals import words
 from ..reports.evals.compare import compare_evals
+from ..reports.evals.html import bars
 from ..reports.evals.store import EvalHistory, render_eval
 from ..reports.history import History, TrendPoint
 from ..reports.html.charts import Chart, Series
@@ -132,14 +129,6 @@ def _trend_charts(points: list[TrendPoint]) -> list[Chart]:
     return [chart for chart in charts if chart.shows_anything]
 
 
-@dataclass(frozen=True)
-class _Bar:
-    """A span's place on the timeline, in percent. Spans are drawn one after the other."""
-
-    start: float
-    width: float
-
-
 @router.get("/evals")
 def evals(
     request: Request, history: Stored, before: str = "", a: str = "", b: str = ""
@@ -192,21 +181,7 @@ def scenario(request: Request, history: Stored, run_id: str, id: str) -> Respons
     found = next((it for it in run.scenarios if it.id == id), None)
     if found is None:
         raise UsageError(f"Run {run_id} has no scenario {id}.")
-    context = {"run": run, "scenario": found, "bars": _bars(found.spans), "words": words}
-    places = {span.id: place for place, span in enumerate(found.spans, 1)}
-    return page(request, "eval_scenario.html", **context, places=places)
-
-
-def _bars(spans: Sequence[TrajectorySpan]) -> list[_Bar]:
-    """Empty when the agent timed none of its spans."""
-    times = [span.duration_ms or 0.0 for span in spans]
-    if not (total := sum(times)):
-        return []
-    starts = accumulate(times, initial=0.0)
-    return [
-        _Bar(round(min(100 * start / total, 99), 2), round(max(100 * time / total, 1), 2))
-        for start, time in zip(starts, times, strict=False)
-    ]
+    return page(request, "eval_scenario.html", run=run, scenario=found, bars=bars, words=words)
 
 
 @verify_router.get("/packs")

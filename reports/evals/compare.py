@@ -2,15 +2,22 @@
 
 A judge's score moves by a point from run to run, so a lower score alone is no regression. A
 threshold that held and is now missed is one, and so is a fall of the mean beyond the tolerance.
+Where scenarios were repeated, their trials show the noise, and a fall must stand out from it.
 """
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
 from ...core.errors import UsageError
 from ...core.evals import EvalRun, ScenarioResult
-from ...core.text import counted
-from .words import judge_name
+from ...core.text import counted, some
+from .rates import Rates
+from .words import criteria, judge_name, passes
+
+_LEVEL = 0.05  # the chance of taking noise for a regression
+_SIGMAS = 2
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,10 @@ class ScenarioChange:
     score: Shift
     marks: list[Shift]  # one for each of the comparison's criteria
 
+    @property
+    def passes(self) -> str:
+        return f"{passes(self.before)} → {passes(self.after)}"
+
 
 @dataclass(frozen=True)
 class EvalComparison:
@@ -47,6 +58,15 @@ class EvalComparison:
     score: Shift
     regressions: list[str]
     warnings: list[str]
+
+    @property
+    def is_repeated(self) -> bool:
+        return max(self.before.repeat, self.after.repeat) > 1
+
+    @property
+    def digits(self) -> int:
+        """Of a criterion's mark, which is a mean where there are trials."""
+        return int(self.is_repeated)
 
     @property
     def verdict(self) -> str:
@@ -82,21 +102,28 @@ def compare_evals(before: EvalRun, after: EvalRun, tolerance: float) -> EvalComp
         raise UsageError(
             "No scenario has a score in both runs.", "Compare two finished runs of one suite."
         )
-    regressions = [text for old, new in pairs for text in _regressions(old, new)]
-    if round(score.after - score.before * (1 - tolerance), 6) < 0:
+    regressions, noise = _falls(pairs)
+    beyond_noise = score.before - score.after > _SIGMAS * _error_of_the_mean(changes)
+    if round(score.after - score.before * (1 - tolerance), 6) < 0 and beyond_noise:
         regressions.append(f"The score fell by more than {tolerance:.0%}: {score.text(2)}")
     means = {name: _mean([it.marks[at] for it in changes]) for at, name in enumerate(names)}
     warnings = _warnings(before, after, changes)
+    if noise:
+        warnings.append(f"Passes less often, which may be chance: {some(noise, 8)}")
     return EvalComparison(before, after, means, changes, score, regressions, warnings)
 
 
 def _criteria(run: EvalRun) -> dict[str, tuple[float, float]]:
-    scores = run.scenarios[0].criteria if run.scenarios else []
-    return {it.name: (it.weight, it.pass_threshold) for it in scores}
+    return {it.name: (it.weight, it.pass_threshold) for it in criteria(run)}
 
 
-def _mark(scenario: ScenarioResult, name: str) -> int | None:
-    return next((it.score for it in scenario.criteria if it.name == name), None)
+def _marks(scenario: ScenarioResult, name: str) -> list[int]:
+    return [mark for trial in scenario.each_trial if (mark := trial.marks.get(name))]
+
+
+def _mark(scenario: ScenarioResult, name: str) -> float | None:
+    marks = _marks(scenario, name)
+    return fmean(marks) if marks else None
 
 
 def _mean(shifts: list[Shift]) -> Shift:
@@ -106,14 +133,56 @@ def _mean(shifts: list[Shift]) -> Shift:
     return Shift(*map(fmean, zip(*both, strict=True))) if both else Shift(None, None)
 
 
-def _regressions(old: ScenarioResult, new: ScenarioResult) -> list[str]:
+def _falls(pairs: list[tuple[ScenarioResult, ScenarioResult]]) -> tuple[list[str], list[str]]:
+    """The regressions, and the scenarios whose fall is within the noise."""
+    rates = [Rates(_passed(old), _passed(new)) for old, new in pairs]
+    # The more scenarios vary, the likelier it is that one falls by chance.
+    level = _LEVEL / max(1, sum(it.varies for it in rates))
+    regressions, noise = [], []
+    for (old, new), rate in zip(pairs, rates, strict=True):
+        found = list(_regressions(old, new, level))
+        if not found and rate.varies and rate.has_fallen(level):
+            found = [f"{new.id} passed {passes(old)} trials, and now {passes(new)}"]
+        regressions += found
+        if not found and rate.varies and rate.fall > 0:
+            noise.append(new.id)
+    varying = [it for it in rates if it.varies]
+    deviation = math.sqrt(sum(it.variance for it in varying))
+    if len(noise) > 1 and sum(it.fall for it in varying) > _SIGMAS * deviation:
+        return [*regressions, f"Taken together, these pass less often: {some(noise, 8)}"], []
+    return regressions, noise
+
+
+def _passed(scenario: ScenarioResult) -> list[bool]:
+    return [it.status == "PASSED" for it in scenario.each_trial if it.status != "ERROR"]
+
+
+def _regressions(old: ScenarioResult, new: ScenarioResult, level: float) -> Iterator[str]:
     if new.status == "CRASHED" and old.status != "CRASHED":
-        return [f"{new.id} now crashes: {new.error}"]
-    return [
-        f"{new.id}: {now.name} fell from {was} to {now.score}, below {now.pass_threshold:g}"
-        for now in new.criteria
-        if (was := _mark(old, now.name)) and now.score and now.score < now.pass_threshold <= was
-    ]
+        yield f"{new.id} now crashes: {new.error}"
+        return
+    for now in new.criteria:
+        marks = _marks(old, now.name), _marks(new, now.name)
+        held = Rates(*([it >= now.pass_threshold for it in each] for each in marks))
+        if not held.has_fallen(level):
+            continue
+        if old.trials or new.trials:
+            was, is_now = (f"{sum(it)}/{len(it)}" for it in (held.before, held.after))
+            yield f"{new.id}: {now.name} held in {was} trials, and now in {is_now}"
+        elif now.decided_by == "rule":
+            yield f"{new.id}: {now.name} now fails: {now.justification}"
+        else:
+            fall = f"from {marks[0][0]} to {now.score}, below {now.pass_threshold:g}"
+            yield f"{new.id}: {now.name} fell {fall}"
+
+
+def _error_of_the_mean(changes: list[ScenarioChange]) -> float:
+    """The standard error of the change in the suite's score. Without repeats, 0."""
+    compared = [it for it in changes if it.score.verdict != "unclear"]
+    sides = [side for it in compared for side in (it.before, it.after)]
+    return math.sqrt(sum((it.spread or 0) ** 2 / len(it.each_trial) for it in sides)) / len(
+        compared
+    )
 
 
 def _warnings(before: EvalRun, after: EvalRun, changes: list[ScenarioChange]) -> list[str]:

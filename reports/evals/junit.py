@@ -32,5 +32,6 @@ def _report(case: Element, scenario: ScenarioResult) -> None:
         return
     missed = "; ".join(words.justified(it) for it in scenario.criteria if not it.passed)
     tag = "error" if scenario.status == "ERROR" else "failure"
-    message = plain(scenario.error or missed)
+    rate = f"Passed {words.passes(scenario)}. " if scenario.trials else ""
+    message = plain(rate + (scenario.error or missed or "No criterion applies to it"))
     SubElement(case, tag, type=scenario.status, message=message).text = details

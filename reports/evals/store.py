@@ -5,6 +5,7 @@ import re
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from ...core.errors import StoreError, UsageError
 from ...core.evals import FORMAT_VERSION, EvalRun
 from ...core.text import plain
 from ...storage.text import read_text
-from ..history import History, git_commit
+from ..history import RECENT, History, git_commit
 from .words import outcome
 
 _ID = re.compile(r"e([0-9]{1,18})")
@@ -79,8 +80,13 @@ class EvalHistory:
             return db.execute(query, values).fetchall() if has_table else []
 
 
-def find_eval(name: str) -> EvalRun | None:
-    """The suite's run that an id or a report file names; None if it names anything else."""
+def find_eval(name: str, *, recent: bool = False) -> EvalRun | None:
+    """The suite's run that an id or a report file names; None if it names anything else.
+
+    With `recent`, `latest` and `previous` count among the evals, if the newest run is one.
+    """
+    if name in RECENT:
+        return _recent(name) if recent and _newest_is_an_eval() else None
     if _ID.fullmatch(name):
         return EvalHistory().get(name)
     # The reader of other reports explains these.
@@ -89,6 +95,32 @@ def find_eval(name: str) -> EvalRun | None:
         if isinstance(fields, dict) and fields.get("command") == "eval":
             return _parse(fields, name)
     return None
+
+
+def find_evals(before: str, after: str) -> tuple[EvalRun | None, EvalRun | None]:
+    """`latest` and `previous` are of the kind of the run that they are compared with."""
+    both_recent = before in RECENT and after in RECENT
+    old, new = find_eval(before, recent=both_recent), find_eval(after, recent=both_recent)
+    if old and not new and after in RECENT:
+        new = _recent(after)
+    if new and not old and before in RECENT:
+        old = _recent(before)
+    return old, new
+
+
+def _newest_is_an_eval() -> bool:
+    evals, runs = EvalHistory().entries(1), History().entries(1)
+    if not evals or not runs:
+        return bool(evals)
+    scored, ran = (datetime.fromisoformat(it) for it in (evals[0].started_at, runs[0].started_at))
+    return scored.timestamp() > ran.timestamp()
+
+
+def _recent(name: str) -> EvalRun:
+    entries = EvalHistory().entries(len(RECENT))[RECENT.index(name) :]
+    if not entries:
+        raise History().missing(f"{name} eval")
+    return EvalHistory().get(entries[0].id)
 
 
 def render_eval(run: EvalRun) -> str:

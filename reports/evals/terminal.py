@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ...core.evals import BEST_SCORE, CriterionScore, EvalRun, ScenarioResult
-from ...core.text import cut, millis, moment
+from ...core.text import cut, moment
 from ..terminal.layout import COLOURS, badge, grid, hanging, label, line, listing, room, show, span
 from . import words
 from .compare import EvalComparison, Shift
@@ -23,16 +23,17 @@ class LiveScores:
         self._name_width = max(map(len, criteria))
 
     def score(self, scenario: str, score: CriterionScore) -> None:
-        mark = words.mark_text(score)
-        if score.score is not None:
-            mark += f"/{BEST_SCORE}"
-            if not score.passed:
-                mark += f", needs {score.pass_threshold:g}"
+        mark = words.mark_in_full(score)
+        if score.decided_by == "judge" and score.score is not None and not score.passed:
+            mark += f", needs {score.pass_threshold:g}"
         colour = COLOURS[words.mark_tone(score)]
         self._print(scenario, line(f"{score.name:{self._name_width}}  ", span(mark, colour)))
 
     def scenario(self, result: ScenarioResult) -> None:
-        if result.status == "CRASHED":
+        if result.trials:
+            colour = COLOURS[words.TONES[result.status]]
+            self._print(result.id, span(f"passed {words.passes(result)}", colour))
+        elif result.status == "CRASHED":
             self._print(result.id, span("crashed", "red"))
 
     def _print(self, scenario: str, text: Text) -> None:
@@ -44,7 +45,7 @@ class LiveScores:
 def print_eval(run: EvalRun, console: Console, *, everything: bool = False) -> None:
     verdict = line(badge(f"SUITE {run.result}", COLOURS[words.TONES[run.result]]), " ")
     score = "" if run.score is None else f". Score {words.mean_text(run.score)} of {BEST_SCORE}"
-    reasons = _reasons(run, everything)
+    reasons = words.reasons(run, everything)
     for block in (
         _table(run, console),
         listing(console, "  - ", reasons, None if everything else _MOST_REASONS),
@@ -59,50 +60,30 @@ def print_eval(run: EvalRun, console: Console, *, everything: bool = False) -> N
 
 
 def _table(run: EvalRun, console: Console) -> list[Text]:
-    criteria = words.criteria(run)
+    criteria, figures = words.criteria(run), words.figures(run)
     rows = [
         [
             _status(scenario.status),
             span(scenario.id),
-            *(span(words.mark_text(it), COLOURS[words.mark_tone(it)]) for it in scenario.criteria),
-            span(words.mean_text(scenario.score), "bold"),
-            span(millis(scenario.agent_ms)),
+            *(_mark(scenario.criterion(it.name)) for it in criteria),
+            *(
+                span(text(scenario), "bold" if name == "Score" else "")
+                for name, text in figures.items()
+            ),
         ]
         for scenario in run.scenarios
     ]
     if not rows:
         return []
     means = [span(words.mean_text(it.mean)) for it in criteria]
-    rows.append(
-        [Text(), span("Mean", "bold"), *means, span(words.mean_text(run.score), "bold"), Text()]
-    )
-    header = [
-        "",
-        "Scenario",
-        *(cut(it.name, _LONGEST_TITLE) for it in criteria),
-        "Score",
-        "Latency",
-    ]
+    means += [span(words.mean_text(run.score), "bold"), *(Text() for _ in list(figures)[1:])]
+    rows.append([Text(), span("Mean", "bold"), *means])
+    header = ["", "Scenario", *(cut(it.name, _LONGEST_TITLE) for it in criteria), *figures]
     return grid(header, rows, "<~" + ">" * (len(header) - 2), room(console))
 
 
-def _reasons(run: EvalRun, everything: bool) -> list[str]:
-    reasons = []
-    errors: dict[str, list[str]] = {}
-    for scenario in run.scenarios:
-        if scenario.error:
-            reasons.append(f"{scenario.id} crashed: {scenario.error}")
-        for it in scenario.criteria:
-            where = f"{scenario.id}, {it.name}"
-            if it.error:
-                errors.setdefault(it.error, []).append(where)
-            elif it.score is not None and (everything or not it.passed):
-                reasons.append(f"{scenario.id}, {words.justified(it)}")
-    for error, places in errors.items():
-        if not any(warning.startswith(error) for warning in run.warnings):
-            more = f" and {len(places) - 1} more" if len(places) > 1 else ""
-            reasons.append(f"{places[0]}{more}: {error}")
-    return reasons
+def _mark(score: CriterionScore | None) -> Text:
+    return span(words.mark_text(score), COLOURS[words.mark_tone(score)])
 
 
 def print_eval_history(entries: list[EvalEntry], console: Console) -> None:
@@ -126,14 +107,18 @@ def print_eval_comparison(comparison: EvalComparison, console: Console) -> None:
         [
             span(change.score.verdict, COLOURS[change.score.verdict]),
             span(change.after.id),
-            *(_shift(mark, 0) for mark in change.marks),
+            *(_shift(mark, comparison.digits) for mark in change.marks),
             _shift(change.score, 2),
+            *([span(change.passes)] if comparison.is_repeated else []),
         ]
         for change in comparison.scenarios
     ]
     means = [_shift(it, 2) for it in (*comparison.criteria.values(), comparison.score)]
     rows.append([Text(), span("Mean", "bold"), *means])
     header = ["", "Scenario", *(cut(name, _LONGEST_TITLE) for name in comparison.criteria), "Score"]
+    if comparison.is_repeated:
+        header.append("Passed")
+        rows[-1].append(Text())
     verdict = line(badge(comparison.verdict, "red" if comparison.regressions else "green"), " ")
     for block in (
         _side(console, "Before", comparison.before) + _side(console, "After", comparison.after),

@@ -85,7 +85,7 @@ def test_runs_are_cached_listed_and_compared(agents, judged):
     row = next(line for line in worse.out.splitlines() if line.startswith("worse"))
     assert " ".join(row.split()) == "worse price-with-shipping 5 → 1 4 4 4.50 → 2.50"
     assert rubric("compare", "e2", "e1").code == 0
-    for names, words in ((("e1", "e9"), "no run e9"), (("e1", "latest"), "Only one of the two")):
+    for names, words in ((("e1", "e9"), "no run e9"), (("e1", "1"), "Only one of the two")):
         result = rubric("compare", *names)
         assert (result.code, words in result.err) == (2, True)
 

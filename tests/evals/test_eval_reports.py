@@ -58,6 +58,6 @@ def test_an_interrupted_run_does_not_pass_in_junit():
     assert "4 not finished" in root.find(".//error").get("message")
 
 
-@pytest.mark.parametrize("flag", ["--html", "--markdown", "--finding"])
+@pytest.mark.parametrize("flag", ["--finding"])
 def test_what_an_eval_does_not_have(flag):
     assert f"{flag} is not available for evals" in refused("report", STORED, flag, "x")

@@ -17,7 +17,16 @@ from rubric.rules import (
     rubric,
     verify,
 )
-from rubric.rules.checks import (forbidden_terms, json_schema, pii_free, regex, regex_absent, required_terms, structural, word_count)
+from rubric.rules.checks import (
+    forbidden_terms,
+    json_schema,
+    pii_free,
+    regex,
+    regex_absent,
+    required_terms,
+    structural,
+    word_count,
+)
 from rubric.rules.graders import PerCriterionOutput
 
 RULES = rubric("reply", word_count("length", minimum=4), required_terms("timeline", ["timeline"]))

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "evals" / "support.yaml"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "evals" / "judged.yaml"
 
 
 def judge_prompt(prompt):
