@@ -25,14 +25,15 @@ COMMANDS = {
     "history": "List past runs.",
     "compare": "Show what changed between two runs.",
     "report": "Turn a saved run into HTML, JUnit or Markdown.",
-    "serve": "Serve the dashboard and the verify API.",
+    "serve": "Serve the dashboard, the verify API and the pack registry.",
     "check": "Check any output against a rubric.",
     "eval": "Score an agent on a suite of scenarios.",
     "import": "Write a suite from a dataset in JSON Lines or CSV.",
     "pack": "Build, sign, share and run packs of rubrics.",
     "login": "Keep a pack registry's token in the system keyring.",
-    "keys": "Manage the keys of the verify API.",
-    "audit": "Read the verify API's audit log.",
+    "org": "Make the organisations that share packs on the server.",
+    "keys": "Manage the server's keys.",
+    "audit": "Read the server's audit log.",
 }
 _MODULES = {"try": "try_one", "import": "import_suite"}  # Python keeps these names for itself
 

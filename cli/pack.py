@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.errors import RubricError, UsageError, needs_extra
+from . import pack_server
 from .flags import AllowCode, ContextFile, help_if_bare
+from .pack_server import Registry, decide_on_server, environment_key
 
 if TYPE_CHECKING:
-    from ..packs.credentials import EnvironmentKey
     from ..packs.format.model import Pack
     from ..rules.graders import Autograder
 
@@ -23,6 +24,8 @@ app = typer.Typer(
     invoke_without_command=True,
     rich_markup_mode=None,
 )
+app.add_typer(pack_server.app)
+
 PackName = Annotated[
     str, typer.Argument(metavar="PACK", help="A folder, a .rlpack file, or a pack's name.")
 ]
@@ -181,7 +184,7 @@ def push(
         from ..packs import sharing
 
     pack = find_pack(name)
-    pushed = sharing.push(pack, reference, _environment_key())
+    pushed = sharing.push(pack, reference, environment_key())
     say(f"Pushed {pack.label}, {'signed' if pack.signatures else 'not signed'}")
     say(f"  {pushed}")
 
@@ -216,7 +219,7 @@ def pull(
         )
     trusted = key_ids(key or [])
     for each in map(parse_reference, wanted):
-        pulled = sharing.pull(each, _environment_key(), trusted, update)
+        pulled = sharing.pull(each, environment_key(), trusted, update)
         follow = " (--update follows the tag)" if pulled.was_pinned and not each.digest else ""
         say(f"Pulled {pulled.pack.label} from {each}")
         state = "Already pinned" if pulled.was_pinned else "Pinned"
@@ -232,6 +235,10 @@ def run(
     allow_code: AllowCode = False,
     provider: Provider = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
+    remote: Annotated[
+        bool, typer.Option("--remote", help="Have the server decide, with its vetted pack.")
+    ] = False,
+    registry: Registry = None,
 ) -> None:
     """Decide on one output, as POST /v1/verify would.
 
@@ -246,11 +253,15 @@ def run(
     from ..runs.check import read_context, read_output
     from .console import make_console
 
-    gate, judge = REFUND_GATE, None
-    if name != REFUND_GATE.name:
+    gate, judge, remote = REFUND_GATE, None, remote or bool(registry)
+    if name != REFUND_GATE.name and not remote:
         pack = find_pack(name)
         gate, judge = gate_of(pack, allow_code), _judge(pack, provider)
-    verdict = gate.check(read_output(file), context=context and read_context(context), judge=judge)
+    output, data = read_output(file), context and read_context(context)
+    if remote:
+        verdict = decide_on_server(name, registry, output, data)
+    else:
+        verdict = gate.check(output, context=data, judge=judge)
     if as_json:
         typer.echo(json.dumps(verdict.to_dict(), indent=2))
     else:
@@ -307,11 +318,3 @@ def _judge(pack: "Pack", provider: str | None) -> "Autograder | None":
             "Set LLM_PROVIDER and its key, or pass --provider.",
         )
     return judge_for(llm)
-
-
-def _environment_key() -> "EnvironmentKey":
-    from ..packs.credentials import EnvironmentKey
-    from .settings import load_settings
-
-    settings = load_settings(only=("registry", "registry_key")).settings
-    return EnvironmentKey(settings.registry_key, settings.registry)

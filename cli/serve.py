@@ -1,11 +1,14 @@
 """`rubric serve`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 if TYPE_CHECKING:
-    from ..server.verify.service import Service
+    from ..core.options import LlmOptions
+    from ..server.service import Service
+    from ..server.verify.local import LocalPacks
 
 app = typer.Typer()
 
@@ -33,7 +36,7 @@ def serve(
         ),
     ] = None,
     store_outputs: Annotated[
-        bool, typer.Option("--store-outputs", help="Keep each verified output in the audit log.")
+        bool, typer.Option("--store-outputs", help="Keep the outputs of the server's own keys.")
     ] = False,
     require_key: Annotated[
         bool,
@@ -41,47 +44,81 @@ def serve(
             "--require-key", help="Ask for a key on every page, also on loopback: for a proxy."
         ),
     ] = False,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this PEM certificate.")
+    ] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its private key.")] = None,
+    rate: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=10**9, metavar="N", help="Requests a minute for each key, at most."
+        ),
+    ] = None,
+    storage: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="For pushed packs. Default: .rubric/registry."),
+    ] = None,
 ) -> None:
-    """Serve POST /v1/verify, and a read-only dashboard of the runs saved in this folder.
+    """Serve POST /v1/verify, a registry of packs, and a dashboard of this folder's runs.
 
-    Beyond loopback, every page needs a key from `rubric keys create NAME --dashboard`.
+    Beyond loopback, the dashboard needs a key from `rubric keys create NAME --dashboard`.
     """
+    from ..core.errors import UsageError
     from ..core.loopback import is_loopback
     from ..reports.history import History
-    from ..server.app import address, create_app, listen, serve_forever
+    from ..server.app import Tls, address, create_app, listen, serve_forever
+    from ..server.service import Service
+    from ..server.store import open_store
+    from ..server.verify.local import load_local_packs
+    from ..server.workspace.blobs import DEFAULT_FOLDER
 
-    history = History()
+    if tls_key and not tls_cert:
+        raise UsageError("--tls-key needs its certificate.", "Add --tls-cert FILE.")
+    tls = Tls(tls_cert, tls_key) if tls_cert else None
+    history, local = History(), load_local_packs(pack or [])
     history.entries(1)  # a damaged history stops the command now, not the first page
-    service = _verify_service(pack or [], store_outputs, require_key or not is_loopback(host))
+    service = Service(
+        open_store(),
+        local.gates,
+        llm=_llm(is_needed=bool(local.judged)),
+        store_outputs=store_outputs,
+        pages_need_key=require_key or not is_loopback(host),
+        rate=rate,
+        storage=storage or DEFAULT_FOLDER,
+    )
+    _warn_of(service, local)
+    service.blobs.sweep()
     application = create_app(history, hosts=[host, *(allow_host or [])], verify=service)
     listener = listen(host, port)
-    typer.echo(f"Rubric is at {address(listener)} (Ctrl-C stops it)")
-    serve_forever(application, listener)
+    typer.echo(f"Rubric is at {address(listener, tls)} (Ctrl-C stops it)")
+    serve_forever(application, listener, tls)
 
 
-def _verify_service(packs: list[str], store_outputs: bool, pages_need_key: bool) -> "Service":
-    from ..server.verify.service import Service, load_catalog
-    from ..server.verify.store import open_store
+def _llm(is_needed: bool) -> "LlmOptions | None":
+    """A pack that is pushed later may need one too, but a bad setting must not stop the rest."""
+    from ..core.errors import UsageError
     from .console import warn
     from .settings import llm_options
 
-    catalog = load_catalog(packs)
-    for warning in catalog.warnings:
+    try:
+        return llm_options(sends="each output that a pack has judged, redacted")
+    except UsageError as error:
+        if is_needed:
+            raise
+        warn(f"No pack can have a judge. {error.message}")
+        return None
+
+
+def _warn_of(service: "Service", local: "LocalPacks") -> None:
+    from .console import warn
+
+    for warning in local.warnings:
         warn(warning)
-    llm = llm_options(sends="each output to verify, redacted") if catalog.judged else None
-    service = Service(
-        open_store(),
-        catalog.gates,
-        llm=llm,
-        store_outputs=store_outputs,
-        pages_need_key=pages_need_key,
-    )
-    if catalog.judged and service.judge() is None:
+    if local.judged and service.judge() is None:
         warn(
-            f"No LLM is configured to judge for {', '.join(catalog.judged)}, and what is not"
+            f"No LLM is configured to judge for {', '.join(local.judged)}, and what is not"
             " judged does not pass. Set LLM_PROVIDER and its key."
         )
     readers = [key for key in service.keys.all() if key.dashboard and not key.revoked_at]
-    if pages_need_key and not readers:
-        warn("Every page needs a key here. Make one: rubric keys create NAME --dashboard")
-    return service
+    if service.pages_need_key and not readers:
+        warn("The dashboard needs a key here. Make one: rubric keys create NAME --dashboard")

@@ -7,7 +7,7 @@ retries a wrong password for two minutes, so requests, downloads and digests are
 import json
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,15 +20,15 @@ from pydantic import BaseModel, ValidationError
 from requests.adapters import HTTPAdapter
 
 from ..core.loopback import is_loopback
+from ..core.secret_shapes import MASK
 from ..core.text import some
 from .credentials import Account
 from .format.files import MAX_ARCHIVE_BYTES, too_large
-from .format.model import Manifest, PackError, Sha256, sha256
+from .format.model import PACK_TYPE, Manifest, PackError, Sha256, sha256
 from .reference import PackAddress, Reference
 
 TIMEOUT = (5.0, 15.0)  # seconds to connect, and between bytes
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
-PACK_TYPE = "application/vnd.rubric.pack.v1+zip"
 _CONFIG_TYPE = "application/vnd.rubric.pack.config.v1+json"
 _MAX_MANIFEST_BYTES = 4 << 20
 
@@ -52,7 +52,7 @@ class _Adapter(HTTPAdapter):
                 f"{self._address} asked for the password at {url.netloc}, without TLS.",
                 "Tell the registry's operator. Nothing was sent there.",
             )
-        kwargs["timeout"] = TIMEOUT
+        kwargs["timeout"] = kwargs.get("timeout") or TIMEOUT
         return super().send(request, *args, **kwargs)
 
 
@@ -88,8 +88,9 @@ class RegistryClient(Registry):  # type: ignore[misc]
         if response.status_code >= 400 and not (
             response.status_code == 404 and method in ("GET", "HEAD")
         ):
-            response.close()
-            raise self._failure(response.status_code)
+            with response:
+                said = _reason(response, self._account)
+            raise self._failure(response.status_code, said)
         return response
 
     def download(self, url: str, limit: int, what: str) -> bytes:
@@ -124,7 +125,9 @@ class RegistryClient(Registry):  # type: ignore[misc]
             raise self._failure(401)
         self._authorization = {"Authorization": value}
 
-    def _failure(self, status: int) -> PackError:
+    def _failure(self, status: int, said: str = "") -> PackError:
+        if said and status != 401:
+            return PackError(f"{self._address} answered {status}: {said}")
         log_in = f"Run `rubric login {self._address}`, or set RUBRIC_API_KEY to USER:PASSWORD."
         if status not in (401, 403):
             return PackError(
@@ -138,6 +141,14 @@ class RegistryClient(Registry):  # type: ignore[misc]
             " or its account lacks access.",
             log_in,
         )
+
+
+def _reason(response: requests.Response, account: Account | None) -> str:
+    """A registry's own words for an error."""
+    with suppress(ValueError, LookupError, TypeError, StopIteration, OSError):
+        said = str(json.loads(next(response.iter_content(4096)))["errors"][0]["message"])
+        return said.replace(account.password, MASK) if account else said
+    return ""
 
 
 @contextmanager

@@ -2,54 +2,56 @@
 
 import contextlib
 import socket
-from collections.abc import Collection
+import ssl
+from collections.abc import AsyncIterator, Collection
+from dataclasses import dataclass
+from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
 from ..core.errors import RubricError, UsageError
 from ..reports.history import History
-from . import dashboard
-from .dashboard import page
-from .guard import HostCheck, KeyRequired
+from . import dashboard, openapi
+from .guard import HostCheck, KeyRequired, SmallBodies
+from .problems import problem
+from .service import Service
 from .verify import api as verify_api
-from .verify.service import Service
+from .workspace import api as workspace_api
+from .workspace import oci, pages
 
 
 def create_app(
     history: History, *, hosts: Collection[str] = (), verify: Service | None = None
 ) -> FastAPI:
     """`hosts` are the names that it answers to, besides `localhost` and IP addresses."""
-    app = FastAPI(title="Rubric", openapi_url=None)
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        if verify:
+            verify.blobs.close()
+
+    app = FastAPI(title="Rubric", openapi_url=None, lifespan=lifespan)
     app.state.history = history
     app.state.nav = {"Runs": "/", "Running": "/running", "Evals": "/evals"}
     app.include_router(dashboard.router)
     if verify:
         app.state.verify = verify
         app.state.nav |= {"Packs": "/packs", "Audit log": "/audit"}
-        app.include_router(verify_api.router)
+        app.state.nav |= {"Catalogue": pages.CATALOGUE, "Workspace": pages.PREFIX}
+        for module in (verify_api, openapi, workspace_api, oci, pages):
+            app.include_router(module.router)
         app.include_router(dashboard.verify_router)
+        app.add_middleware(SmallBodies)
         if verify.pages_need_key:
-            app.add_middleware(KeyRequired, keys=verify.keys)
+            app.add_middleware(KeyRequired, service=verify)
     for kind in (RubricError, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, _problem)
+        app.add_exception_handler(kind, problem)
     app.add_middleware(HostCheck, hosts=hosts)  # added last, so that it is asked first
     return app
-
-
-def _problem(request: Request, error: Exception) -> Response:
-    if isinstance(error, RubricError):
-        status = 404 if isinstance(error, UsageError) else 500
-        return page(request, "problem.html", status, message=error.message, hint=error.hint)
-    if isinstance(error, HTTPException):
-        response = page(request, "problem.html", error.status_code, message=error.detail, hint="")
-        response.headers.update(error.headers or {})
-        return response
-    hint = "A part of it is missing, or is not the number that it should be."
-    return page(request, "problem.html", 400, message="This address is not valid.", hint=hint)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -64,12 +66,34 @@ def listen(host: str, port: int) -> socket.socket:
         ) from error
 
 
-def address(listener: socket.socket) -> str:
+@dataclass(frozen=True)
+class Tls:
+    certificate: Path
+    key: Path | None  # None if it is in the certificate's file
+
+    def __post_init__(self) -> None:
+        try:
+            # Without a password, OpenSSL would prompt for one.
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key, "")
+        except OSError as error:
+            raise UsageError(
+                f"Cannot use the certificate {self.certificate}: {error.strerror}.",
+                "Give a PEM certificate, and with --tls-key its own key, without a passphrase.",
+            ) from error
+
+
+def address(listener: socket.socket, tls: Tls | None = None) -> str:
     host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def serve_forever(app: FastAPI, listener: socket.socket) -> None:
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", server_header=False))
+def serve_forever(app: FastAPI, listener: socket.socket, tls: Tls | None = None) -> None:
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        server_header=False,
+        ssl_certfile=tls.certificate if tls else None,
+        ssl_keyfile=tls.key if tls else None,
+    )
     with listener, contextlib.suppress(KeyboardInterrupt):
-        server.run(sockets=[listener])
+        uvicorn.Server(config).run(sockets=[listener])

@@ -21,8 +21,9 @@ from ..reports.html.pages import environment, run_context
 from ..reports.json_report import render_json
 from ..reports.running import Running, running_in
 from ..storage.files import STATE_FOLDER
-from .verify.service import Served
-from .verify.store import RECENT_CALLS
+from .changes import changes_in
+from .service import Served, Service
+from .verify.calls import RECENT_CALLS
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _PAGE_SIZE = 50
@@ -186,19 +187,37 @@ def scenario(request: Request, history: Stored, run_id: str, id: str) -> Respons
 
 @verify_router.get("/packs")
 def packs(request: Request, service: Served) -> Response:
-    names = sorted({*service.gates, *service.audit.decided_packs()})
-    figures = {name: service.audit.figures(name) for name in names}
-    return page(request, "packs.html", figures=figures, served=service.gates, recent=RECENT_CALLS)
+    names = sorted({*service.gates, *service.audit.decided_packs(None)})
+    figures = {name: service.audit.figures(None, name) for name in names}
+    served = {*service.gates, *(it.name for it in service.packs.catalogue())}
+    return page(request, "packs.html", figures=figures, served=served, recent=RECENT_CALLS)
 
 
 @verify_router.get("/audit")
-def audit(request: Request, service: Served, pack: str = "", before: Before = None) -> Response:
-    calls = service.audit.calls(_AUDIT_PAGE_SIZE + 1, pack_id=pack or None, before=before)
-    return page(
-        request,
-        "audit.html",
-        calls=calls[:_AUDIT_PAGE_SIZE],
-        older=calls[_AUDIT_PAGE_SIZE - 1].id if len(calls) > _AUDIT_PAGE_SIZE else None,
-        pack=pack,
-        key_names={key.id: key.name for key in service.keys.all()},
-    )
+def audit(
+    request: Request,
+    service: Served,
+    pack: str = "",
+    before: Before = None,
+    changes_before: Before = None,
+) -> Response:
+    context = audit_context(service, None, pack, before, changes_before)
+    return page(request, "audit.html", **context, address="/audit")
+
+
+def audit_context(
+    service: Service, org: str | None, pack: str, before: int | None, changes_before: int | None
+) -> dict[str, Any]:
+    """For `audit_log.html`. With no `org`, it is of the server's own keys."""
+    size = _AUDIT_PAGE_SIZE
+    calls = service.audit.calls(org, size + 1, pack_id=pack or None, before=before)
+    # Calls and changes are paged apart, and a page of older ones has only that kind.
+    changes = [] if pack or before else changes_in(service.store, org, size + 1, changes_before)
+    return {
+        "calls": None if changes_before else calls[:size],
+        "older": calls[size - 1].id if len(calls) > size else None,
+        "changes": changes[:size],
+        "older_changes": changes[size - 1].id if len(changes) > size else None,
+        "pack": pack,
+        "key_names": {key.id: key.name for key in service.keys.of(org)},
+    }

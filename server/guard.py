@@ -1,4 +1,4 @@
-"""The checks that a request passes before it reaches a page: its Host, and its key."""
+"""The checks that a request passes before it reaches a page: its Host, its size and its key."""
 
 import ipaddress
 from collections.abc import Collection
@@ -6,15 +6,20 @@ from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..core.errors import StoreError
 from ..reports.html.pages import policy
-from .verify.api import given_key
+from .access import RefusedError
+from .callers import given_key
+from .service import Service
 from .verify.document import DOCUMENT_PATH, PATH
-from .verify.store import Keys
+from .workspace import api, oci, pages
 
+_MAX_JSON_BYTES = 1 << 16
+# Their routes check their own callers, some of whom need no key.
+_SELF_GUARDED = (f"{api.PREFIX}/", f"{oci.PREFIX}/", pages.PREFIX, f"{pages.CATALOGUE}/")
 _REFUSAL = "Rubric does not answer to this Host. To allow it: rubric serve --allow-host NAME\n"
 _HOW = """Give it as the password, with any user name.
 To make one: rubric keys create NAME --dashboard
@@ -55,13 +60,15 @@ class HostCheck:
 class KeyRequired:
     """Asks for a key on every page. It is a middleware, so a page added later is covered too."""
 
-    def __init__(self, app: ASGIApp, keys: Keys) -> None:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app
-        self._keys = keys
+        self._service = service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # The verify call checks its own key, so that a refusal reaches the audit log.
-        checks_itself = (scope.get("method"), scope.get("path")) == ("POST", PATH)
+        path = scope.get("path", "")
+        checks_itself = (
+            scope.get("method") == "POST" if path == PATH else f"{path}/".startswith(_SELF_GUARDED)
+        )
         refusal = None
         if scope["type"] != "lifespan" and not checks_itself:
             refusal = await run_in_threadpool(self._refusal, scope)
@@ -69,13 +76,36 @@ class KeyRequired:
 
     def _refusal(self, scope: Scope) -> Response | None:
         try:
-            key = self._keys.find(given_key(Headers(scope=scope)))
+            key = self._service.keys.find(given_key(Headers(scope=scope)))
+            if key:
+                self._service.rates.spend(key)
+        except RefusedError as error:
+            return PlainTextResponse(f"{error.message}\n", error.status, error.headers)
         except StoreError:
             return PlainTextResponse("The key store cannot be read. Try: rubric keys list\n", 503)
         if key and not key.revoked_at:
             if key.dashboard or scope["path"] == DOCUMENT_PATH:
                 return None
+            if key.org and scope["path"] == "/":
+                return RedirectResponse(pages.PREFIX)
             return PlainTextResponse(f"This page needs a dashboard key. {_HOW}", 403)
         # Basic makes a browser ask, and needs no form, cookie or session.
         challenge = {"WWW-Authenticate": 'Basic realm="Rubric", charset="UTF-8"'}
         return PlainTextResponse(f"This page needs a key. {_HOW}", 401, challenge)
+
+
+class SmallBodies:
+    """For the workspace's API, where FastAPI reads a whole body before it asks who sent it."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app, path = self._app, scope.get("path", "")
+        if scope["type"] == "http" and path.startswith(f"{api.PREFIX}/") and path != PATH:
+            headers = Headers(scope=scope)
+            if "transfer-encoding" in headers:
+                app = JSONResponse({"detail": "Send a Content-Length."}, 411)
+            elif int(headers.get("content-length", 0)) > _MAX_JSON_BYTES:
+                app = JSONResponse({"detail": "The body is past the limit of 64 KB."}, 413)
+        await app(scope, receive, send)

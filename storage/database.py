@@ -2,13 +2,14 @@
 
 - All work is in transactions: a kill leaves all of a change or none, and writers take turns.
 - The file's application id and version are checked before anything is written to it.
-- Reading never creates the file.
+- Reading never creates or changes the file. The first write brings an older one up to date.
 """
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -25,8 +26,9 @@ class Database:
     path: Path
     application_id: int
     version: int
-    tables: tuple[str, ...]  # the statements that set up a new file
+    tables: tuple[str, ...]  # the statements that set up version 1
     noun: str  # what messages call it: "history"
+    migrations: tuple[tuple[str, ...], ...] = ()  # those that lead to version 2, 3 and so on
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
@@ -34,20 +36,21 @@ class Database:
         try:
             if write and self.path.parent.name == STATE_FOLDER:
                 state_dir(self.path.parent.parent)
-            if write or self.path.exists():
-                with closing(_connect(self.path)) as db:
-                    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                    new = self._is_new(db)
-                    if write or not new:
-                        yield self._set_up(db) if new else db
-                        db.execute("COMMIT")
-                        return
-            with closing(_connect(":memory:")) as db:
-                yield self._set_up(db)
+            with closing(_connect(self.path if write or self.path.exists() else ":memory:")) as db:
+                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                found = self._version_of(db)
+                if write or found == self.version:
+                    yield self._brought_up(db, found)
+                    db.execute("COMMIT")
+                    return
+                with closing(_connect(":memory:")) as copy:
+                    db.backup(copy)
+                    yield self._brought_up(copy, found)
         except (sqlite3.Error, OSError, UnicodeDecodeError, ValidationError) as error:
             raise self._explain(error) from error
 
-    def _is_new(self, db: sqlite3.Connection) -> bool:
+    def _version_of(self, db: sqlite3.Connection) -> int:
+        """0 for a new file."""
         (application,) = db.execute("PRAGMA application_id").fetchone()
         (version,) = db.execute("PRAGMA user_version").fetchone()
         if application != self.application_id:
@@ -55,16 +58,17 @@ class Database:
                 raise StoreError(
                     f"{self.path} is not Rubric's {self.noun}.", "Move it out of the way."
                 )
-            return True
+            return 0
         if version > self.version:
             raise StoreError.too_new(self.path, version, self.version, "schema")
-        return False
+        return max(1, int(version))
 
-    def _set_up(self, db: sqlite3.Connection) -> sqlite3.Connection:
-        for statement in self.tables:
-            db.execute(statement)
-        db.execute(f"PRAGMA application_id = {self.application_id}")
-        db.execute(f"PRAGMA user_version = {self.version}")
+    def _brought_up(self, db: sqlite3.Connection, found: int) -> sqlite3.Connection:
+        if found < self.version:
+            for statement in chain(*(self.tables, *self.migrations)[found:]):
+                db.execute(statement)
+            db.execute(f"PRAGMA application_id = {self.application_id}")
+            db.execute(f"PRAGMA user_version = {self.version}")
         return db
 
     def _explain(self, error: Exception) -> StoreError:

@@ -15,6 +15,7 @@ from ...storage.text import as_text
 FORMAT_VERSION: Final = 1
 RUBRICS, TESTS, FILES = "rubrics/", "tests/", "files/"
 
+PACK_TYPE = "application/vnd.rubric.pack.v1+zip"  # of its layer in a registry
 TAG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
 _WORD = r"[a-z0-9]+([._-][a-z0-9]+)*"
 Sha256 = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]

@@ -38,6 +38,7 @@ def new_key_pair() -> tuple[bytes, bytes]:
 def sign(pack: Pack, key_file: Path) -> Pack:
     """Adds a signature beside those of other keys."""
     key = _load(
+        read_text(key_file, PackError),
         key_file,
         lambda pem: serialization.load_pem_private_key(pem, None),
         Ed25519PrivateKey,  # type: ignore[type-abstract]
@@ -63,8 +64,12 @@ def verify(stored: bytes, signed_bytes: bytes, source: str) -> str:
 
 
 def public_key_id(key_file: Path) -> str:
-    load = serialization.load_pem_public_key
-    return _id(_load(key_file, load, Ed25519PublicKey, "public key"))  # type: ignore[type-abstract]
+    return id_of_public_key(read_text(key_file, PackError), key_file)
+
+
+def id_of_public_key(pem: str, source: object) -> str:
+    load, noun = serialization.load_pem_public_key, "public key"
+    return _id(_load(pem, source, load, Ed25519PublicKey, noun))  # type: ignore[type-abstract]
 
 
 def _id(key: Ed25519PublicKey) -> str:
@@ -72,9 +77,11 @@ def _id(key: Ed25519PublicKey) -> str:
     return hashlib.sha256(key.public_bytes_raw()).hexdigest()
 
 
-def _load(path: Path, load: Callable[[bytes], object], kind: type[Key], noun: str) -> Key:
+def _load(
+    pem: str, path: object, load: Callable[[bytes], object], kind: type[Key], noun: str
+) -> Key:
     try:
-        key = load(read_text(path, PackError).encode())
+        key = load(pem.encode())
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, kind):

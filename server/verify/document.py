@@ -3,7 +3,7 @@
 The document is written out, since the route reads its own body.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -22,8 +22,10 @@ _REFUSALS = {
     401: "The key is missing, unknown or revoked",
     403: "The key's scope leaves this pack out",
     404: "No such pack is served",
+    409: "That version of the pack is not vetted",
     413: "The body is larger than 1 MB",
     422: "The body, or the context that this pack needs, is not valid",
+    429: "The key is over its rate",
     503: "The key store or the audit log cannot be used, so nothing was decided",
 }
 REFUND_EXAMPLE = {
@@ -65,9 +67,10 @@ _REFUND_REQUEST = {
 class Question(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
-    pack_id: str = Field(min_length=1, max_length=128)
+    pack_id: str = Field(min_length=1, max_length=340)
     output: str | dict[str, Any] | list[Any] = Field(description="Text, or JSON to check as it is")
     context: dict[str, Any] | None = Field(None, description="The caller's own, trusted data")
+    attempt: int | None = Field(None, ge=1, le=10**6, description="Above 1, it counts as a retry")
 
 
 class RuleAnswer(BaseModel):
@@ -86,16 +89,18 @@ class Answer(BaseModel):
     decision: Literal["allow", "approval", "deny"]
     passed: bool
     score: float
+    threshold: float
     results: list[RuleAnswer]
     audit_id: int
+    digest: str | None = Field(description="Of a pack from the registry")
 
 
 class Refusal(BaseModel):
     detail: str
 
 
-def document(gates: Mapping[str, Gate]) -> dict[str, Any]:
-    """Names these packs, each with the context that it needs."""
+def document(gates: Mapping[str, Gate], published: Iterable[str] = ()) -> dict[str, Any]:
+    """Names these packs, each with the context that it needs, and those of the registry."""
     contexts = [gate.context_model for gate in gates.values() if gate.context_model]
     models: list[type[BaseModel]] = [Answer, Refusal, *contexts]
     found, schemas = models_json_schema(
@@ -106,6 +111,7 @@ def document(gates: Mapping[str, Gate]) -> dict[str, Any]:
         _question(name, refs[gate.context_model] if gate.context_model else None)
         for name, gate in gates.items()
     ]
+    questions += [_question(name, None) for name in published if name not in gates]
     example = {"example": REFUND_EXAMPLE} if REFUND_GATE.name in gates else {}
     body = {"oneOf": questions} if questions else Question.model_json_schema()
     refusals = {

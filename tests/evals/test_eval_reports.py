@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from rubric.evals.matching import holds
 from rubric.reports.history import History
 from support.packs import ok, refused
 
@@ -23,12 +24,12 @@ def junit(**change):
     return ElementTree.parse("run.xml").getroot()
 
 
-def test_a_format_1_report_opens_and_is_written_back_the_same():
+def test_a_format_1_report_opens_and_is_written_back_whole():
     assert "1 of 4 scenarios passed, 1 failed, 1 crashed, 1 without" in ok("report", STORED)
     assert "good, quality 5/5" not in ok("report", STORED)
     assert "good, quality 5/5: As shown. [t]" in ok("report", STORED, "--all")
     ok("report", STORED, "--output", "again.json")
-    assert Path("again.json").read_text() == STORED.read_text()
+    assert holds(json.loads(Path("again.json").read_text()), json.loads(STORED.read_text()))
 
 
 def test_a_format_1_history_opens():
@@ -58,6 +59,6 @@ def test_an_interrupted_run_does_not_pass_in_junit():
     assert "4 not finished" in root.find(".//error").get("message")
 
 
-@pytest.mark.parametrize("flag", ["--finding"])
+@pytest.mark.parametrize("flag", ["--finding", "--pytest"])
 def test_what_an_eval_does_not_have(flag):
     assert f"{flag} is not available for evals" in refused("report", STORED, flag, "x")

@@ -21,7 +21,7 @@ def new_key(name, *scope):
 def serving(*flags):
     apps, listen = [], server_app.listen
 
-    def take(app, socket):
+    def take(app, socket, tls):
         socket.close()
         apps.append(app)
 

@@ -9,8 +9,8 @@ import pytest
 
 from rubric.packs.format.model import sha256
 from rubric.packs.lock import Pin, keep
-from rubric.server.verify.service import load_catalog
-from rubric.server.verify.store import DEFAULT_PATH
+from rubric.server.store import DEFAULT_PATH
+from rubric.server.verify.local import load_local_packs
 from support.cli import rubric, started
 from support.fake_llm import fake_llm
 from support.packs import JUDGED_RUBRIC, SHELL_RUBRIC, built, ok, refused, source
@@ -142,7 +142,7 @@ def test_no_decision_without_the_audit_log(key):
 
 def test_a_newer_store_is_refused_untouched(key):
     with closing(sqlite3.connect(DEFAULT_PATH)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     before = DEFAULT_PATH.read_bytes()
     for command in (
         ("keys", "create", "b", "--dashboard"),
@@ -158,8 +158,17 @@ def test_a_format_1_store_opens():
     DEFAULT_PATH.parent.mkdir()
     with closing(sqlite3.connect(DEFAULT_PATH)) as db:
         db.executescript((Path(__file__).parent / "format1.sql").read_text())
+        rows = [db.execute(f"SELECT * FROM {it}").fetchone() for it in ("keys", "calls")]
+    released = DEFAULT_PATH.read_bytes()
+    assert "support/*" in ok("keys", "list") and DEFAULT_PATH.read_bytes() == released
     with serving() as client:
         assert call(client, "a-format-1-key").json()["audit_id"] == 2
+        other = {"pack_id": "rubric/http-api", "output": "x"}
+        assert call(client, "a-format-1-key", other).status_code == 403
+    with closing(sqlite3.connect(DEFAULT_PATH)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+        for table, row in zip(("keys", "calls"), rows, strict=True):
+            assert db.execute(f"SELECT * FROM {table}").fetchone()[: len(row)] == row
     assert [it["decision"] for it in audit()] == ["approval", "allow"]
 
 
@@ -167,7 +176,7 @@ def test_pulled_and_named_packs_are_served_and_code_never_is(key, monkeypatch):
     monkeypatch.setenv("RUBRIC_ALLOW_CODE", "1")
     pin("acme/pulled")
     pin("acme/code", {"rubrics/code.yaml": SHELL_RUBRIC})
-    assert "acme/code is not served" in load_catalog().warnings[0]
+    assert "acme/code is not served" in load_local_packs().warnings[0]
     assert "never does" in refused("serve", "--port", 0, "--pack", "code")
     with serving("--pack", source()) as client:
         for name in ("acme/pulled", "acme/replies"):

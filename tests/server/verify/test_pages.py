@@ -1,6 +1,7 @@
 import pytest
 
-from rubric.server.verify.store import AuditLog, Call, open_store
+from rubric.server.store import open_store
+from rubric.server.verify.calls import AuditLog, Call
 from support.browser import chromium, visit
 from support.packs import ok
 from support.verify_api import REFUND, call, new_key, serving
@@ -72,7 +73,17 @@ def test_the_pages_in_a_browser():
         with visit(browser, url, http_credentials=login) as page:
             page.get_by_role("link", name="Packs").click()
             cells = page.locator("tr", has_text=REFUND["pack_id"]).locator("td").all_inner_texts()
-            assert cells[1:] == ["100", "75%", "75", "5", "20", "50.0 ms", "95.0 ms", "window 25"]
+            assert cells[1:] == [
+                "100",
+                "75%",
+                "75",
+                "5",
+                "20",
+                "0",
+                "50.0 ms",
+                "95.0 ms",
+                "window 25",
+            ]
             page.get_by_role("link", name=REFUND["pack_id"]).click()
             page.get_by_role("link", name="Older calls").click()
             page.wait_for_url("**before=*")

@@ -1,0 +1,1 @@
+"""Organisations, and their registry of packs. Every action checks its caller itself."""
