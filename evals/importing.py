@@ -68,7 +68,7 @@ def import_dataset(path: Path, given: Columns, match: str, agent: str | None) ->
         "scenarios": list(scenarios.values()),
     }
     text = yaml.dump(as_json(suite), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
-    Located(text, f"The suite for {path}")  # which may be past a limit of the reader's
+    Located(text, "The suite")  # which may be past a limit of the reader's
     used = {*columns.inputs, columns.expected, columns.id}
     return Imported(text, len(rows), columns, [name for name in names if name not in used])
 

@@ -19,7 +19,10 @@ class Rates:
     def spend(self, key: Key | None, client: str = "") -> None:
         """With no key, the client's address is what is limited. Raises RefusedError."""
         is_servers_own = key is not None and key.org is None
-        limits = (self._limit or (None if is_servers_own else WORKSPACE_RATE), key.rate if key else None)
+        limits = (
+            self._limit or (None if is_servers_own else WORKSPACE_RATE),
+            key.rate if key else None,
+        )
         rate = min(filter(None, limits), default=None)
         if rate is None:
             return

@@ -108,7 +108,9 @@ def add_key(service: Served, by: ApiCaller, new: NewKey) -> MadeKey:
 
 def make_key(service: Service, by: Key | None, new: NewKey) -> MadeKey:
     by = require(by, "org:manage", "admin")
-    wanted = Wanted(new.name, new.packs, False, by.org, new.member or by.member, new.scopes, new.rate)
+    wanted = Wanted(
+        new.name, new.packs, False, by.org, new.member or by.member, new.scopes, new.rate
+    )
     key, secret = service.keys.create(wanted, by)
     return MadeKey(**asdict(key), secret=secret)
 

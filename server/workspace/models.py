@@ -121,7 +121,9 @@ class Version(BaseModel):
 
 
 class ListedPack(BaseModel):
-    name: str
+    name: str = Field(description="ORG/PACK")
+    org: str
+    pack: str
     visibility: Visibility
     description: str
     published: str | None = Field(description="The digest that was published last")

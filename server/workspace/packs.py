@@ -15,8 +15,9 @@ from ..access import Key, RefusedError, Role, Scope, needs_key, require
 from ..changes import record
 from .models import WORD, ListedPack, NewPack, PackChange, PackDetail, Version, Vetting
 
-_SELECT = """SELECT name, visibility, description, (SELECT digest FROM versions
-    WHERE pack = name AND published_at IS NOT NULL ORDER BY published_at DESC LIMIT 1) FROM packs"""
+_SELECT = """SELECT name, org, substr(name, length(org) + 2), visibility, description,
+    (SELECT digest FROM versions WHERE pack = name AND published_at IS NOT NULL
+    ORDER BY published_at DESC LIMIT 1) FROM packs"""
 _INVITED = "name IN (SELECT pack FROM guests WHERE guest IN (?, ?))"
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import json
 from pathlib import Path
 
 import pytest

@@ -1,4 +1,4 @@
-"""Types the console samples of the pages on evals, packs and the verify API.
+"""Types the console samples of the pages on evals, packs, the verify API and the workspace.
 
 A page's commands run in order, and what is shown under each must be among the lines that it
 prints. `…` stands for any text. tests/docs runs the Python samples.
@@ -75,7 +75,7 @@ def type_page(page, shell):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the samples are for a POSIX shell")
-@pytest.mark.parametrize("name", ["evals.md", "packs.md", "verify-api.md"])
+@pytest.mark.parametrize("name", ["evals.md", "packs.md", "verify-api.md", "workspace.md"])
 def test_the_commands_of_a_page(name, tmp_path_factory):
     shutil.copytree(ROOT / "examples", "examples")
     with ExitStack() as stack:
