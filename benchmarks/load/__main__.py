@@ -82,6 +82,7 @@ def main() -> None:
             measurements.throughput(bench, workloads)
         for part in arguments.parts:
             if part not in workloads:
+                (bench.folder / "rubric.toml").write_text("")  # of the part before
                 getattr(OTHERS.get(part, measurements), part)(bench)
 
 

@@ -56,12 +56,17 @@ def metrics(bench: Bench) -> None:
     ]
     is_third = b"version 3." in subprocess.check_output(["prometheus", "--version"])
     receiver = "--web.enable-otlp-receiver" if is_third else "--enable-feature=otlp-write-receiver"
-    command += [f"--web.listen-address=127.0.0.1:{port}", receiver]
+    # Debian builds it without the receiver. The pushes are then still made, and refused.
+    usage = subprocess.run(["prometheus", "--help"], capture_output=True, text=True, check=True)
+    receives = "otlp" in usage.stdout + usage.stderr
+    command += [f"--web.listen-address=127.0.0.1:{port}", *([receiver] if receives else [])]
     live = "--prometheus", str(own), "--otlp", f"{url}/api/v1/otlp"
     ways = {"None": (), "Both metrics": live, "Metrics and traces": (*live, "--trace")}
     rates: dict[str, list[float]] = {way: [] for way in ways}
 
     def counted(name: str, job: str) -> str:
+        if job == "rubric" and not receives:
+            return "no receiver in this build"
         query = f'sum(last_over_time({name}{{job="{job}"}}[4s]))'
         answer = httpx.get(f"{url}/api/v1/query", params={"query": query}, trust_env=False).json()
         return f"{int(answer['data']['result'][0]['value'][1]):,}"
