@@ -105,7 +105,7 @@ def _csv_rows(path: Path) -> Iterator[Row]:
     if twice := [name for name in header if name and header.count(name) > 1]:
         raise UsageError(f"{path}, line {line}: two columns are called {twice[0]!r}")
     for line, cells in rows:
-        yield line, {name: cell for name, cell in zip(header, cells, strict=False) if name}
+        yield line, {name: it.strip() for name, it in zip(header, cells, strict=False) if name}
 
 
 def _choose(path: Path, names: list[str], given: Columns) -> Columns:
