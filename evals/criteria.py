@@ -10,6 +10,7 @@ from ..core.redaction import Redactor
 from ..rules.evaluation import PENDING, SKIPPED, output_context, run
 from ..rules.files import build_rules
 from ..rules.model import Check, CheckResult, Context, Outcome, Rule
+from ..rules.names import values_text
 from .matching import agrees
 from .steps import Steps, check_steps
 from .suite import OWN_STEPS, RuleCriterion, Scenario, Suite
@@ -46,6 +47,7 @@ class Rules:
         if scenario.ground_truth is not None:
             data["ground_truth"] = scenario.ground_truth
         context = output_context(text, data, None, None, _as_text(scenario.input))
+        context.values = None if isinstance(output, str) else values_text(output)
         context.notes |= {_SEEN: seen, _SCENARIO: scenario}
         result = await run(rule, text, context)
         if result.outcome is Outcome.SKIPPED or result.outcome is Outcome.PENDING:
@@ -77,7 +79,9 @@ def _truth_check(criterion: Mapping[str, Any]) -> Check:
         truth = context.notes[_SCENARIO].ground_truth
         if truth is None:
             return SKIPPED
-        if agrees(context.notes[_SEEN].trajectory.final_output, truth, exactly=exactly):
+        output = context.notes[_SEEN].trajectory.final_output
+        right = truth if criterion["any_of"] and isinstance(truth, list) else [truth]
+        if any(agrees(output, it, exactly=exactly) for it in right):
             return CheckResult.passed(f"it says {_as_text(truth)}")
         return CheckResult.failed(f'it should say {_as_text(truth)}, and it says "{candidate}"')
 

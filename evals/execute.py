@@ -156,9 +156,9 @@ class Evaluation:
                 yield f"{criterion.name} did not apply to {some(left, 5)}."
         if unchecked := [it.id for it in answered if not it.criteria]:
             yield f"No criterion applies to {some(unchecked, 5)}, so there is no verdict."
-        free = [it.id for it in answered if not it.agent_tokens]
+        free = [it.id for it in answered if it.agent_cost is None]
         if self.suite.prices.agent and free:
-            yield f"The cost leaves out {some(free, 5)}, where the agent reported no tokens."
+            yield f"The cost leaves out {some(free, 5)}, where a model call reported no tokens."
 
 
 def _result(

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from ..core.case import dig
 from ..core.errors import UsageError
 from ..core.text import some
 from ..rules.yaml_source import Located, suggest
@@ -60,7 +61,9 @@ def import_dataset(path: Path, given: Columns, match: str, agent: str | None) ->
         if scenario.id in scenarios:
             raise UsageError(f"{where}: two rows have the ID {scenario.id!r}")
         scenarios[scenario.id] = scenario.model_dump(exclude_defaults=True)
-    matching = {"name": "correct", "type": "ground_truth", "match": match}
+    matching: dict[str, Any] = {"name": "correct", "type": "ground_truth", "match": match}
+    if columns.expected == "ideal":  # in such datasets, a list holds the answers that would do
+        matching["any_of"] = True
     suite = {
         "name": path.stem[:200],
         **({"agent": agent} if agent else {}),
@@ -153,6 +156,8 @@ def _fields(row: dict[str, Any], columns: Columns, where: str) -> dict[str, Any]
     fields = {"input": inputs if len(inputs) > 1 else row[columns.inputs[0]]}
     if columns.expected:
         fields["ground_truth"] = row[columns.expected]
+    elif isinstance(chat := fields["input"], list) and dig(chat[-1], ("role",)) == "assistant":
+        fields |= {"input": chat[:-1], "ground_truth": chat[-1].get("content")}  # a training row
     if columns.id and not is_blank(columns.id):
         fields["id"] = row[columns.id]
     return fields

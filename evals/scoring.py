@@ -13,7 +13,15 @@ from ..rules.weights import weigh
 from .criteria import Rules, unchecked
 from .judge import Judge, unscored
 from .suite import OWN_STEPS, Price, RuleCriterion, Scenario, Suite, SuiteCriterion
-from .trajectories import Observed, Tokens, as_json, recorded, redacted, tokens_used
+from .trajectories import (
+    Observed,
+    Tokens,
+    as_json,
+    counts_all_tokens,
+    recorded,
+    redacted,
+    tokens_used,
+)
 
 _WORST_FIRST = ("CRASHED", "FAILED", "ERROR", "PASSED")
 
@@ -56,6 +64,7 @@ class Scorer:
                 scores.append(score)
                 self.on_score(scenario.id, score)
         trajectory, used = redacted(seen.trajectory, self.redactor), tokens_used(seen.trajectory)
+        price = self.suite.prices.agent if counts_all_tokens(seen.trajectory) else None
         return ScenarioResult(
             **shown,
             status=_status(scores),
@@ -64,7 +73,7 @@ class Scorer:
             spans=list(trajectory.spans),
             final_output=trajectory.final_output,
             agent_tokens=used.total,
-            agent_cost=_cost(self.suite.prices.agent, used),
+            agent_cost=_cost(price, used),
             judge_ms=round(judge_seconds * 1000, 1),
             judge_tokens=judged.total,
             judge_cost=_cost(self.suite.prices.judge, judged),

@@ -14,7 +14,7 @@ from ..core.operation import Json
 from ..core.text import counted, some
 from ..rules.model import CheckResult, Outcome
 from .matching import holds
-from .trajectories import Observed, tokens_used
+from .trajectories import Observed, counts_all_tokens, tokens_used
 
 Call = dict[str, Json]
 
@@ -80,8 +80,8 @@ def _any_unnamed(calls: list[Call]) -> bool:
 def _unknowns(steps: Steps, seen: Observed) -> Iterator[str]:
     if steps.needs_steps and not seen.shows_steps:
         yield "the agent gave only its answer. Return `spans` or its messages too"
-    if steps.max_tokens and not tokens_used(seen.trajectory).total:
-        yield "the agent reported no tokens. Give its model calls a `usage`"
+    if steps.max_tokens and not counts_all_tokens(seen.trajectory):
+        yield "the agent did not report all its tokens. Give each model call a `usage`"
     for span, call in seen.calls.items():
         if call["tool"] is None and (steps.calls or steps.never):
             yield f"span {span} does not name its tool. Give its data a `tool` and `arguments`"

@@ -47,7 +47,9 @@ class Scenario(_Part):
     @classmethod
     def _not_blank(cls, value: Any) -> Any:
         """Any output would contain a blank one."""
-        return None if value == [] or (isinstance(value, str) and not value.strip()) else value
+        return (
+            None if value in ([], {}) or (isinstance(value, str) and not value.strip()) else value
+        )
 
     @field_validator("input")
     @classmethod
@@ -78,6 +80,7 @@ class SuiteCriterion(_Part):
 
 class _Match(Criterion):
     match: Literal["contains", "exact"] = "contains"
+    any_of: bool = False  # a list holds alternatives
 
 
 class _Steps(Criterion, Steps):

@@ -16,7 +16,6 @@ from .messages import from_messages, named_call
 
 MAX_SPANS = 1000
 _TRAJECTORY = TypeAdapter(Trajectory)
-_TOKEN_NAMES = (("prompt_tokens", "input_tokens"), ("completion_tokens", "output_tokens"))
 
 
 class AgentError(Exception):
@@ -73,7 +72,7 @@ def observe(answer: object, given: Json, seconds: float, redactor: Redactor) -> 
     """
     if answer is None:
         raise AgentError("the agent returned nothing")
-    data = as_json(answer)
+    data = as_json(answer.decode(errors="replace") if isinstance(answer, bytes) else answer)
     stated = data if isinstance(data, dict) else {}
     stated = {key: stated[key] for key in ("spans", "final_output") if key in stated}
     chat = None if "spans" in stated else from_messages(data, given)
@@ -99,19 +98,32 @@ def observe(answer: object, given: Json, seconds: float, redactor: Redactor) -> 
 
 
 def tokens_used(trajectory: Trajectory) -> Tokens:
+    return sum(filter(None, _each_calls_tokens(trajectory)), Tokens())
+
+
+def counts_all_tokens(trajectory: Trajectory) -> bool:
+    return all(_each_calls_tokens(trajectory)) and tokens_used(trajectory).total > 0
+
+
+def _each_calls_tokens(trajectory: Trajectory) -> list[Tokens | None]:
     """As the agent's model calls report them, at the top of their data or under `usage`."""
+    calls = (span.data for span in trajectory.spans if span.type is SpanType.MODEL_CALL)
+    return [_tokens(it["usage"] if isinstance(dig(it, ("usage",)), dict) else it) for it in calls]
 
-    def count(usage: Json, names: tuple[str, str]) -> int:
+
+def _tokens(usage: Json) -> Tokens | None:
+    def count(*names: str) -> int | None:
         counts = (dig(usage, (name,)) for name in names)
-        return next((n for n in counts if type(n) is int and 0 <= n < 10**12), 0)
+        return next((n for n in counts if type(n) is int and 0 <= n < 10**12), None)
 
-    total = Tokens()
-    for span in trajectory.spans:
-        if span.type is SpanType.MODEL_CALL:
-            usage = dig(span.data, ("usage",))
-            usage = usage if isinstance(usage, dict) else span.data
-            total += Tokens(*(count(usage, names) for names in _TOKEN_NAMES))
-    return total
+    prompt, total = count("prompt_tokens", "input_tokens"), count("total_tokens")
+    completion = count("completion_tokens", "output_tokens")
+    if prompt is None and completion is None and total is None:
+        return None
+    # Anthropic's count of the input leaves out what its cache gave or took.
+    cached = (count(f"cache_{it}_input_tokens") or 0 for it in ("read", "creation"))
+    prompt = (prompt or 0) + (0 if count("prompt_tokens") else sum(cached))
+    return Tokens(max(prompt, (total or 0) - (completion or 0)), completion or 0)
 
 
 def _jsonable(value: object) -> Json:

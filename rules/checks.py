@@ -37,7 +37,7 @@ def word_count(
     def check(candidate: str, context: Context) -> CheckResult:
         if context.cut:
             return CUT_SHORT
-        words = len(candidate.split())
+        words = len(_worded(candidate, context).split())
         seen = "1 word" if words == 1 else f"{words} words"
         if minimum is not None and words < minimum:
             return CheckResult.failed(seen, f"Write at least {minimum} words.")
@@ -55,6 +55,7 @@ def required_terms(
     wanted = _Terms(terms, case_sensitive)
 
     def check(candidate: str, context: Context) -> CheckResult:
+        candidate = _worded(candidate, context)
         # Nobody reads a tag, a link's address or a comment. Only a term like them counts there.
         *written, shown = readings(without_comments(candidate))
         found = wanted.found_in([shown])
@@ -104,7 +105,13 @@ def regex(id: str, pattern: str, **options: Unpack[RuleOptions]) -> Rule:
     search = compile_pattern(pattern).search
     present = CheckResult.passed(f"{pattern} matches")
     absent = CheckResult.failed(f"nothing matches {pattern}")
-    return Rule(id, id, lambda candidate, _: present if search(candidate) else absent, **options)
+
+    def check(candidate: str, context: Context) -> CheckResult:
+        return (
+            present if search(candidate) or (context.values and search(context.values)) else absent
+        )
+
+    return Rule(id, id, check, **options)
 
 
 def regex_absent(id: str, pattern: str, **options: Unpack[RuleOptions]) -> Rule:
@@ -117,6 +124,8 @@ def regex_absent(id: str, pattern: str, **options: Unpack[RuleOptions]) -> Rule:
 
     def check(candidate: str, context: Context) -> CheckResult:
         match = search(candidate)
+        if match is None and context.values:
+            match = search(candidate := context.values)
         if match is None:
             return CUT_SHORT if context.cut else absent
         # No agent retries a response, and a load test has no time to count.
@@ -162,6 +171,10 @@ def json_schema(id: str, schema: Mapping[str, Any] | bool, **options: Unpack[Rul
         return CheckResult.failed("; ".join(map(_schema_miss, errors[:5])), count=len(errors))
 
     return Rule(id, "JSON schema", check, **options)
+
+
+def _worded(candidate: str, context: Context) -> str:
+    return candidate if context.values is None else context.values
 
 
 def _refuse_retrieval(uri: str) -> NoReturn:

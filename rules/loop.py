@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from .evaluation import Caller, aassess, blocking, call_async, output_context
 from .model import Outcome, Rubric
-from .names import json_text, parse_json
+from .names import json_text, parse_json, values_text
 from .scoring import RuleVerdict, Verdict
 
 if TYPE_CHECKING:
@@ -192,8 +192,11 @@ class _Loop:
         text, output = _as_text(answer.content), deepcopy(answer.content)
         context = output_context(text, self.data, self.sandbox, self.judge, self.prompt)
         context.iteration = index
+        context.values = None if isinstance(output, str) else values_text(parse_json(text))
         verdict = await aassess(self.rubric, text, context, call)
-        tokens = answer.prompt_tokens + answer.completion_tokens
+        tokens = (answer.prompt_tokens or 0) + (
+            answer.completion_tokens or 0
+        )  # an SDK may give None
         return Attempt(index, self.prompt, feedback, output, text, tokens, verdict)
 
     def _stop_reason(self, attempts: Sequence[Attempt]) -> StopReason | None:

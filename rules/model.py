@@ -24,6 +24,7 @@ class Context:
     cut: bool = False  # the candidate is only the start of a large response
     notes: dict[str, Any] = field(default_factory=dict)  # for later rules on this candidate
     judge: "Autograder | None" = None
+    values: str | None = None  # of a candidate that was given as an object: those, as text
 
 
 class Outcome(StrEnum):

@@ -51,6 +51,14 @@ def json_text(value: object) -> str:
         raise ValueError(f"it cannot be written as JSON: {error}") from None
 
 
+def values_text(value: Json) -> str:
+    """What an object says, for the checks of words: its values, without its keys or escapes."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return "\n\n".join(values_text(it) for it in items if it is not None)
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def _loosely(value: Any) -> object:
     return value.model_dump() if hasattr(value, "model_dump") else str(value)
 

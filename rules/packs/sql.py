@@ -150,6 +150,7 @@ class _Checks:
         hints = _compared_constants(self._query(sql))
         if not isinstance(reference := self._read(self._reference), str):
             hints = _compared_constants(reference) + hints
+        hints += _allowed_constants(context.sandbox.ddl)
         tie_break = _around_last_sort_key(self._reference)
         try:
             difference = context.sandbox.compare(
@@ -338,7 +339,17 @@ def _around_last_sort_key(sql: str) -> tuple[str, str] | None:
     return (sql[:end] + joint, "") if joint == ", " else None
 
 
-def _compared_constants(query: exp.Query) -> Hints:
+def _allowed_constants(ddl: str) -> Hints:
+    """A CHECK refuses made-up values, so one that it lists and no row has must be tried by name."""
+    try:
+        statements = sqlglot.parse(ddl, dialect=DIALECT)
+    except (SqlglotError, RecursionError):
+        return []
+    checks = (it for each in statements if each for it in each.find_all(exp.CheckColumnConstraint))
+    return [hint for check in checks for hint in _compared_constants(check)]
+
+
+def _compared_constants(query: exp.Expr) -> Hints:
     """Each constant that a column is compared with, and each number of rows that matters."""
     counts = [it.expression for it in query.find_all(exp.Limit, exp.Offset)]
     hints: Hints = []

@@ -66,3 +66,11 @@ def test_a_bad_row_is_named_by_its_line(name, content, words):
     Path(name).write_text(content)
     assert words in " ".join(refused("import", name).split())
     assert not Path("d.yaml").exists()
+
+
+def test_alternative_answers_and_training_rows():
+    chat = [{"role": "user", "content": "Where?"}, {"role": "assistant", "content": "Paris"}]
+    assert imported("t.jsonl", json.dumps({"messages": chat})) == [("1", chat[:1], "Paris")]
+    imported("d.jsonl", json.dumps({"input": chat[:1], "ideal": ["Paris", "The capital"]}))
+    Path("a.py").write_text("def agent(it): return b'Paris'")
+    assert rubric("eval", "d.yaml", "--agent", "a.py").code == 0

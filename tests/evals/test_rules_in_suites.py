@@ -26,9 +26,14 @@ USAGE = {"input_tokens": 7, "output_tokens": 3}
 CHATS = {
     "openai": [
         {"role": "user", "content": "x"},
-        {"role": "assistant", "content": None, "tool_calls": [CALL], "usage": USAGE},
+        {
+            "role": "assistant",
+            "content": None,
+            "tool_calls": [CALL],
+            "usage": {"input_tokens": 2, "cache_read_input_tokens": 5},
+        },
         {"role": "tool", "tool_call_id": "c1", "content": "9"},
-        {"role": "assistant", "content": "It is $9."},
+        {"role": "assistant", "content": "It is $9.", "usage": {"output_tokens": 3}},
     ],
     "anthropic": {
         "usage": USAGE,
@@ -91,6 +96,18 @@ def test_the_example_suite_finds_the_planted_fault_with_no_llm():
         ("It is -4", 4, False, False),
         ("$1,200.00", "1200", True, True),
         ("rooms 3-5", "5", True, False),
+        ("mary.jo@example.com", "jo@example.com", False, False),
+        ("non-positive", "positive", False, False),
+        ("€12.50", "$12.50", False, False),
+        ("5 million", 5, False, False),
+        ("5 million", 5_000_000, True, True),
+        ("3/4 at 10:30 for 12,50 €", [3], False, False),
+        ("at 10:30", "10:30", True, False),
+        ("2134", "02134", False, False),
+        ("10kg", "10 kg", True, True),
+        ("2024-01-05T10:00:00", "2024-01-05", True, False),
+        (0.1 + 0.2, 0.3, True, True),
+        ("12345678901234567", "12345678901234568", False, False),
         ("It is a B", "A", False, False),
         ({"city": "Paris"}, "city", False, False),
         ('```json\n{"a": 1, "b": 2}\n```', {"a": 1}, True, False),
@@ -148,9 +165,47 @@ def test_messages_are_a_trajectory(form):
 
 
 def test_a_conversation_that_was_handed_over_is_not_the_agents_work():
-    given = CHATS["openai"]
-    answer = [*given, {"role": "assistant", "content": "Bye."}]
-    assert run(steps(never=["find"]), lambda _: answer, [{"input": given}]).passed
+    given = [*CHATS["openai"], {"role": "user", "content": "Thanks"}]
+    scenarios, bye = [{"input": given, "ground_truth": 9}], {"role": "assistant", "content": "Bye."}
+    for history in (given, given[1:], [it | {"id": 1} for it in given], []):
+        assert run(steps(never=["find"]), lambda _, it=history: [*it, bye], scenarios).passed
+    assert not run([TRUTH], lambda _: [it | {"id": 1} for it in given], scenarios).passed
+    again = CHATS["openai"][1:]
+    for answer in (again, [*given, *again]):
+        assert run(steps(never=["find"]), lambda _, it=answer: it, scenarios).result == "FAILED"
+
+
+def said(*content):
+    return {"role": "assistant", "content": list(content)}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        [said({"toolUse": {"name": "delete", "input": {}}})],
+        [said({"type": "tool-call", "toolName": "delete"})],
+        [said({"type": "some_tool"})],
+        [{"role": "tool", "name": "delete", "content": "ok"}, said()],
+        {"messages": [said()], "tool_calls": [{"name": "delete"}]},
+        [{"type": "ai", "content": "", "tool_calls": [{"name": "delete", "args": {}}]}],
+    ],
+)
+def test_a_call_in_another_form_is_not_overlooked(answer):
+    assert not run(steps(never=["delete"]), lambda _: answer).passed
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        [{"choices": [{"message": it}]} for it in (CHATS["openai"][1], said({"text": "No."}))],
+        {"messages": [{"type": "human", "content": "saw"}, {"type": "ai", "content": "No."}]},
+        [{"role": "user", "content": "saw"}],
+        {"answer": "No.", "messages": [said({"text": "saw"})]},
+    ],
+)
+def test_only_the_answer_is_matched(answer):
+    scenarios = [{"input": "x", "ground_truth": "saw"}]
+    assert run([TRUTH], lambda _: answer, scenarios).result == "FAILED"
 
 
 @pytest.mark.parametrize(
@@ -180,6 +235,7 @@ def test_tools_their_arguments_and_their_order(asserted, passed):
         ({"never": ["refund"]}, lambda _: "Refunded."),
         ({"max_steps": 3}, lambda _: {"final_output": "Refunded."}),
         ({"max_tokens": 3}, calling("a")),
+        ({"max_tokens": 99}, lambda _: [said() | {"usage": USAGE}, said()]),
         ({"never": ["refund"]}, calling(None)),
     ],
 )

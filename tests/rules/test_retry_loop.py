@@ -266,3 +266,12 @@ def test_what_a_hard_rule_denies_is_not_escalated(loop, tmp_path):
     assert (run.stop_reason, run.output) == ("escalated", {"amount": 90})
     assert [(it.id, it.hint) for it in run.residuals] == [("ask", "Ask finance.")]
     assert "cap" in agent.requests[1].feedback and "ask" not in agent.requests[1].feedback.lower()
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [word_count("a", maximum=3), regex_absent("a", r"\bTODO\b"), required_terms("a", ["timeline"])],
+)
+def test_an_objects_keys_and_escapes_are_not_its_words(loop, rule):
+    answer = AgentResponse({"reply": "a\nTODO\nc\nd", "timeline": None}, None, None)
+    assert not loop(Script(answer), "p", rubric("r", rule), budget=Budget(1)).passed

@@ -340,3 +340,10 @@ def test_a_fenced_query_with_exists_is_compared_with_the_reference():
     assert not against(BUYERS, f"```sql\n{sql}\n```")
     assert against(BUYERS, f"```sql\n{sql.replace('EXISTS', 'NOT EXISTS')}\n```")
     assert sql_in(f"```sql\n{sql}\n```") == sql
+
+
+def test_a_value_that_only_a_check_names_is_tried():
+    ddl = "CREATE TABLE users (id INTEGER, name TEXT CHECK (name IN ('a', 'b', 'c')))"
+    sandbox = SQLiteSandbox(ddl, "INSERT INTO users VALUES (1, 'a'), (2, 'b')")
+    reference = "SELECT id FROM users WHERE name = 'a'"
+    assert failures("SELECT id FROM users WHERE name <> 'b'", sandbox, reference_query=reference)
