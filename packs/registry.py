@@ -166,7 +166,8 @@ def connect(address: PackAddress, account: Account | None) -> Iterator[RegistryC
     except (requests.ConnectionError, requests.Timeout) as error:
         raise PackError(
             f"No answer from the registry at {address.origin}.",
-            "Check the address, and that it is running.",
+            "Check the address, and that it is running."
+            + (f" If it has TLS, write https://{address.host}." * (address.scheme == "http")),
         ) from error
     except (OSError, ValueError) as error:
         raise PackError(

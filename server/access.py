@@ -26,7 +26,7 @@ class RefusedError(UsageError):
 class Key:
     id: str
     name: str
-    packs: list[str]  # that it may verify with, where * stands for anything
+    packs: list[str]  # that its scopes apply to, where * stands for anything
     dashboard: bool
     created_at: str
     revoked_at: str | None = None
@@ -37,8 +37,11 @@ class Key:
     scopes: list[Scope] = field(default_factory=list)
     rate: int | None = None  # requests a minute
 
+    def covers(self, pack: str) -> bool:
+        return any(fnmatchcase(pack, it) for it in self.packs)
+
     def may_use(self, pack: str) -> bool:
-        return "verify:run" in self.scopes and any(fnmatchcase(pack, it) for it in self.packs)
+        return "verify:run" in self.scopes and self.covers(pack)
 
     def is_at_least(self, role: Role) -> bool:
         return self.role is not None and ROLES.index(self.role) >= ROLES.index(role)

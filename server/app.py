@@ -14,13 +14,12 @@ from starlette.exceptions import HTTPException
 
 from ..core.errors import RubricError, UsageError
 from ..reports.history import History
-from . import dashboard, openapi
+from . import dashboard
 from .guard import HostCheck, KeyRequired, SmallBodies
 from .problems import problem
+from .routes import api, oci, openapi, pages
+from .routes import verify as verify_api
 from .service import Service
-from .verify import api as verify_api
-from .workspace import api as workspace_api
-from .workspace import oci, pages
 
 
 def create_app(
@@ -42,7 +41,7 @@ def create_app(
         app.state.verify = verify
         app.state.nav |= {"Packs": "/packs", "Audit log": "/audit"}
         app.state.nav |= {"Catalogue": pages.CATALOGUE, "Workspace": pages.PREFIX}
-        for module in (verify_api, openapi, workspace_api, oci, pages):
+        for module in (verify_api, openapi, api, oci, pages):
             app.include_router(module.router)
         app.include_router(dashboard.verify_router)
         app.add_middleware(SmallBodies)

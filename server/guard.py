@@ -13,9 +13,9 @@ from ..core.errors import StoreError
 from ..reports.html.pages import policy
 from .access import RefusedError
 from .callers import given_key
+from .routes import api, oci, pages
 from .service import Service
 from .verify.document import DOCUMENT_PATH, PATH
-from .workspace import api, oci, pages
 
 _MAX_JSON_BYTES = 1 << 16
 # Their routes check their own callers, some of whom need no key.

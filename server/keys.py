@@ -102,7 +102,7 @@ def add_key(db: Connection, wanted: Wanted, by: Key | None) -> tuple[Key, str]:
         raise RefusedError(409, f"A key named {wanted.name} exists.", hint)
     asked = {*wanted.scopes, *(["verify:run"] if wanted.packs and not wanted.org else [])}
     scopes = [it for it in SCOPES if it in asked]
-    packs = list(wanted.packs) or (["*"] if "verify:run" in scopes else [])
+    packs = list(wanted.packs) or (["*"] if wanted.org else [])
     key_id = secrets.token_hex(4)
     secret = f"rbk_{key_id}_{secrets.token_hex(32)}"
     row = (key_id, wanted.name, json.dumps(packs), wanted.dashboard, stamp(), _hash(secret))
@@ -162,8 +162,7 @@ def _check_member(db: Connection, wanted: Wanted, by: Key | None) -> None:
         raise RefusedError(403, f"Only an owner makes a key for {wanted.member}.")
     if lacking := [it for it in wanted.scopes if it not in by.scopes]:
         raise RefusedError(403, f"This key lacks the scope {lacking[0]}, so it cannot give it.")
-    is_wider = not all(map(by.may_use, wanted.packs or ["*"]))
-    if "verify:run" in wanted.scopes and is_wider:
+    if not all(map(by.covers, wanted.packs or ["*"])):
         raise RefusedError(403, f"This key can give only these packs: {', '.join(by.packs)}.")
     if by.rate and not (wanted.rate and wanted.rate <= by.rate):
         raise RefusedError(403, f"This key can give a rate of at most {by.rate} a minute.")

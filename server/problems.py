@@ -11,8 +11,8 @@ from ..core.errors import RubricError, UsageError
 from ..core.text import cut, plain
 from .access import RefusedError
 from .dashboard import page
+from .routes import api, oci, pages
 from .verify.document import KEY_HEADER
-from .workspace import api, oci, pages
 
 _NOT_VALID = "A part of it is missing, or is not the number that it should be."
 
@@ -31,7 +31,8 @@ def problem(request: Request, error: Exception) -> Response:
         response = JSONResponse({"detail": said}, status, challenge)
     else:
         hint = refusal.hint if status != 401 else "Give it as the password, with any user name."
-        response = page(request, "problem.html", status, message=refusal.message, hint=hint)
+        context = {"message": refusal.message, "hint": hint, "is_shared": is_shared}
+        response = page(request, "problem.html", status, **context)
         if status == 401:
             response.headers["WWW-Authenticate"] = 'Basic realm="Rubric workspace", charset="UTF-8"'
     response.headers.update(refusal.headers)

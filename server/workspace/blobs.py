@@ -122,11 +122,12 @@ class Blobs:
                     self.drop(upload)
             if not self._folder.is_dir():
                 return
-            oldest = datetime.now(UTC) - _GRACE
-            unused = """DELETE FROM blobs WHERE at < ?
-                AND (pack, digest) NOT IN (SELECT pack, blob FROM parts) RETURNING digest"""
+            oldest = stamp(datetime.now(UTC) - _GRACE)
+            unused = """FROM blobs
+                WHERE at < ? AND (pack, digest) NOT IN (SELECT pack, blob FROM parts)"""
             with self._store.transaction(write=True) as db:
-                dropped = {it for (it,) in db.execute(unused, (stamp(oldest),)).fetchall()}
+                dropped = {it for (it,) in db.execute(f"SELECT digest {unused}", (oldest,))}
+                db.execute(f"DELETE {unused}", (oldest,))
                 dropped -= {it for (it,) in db.execute("SELECT digest FROM blobs")}
             # Only what this store has recorded is removed: the folder may hold anything else.
             for digest in dropped:

@@ -51,7 +51,7 @@ class NewKey(Given):
     member: Name | None = Field(None, description="Whose it is. Left out, the caller's")
     scopes: list[Scope] = Field(min_length=1, max_length=10)
     packs: list[Annotated[str, Field(pattern=f"^{PACK_PATTERN}$", max_length=128)]] = Field(
-        [], max_length=50, description="That it may verify with. Left out, all that it can see"
+        [], max_length=50, description="That its scopes apply to. Left out, all"
     )
     rate: int | None = Field(None, ge=1, le=10**9, description="Requests a minute")
 

@@ -11,6 +11,7 @@ from ..changes import record
 from ..keys import Wanted, add_key, revoke_where
 from ..store import stamp
 from .models import WORD, Member, NewMember, Settings, SettingsChange
+from .packs import org_of
 
 
 class Orgs:
@@ -24,8 +25,10 @@ class Orgs:
                 hint = "Give up to 60 lower-case letters and digits, joined by . _ or -."
                 raise UsageError(f"{word!r} cannot be a name.", hint)
         # A reference would take a first word with a dot for its host.
-        if "." in name or name in ("rubric", "localhost"):
-            raise UsageError(f"An organisation cannot be named {name}.", "Choose one with no dot.")
+        if "." in name or name == "localhost":
+            raise UsageError(f"{name} would be read as a host.", "Choose a name with no dot.")
+        if name == "rubric":
+            raise UsageError("That name is kept for the built-in packs.", "Choose another.")
         with self._store.transaction(write=True) as db:
             if not db.execute("INSERT OR IGNORE INTO orgs VALUES (?, 0, '[]')", (name,)).rowcount:
                 raise UsageError(f"The organisation {name} exists.", "Choose another name.")
@@ -94,7 +97,12 @@ class Orgs:
             _above(by, _named(_members(db, by.org), name).role)
             revoke_where(db, by, "keys.org = ? AND member = ?", by.org, name)
             db.execute("DELETE FROM members WHERE org = ? AND name = ?", (by.org, name))
-            db.execute("DELETE FROM guests WHERE guest = ?", (f"{name}@{by.org}",))
+            guest = f"{name}@{by.org}"
+            for (pack,) in db.execute(
+                "SELECT pack FROM guests WHERE guest = ?", (guest,)
+            ).fetchall():
+                record(db, None, org_of(pack), "end invitation", pack, f"{guest}, who has left")
+            db.execute("DELETE FROM guests WHERE guest = ?", (guest,))
             _keep_an_owner(db, by.org)
             record(db, by, by.org, "remove member", name)
 

@@ -44,7 +44,8 @@ class Packs:
     def at_hand(self, by: Key) -> list[ListedPack]:
         """The organisation's own, and those that it or the member is invited to."""
         with self._store.transaction() as db:
-            return _read(db, f"org = ? OR {_INVITED}", by.org, *_as_guest(by))
+            found = _read(db, f"org = ? OR {_INVITED}", by.org, *_as_guest(by))
+        return [it for it in found if by.covers(it.name)]
 
     def detail(self, by: Key | None, name: str) -> PackDetail:
         with self._store.transaction() as db:
@@ -108,13 +109,14 @@ def see(db: Connection, by: Key | None, name: str, scope: Scope) -> Seen:
     """Raises RefusedError."""
     pack = next(iter(_read(db, "name = ?", name)), None)
     is_inside = by is not None and by.org == org_of(name)
-    if pack and by and is_inside and scope in by.scopes:
+    if pack and by and is_inside and scope in by.scopes and by.covers(name):
         return Seen(pack, is_whole=True)
     if pack and pack.visibility == "public":
         return Seen(pack, is_whole=False)
     if by is None:
         raise needs_key()
-    if pack and (is_inside or _read(db, f"name = ? AND {_INVITED}", name, *_as_guest(by))):
+    is_admitted = is_inside or _read(db, f"name = ? AND {_INVITED}", name, *_as_guest(by))
+    if pack and is_admitted and by.covers(name):
         require(by, scope)
         return Seen(pack, is_whole=False)
     raise RefusedError(404, "There is no such pack, or this key may not see it.")
@@ -129,8 +131,10 @@ def own(db: Connection, by: Key | None, name: str, scope: Scope, role: Role = "m
 def may_push(by: Key | None, name: str) -> Key:
     """The pack need not exist yet."""
     by = _inside(require(by, "registry:push"), name)
-    if not re.fullmatch(f"{WORD}/{WORD}", name) or len(name) > 121 or name in BUILT_IN:
+    if not re.fullmatch(f"{WORD}/{WORD}", name) or len(name) > 121:
         raise RefusedError(422, "That cannot be a pack's name here.", f"Give {by.org}/NAME.")
+    if name in BUILT_IN:
+        raise RefusedError(422, "A built-in pack has that name.", "Choose another.")
     return by
 
 
@@ -147,7 +151,7 @@ def versions_of(db: Connection, seen: Seen, digest: str | None = None) -> list[V
     query = """SELECT digest, pushed_at, vetting, published_at, reason,
         (SELECT group_concat(tag, ' ') FROM tags WHERE (pack, digest) = (v.pack, v.digest))
         FROM versions v WHERE pack = ? AND digest = coalesce(?, digest)
-        AND (? OR published_at IS NOT NULL) ORDER BY rowid DESC"""
+        AND (? OR published_at IS NOT NULL) ORDER BY pushed_at DESC"""
     rows = db.execute(query, (seen.pack.name, digest, seen.is_whole))
     return [
         Version(
@@ -165,6 +169,8 @@ def versions_of(db: Connection, seen: Seen, digest: str | None = None) -> list[V
 def _inside(by: Key, name: str) -> Key:
     if by.org != org_of(name):
         raise RefusedError(403, f"This key changes only the packs named {by.org}/NAME.")
+    if not by.covers(name):
+        raise RefusedError(403, f"This key is only for {', '.join(by.packs)}.")
     return by
 
 

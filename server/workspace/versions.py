@@ -73,10 +73,10 @@ class Versions:
                 row = (name, part.digest, digest)
                 db.execute("INSERT OR IGNORE INTO parts VALUES (?, ?, ?)", row)
             add_pack(db, by, NewPack(name=name))
-            insert = "INSERT OR IGNORE INTO versions VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL)"
-            values = (name, digest, manifest.mediaType, content, stamp(), by.member)
-            if db.execute(insert, values).rowcount:
-                record(db, by, by.org, "push", f"{name}@{digest}")
+            insert = """INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, NULL)
+                ON CONFLICT (pack, digest) DO UPDATE SET pushed_at = excluded.pushed_at"""
+            db.execute(insert, (name, digest, manifest.mediaType, content, stamp(), by.member))
+            record(db, by, by.org, "push", f"{name}@{digest}")
             if reference != digest:
                 _move_tag(db, by, name, reference, digest)
         return digest
@@ -198,7 +198,10 @@ def _move_tag(db: Connection, by: Key, name: str, tag: str, digest: str) -> None
         return
     query = """SELECT 1 FROM versions
         WHERE pack = ? AND digest IN (?, ?) AND published_at IS NOT NULL"""
-    if db.execute(query, (name, before, digest)).fetchone() and not by.is_at_least("admin"):
+    # Until it is a tag, `latest` stands for a published version too.
+    published = own(db, by, name, "registry:push").pack.published
+    stood_for = before or (published if tag == "latest" else None)
+    if db.execute(query, (name, stood_for, digest)).fetchone() and not by.is_at_least("admin"):
         message = "Only an admin moves a tag from or to a published version."
         raise RefusedError(403, message, "Push a new version, with a new tag.")
     db.execute("INSERT OR REPLACE INTO tags VALUES (?, ?, ?)", (name, tag, digest))

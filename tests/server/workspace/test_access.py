@@ -9,8 +9,8 @@ import pytest
 
 from rubric.packs.format.model import sha256
 from rubric.server.access import ROLES, SCOPES
+from rubric.server.routes import api, oci, pages
 from rubric.server.store import DEFAULT_PATH
-from rubric.server.workspace import api, oci, pages
 from support.packs import ok
 from support.verify_api import REFUND, call, new_key, serving
 from support.workspace import archive, as_, key_of, manifest_of, organisation, push, release
@@ -82,6 +82,7 @@ TABLE = [
     Row("GET /v2/acme/open/blobs/{draft}", PULL),
     Row("PUT /v2/acme/replies/manifests/3", PUSH, "member", "newer"),
     Row("PUT /v2/acme/replies/manifests/1", PUSH, "admin", "newer"),
+    Row("PUT /v2/acme/replies/manifests/latest", PUSH, "admin", "newer"),
     Row(f"POST {UPLOAD}", PUSH),
     *(Row(f"{it} {UPLOAD}{{upload}}", PUSH) for it in ("GET", "PATCH", "PUT", "DELETE")),
     own("GET /org/", PULL),
@@ -290,3 +291,21 @@ def test_each_key_has_its_own_rate_and_outputs_need_an_admins_word():
         assert [call(client, old).status_code for _ in range(4)] == [200, 200, 200, 429]
         assert client.get("/v1/me", headers=as_(acme["member"])).status_code == 200
     assert b"confidential" not in Path(DEFAULT_PATH).read_bytes()
+
+
+def test_a_key_for_other_packs_does_nothing_to_this_one(world):
+    client, names, _ = world
+    key = key_of("acme", "owner", "narrow", SCOPES, packs=["acme/op*"])
+    for row in (it for it in TABLE if "replies" in it.request + str(it.body)):
+        assert send(client, row, key, names).status_code in (403, 404), row
+    assert [it["name"] for it in client.get("/v1/packs", headers=as_(key)).json()] == ["acme/open"]
+
+
+def test_the_host_hears_of_a_guest_who_has_left(world):
+    client, _, acme = world
+    client.post(f"{PACK}/guests", json={"guest": "member@beta"}, headers=as_(acme["admin"]))
+    client.delete("/v1/members/member", headers=as_(key_of("beta", "owner", "k", SCOPES)))
+    assert (
+        client.get("/v1/changes", headers=as_(acme["admin"])).json()[0]["action"]
+        == "end invitation"
+    )

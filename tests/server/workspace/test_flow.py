@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 
 import httpx
@@ -13,6 +14,7 @@ import pytest
 import trustme
 
 from rubric.packs.format.model import sha256
+from rubric.server.workspace import blobs
 from support.cli import rubric, started
 from support.packs import SHELL_RUBRIC, ok, refused
 from support.verify_api import call, serving
@@ -197,3 +199,25 @@ def test_rubric_finds_no_error_in_its_own_workspace():
         it["action"] for it in json.loads(ok("audit", "--changes", "--json", "--limit", 10**6))
     }
     assert {"create pack", "delete pack"} <= actions
+
+
+def test_a_version_that_is_pushed_again_is_the_last():
+    key, first, second = organisation("acme")["owner"], archive(), archive(version="0.2.0")
+    with serving() as client:
+        for data in (first, second, first):
+            push(client, key, "acme/replies", "1", data)
+        assert (
+            client.post("/v1/packs/acme/replies/vet", headers=as_(key)).json()["version"] == "0.1.0"
+        )
+
+
+def test_content_that_no_manifest_came_for_is_removed(monkeypatch):
+    key, data = organisation("acme")["owner"], archive()
+    with serving() as client:
+        push(client, key, "acme/replies", "1", data)
+        kept, uploads = stored(), "/v2/acme/replies/blobs/uploads/"
+        client.post(uploads, params={"digest": sha256(b"a")}, content=b"a", headers=as_(key))
+        assert len(stored()) == len(kept) + 1
+        monkeypatch.setattr(blobs, "_GRACE", timedelta(seconds=-1))
+        client.post(uploads, headers=as_(key))
+    assert stored() == kept

@@ -23,8 +23,8 @@ from ...rules.scoring import Verdict
 from ..access import Key, RefusedError
 from ..callers import given_key, read_body
 from ..service import Served, Service
-from .calls import Call
-from .document import DOCUMENT_PATH, KEY_HEADER, MAX_BODY_BYTES, PATH, Answer, Question
+from ..verify.calls import Call
+from ..verify.document import DOCUMENT_PATH, KEY_HEADER, MAX_BODY_BYTES, PATH, Answer, Question
 
 router = APIRouter()
 

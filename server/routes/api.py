@@ -10,7 +10,7 @@ from ..callers import ApiCaller
 from ..changes import Change, changes_in
 from ..keys import Wanted
 from ..service import Served, Service
-from .models import (
+from ..workspace.models import (
     Invitation,
     ListedPack,
     MadeKey,

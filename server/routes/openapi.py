@@ -6,10 +6,10 @@ from fastapi import APIRouter, Request
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import JSONResponse
 
-from .callers import given_key
-from .service import Served
-from .verify.document import DOCUMENT_PATH, document
-from .workspace import api
+from ..callers import given_key
+from ..service import Served
+from ..verify.document import DOCUMENT_PATH, document
+from . import api
 
 router = APIRouter()
 

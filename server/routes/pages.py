@@ -18,8 +18,7 @@ from ..dashboard import Before, audit_context, page
 from ..keys import may_revoke, scope_text
 from ..service import Served, Service
 from ..verify.calls import RECENT_CALLS
-from .api import make_key
-from .models import (
+from ..workspace.models import (
     Invitation,
     NewKey,
     NewMember,
@@ -28,6 +27,7 @@ from .models import (
     RoleChange,
     SettingsChange,
 )
+from .api import make_key
 
 PREFIX, CATALOGUE = "/org/", "/catalogue"
 _MAX_FORM_BYTES = 1 << 16
@@ -166,6 +166,8 @@ def keys(request: Request, service: Served, by: Viewer) -> Response:
 
 @router.post(PREFIX + "keys")
 def add_key(request: Request, service: Served, by: Viewer, form: Form) -> Response:
+    if "scopes" not in form:
+        raise RefusedError(422, "A key needs a scope.", "Go back, and tick one.")
     packs = " ".join(form.get("packs", [])).replace(",", " ").split()
     new = _filled(NewKey, form, scopes=form.get("scopes", []), packs=packs)
     return _keys_page(request, service, by, make_key(service, by, new).secret)

@@ -13,8 +13,8 @@ from ...packs.format.files import MAX_ARCHIVE_BYTES
 from ..access import Key, RefusedError, Scope, needs_key
 from ..callers import AnyCaller, read_body
 from ..service import Served, Service
-from .blobs import Upload, too_large
-from .packs import may_push
+from ..workspace.blobs import Upload, too_large
+from ..workspace.packs import may_push
 
 PREFIX = "/v2"
 _MAX_MANIFEST_BYTES = 1 << 20
@@ -30,7 +30,7 @@ def refusal(path: str, status: int, message: str) -> JSONResponse:
     if status == 404:
         places = {"/uploads/": "BLOB_UPLOAD", "/blobs/": "BLOB", "/manifests/": "MANIFEST"}
         code = next((it for part, it in places.items() if part in path), "NAME") + "_UNKNOWN"
-    elif status == 400:
+    elif status == 400 and ("/manifests/" in path or "/blobs/" in path):
         code = "MANIFEST_INVALID" if "/manifests/" in path else "DIGEST_INVALID"
     else:
         code = _CODES.get(status, "UNKNOWN")

@@ -1,0 +1,1 @@
+"""The routes of the verify API and of the workspace."""
