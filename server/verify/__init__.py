@@ -1,1 +1,1 @@
-"""POST /v1/verify, with its keys, its audit log and their pages."""
+"""What POST /v1/verify takes and gives, the packs that it loads, and its audit log."""

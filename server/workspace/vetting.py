@@ -53,7 +53,7 @@ def _checks(
     yield _check("signature", is_trusted, signed + needs)
 
     code = code_ids(rubric_data(pack))
-    yield _check("no code", not code, f"{some(code, 5)} would run code" if code else "none")
+    yield _check("no code", not code, f"{some(code, 5)} would run code" if code else "it has none")
     yield _check("tests", False, "not run, as it has code") if code else _tests(pack, judge)
 
 
