@@ -19,7 +19,7 @@ OTHER = "other"  # the client that --against names
 _OPERATIONS = {
     "get": "GET /profile",
     "traced": "GET /traced",
-    "post": "POST /users",
+    "post": "POST /users$",
     "chain": "(POST /users|DELETE .*)$",
     "journey": ".",
     "team": "GET /team",
