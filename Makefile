@@ -21,9 +21,9 @@ demo: $(VENV)/.installed
 	@"$(BIN)/rubric" demo
 
 # Hundreds of child processes import the source. Many images forbid bytecode, so each would compile it.
-# Tests often wait for a server, so three workers pay off on two cores too.
+# Tests often wait for a server, so four workers pay off on two cores too.
 test: $(VENV)/.installed-dev
-	PYTHONDONTWRITEBYTECODE= "$(BIN)/pytest" -q -n 3 $(ARGS)
+	PYTHONDONTWRITEBYTECODE= "$(BIN)/pytest" -q -n 4 --dist worksteal $(ARGS)
 
 test-lowest:
 	mkdir -p build && sed -nE 's/^ *([a-z][^ ,;]*)>=([^,;]+).*/\1==\2/p' requirements.txt setup.cfg \
