@@ -3,14 +3,16 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 INSTALL := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check
+MARKS := not slow and not local_model
 PACKAGING := pyproject.toml setup.cfg requirements.txt
 
-.PHONY: help demo test test-lowest check format test-llm bench clean
+.PHONY: help demo test test-slow test-lowest check format test-llm bench clean
 
 help:
 	@echo "make demo      test the sample API"
 	@echo "make test      run the tests (ARGS='tests/cli -x' narrows them)"
-	@echo "make test-lowest  the same, on the oldest libraries that Rubric allows"
+	@echo "make test-slow    the few slow ones, such as installs and a cluster"
+	@echo "make test-lowest  both, on the oldest libraries that Rubric allows"
 	@echo "make check     lint, formatting, types and import contracts"
 	@echo "make format    fix lint and formatting"
 	@echo "make test-llm  run the tests that use a real local model (needs llama-server)"
@@ -21,14 +23,17 @@ demo: $(VENV)/.installed
 	@"$(BIN)/rubric" demo
 
 # Hundreds of child processes import the source. Many images forbid bytecode, so each would compile it.
-# Tests often wait for a server, so four workers pay off on two cores too.
+# Tests often wait for a server, so three workers pay off on two cores too.
 test: $(VENV)/.installed-dev
-	PYTHONDONTWRITEBYTECODE= "$(BIN)/pytest" -q -n 4 --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= "$(BIN)/pytest" -q -n 3 -m '$(MARKS)' $(ARGS)
+
+test-slow:
+	$(MAKE) test MARKS=slow
 
 test-lowest:
 	mkdir -p build && sed -nE 's/^ *([a-z][^ ,;]*)>=([^,;]+).*/\1==\2/p' requirements.txt setup.cfg \
 		> build/lowest.txt
-	$(MAKE) test VENV=.venv-lowest PINS='--constraint build/lowest.txt'
+	$(MAKE) test MARKS='not local_model' VENV=.venv-lowest PINS='--constraint build/lowest.txt'
 
 # mypy finds a package by its folder's name, so it is shown a link named `rubric`.
 check: $(VENV)/.installed-dev

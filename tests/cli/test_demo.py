@@ -5,9 +5,12 @@ import signal
 import subprocess
 from itertools import takewhile
 
+import pytest
+
 from support.cli import rubric, started
 
 
+@pytest.mark.slow
 def test_its_commands_work_while_it_stays_up():
     with started("demo", "--keep", "--requests", 400, "--seed", 1) as demo:
         lines = list(takewhile(lambda line: "stays up" not in line, demo.stdout))

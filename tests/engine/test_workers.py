@@ -126,6 +126,7 @@ def dask(*arguments):
 
 # Dask's client leaves sockets of its own to the garbage collector, and tornado warns of its loop.
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+@pytest.mark.slow
 class TestDask:
     @pytest.fixture(scope="class")
     @classmethod

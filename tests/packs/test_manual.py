@@ -76,6 +76,7 @@ def type_page(page, shell):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the samples are for a POSIX shell")
 @pytest.mark.parametrize("name", ["evals.md", "packs.md", "verify-api.md", "workspace.md"])
+@pytest.mark.slow
 def test_the_commands_of_a_page(name, tmp_path_factory):
     shutil.copytree(ROOT / "examples", "examples")
     with ExitStack() as stack:

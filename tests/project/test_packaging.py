@@ -89,6 +89,7 @@ def test_the_wheel_holds_the_package_and_nothing_else(wheel):
     assert names == {f"rubric/{file.as_posix()}" for file in shipped_files()}
 
 
+@pytest.mark.slow
 def test_an_install_from_git_has_the_same_files_and_the_command(checkout):
     install(f"git+{checkout.as_uri()}")
     home = next(Path("env").glob("lib/*/site-packages/rubric"))
@@ -97,6 +98,7 @@ def test_an_install_from_git_has_the_same_files_and_the_command(checkout):
     assert "planted faults" in run("env/bin/rubric", "demo", "--help")
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_an_install(wheel):
     install(wheel)
     shown = run("env/bin/rubric", "demo", "--seed", "1", "--html", "report.html")

@@ -34,6 +34,7 @@ def outcomes(url, patch):
     return found
 
 
+@pytest.mark.slow
 def test_those_for_the_sample_api_fail_with_its_faults_and_pass_without(monkeypatch):
     with serve(create_app()) as url:
         report = report_of("fuzz", url, "--users", USERS_FILE, "--requests", 1500)

@@ -110,6 +110,7 @@ def test_an_interrupted_step_is_not_judged():
     assert "interrupted" in capacity.reason
 
 
+@pytest.mark.slow
 def test_a_real_server_that_serves_one_at_a_time():
     lock = asyncio.Lock()
 

@@ -246,11 +246,12 @@ def test_another_method_is_answered_in_json():
     assert "Use POST" in answer.json()["detail"]
 
 
+@pytest.mark.slow
 def test_rubric_finds_no_fault_in_its_own_verify_api():
     key = new_key("fuzzer", "--pack", "*")
     with started("serve", "--port", 0) as server:
         url = server.stdout.readline().split()[3]
-        flags = ("--duration", "5s", "--timeout", 60, "--seed", 1, "--output", "report.json")
+        flags = ("--duration", "8s", "--timeout", 60, "--seed", 1, "--output", "report.json")
         result = rubric("fuzz", url, "-H", f"X-API-Key: {key}", *flags)
     assert result.code == 0, result.text
     findings = json.loads(Path("report.json").read_text())["findings"]

@@ -186,6 +186,7 @@ def test_a_blob_that_was_altered_on_disk_is_not_served_and_a_push_mends_it(monke
         ok("pack", "pull", name)
 
 
+@pytest.mark.slow
 def test_rubric_finds_no_error_in_its_own_workspace():
     acme, beta = organisation("acme"), organisation("beta")
     users = [f"{acme['owner']},admin", f"{acme['member']},user", f"{beta['member']},user"]
