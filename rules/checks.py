@@ -11,6 +11,7 @@ from .evidence import LONGEST, MOST_COUNTED, show, show_match
 from .model import CUT_SHORT, CheckResult, Context, Rule
 from .reading import BLOCK_END, caseless, plain, readings, without_comments
 
+_MOST_SHOWN = 5  # misses of a schema
 _INDIC = "[\u0900-\u0963\u0966-\u0dff]"  # its vowel signs are no letters to Python
 _ONLY_WORDS = re.compile(rf"(?:[^\W_]|{_INDIC}|[\s'’,-])+[.!?]?")
 # A phrase may wrap to the next line, but does not run on into the next paragraph.
@@ -167,8 +168,10 @@ def json_schema(id: str, schema: Mapping[str, Any] | bool, **options: Unpack[Rul
             )
         if validator.is_valid(value):
             return fits
-        errors = list(islice(validator.iter_errors(value), MOST_COUNTED))
-        return CheckResult.failed("; ".join(map(_schema_miss, errors[:5])), count=len(errors))
+        most = _MOST_SHOWN if context.endpoint else MOST_COUNTED  # only the retry loop counts
+        errors = list(islice(validator.iter_errors(value), most))
+        shown = "; ".join(map(_schema_miss, errors[:_MOST_SHOWN]))
+        return CheckResult.failed(shown, count=len(errors))
 
     return Rule(id, "JSON schema", check, **options)
 

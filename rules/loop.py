@@ -112,9 +112,8 @@ class Verification:
         }
 
 
-Agent: TypeAlias = Callable[
-    [AgentRequest], object
-]  # an AgentResponse or its content, awaitable or not
+# It gives an AgentResponse or its content, awaitable or not.
+Agent: TypeAlias = Callable[[AgentRequest], object]
 
 
 def verify(
@@ -194,9 +193,8 @@ class _Loop:
         context.iteration = index
         context.values = None if isinstance(output, str) else values_text(parse_json(text))
         verdict = await aassess(self.rubric, text, context, call)
-        tokens = (answer.prompt_tokens or 0) + (
-            answer.completion_tokens or 0
-        )  # an SDK may give None
+        # An SDK may give None for either.
+        tokens = (answer.prompt_tokens or 0) + (answer.completion_tokens or 0)
         return Attempt(index, self.prompt, feedback, output, text, tokens, verdict)
 
     def _stop_reason(self, attempts: Sequence[Attempt]) -> StopReason | None:

@@ -17,8 +17,9 @@ RUBRICS, TESTS, FILES = "rubrics/", "tests/", "files/"
 
 PACK_TYPE = "application/vnd.rubric.pack.v1+zip"  # of its layer in a registry
 TAG = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
-_WORD = r"[a-z0-9]+([._-][a-z0-9]+)*"
-Sha256 = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
+WORD = r"[a-z0-9]+(?:[._-][a-z0-9]+)*"
+DIGEST = r"sha256:[0-9a-f]{64}"
+Sha256 = Annotated[str, Field(pattern=f"^{DIGEST}$")]
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -39,7 +40,7 @@ class About(PackRecord):
     @field_validator("name")
     @classmethod
     def _fits_a_registry(cls, name: str) -> str:
-        if not re.fullmatch(rf"{_WORD}(/{_WORD})*", name):
+        if not re.fullmatch(rf"{WORD}(/{WORD})*", name):
             raise ValueError("should be lower-case words, such as acme/support-replies")
         return name
 

@@ -1,8 +1,9 @@
 """Whether something passes less often than it did, beyond what chance explains."""
 
 from dataclasses import dataclass
-from math import comb
 from statistics import fmean
+
+from ..compare.working import chance_of_rise
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,6 @@ class Rates:
         """From always to never counts, however few the trials. Otherwise, Fisher's exact test."""
         if self.fall <= 0 or not self.varies:
             return self.fall > 0
-        passed, first, second = sum(self.before + self.after), len(self.before), len(self.after)
-        ways = sum(comb(first, passed - n) * comb(second, n) for n in range(sum(self.after) + 1))
-        return ways / comb(first + second, passed) <= level
+        before, after = self.before, self.after
+        chance = chance_of_rise(before.count(False), len(before), after.count(False), len(after))
+        return round(chance, 9) <= level  # few trials can give exactly one in twenty

@@ -45,12 +45,11 @@ def match_examples(recordings: Sequence[Recording], api: Api, redactor: Redactor
     matched: dict[str, list[str]] = {it.file: [] for it in recordings}
     unread: dict[str, str] = {}
     left_out: dict[str, None] = {}
-    strangers: dict[str, str] = {}
+    strangers: dict[str, Request] = {}  # the first of each file that matched nothing
     for recording in recordings:
         request = recording.request
         if not (endpoint := routes.endpoint_of(request.method, request.target, any_base=True)):
-            path = request.target.partition("?")[0].replace(UNSET, "{…}")
-            strangers.setdefault(recording.file, redactor.secrets(f"{request.method} {path}")[:120])
+            strangers.setdefault(recording.file, request)
             continue
         operation = operations[endpoint] = _with_body(operations[endpoint], request)
         found = _inputs(operation, request, api, left_out)
@@ -68,7 +67,9 @@ def match_examples(recordings: Sequence[Recording], api: Api, redactor: Redactor
         if not endpoints:
             raise _no_match(file, requests, api, redactor)
         fit = f"{len(endpoints):,} of {counted(len(requests), 'request')}"
-        odd = f". The first that did not is {strangers[file]}" if file in strangers else ""
+        odd = ""
+        if file in strangers:
+            odd = f". The first that did not is {_shown(_name(strangers[file]), redactor)}"
         notes.append(f"{file}: {fit} matched, for {counted(len(set(endpoints)), 'operation')}{odd}")
     if left_out:
         notes.append(
@@ -132,9 +133,17 @@ def _unwanted(
                     left_out[f"{part} {name[:40]}"] = None
 
 
+def _name(request: Request) -> str:
+    return f"{request.method} {request.target.partition('?')[0]}"
+
+
+def _shown(name: str, redactor: Redactor) -> str:
+    return redactor.secrets(name).replace(UNSET, "{…}")[:120]
+
+
 def _no_match(file: str, requests: Sequence[Request], api: Api, redactor: Redactor) -> UsageError:
-    sent = dict.fromkeys(f"{it.method} {it.target.partition('?')[0]}" for it in requests)
-    sent_names = [redactor.secrets(name).replace(UNSET, "{…}")[:120] for name in sent][:50]
+    sent = dict.fromkeys(map(_name, requests))
+    sent_names = [_shown(name, redactor) for name in list(sent)[:50]]
 
     def nearness(endpoint: str) -> float:
         return max(SequenceMatcher(None, name, endpoint).ratio() for name in sent_names)

@@ -4,11 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...packs.format.model import WORD
 from ..access import Role, Scope
 from ..keys import LONGEST_NAME, PACK_PATTERN
 
-WORD = r"[a-z0-9]+(?:[._-][a-z0-9]+)*"
-DIGEST = r"sha256:[0-9a-f]{64}"
 Name = Annotated[str, Field(pattern=f"^{WORD}$", max_length=60)]
 Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]*$", max_length=500)]
 Visibility = Literal["private", "public"]

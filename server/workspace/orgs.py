@@ -5,12 +5,13 @@ import re
 from sqlite3 import Connection
 
 from ...core.errors import RubricError, UsageError, needs_extra
+from ...packs.format.model import WORD
 from ...storage.database import Database
 from ..access import SCOPES, Key, RefusedError, Role, require
 from ..changes import record
 from ..keys import Wanted, add_key, revoke_where
 from ..store import stamp
-from .models import WORD, Member, NewMember, Settings, SettingsChange
+from .models import Member, NewMember, Settings, SettingsChange
 from .packs import org_of
 
 

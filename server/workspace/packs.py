@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from sqlite3 import Connection
 
 from ...packs.find import BUILT_IN
+from ...packs.format.model import WORD
 from ...storage.database import Database
 from ..access import Key, RefusedError, Role, Scope, needs_key, require
 from ..changes import record
-from .models import WORD, ListedPack, NewPack, PackChange, PackDetail, Version, Vetting
+from .models import ListedPack, NewPack, PackChange, PackDetail, Version, Vetting
 
 _SELECT = """SELECT name, org, substr(name, length(org) + 2), visibility, description,
     (SELECT digest FROM versions WHERE pack = name AND published_at IS NOT NULL

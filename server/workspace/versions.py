@@ -15,14 +15,14 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ...packs.format.contents import gate_of
 from ...packs.format.files import from_bytes
-from ...packs.format.model import PACK_TYPE, TAG, PackError, Sha256, sha256
+from ...packs.format.model import DIGEST, PACK_TYPE, TAG, PackError, Sha256, sha256
 from ...rules.gate import Gate
 from ...storage.database import Database
 from ..access import Key, RefusedError, Scope
 from ..changes import record
 from ..store import stamp
 from .blobs import Blobs
-from .models import DIGEST, NewPack, Version, Vetting
+from .models import NewPack, Version, Vetting
 from .orgs import Orgs
 from .packs import Seen, add_pack, may_push, org_of, own, see, versions_of
 from .vetting import vet
